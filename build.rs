@@ -1,0 +1,26 @@
+//! Generates the C header into the build folder and sets the shared library's link flags.
+
+use std::env;
+use std::error::Error;
+use std::path::PathBuf;
+
+/// Changes only if a compiled program could stop working, which is never meant to happen.
+const SONAME: &str = "libopmeter.so.1";
+
+fn main() -> Result<(), Box<dyn Error>> {
+    println!("cargo::rerun-if-changed=src/ffi");
+    println!("cargo::rerun-if-changed=cbindgen.toml");
+    println!("cargo::rustc-link-arg-cdylib=-Wl,-soname,{SONAME}");
+    // A thread that exits after `dlclose` still runs our thread-exit destructor.
+    println!("cargo::rustc-link-arg-cdylib=-Wl,-z,nodelete");
+    // Our function table must point at our own functions when a process holds two copies.
+    println!("cargo::rustc-link-arg-cdylib=-Wl,-Bsymbolic-functions");
+
+    let header = PathBuf::from(env::var("OUT_DIR")?).join("opmeter.h");
+    cbindgen::Builder::new()
+        .with_config(cbindgen::Config::from_file("cbindgen.toml")?)
+        .with_src("src/ffi/mod.rs")
+        .generate()?
+        .write_to_file(header);
+    Ok(())
+}

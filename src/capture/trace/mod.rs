@@ -1,0 +1,1 @@
+//! Imports Chrome trace JSON.

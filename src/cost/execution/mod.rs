@@ -1,0 +1,1 @@
+//! Joins measured times and cycle counters to costs.

@@ -1,0 +1,4 @@
+//! Graphs and cost models.
+#![forbid(unsafe_code)]
+
+pub mod execution;

@@ -1,0 +1,45 @@
+//! The one error type. Each variant maps to a status code of the C ABI.
+
+use std::io;
+
+/// A failure, with a message that names its cause.
+#[derive(Debug, thiserror::Error)]
+pub enum Error {
+    /// The caller passed something that can never work.
+    #[error("{0}")]
+    InvalidArgument(String),
+    /// What was asked for is not there.
+    #[error("{0}")]
+    NotFound(String),
+    /// A file or text is damaged or is not what it claims to be.
+    #[error("{0}")]
+    InvalidData(String),
+    /// The input is well formed, but this version cannot handle it.
+    #[error("{0}")]
+    Unsupported(String),
+    /// A size, nesting or memory limit was reached.
+    #[error("{0}")]
+    Limit(String),
+    /// One of the host's callbacks reported a failure.
+    #[error("{0}")]
+    Callback(String),
+    /// The operating system refused.
+    #[error("{action}: {source}")]
+    Io { action: String, source: io::Error },
+}
+
+pub type Result<T, E = Error> = std::result::Result<T, E>;
+
+impl Error {
+    /// `action` reads like "cannot read run.opm".
+    pub fn io(action: impl Into<String>, source: io::Error) -> Self {
+        Self::Io { action: action.into(), source }
+    }
+}
+
+/// Lets a format use `?` on its writer.
+impl From<io::Error> for Error {
+    fn from(source: io::Error) -> Self {
+        Self::io("cannot write the report", source)
+    }
+}

@@ -1,0 +1,129 @@
+//! Checked conversions of what C passes in. `what` names the argument in the error.
+//!
+//! Each function needs its pointer to be null or valid for the lifetime that the caller picks.
+
+use std::ffi::{CStr, OsStr, c_char};
+use std::mem::MaybeUninit;
+use std::os::unix::ffi::OsStrExt;
+use std::path::Path;
+use std::ptr;
+
+use crate::error::{Error, Result};
+
+/// Far above any struct that we will have, and far below most uninitialized values.
+const LARGEST_STRUCT: usize = 4096;
+
+fn null(what: &str) -> Error {
+    Error::InvalidArgument(format!("{what} is null"))
+}
+
+pub(crate) unsafe fn required<'a, T>(pointer: *const T, what: &str) -> Result<&'a T> {
+    // SAFETY: null or valid, by this module's contract.
+    unsafe { pointer.as_ref() }.ok_or_else(|| null(what))
+}
+
+/// An output, checked before the work and written only once the work has succeeded.
+pub(crate) unsafe fn output<'a, T>(pointer: *mut T, what: &str) -> Result<&'a mut MaybeUninit<T>> {
+    // SAFETY: null or valid to write, and `MaybeUninit` allows whatever is there now.
+    unsafe { pointer.cast::<MaybeUninit<T>>().as_mut() }.ok_or_else(|| null(what))
+}
+
+/// An empty array may be null.
+pub(crate) unsafe fn slice<'a, T>(pointer: *const T, count: usize, what: &str) -> Result<&'a [T]> {
+    if count == 0 {
+        return Ok(&[]);
+    }
+    if pointer.is_null() {
+        return Err(null(what));
+    }
+    if count > isize::MAX as usize / size_of::<T>().max(1) {
+        return Err(Error::InvalidArgument(format!("{what} has the impossible length {count}")));
+    }
+    // SAFETY: not null, not too long, and valid by this module's contract.
+    Ok(unsafe { std::slice::from_raw_parts(pointer, count) })
+}
+
+pub(crate) unsafe fn optional_bytes<'a>(string: *const c_char) -> Option<&'a [u8]> {
+    // SAFETY: not null, so it ends in NUL by this module's contract.
+    (!string.is_null()).then(|| unsafe { CStr::from_ptr(string) }.to_bytes())
+}
+
+pub(crate) unsafe fn bytes<'a>(string: *const c_char, what: &str) -> Result<&'a [u8]> {
+    // SAFETY: the same contract.
+    unsafe { optional_bytes(string) }.ok_or_else(|| null(what))
+}
+
+pub(crate) unsafe fn path<'a>(string: *const c_char, what: &str) -> Result<&'a Path> {
+    // SAFETY: the same contract.
+    unsafe { bytes(string, what) }.map(|bytes| Path::new(OsStr::from_bytes(bytes)))
+}
+
+/// Drops an object that was handed out with `Box::into_raw`.
+pub(crate) unsafe fn free<T>(object: *mut T) {
+    if !object.is_null() {
+        // SAFETY: it came from `Box::into_raw`, and the caller gives it up.
+        super::status::guard_quietly(|| drop(unsafe { Box::from_raw(object) }));
+    }
+}
+
+/// A C struct that can grow.
+///
+/// # Safety
+/// The type is `repr(C)`, starts with `struct_size: usize`, is valid when all zeros, and has no
+/// padding at its end (a later field could hide there).
+pub(crate) unsafe trait Growable: Copy {}
+
+unsafe fn declared_size<T: Growable>(pointer: *const T, what: &str) -> Result<usize> {
+    // SAFETY: every version of the struct starts with its size.
+    let size = *unsafe { required(pointer.cast::<usize>(), what) }?;
+    if size > LARGEST_STRUCT || !size.is_multiple_of(align_of::<T>()) {
+        return Err(Error::InvalidArgument(format!(
+            "{what} has struct_size {size}; set it to the struct's sizeof"
+        )));
+    }
+    Ok(size)
+}
+
+/// Copies in a struct of any version; fields that it lacks are 0. Null gives all zeros.
+pub(crate) unsafe fn read_options<T: Growable>(pointer: *const T, what: &str) -> Result<T> {
+    let mut value = MaybeUninit::<T>::zeroed();
+    // SAFETY: the caller's struct has the size that it declares, and zeros are valid for the rest.
+    unsafe {
+        if !pointer.is_null() {
+            let size = declared_size(pointer, what)?.min(size_of::<T>());
+            ptr::copy_nonoverlapping(pointer.cast::<u8>(), value.as_mut_ptr().cast(), size);
+        }
+        Ok(value.assume_init())
+    }
+}
+
+/// As [`read_options`], for a struct that has to be there.
+pub(crate) unsafe fn read_struct<T: Growable>(pointer: *const T, what: &str) -> Result<T> {
+    // SAFETY: the same contract.
+    unsafe {
+        nonzero_size(pointer, what)?;
+        read_options(pointer, what)
+    }
+}
+
+/// Fills in a result struct of any version, keeping its `struct_size`. Fields that this version
+/// does not know become 0.
+pub(crate) unsafe fn write_struct<T: Growable>(pointer: *mut T, value: &T, what: &str) -> Result<()> {
+    // SAFETY: the caller's struct has the size that it declares, and no write goes past that.
+    unsafe {
+        let size = nonzero_size(pointer, what)?;
+        let known = size.min(size_of::<T>());
+        ptr::copy_nonoverlapping(ptr::from_ref(value).cast::<u8>(), pointer.cast(), known);
+        pointer.cast::<u8>().add(known).write_bytes(0, size - known);
+        pointer.cast::<usize>().write(size);
+    }
+    Ok(())
+}
+
+unsafe fn nonzero_size<T: Growable>(pointer: *const T, what: &str) -> Result<usize> {
+    // SAFETY: the same contract.
+    match unsafe { declared_size(pointer, what) }? {
+        0 => Err(Error::InvalidArgument(format!("{what} has struct_size 0; set it to the struct's sizeof"))),
+        size => Ok(size),
+    }
+}

@@ -1,0 +1,39 @@
+//! Strings with a length.
+
+use std::ffi::c_char;
+
+use super::args;
+use crate::error::Result;
+use crate::profile::Name;
+
+/// Bytes that need not end in NUL. A NULL `data` with `size` 0 means "not given" or "absent".
+/// Print one with `printf("%.*s", (int)s.size, s.data)`.
+#[repr(C)]
+#[derive(Clone, Copy, Debug)]
+pub struct opmeter_str {
+    /// The first byte.
+    pub data: *const c_char,
+    /// The number of bytes.
+    pub size: usize,
+}
+
+impl Default for opmeter_str {
+    fn default() -> Self {
+        Self { data: std::ptr::null(), size: 0 }
+    }
+}
+
+impl opmeter_str {
+    /// Good for as long as `bytes` is.
+    pub(crate) fn borrowing(bytes: &[u8]) -> Self {
+        let data = if bytes.is_empty() { c"".as_ptr() } else { bytes.as_ptr().cast() };
+        Self { data, size: bytes.len() }
+    }
+
+    /// A copy of the string, or `None` if it was not given. `what` names it in an error.
+    pub(crate) unsafe fn to_name(self, what: &str) -> Result<Option<Name>> {
+        // SAFETY: the caller vouches for `size` bytes at `data`.
+        let bytes = unsafe { args::slice(self.data.cast::<u8>(), self.size, what) }?;
+        Ok((!self.data.is_null()).then(|| bytes.into()))
+    }
+}

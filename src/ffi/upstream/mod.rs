@@ -1,0 +1,1 @@
+//! Options of upstream's formatters, and formatters of the host's own.

@@ -1,0 +1,5 @@
+//! The layout of XLA's execution profile.
+
+use crate::format::Format;
+
+pub const FORMATS: &[Format] = &[];

@@ -1,0 +1,5 @@
+//! Formats that other tools read.
+
+use crate::format::Format;
+
+pub const FORMATS: &[Format] = &[];

@@ -1,0 +1,5 @@
+//! The self-contained page.
+
+use crate::format::Format;
+
+pub const FORMATS: &[Format] = &[];

@@ -1,0 +1,1 @@
+//! Costs of ggml nodes.

@@ -1,0 +1,1 @@
+//! LiteRT and TFLite, as an external delegate.

@@ -1,0 +1,1 @@
+//! Merging profiles, and telling what changed between them.

@@ -1,0 +1,85 @@
+//! The data model that every input feeds and every format reads. No I/O happens here.
+#![forbid(unsafe_code)]
+
+pub mod compare;
+mod counters;
+mod graph;
+mod histogram;
+mod loss;
+mod name;
+mod process;
+mod row;
+mod run;
+mod series;
+mod shape;
+mod telemetry;
+mod timeline;
+
+use std::collections::BTreeMap;
+
+pub use counters::{Counters, GraphCycles};
+pub use graph::{Cost, Graph, GraphKey, OpId, OpInfo, Peaks};
+pub use histogram::Histogram;
+pub use loss::Loss;
+pub use name::Name;
+pub use process::{Process, Thread};
+pub use row::{CallPath, IrSizes, Kind, Partition, Phase, Row, RowKey, Work};
+pub use run::{GraphRuns, RunKey, RunTime, Runs};
+pub use series::{Sample, Series, Stamp, Timing};
+pub use shape::{ArrayShape, Dim, Shape};
+pub use telemetry::{SettingsKey, TelemetryKey};
+pub use timeline::{Event, Extent};
+
+/// Everything that is known about one or more processes.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Profile {
+    /// Ops, other spans and passes, of every phase. No row is empty.
+    pub rows: BTreeMap<RowKey, Row>,
+    /// Self time by call path. A path comes after its parent.
+    pub paths: Vec<CallPath>,
+    pub runs: BTreeMap<RunKey, Runs>,
+    /// How often each status was reported.
+    pub telemetry: BTreeMap<TelemetryKey, u64>,
+    /// The newest value of each setting that was given as a key and a value.
+    pub settings: BTreeMap<SettingsKey, Name>,
+    /// Time that threads which ran passes spent in none: within their runs, or else between their
+    /// first pass and their last.
+    pub outside_passes_ns: Option<u64>,
+    /// What the host said about its graphs and ops, whether they ran or not.
+    pub graphs: BTreeMap<GraphKey, Graph>,
+    /// Raw cycle counters, by model.
+    pub counters: BTreeMap<Name, Counters>,
+    pub peaks: Peaks,
+    /// Misuse and loss by cause; see [`Loss`]. Keyed by text so that causes added later still load.
+    /// No count is 0.
+    pub losses: BTreeMap<String, u64>,
+    /// Grouped by thread, and within a thread in the order the events began or were added.
+    pub timeline: Vec<Event>,
+    pub threads: Vec<Thread>,
+    pub processes: Vec<Process>,
+    pub labels: BTreeMap<Name, Name>,
+    /// An estimate of the time that recording took, over all phases. Absent where it cannot be
+    /// estimated: under a host's clock, and in imported traces.
+    pub overhead_ns: Option<u64>,
+}
+
+impl Profile {
+    /// What the host said about the op behind a row.
+    pub fn op_info(&self, key: &RowKey) -> Option<&OpInfo> {
+        let graph = GraphKey { model: key.model.clone(), index: key.graph };
+        self.graphs.get(&graph)?.ops.get(&key.op_id()?)
+    }
+
+    /// The op's name if it has one, or else its type.
+    pub fn display_name<'a>(&'a self, key: &'a RowKey) -> &'a Name {
+        let described = self.op_info(key).and_then(|info| info.name.as_ref());
+        described.or(key.name.as_ref()).unwrap_or(&key.op_type)
+    }
+
+    pub fn count_loss(&mut self, cause: Loss, count: u64) {
+        if count > 0 {
+            let total = self.losses.entry(cause.key().to_owned()).or_default();
+            *total = total.saturating_add(count);
+        }
+    }
+}

@@ -1,0 +1,243 @@
+//! The statistics of one op, span or pass, and what identifies it.
+
+use std::collections::BTreeMap;
+
+use super::{Name, OpId, Series, Timing};
+
+/// What a span stands for. The values are those of the C ABI and of captures.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+#[repr(u32)]
+pub enum Kind {
+    Default = 1,
+    Op = 2,
+    DelegateOp = 4,
+    DelegateProfiledOp = 8,
+    Runtime = 16,
+    Telemetry = 32,
+    Settings = 64,
+    DelegateTelemetry = 128,
+    DelegateSettings = 256,
+    Pass = 1 << 16,
+    /// Appears in call paths and the timeline. The statistics of runs are not rows.
+    Run = 1 << 17,
+}
+
+impl Kind {
+    const ALL: [Self; 11] = [
+        Self::Default,
+        Self::Op,
+        Self::DelegateOp,
+        Self::DelegateProfiledOp,
+        Self::Runtime,
+        Self::Telemetry,
+        Self::Settings,
+        Self::DelegateTelemetry,
+        Self::DelegateSettings,
+        Self::Pass,
+        Self::Run,
+    ];
+
+    pub fn from_bits(bits: u32) -> Option<Self> {
+        Self::ALL.into_iter().find(|&kind| kind as u32 == bits)
+    }
+
+    pub fn is_op(self) -> bool {
+        self == Self::Op || self.is_inside_delegate()
+    }
+
+    pub fn is_inside_delegate(self) -> bool {
+        matches!(self, Self::DelegateOp | Self::DelegateProfiledOp)
+    }
+
+    /// The spelling in reports.
+    pub fn label(self) -> &'static str {
+        match self {
+            Self::Default => "default",
+            Self::Op => "op",
+            Self::DelegateOp => "delegate_op",
+            Self::DelegateProfiledOp => "delegate_profiled_op",
+            Self::Runtime => "runtime",
+            Self::Telemetry => "telemetry",
+            Self::Settings => "settings",
+            Self::DelegateTelemetry => "delegate_telemetry",
+            Self::DelegateSettings => "delegate_settings",
+            Self::Pass => "pass",
+            Self::Run => "run",
+        }
+    }
+}
+
+/// The values are those of the C ABI and of captures.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
+#[repr(u32)]
+pub enum Phase {
+    #[default]
+    Steady = 0,
+    WarmUp = 1,
+    Init = 2,
+}
+
+impl Phase {
+    pub const ALL: [Self; 3] = [Self::Steady, Self::WarmUp, Self::Init];
+
+    pub fn from_number(number: u32) -> Option<Self> {
+        Self::ALL.get(number as usize).copied()
+    }
+
+    /// The spelling in reports.
+    pub fn label(self) -> &'static str {
+        match self {
+            Self::Steady => "steady",
+            Self::WarmUp => "warmup",
+            Self::Init => "init",
+        }
+    }
+}
+
+/// The delegate partition that an inner op ran in.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub enum Partition {
+    /// The op with this index in the same graph.
+    Index(i64),
+    /// One that has no index in the graph. If it had no span either, it has no row.
+    Named(Name),
+}
+
+/// A row's identity, the same in every process.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct RowKey {
+    pub phase: Phase,
+    /// Empty when the host named no model.
+    pub model: Name,
+    pub kind: Kind,
+    pub graph: Option<i64>,
+    pub parent: Option<Partition>,
+    pub index: Option<i64>,
+    /// Tells ops apart where there is no index, as in imported traces.
+    pub name: Option<Name>,
+    /// The op's type, or the name of a span or pass.
+    pub op_type: Name,
+}
+
+impl RowKey {
+    /// A steady-state key with no model, graph or index.
+    pub fn new(kind: Kind, op_type: impl Into<Name>) -> Self {
+        Self {
+            phase: Phase::Steady,
+            model: Name::default(),
+            kind,
+            graph: None,
+            parent: None,
+            index: None,
+            name: None,
+            op_type: op_type.into(),
+        }
+    }
+
+    /// Where the graph keeps this row's description.
+    pub fn op_id(&self) -> Option<OpId> {
+        match (self.kind, &self.parent, self.index) {
+            (Kind::Op, _, Some(index)) => Some(OpId::Index(index)),
+            (Kind::Op, _, None) => self.name.clone().map(OpId::Name),
+            (_, &Some(Partition::Index(partition)), Some(index)) => Some(OpId::Inner { partition, index }),
+            _ => None,
+        }
+    }
+
+    /// Whether TFLite's summarizer takes a sample from such an event.
+    pub fn is_summarized_by_tflite(kind: Kind, op_type: &[u8]) -> bool {
+        kind.is_op() || (kind == Kind::Default && op_type != b"Invoke")
+    }
+}
+
+/// IR sizes, summed over the calls of a pass that gave both.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct IrSizes {
+    pub calls: u64,
+    pub before: u64,
+    pub after: u64,
+}
+
+impl IrSizes {
+    pub fn merge(&mut self, other: &Self) {
+        self.calls = self.calls.saturating_add(other.calls);
+        self.before = self.before.saturating_add(other.before);
+        self.after = self.after.saturating_add(other.after);
+    }
+}
+
+/// Cost, summed over the calls that came with their own: for ops whose shapes keep changing.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Work {
+    pub calls: u64,
+    pub flops: u128,
+    pub bytes: u128,
+}
+
+impl Work {
+    pub fn merge(&mut self, other: &Self) {
+        self.calls = self.calls.saturating_add(other.calls);
+        self.flops = self.flops.saturating_add(other.flops);
+        self.bytes = self.bytes.saturating_add(other.bytes);
+    }
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct Row {
+    /// One sample per call.
+    pub time: Timing,
+    /// The time during which this was the innermost open span of its thread.
+    pub self_ns: u64,
+    /// The part of the samples' sum that a pass spent inside itself.
+    pub recursive_ns: u64,
+    /// How much longer than its spans the op may really have taken, where a trace only bounds it.
+    pub uncertain_ns: u64,
+    /// How many of the events that TFLite summarizes came before the first sample, in its run.
+    pub run_order: u64,
+    /// Bytes, from the samples that came with a memory figure.
+    pub memory: Series,
+    pub sizes: IrSizes,
+    pub work: Work,
+    /// Failures by name: a pass's error, or the telemetry event that reported the op.
+    pub failures: BTreeMap<Name, u64>,
+}
+
+impl Row {
+    pub fn count(&self) -> u64 {
+        self.time.series.count
+    }
+
+    /// Time including children. A recursive pass counts once.
+    pub fn total_ns(&self) -> u64 {
+        self.time.sum_ns().saturating_sub(self.recursive_ns)
+    }
+
+    pub fn merge(&mut self, other: &Self) {
+        let seniority = |row: &Self| (row.count() == 0, row.time.series.first, row.run_order);
+        if seniority(other) < seniority(self) {
+            self.run_order = other.run_order;
+        }
+        self.time.merge(&other.time);
+        self.self_ns = self.self_ns.saturating_add(other.self_ns);
+        self.recursive_ns = self.recursive_ns.saturating_add(other.recursive_ns);
+        self.uncertain_ns = self.uncertain_ns.saturating_add(other.uncertain_ns);
+        self.memory.merge(&other.memory);
+        self.sizes.merge(&other.sizes);
+        self.work.merge(&other.work);
+        for (name, &count) in &other.failures {
+            let total = self.failures.entry(name.clone()).or_default();
+            *total = total.saturating_add(count);
+        }
+    }
+}
+
+/// One node of the call tree. Siblings have distinct keys.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct CallPath {
+    /// An earlier position in `Profile::paths`.
+    pub parent: Option<u32>,
+    /// Need not have a row: it may be a run, a partition without a span, or a span still open.
+    pub key: RowKey,
+    pub count: u64,
+    pub self_ns: u64,
+}

@@ -1,0 +1,68 @@
+//! The statistics of runs.
+
+use std::collections::BTreeMap;
+
+use super::{Name, Phase, Series, Timing};
+
+#[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
+pub struct RunKey {
+    pub model: Name,
+    pub phase: Phase,
+}
+
+/// Where the time of finished runs went, on the threads that made them:
+/// `attributed_ns + unattributed_ns - overlap_ns` is the time of the runs.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct RunTime {
+    /// The self times of the spans in the runs.
+    pub attributed_ns: u64,
+    pub unattributed_ns: u64,
+    /// By how much added durations exceeded their run, as work on another device can.
+    pub overlap_ns: u64,
+}
+
+impl RunTime {
+    pub fn merge(&mut self, other: &Self) {
+        self.attributed_ns = self.attributed_ns.saturating_add(other.attributed_ns);
+        self.unattributed_ns = self.unattributed_ns.saturating_add(other.unattributed_ns);
+        self.overlap_ns = self.overlap_ns.saturating_add(other.overlap_ns);
+    }
+}
+
+/// One graph's totals, with one sample for each run in which it ran.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct GraphRuns {
+    /// The self times of its ops.
+    pub self_time: Series,
+    /// TFLite's run total: its summarized events other than `Kind::DelegateOp`, nested or not.
+    pub tflite_total: Series,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct Runs {
+    /// Wall time, one sample per run.
+    pub time: Timing,
+    pub split: RunTime,
+    /// Totals in nanoseconds and memory in bytes, from the runs that the host gave them for.
+    pub given_total: Series,
+    pub given_memory: Series,
+    /// `None` holds the events that named no graph.
+    pub graphs: BTreeMap<Option<i64>, GraphRuns>,
+    /// The sum of the `Kind::DelegateOp` events, for each run in which it was above 0.
+    pub delegate_total: Series,
+}
+
+impl Runs {
+    pub fn merge(&mut self, other: &Self) {
+        self.time.merge(&other.time);
+        self.split.merge(&other.split);
+        self.given_total.merge(&other.given_total);
+        self.given_memory.merge(&other.given_memory);
+        self.delegate_total.merge(&other.delegate_total);
+        for (&index, theirs) in &other.graphs {
+            let ours = self.graphs.entry(index).or_default();
+            ours.self_time.merge(&theirs.self_time);
+            ours.tflite_total.merge(&theirs.tflite_total);
+        }
+    }
+}
