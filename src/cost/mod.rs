@@ -2,3 +2,4 @@
 #![forbid(unsafe_code)]
 
 pub mod execution;
+pub mod formulas;
