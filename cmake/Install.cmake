@@ -1,0 +1,33 @@
+# Install rules and the tarball. Every path in the result is relative, so the tree can be moved.
+
+include(CMakePackageConfigHelpers)
+set(package_dir "${CMAKE_INSTALL_LIBDIR}/cmake/opmeter")
+
+configure_package_config_file(cmake/opmeterConfig.cmake.in opmeterConfig.cmake
+  INSTALL_DESTINATION "${package_dir}" PATH_VARS CMAKE_INSTALL_INCLUDEDIR CMAKE_INSTALL_LIBDIR)
+# The ABI only ever grows, so any later version will do.
+write_basic_package_version_file(opmeterConfigVersion.cmake COMPATIBILITY AnyNewerVersion)
+
+file(RELATIVE_PATH pc_to_include "${CMAKE_INSTALL_FULL_LIBDIR}/pkgconfig" "${CMAKE_INSTALL_FULL_INCLUDEDIR}")
+string(JOIN " " pc_private ${OPMETER_STATIC_LINK_OPTIONS} ${OPMETER_STATIC_LIBRARIES})
+configure_file(cmake/opmeter.pc.in opmeter.pc @ONLY)
+
+install(DIRECTORY include/ TYPE INCLUDE COMPONENT library)
+install(PROGRAMS "${PROJECT_BINARY_DIR}/lib/libopmeter.so.1" TYPE LIB COMPONENT library)
+install(FILES "${PROJECT_BINARY_DIR}/lib/libopmeter.so" "${PROJECT_BINARY_DIR}/lib/libopmeter.a"
+  TYPE LIB COMPONENT library)
+install(FILES cmake/opmeterTargets.cmake "${PROJECT_BINARY_DIR}/opmeterConfig.cmake"
+  "${PROJECT_BINARY_DIR}/opmeterConfigVersion.cmake" DESTINATION "${package_dir}" COMPONENT library)
+install(FILES "${PROJECT_BINARY_DIR}/opmeter.pc" DESTINATION "${CMAKE_INSTALL_LIBDIR}/pkgconfig"
+  COMPONENT library)
+install(FILES LICENSE DESTINATION "${CMAKE_INSTALL_DATAROOTDIR}/doc/opmeter" COMPONENT library)
+if(OPMETER_BUILD_COMMAND)
+  install(PROGRAMS "${PROJECT_BINARY_DIR}/bin/opmeter" TYPE BIN COMPONENT command)
+endif()
+
+if(PROJECT_IS_TOP_LEVEL)
+  set(CPACK_GENERATOR TGZ)
+  set(CPACK_SOURCE_GENERATOR "")
+  set(CPACK_PACKAGE_FILE_NAME "opmeter-${PROJECT_VERSION}-linux-${CMAKE_SYSTEM_PROCESSOR}")
+  include(CPack)
+endif()
