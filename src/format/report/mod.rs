@@ -1,8 +1,20 @@
-//! Our own reports.
+//! Our own reports. `view` works out what they say; the other files only lay it out.
+
+pub mod columns;
+mod csv;
+pub mod json;
+pub mod json_writer;
+mod options;
+pub mod table;
+pub mod units;
+pub mod view;
+
+pub use self::csv::guard_formula;
+pub use options::{Grouping, SortKey, ViewOptions};
 
 use crate::format::Format;
 
-pub const FORMATS: &[Format] = &[];
-
-#[derive(Clone, Debug, Default)]
-pub struct ViewOptions {}
+pub const FORMATS: &[Format] = &[
+    Format { name: "csv", extensions: &[".csv"], is_binary: false, write: csv::write },
+    Format { name: "json", extensions: &[".json"], is_binary: false, write: json::write },
+];

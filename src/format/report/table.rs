@@ -1,0 +1,202 @@
+//! Aligned tables and wrapped lines that fit a terminal, whatever the text in them.
+
+use unicode_width::{UnicodeWidthChar, UnicodeWidthStr};
+
+/// No line is wider than this.
+pub const WIDTH: usize = 120;
+const GAP: usize = 2;
+const ELLIPSIS: &str = "..";
+/// Text is not squeezed below this while a column can be dropped instead.
+const NARROWEST_TEXT: usize = 16;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Style {
+    Plain,
+    Bold,
+    Dim,
+    Red,
+}
+
+/// A report in the making. What goes into it must be printable, as a `Name`'s `Display` is.
+pub struct Page {
+    text: String,
+    color: bool,
+}
+
+impl Page {
+    pub fn new(color: bool) -> Self {
+        Self { text: String::new(), color }
+    }
+
+    pub fn as_bytes(&self) -> &[u8] {
+        self.text.as_bytes()
+    }
+
+    /// Starts a section, after an empty line.
+    pub fn heading(&mut self, text: &str) {
+        if !self.text.is_empty() {
+            self.text.push('\n');
+        }
+        self.wrapped(Style::Bold, "", text);
+    }
+
+    /// Breaks `text` at spaces where it can. Later lines line up under the end of `lead`.
+    pub fn wrapped(&mut self, style: Style, lead: &str, text: &str) {
+        let (mut lead, mut rest) = (lead.to_owned(), text);
+        let indent = width(&lead);
+        loop {
+            let mut end = prefix(rest, WIDTH.saturating_sub(indent).max(2)).len();
+            if end < rest.len() && !rest[end..].starts_with(' ') {
+                end = rest[..end].rfind(' ').filter(|&space| space > 0).unwrap_or(end);
+            }
+            self.line(style, &(lead + &rest[..end]));
+            rest = rest[end..].trim_start_matches(' ');
+            if rest.is_empty() {
+                return;
+            }
+            lead = " ".repeat(indent);
+        }
+    }
+
+    fn line(&mut self, style: Style, text: &str) {
+        let escape = match style {
+            Style::Bold if self.color => "\x1b[1m",
+            Style::Dim if self.color => "\x1b[2m",
+            Style::Red if self.color => "\x1b[31m",
+            _ => "",
+        };
+        self.text.extend([escape, text.trim_end(), if escape.is_empty() { "\n" } else { "\x1b[0m\n" }]);
+    }
+}
+
+/// Numbers are aligned right and never cut. Text is aligned left, and loses its middle if it must.
+#[derive(Clone, Copy)]
+pub enum Column {
+    Number(&'static str),
+    Text(&'static str),
+}
+
+enum Line {
+    Cells(Style, Vec<String>),
+    /// Runs across the table, from the start of the column with this position.
+    Note(Style, usize, String),
+}
+
+/// A column with nothing in it is left out, and so are the last number columns if there is no room.
+pub struct Table {
+    columns: Vec<Column>,
+    lines: Vec<Line>,
+}
+
+impl Table {
+    pub fn new(columns: &[Column]) -> Self {
+        Self { columns: columns.to_vec(), lines: Vec::new() }
+    }
+
+    /// Cells that are missing at the end are empty.
+    pub fn row(&mut self, style: Style, mut cells: Vec<String>) {
+        cells.resize(self.columns.len(), String::new());
+        self.lines.push(Line::Cells(style, cells));
+    }
+
+    pub fn note(&mut self, style: Style, column: usize, text: String) {
+        self.lines.push(Line::Note(style, column, text));
+    }
+
+    pub fn print(&self, page: &mut Page) {
+        let widths = self.widths();
+        let headers: Vec<String> = self.columns.iter().map(|column| column.header().to_owned()).collect();
+        page.line(Style::Dim, &self.join(&headers, &widths));
+        for line in &self.lines {
+            match line {
+                Line::Cells(style, cells) => page.line(*style, &self.join(cells, &widths)),
+                Line::Note(style, column, text) => {
+                    let indent = (GAP + total(&widths[..*column])).min(WIDTH / 2);
+                    page.wrapped(*style, &" ".repeat(indent), text);
+                }
+            }
+        }
+    }
+
+    /// 0 for a column that is left out.
+    fn widths(&self) -> Vec<usize> {
+        let mut widths = vec![0; self.columns.len()];
+        for line in &self.lines {
+            let Line::Cells(_, cells) = line else { continue };
+            for (at, cell) in cells.iter().enumerate().filter(|(_, cell)| !matches!(cell.as_str(), "" | "-"))
+            {
+                widths[at] = widths[at].max(width(cell).min(WIDTH)).max(self.columns[at].header().len());
+            }
+        }
+        let is_text = |at: &usize| matches!(self.columns[*at], Column::Text(_));
+        while total(&widths) > WIDTH {
+            let widest = (0..widths.len()).filter(is_text).max_by_key(|&at| widths[at]);
+            let last_number = (0..widths.len()).rfind(|at| !is_text(at) && widths[*at] > 0);
+            match (widest, last_number) {
+                (Some(at), None) => widths[at] -= 1,
+                (Some(at), _) if widths[at] > NARROWEST_TEXT => widths[at] -= 1,
+                (_, Some(at)) => widths[at] = 0,
+                (None, None) => break,
+            }
+        }
+        widths
+    }
+
+    fn join(&self, cells: &[String], widths: &[usize]) -> String {
+        let mut line = String::new();
+        for ((cell, column), &room) in
+            cells.iter().zip(&self.columns).zip(widths).filter(|(_, room)| **room > 0)
+        {
+            let cell = shorten(cell, room);
+            let padding = room.saturating_sub(width(&cell));
+            let before = if matches!(column, Column::Number(_)) { padding } else { 0 };
+            line.extend(
+                [&" ".repeat(GAP + before), &cell, &" ".repeat(padding - before)].map(String::as_str),
+            );
+        }
+        line
+    }
+}
+
+impl Column {
+    fn header(self) -> &'static str {
+        let (Self::Number(header) | Self::Text(header)) = self;
+        header
+    }
+}
+
+fn total(widths: &[usize]) -> usize {
+    widths.iter().filter(|&&width| width > 0).map(|width| GAP + width).sum()
+}
+
+/// Terminals disagree on sequences such as emoji, so this takes the wider of the two readings.
+pub fn width(text: &str) -> usize {
+    if text.is_ascii() { text.len() } else { text.width().max(text.chars().map(char_width).sum()) }
+}
+
+/// The selector that asks for an emoji makes the character before it one column wider.
+fn char_width(c: char) -> usize {
+    if c == '\u{fe0f}' { 1 } else { c.width().unwrap_or(1) }
+}
+
+/// The longest start of `text` that fits.
+fn prefix(text: &str, room: usize) -> &str {
+    let mut used = 0;
+    let past = text.char_indices().find(|&(_, c)| {
+        used += char_width(c);
+        used > room
+    });
+    past.map_or(text, |(at, _)| &text[..at])
+}
+
+/// Takes out the middle, since layer names tend to differ at both ends.
+pub fn shorten(text: &str, room: usize) -> String {
+    if width(text) <= room {
+        return text.to_owned();
+    }
+    let room = room.saturating_sub(ELLIPSIS.len());
+    let head = prefix(text, room / 2);
+    let reversed: String = text[head.len()..].chars().rev().take(WIDTH * 4).collect();
+    let tail_length = prefix(&reversed, room.saturating_sub(width(head))).len();
+    [head, ELLIPSIS, &text[text.len() - tail_length..]].concat()
+}
