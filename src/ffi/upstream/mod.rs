@@ -1,1 +1,31 @@
 //! Options of upstream's formatters, and formatters of the host's own.
+
+mod options;
+
+mod summary;
+
+mod formatter;
+
+use std::sync::Arc;
+
+pub(crate) use formatter::opmeter_formatter;
+pub(crate) use options::opmeter_summary_options;
+
+use super::args;
+use crate::error::Result;
+use crate::format::upstream::SummaryOptions;
+
+/// Either pointer may be null. The result must not outlive the call that passed `formatter`.
+pub(crate) unsafe fn read_summary_options(
+    options: *const opmeter_summary_options,
+    formatter: *const opmeter_formatter,
+) -> Result<SummaryOptions> {
+    // SAFETY: null or valid, by the caller's contract.
+    let choices = unsafe { args::read_options(options, "options->summary") }?.to_choices()?;
+    if formatter.is_null() {
+        return Ok(SummaryOptions { choices, formatter: None });
+    }
+    // SAFETY: valid, by the caller's contract.
+    let formatter = unsafe { args::read_struct(formatter, "options->formatter") }?;
+    Ok(SummaryOptions { choices, formatter: Some(Arc::new(formatter)) })
+}
