@@ -167,6 +167,26 @@
 #define OPMETER_EXTENT_STATUS 4
 
 /**
+ * Leaves a summary option at its default.
+ */
+#define OPMETER_SUMMARY_DEFAULT 0
+
+/**
+ * Turns a summary option on.
+ */
+#define OPMETER_SUMMARY_ON 1
+
+/**
+ * Turns a summary option off.
+ */
+#define OPMETER_SUMMARY_OFF 2
+
+/**
+ * The limit of a table that shows every row, as does any other negative number.
+ */
+#define OPMETER_SUMMARY_ALL_ROWS -1
+
+/**
  * Bytes that the library made and the caller owns.
  */
 typedef struct opmeter_buffer opmeter_buffer;
@@ -176,6 +196,13 @@ typedef struct opmeter_buffer opmeter_buffer;
  * it at once, and it outlives the context that it came from.
  */
 typedef struct opmeter_profile opmeter_profile;
+
+/**
+ * The input and the output of one call of a formatter's callback: the sections of one phase, and
+ * the report so far. It and every string read from it last until the callback returns, and are
+ * for one thread at a time.
+ */
+typedef struct opmeter_summary opmeter_summary;
 
 /**
  * The outcome of a call: OPMETER_OK or an OPMETER_ERROR_ value. Later versions may add errors.
@@ -617,6 +644,178 @@ typedef struct opmeter_thread_entry {
 } opmeter_thread_entry;
 
 /**
+ * What the `tflite` formats show: TFLite's StatSummarizerOptions. A field left 0 has the format's
+ * default, so a switch is OPMETER_SUMMARY_ON or OPMETER_SUMMARY_OFF, and "no limit" is
+ * OPMETER_SUMMARY_ALL_ROWS. The protobuf formats always hold every node.
+ */
+typedef struct opmeter_summary_options {
+  /**
+   * The size of this struct.
+   */
+  size_t struct_size;
+  /**
+   * The table "Run Order". On by default.
+   */
+  uint32_t show_run_order;
+  /**
+   * Its number of rows. All by default.
+   */
+  int32_t run_order_limit;
+  /**
+   * The table "Top by Computation Time". On by default.
+   */
+  uint32_t show_time;
+  /**
+   * Its number of rows. 10 by default.
+   */
+  int32_t time_limit;
+  /**
+   * The table "Top by Memory Use". Off by default.
+   */
+  uint32_t show_memory;
+  /**
+   * Its number of rows. 10 by default.
+   */
+  int32_t memory_limit;
+  /**
+   * The table "Summary by node type". On by default.
+   */
+  uint32_t show_type;
+  /**
+   * A copy of the short summary after the tables. Off by default, since each section ends with one.
+   */
+  uint32_t show_summary;
+  /**
+   * Tables as CSV. On by default for `tflite-csv` only.
+   */
+  uint32_t format_as_csv;
+  /**
+   * On: a benchmark's file, with a report for the initialization and one for the regular runs, each
+   * under its heading. Off: the regular runs alone, with no heading. By default, on if the
+   * initialization phase has events. The protobuf formats ignore it.
+   */
+  uint32_t as_benchmark;
+} opmeter_summary_options;
+
+/**
+ * Samples of nanoseconds or of bytes: TFLite's Stat. The rest has no meaning while `count` is 0.
+ */
+typedef struct opmeter_summary_stat {
+  /**
+   * The number of samples.
+   */
+  uint64_t count;
+  /**
+   * The earliest sample.
+   */
+  int64_t first;
+  /**
+   * The newest sample.
+   */
+  int64_t last;
+  /**
+   * The smallest sample.
+   */
+  int64_t min;
+  /**
+   * The largest sample.
+   */
+  int64_t max;
+  /**
+   * Their sum, which saturates.
+   */
+  int64_t sum;
+  /**
+   * Their mean.
+   */
+  double mean;
+  /**
+   * Their population standard deviation.
+   */
+  double deviation;
+} opmeter_summary_stat;
+
+/**
+ * A subgraph, or a model's delegate internals: what TFLite keeps in one StatsCalculator.
+ */
+typedef struct opmeter_summary_section {
+  /**
+   * The size of this struct.
+   */
+  size_t struct_size;
+  /**
+   * Empty if the host named no model.
+   */
+  struct opmeter_str model;
+  /**
+   * An OPMETER_PHASE_ value, the same for every section of a summary.
+   */
+  uint32_t phase;
+  /**
+   * 1 for delegate internals, 0 for a subgraph.
+   */
+  uint32_t is_delegate;
+  /**
+   * The subgraph's index; negative for delegate internals and for events that named no graph.
+   */
+  int64_t graph_index;
+  /**
+   * The subgraph's name, or empty.
+   */
+  struct opmeter_str graph_name;
+  /**
+   * The number of nodes.
+   */
+  size_t node_count;
+  /**
+   * One sample per run.
+   */
+  struct opmeter_summary_stat run_total_ns;
+  /**
+   * One sample per run that the host gave a memory figure for.
+   */
+  struct opmeter_summary_stat run_memory_bytes;
+  /**
+   * The tables that the options ask for: StatsCalculator's GetOutputString.
+   */
+  struct opmeter_str output;
+  /**
+   * StatsCalculator's GetShortSummary.
+   */
+  struct opmeter_str short_summary;
+} opmeter_summary_section;
+
+/**
+ * One node of a section: TFLite's StatsCalculator::Detail.
+ */
+typedef struct opmeter_summary_node {
+  /**
+   * The size of this struct.
+   */
+  size_t struct_size;
+  /**
+   * The name in TFLite's tables, such as "[logits]:7".
+   */
+  struct opmeter_str name;
+  /**
+   * The type in TFLite's tables.
+   */
+  struct opmeter_str node_type;
+  /**
+   * How many samples, of any section, came before its first in that run.
+   */
+  uint64_t run_order;
+  /**
+   * One sample per call.
+   */
+  struct opmeter_summary_stat time_ns;
+  /**
+   * One sample per call; 0 for a call that had no memory figure, as in TFLite.
+   */
+  struct opmeter_summary_stat memory_bytes;
+} opmeter_summary_node;
+
+/**
  * Success.
  */
 #define OPMETER_OK 0
@@ -785,6 +984,49 @@ opmeter_status opmeter_profile_get_event(const struct opmeter_profile *profile,
 opmeter_status opmeter_profile_get_thread(const struct opmeter_profile *profile,
                                           size_t index,
                                           struct opmeter_thread_entry *out);
+
+/**
+ * Reads back the defaults of one of the `tflite` formats; only `as_benchmark` is left 0. A NULL
+ * `format` gives those of a plain StatSummarizerOptions, where the memory table and the summary
+ * are on. Set `out->struct_size` first.
+ */
+opmeter_status opmeter_summary_options_get_defaults(const char *format,
+                                                    struct opmeter_summary_options *out);
+
+/**
+ * Reads the section at `position`, counted from 0; past the last, OPMETER_ERROR_NOT_FOUND. There is
+ * always one. For each model come its subgraphs in order, then its delegate internals if it has
+ * any. Set `out->struct_size` first.
+ */
+opmeter_status opmeter_summary_get_section(const struct opmeter_summary *summary,
+                                           size_t position,
+                                           struct opmeter_summary_section *out);
+
+/**
+ * Reads the node at `position` in the run order of a section; past the last,
+ * OPMETER_ERROR_NOT_FOUND. Set `out->struct_size` first.
+ */
+opmeter_status opmeter_summary_get_node(const struct opmeter_summary *summary,
+                                        size_t section,
+                                        size_t position,
+                                        struct opmeter_summary_node *out);
+
+/**
+ * Appends `size` bytes to the report. If this fails, so does the report.
+ */
+opmeter_status opmeter_summary_append(struct opmeter_summary *summary,
+                                      const char *data,
+                                      size_t size);
+
+/**
+ * Appends the report that the format would write without a formatter, as a subclass calls its base.
+ */
+opmeter_status opmeter_summary_append_default(struct opmeter_summary *summary);
+
+/**
+ * Makes the report fail, whatever the callback returns, with `message` in opmeter_last_error().
+ */
+opmeter_status opmeter_summary_fail(struct opmeter_summary *summary, const char *message);
 
 #ifdef __cplusplus
 }  // extern "C"
