@@ -1,8 +1,31 @@
 //! The stored format, and importers of other tools' traces.
 #![forbid(unsafe_code)]
 
+mod check;
+mod codec;
+mod file;
+mod limits;
+mod schema;
 pub mod trace;
+mod wire;
 
+#[cfg(feature = "cli")]
+pub use file::{MAGIC, cannot_read, looks_like_capture, read};
+pub use file::{from_bytes, load};
+
+use crate::error::Error;
 use crate::format::Format;
 
-pub const FORMATS: &[Format] = &[];
+pub const FORMATS: &[Format] = &[Format {
+    name: "capture",
+    extensions: &[".opm"],
+    is_binary: true,
+    write: |profile, _, out| Ok(out.write_all(&file::to_bytes(profile)?)?),
+}];
+
+/// Contents that break the format's rules. `file` says whether they were being read or written.
+#[cold]
+#[inline(never)]
+fn damaged(cause: &str) -> Error {
+    Error::InvalidData(cause.into())
+}

@@ -1,1 +1,5 @@
 //! Merging profiles, and telling what changed between them.
+
+mod merge;
+
+pub use merge::Merger;
