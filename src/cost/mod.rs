@@ -1,5 +1,27 @@
 //! Graphs and cost models.
 #![forbid(unsafe_code)]
 
+pub mod analytic;
+pub mod describe;
 pub mod execution;
 pub mod formulas;
+pub mod hlo;
+pub mod module;
+mod scanner;
+pub mod shape;
+
+use crate::error::Error;
+
+/// How costs are counted.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum Convention {
+    /// Exact integers, loops multiplied out, and what is unknown kept out of sums.
+    #[default]
+    Exact,
+    /// The numbers of XLA and TFRT, faults included.
+    Xla,
+}
+
+fn callback_failed(graph: &module::Graph, op: usize, cause: &Error) -> Error {
+    Error::Callback(format!("the cost function for {} failed: {cause}", graph.place_of(op)))
+}
