@@ -1,10 +1,67 @@
-//! `opmeter calibrate`.
+//! `opmeter calibrate`, and the options through which a report gets peaks and costs.
 
-use crate::error::{Error, Result};
+mod costs;
+mod measure;
+#[path = "../platform/peaks.rs"]
+mod peaks;
+
+use std::fmt::Write;
+use std::num::NonZeroUsize;
+use std::path::PathBuf;
+use std::thread;
+
+pub use costs::CostArgs;
+use measure::Calibration;
+
+use crate::error::Result;
+use crate::output;
+
+#[derive(Clone, Copy, Debug, PartialEq, clap::ValueEnum)]
+enum Format {
+    Text,
+    /// What `opmeter report --peaks` reads
+    Json,
+}
 
 #[derive(Debug, clap::Args)]
-pub struct Args {}
+pub struct Args {
+    /// How many threads the profiled program computes on [default: one for each processor]
+    #[arg(long, value_name = "N", value_parser = clap::value_parser!(u16).range(1..=4096))]
+    threads: Option<u16>,
+    /// [default: json with --output, otherwise text]
+    #[arg(long)]
+    format: Option<Format>,
+    /// Write to this file, for `opmeter report --peaks`
+    #[arg(long, short, value_name = "FILE")]
+    output: Option<PathBuf>,
+}
 
-pub fn run(_args: &Args) -> Result<()> {
-    Err(Error::Unsupported("not built yet".into()))
+pub fn run(args: &Args) -> Result<()> {
+    let path = args.output.clone().unwrap_or_else(|| "-".into());
+    output::check_writable(&path)?;
+    let processors = || thread::available_parallelism().map_or(1, NonZeroUsize::get);
+    let calibration = Calibration::measure(args.threads.map_or_else(processors, usize::from))?;
+    let report = match args.format.unwrap_or(if args.output.is_some() { Format::Json } else { Format::Text })
+    {
+        Format::Text => text(&calibration),
+        Format::Json => serde_json::to_string_pretty(&calibration).map_err(std::io::Error::from)? + "\n",
+    };
+    output::write(&path, report.as_bytes())
+}
+
+fn text(calibration: &Calibration) -> String {
+    let Calibration { threads, instructions, flops_per_second, bytes_per_second, bandwidths } = calibration;
+    let mut text = format!("Peaks on {threads} thread{}\n\n", if *threads == 1 { "" } else { "s" });
+    let _ = writeln!(text, "f32 multiply-add ({instructions}): {:.1} GFLOP/s\n", flops_per_second / 1e9);
+    let _ = writeln!(text, "{:8}{:>14}{:>12}{:>18}", "level", "data (KiB)", "read GB/s", "read+write GB/s");
+    for level in bandwidths {
+        let (read, update) = (level.read_bytes_per_second / 1e9, level.read_write_bytes_per_second / 1e9);
+        let _ =
+            writeln!(text, "{:8}{:14}{read:12.1}{update:18.1}", level.level, level.working_set_bytes >> 10);
+    }
+    let _ = writeln!(
+        text,
+        "\nFor a roofline: opmeter report FILE --peak-flops {flops_per_second:.3e} --peak-bandwidth {bytes_per_second:.3e}"
+    );
+    text
 }

@@ -37,6 +37,8 @@ pub struct Args {
     label: Vec<(String, String)>,
     #[command(flatten)]
     view: ViewArgs,
+    #[command(flatten)]
+    costs: super::calibrate::CostArgs,
 }
 
 #[derive(Debug, clap::Args)]
@@ -110,6 +112,7 @@ pub fn run(args: &Args) -> Result<()> {
     let mut merger = Merger::default();
     inputs::load_each(&args.files, &mut |profile| merger.add(profile))?;
     let mut profile = merger.finish();
+    args.costs.apply(&mut profile)?;
     for (key, value) in &args.label {
         profile.labels.insert(key.as_str().into(), value.as_str().into());
     }

@@ -1,1 +1,3 @@
-//! Execution profiles.
+//! Execution profiles: cycle counters, extra metrics and the machine's peaks.
+
+mod layout;

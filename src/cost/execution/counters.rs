@@ -1,0 +1,107 @@
+//! Raw cycle counters in a profile: adding a run's, setting single ones, and looking them up.
+
+use super::Layout;
+use super::rows::CountedRun;
+use crate::error::{Error, Result};
+use crate::profile::{Counters, Kind, Name, Phase, Profile, Stamp};
+
+/// The clock of a model that has only timed events, for which a cycle is a nanosecond.
+pub const EVENT_CLOCK_GHZ: f64 = 1.0;
+
+/// One run's values, a slot each.
+#[derive(Clone, Copy, Debug)]
+pub struct Slots<'a> {
+    pub(super) layout: &'a Layout,
+    pub(super) cycles: &'a [i64],
+    /// How often each slot's op ran. Without it, once.
+    pub(super) calls: Option<&'a [u64]>,
+}
+
+impl Layout {
+    pub fn slots<'a>(&'a self, cycles: &'a [i64], calls: Option<&'a [u64]>) -> Result<Slots<'a>> {
+        let wanted = self.slot_count();
+        if cycles.len() != wanted || calls.is_some_and(|calls| calls.len() != wanted) {
+            return Err(Error::InvalidArgument(format!(
+                "{} counters were given, and the layout has {wanted} slots",
+                cycles.len()
+            )));
+        }
+        Ok(Slots { layout: self, cycles, calls })
+    }
+}
+
+/// Adds a run to the model's raw counters, and to the rows that every format shows.
+pub fn add_counters(profile: &mut Profile, slots: Slots, at: Stamp) -> Result<()> {
+    let Slots { layout, cycles, .. } = slots;
+    let counters = counters_of(profile, &layout.model);
+    if counters.clock_ghz != layout.clock_ghz && counters.graphs.values().any(|graph| !graph.ops.is_empty()) {
+        return Err(Error::InvalidArgument(format!(
+            "model {:?} already has counters at {} GHz, so cycles at {} GHz cannot be added",
+            layout.model, counters.clock_ghz, layout.clock_ghz
+        )));
+    }
+    counters.clock_ghz = layout.clock_ghz;
+    // A counter that ran backwards is kept in two's complement, and XLA's layout prints it negative.
+    let add =
+        |sum: &mut u64, slot: usize| *sum = sum.cast_signed().saturating_add(cycles[slot]).cast_unsigned();
+    for graph in 0..layout.graph_count() {
+        let sums = counters.graphs.entry(graph as i64).or_default();
+        add(&mut sums.total, layout.total_slot(graph));
+        for (op, slot) in (0..).zip(layout.op_slots(graph)) {
+            add(sums.ops.entry(op).or_default(), slot);
+        }
+    }
+    for (name, &value) in layout.metrics.iter().zip(&cycles[layout.first_metric_slot()..]) {
+        let sum = counters.extra_metrics.entry(name.clone()).or_default();
+        *sum = sum.saturating_add(value);
+    }
+    CountedRun::new(profile, slots).record(profile, at);
+    Ok(())
+}
+
+pub fn set_graph_cycles(profile: &mut Profile, model: &Name, graph: i64, cycles: i64) {
+    counters_of(profile, model).graphs.entry(graph).or_default().total = cycles.cast_unsigned();
+}
+
+pub fn set_extra_metric(profile: &mut Profile, model: &Name, name: Name, value: i64) {
+    counters_of(profile, model).extra_metrics.insert(name, value);
+}
+
+fn counters_of<'a>(profile: &'a mut Profile, model: &Name) -> &'a mut Counters {
+    let fresh = || Counters { clock_ghz: EVENT_CLOCK_GHZ, ..Counters::default() };
+    profile.counters.entry(model.clone()).or_insert_with(fresh)
+}
+
+pub fn clock_ghz(profile: &Profile, model: &Name) -> f64 {
+    profile.counters.get(model).map_or(EVENT_CLOCK_GHZ, |counters| counters.clock_ghz)
+}
+
+pub fn to_cycles(nanoseconds: u64, clock_ghz: f64) -> i64 {
+    (nanoseconds as f64 * clock_ghz).round() as i64
+}
+
+/// An op's cycles over all runs, from its counter or else its events. With no op, the graph's total.
+pub fn cycles(profile: &Profile, model: &Name, graph: i64, op: Option<i64>) -> Result<i64> {
+    let counted = profile.counters.get(model).and_then(|counters| counters.graphs.get(&graph));
+    let Some(op) = op else {
+        let missing = || Error::NotFound(format!("graph {graph} of model {model:?} was given no total"));
+        return counted.map(|graph| graph.total.cast_signed()).ok_or_else(missing);
+    };
+    if let Some(cycles) = counted.and_then(|graph| graph.ops.get(&op)) {
+        return Ok(cycles.cast_signed());
+    }
+    let wanted = (Phase::Steady, model, Kind::Op, Some(graph), Some(op));
+    let rows = profile
+        .rows
+        .iter()
+        .filter(|(key, _)| (key.phase, &key.model, key.kind, key.graph, key.index) == wanted);
+    let timed = rows.map(|(_, row)| row.total_ns()).reduce(u64::saturating_add);
+    timed
+        .map(|nanoseconds| to_cycles(nanoseconds, clock_ghz(profile, model)))
+        .ok_or_else(|| Error::NotFound(format!("op {op} in graph {graph} of model {model:?} has no result")))
+}
+
+pub fn extra_metric(profile: &Profile, model: &Name, name: &Name) -> Result<i64> {
+    let value = profile.counters.get(model).and_then(|counters| counters.extra_metrics.get(name));
+    value.copied().ok_or_else(|| Error::NotFound(format!("model {model:?} has no extra metric {name:?}")))
+}
