@@ -192,6 +192,12 @@
 typedef struct opmeter_buffer opmeter_buffer;
 
 /**
+ * Says what each slot of a flat array of cycle counters stands for. Each graph in turn takes one
+ * slot for its total, then one for each op; extra metrics take the last slots. Immutable.
+ */
+typedef struct opmeter_counter_layout opmeter_counter_layout;
+
+/**
  * An immutable snapshot of a context, or the contents of a capture. Any number of threads may read
  * it at once, and it outlives the context that it came from.
  */
@@ -223,6 +229,40 @@ typedef struct opmeter_str {
    */
   size_t size;
 } opmeter_str;
+
+/**
+ * What a counter layout is made from.
+ */
+typedef struct opmeter_counter_layout_info {
+  /**
+   * The sizeof of this struct.
+   */
+  size_t struct_size;
+  /**
+   * The model that the counters belong to, if the context has several.
+   */
+  struct opmeter_str model;
+  /**
+   * The counters' rate, in cycles per nanosecond. Required.
+   */
+  double clock_ghz;
+  /**
+   * The number of ops in each graph. A graph's index is its position here; put callees first.
+   */
+  const size_t *op_counts;
+  /**
+   * The length of `op_counts`.
+   */
+  size_t graph_count;
+  /**
+   * The names of the extra metrics.
+   */
+  const struct opmeter_str *metric_names;
+  /**
+   * The length of `metric_names`.
+   */
+  size_t metric_count;
+} opmeter_counter_layout_info;
 
 /**
  * What a report shows. Filters apply before grouping and leave shares and totals as they are.
@@ -879,6 +919,39 @@ const char *opmeter_version(void);
  * Releases a profile, and with it every string that was read from it.
  */
 void opmeter_profile_free(struct opmeter_profile *profile);
+
+/**
+ * Makes a layout, which the caller frees. It can have up to 16,777,216 slots.
+ */
+opmeter_status opmeter_counter_layout_new(const struct opmeter_counter_layout_info *info,
+                                          struct opmeter_counter_layout **out);
+
+/**
+ * Releases a layout. Counters that were added through it stay in their context.
+ */
+void opmeter_counter_layout_free(struct opmeter_counter_layout *layout);
+
+/**
+ * Gives the length that an array of counters must have.
+ */
+opmeter_status opmeter_counter_layout_slot_count(const struct opmeter_counter_layout *layout,
+                                                 size_t *out);
+
+/**
+ * Gives the slot of an op, or for a negative `op_index`, of the graph's total.
+ * OPMETER_ERROR_NOT_FOUND if the layout has no such graph or op.
+ */
+opmeter_status opmeter_counter_layout_slot(const struct opmeter_counter_layout *layout,
+                                           int64_t op_index,
+                                           int64_t graph_index,
+                                           size_t *out);
+
+/**
+ * Gives the slot of an extra metric, or OPMETER_ERROR_NOT_FOUND.
+ */
+opmeter_status opmeter_counter_layout_metric_slot(const struct opmeter_counter_layout *layout,
+                                                  const char *name,
+                                                  size_t *out);
 
 /**
  * Writes a report to `path`, where "-" is standard output. A file is replaced whole or not at all.
