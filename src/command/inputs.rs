@@ -126,7 +126,7 @@ fn load(input: &Input, progress: &mut Progress) -> Result<Option<Profile>> {
     if capture::looks_like_capture(&start) {
         return capture::read(&mut stream, &source).map(Some);
     }
-    match Err::<Profile, _>(Error::InvalidData(format!("{source} is not a capture"))) {
+    match capture::trace::import(&mut stream, &source) {
         Ok(profile) => {
             warn_about_trace(&profile, &source, progress);
             Ok(Some(profile))

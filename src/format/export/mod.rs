@@ -1,5 +1,31 @@
 //! Formats that other tools read.
 
-use crate::format::Format;
+mod chrome;
+mod folded;
+mod lanes;
+mod pprof;
+mod prometheus;
+mod stacks;
+#[cfg(test)]
+mod tests;
 
-pub const FORMATS: &[Format] = &[];
+use crate::format::Format;
+use crate::format::report::ViewOptions;
+use crate::format::report::view::Entry;
+use crate::profile::{Profile, Row, RowKey};
+
+pub const FORMATS: &[Format] = &[
+    Format { name: "chrome", extensions: &[".trace.json", ".trace"], is_binary: false, write: chrome::write },
+    Format { name: "pprof", extensions: &[".pb.gz", ".pprof"], is_binary: true, write: pprof::write },
+    Format { name: "folded", extensions: &[".folded"], is_binary: false, write: folded::write },
+    Format { name: "prometheus", extensions: &[".prom"], is_binary: false, write: prometheus::write },
+];
+
+/// With a kind after it, the category of each event in `chrome`. The importer knows ours by it.
+pub const CHROME_CATEGORY_PREFIX: &str = "opmeter.";
+
+/// Whether the filters of the reports let a key through.
+fn is_kept(profile: &Profile, key: &RowKey, view: &ViewOptions) -> bool {
+    !view.is_filtered()
+        || (view.keeps_model(&key.model) && Entry::new(profile, key, &Row::default(), view).is_kept)
+}

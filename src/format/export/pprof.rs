@@ -1,0 +1,102 @@
+//! `pprof`: a gzipped `perftools.profiles.Profile`, with a sample for each call path.
+
+use std::io::Write;
+
+use flate2::Compression;
+use flate2::write::GzEncoder;
+use foldhash::fast::FixedState;
+use hashbrown::HashMap;
+use prost::encoding::{bytes, uint64};
+
+use super::stacks;
+use crate::error::Result;
+use crate::format::Options;
+use crate::profile::Profile;
+
+// The fields of `Profile` in profile.proto.
+const SAMPLE_TYPE: u32 = 1;
+const SAMPLE: u32 = 2;
+const MAPPING: u32 = 3;
+const LOCATION: u32 = 4;
+const FUNCTION: u32 = 5;
+const STRING_TABLE: u32 = 6;
+const COMMENT: u32 = 13;
+
+pub fn write(profile: &Profile, options: &Options, out: &mut dyn Write) -> Result<()> {
+    let mut message = Message::default();
+    message.string("");
+    // The last type is the one that pprof shows first.
+    for (quantity, unit) in [("calls", "count"), ("time", "nanoseconds")] {
+        let value_type = numbers(&[(1, message.string(quantity)), (2, message.string(unit))]);
+        message.add(SAMPLE_TYPE, value_type);
+    }
+    // `id` and `has_functions`, so that pprof looks for no binary to take symbols from.
+    message.add(MAPPING, numbers(&[(1, 1), (7, 1)]));
+
+    let names = stacks::frame_names(profile);
+    let mut locations = HashMap::with_hasher(FixedState::default());
+    for (position, path) in stacks::chosen(profile, &options.view) {
+        if path.count == 0 && path.self_ns == 0 {
+            continue;
+        }
+        let stack: Vec<u64> = stacks::ancestry(profile, position)
+            .map(|at| *locations.entry(&names[at]).or_insert_with(|| message.location(&names[at])))
+            .collect();
+        let mut sample = Vec::new();
+        uint64::encode_packed(1, &stack, &mut sample);
+        uint64::encode_packed(
+            2,
+            &[path.count, path.self_ns].map(|value| value.min(i64::MAX as u64)),
+            &mut sample,
+        );
+        message.add(SAMPLE, sample);
+    }
+    let labels = profile.labels.iter().map(|(key, value)| format!("{key}: {value}"));
+    for comment in labels.chain(profile.losses.iter().map(|(cause, count)| format!("loss {cause}: {count}")))
+    {
+        let position = message.string(&comment);
+        uint64::encode(COMMENT, &position, &mut message.bytes);
+    }
+
+    let mut gzip = GzEncoder::new(out, Compression::fast());
+    gzip.write_all(&message.bytes)?;
+    Ok(gzip.try_finish()?)
+}
+
+#[derive(Default)]
+struct Message {
+    bytes: Vec<u8>,
+    strings: u64,
+}
+
+impl Message {
+    fn add(&mut self, field: u32, value: Vec<u8>) {
+        bytes::encode(field, &value, &mut self.bytes);
+    }
+
+    /// Returns its position in the string table.
+    fn string(&mut self, text: &str) -> u64 {
+        self.add(STRING_TABLE, text.into());
+        self.strings += 1;
+        self.strings - 1
+    }
+
+    /// Adds a function and a location in it. The position of the name is the id of both.
+    fn location(&mut self, name: &str) -> u64 {
+        let id = self.string(name);
+        // With no system name, pprof does not strip `<...>` from the name as it would from C++.
+        self.add(FUNCTION, numbers(&[(1, id), (2, id)]));
+        // `id`, `mapping_id`, and a `line` that has the `function_id`.
+        let mut location = numbers(&[(1, id), (2, 1)]);
+        bytes::encode(4, &numbers(&[(1, id)]), &mut location);
+        self.add(LOCATION, location);
+        id
+    }
+}
+
+/// A message whose fields are all integers.
+fn numbers(fields: &[(u32, u64)]) -> Vec<u8> {
+    let mut message = Vec::new();
+    fields.iter().for_each(|(field, value)| uint64::encode(*field, value, &mut message));
+    message
+}

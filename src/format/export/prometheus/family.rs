@@ -1,0 +1,141 @@
+//! Metrics that share their label sets, of which there is a bounded number.
+
+use std::fmt::Display;
+use std::io::{self, Write};
+
+use foldhash::fast::FixedState;
+use hashbrown::HashMap;
+
+use super::labels::Labels;
+use crate::profile::{Histogram, Stamp, Timing};
+
+/// Bucket `n` holds what is below 2^(8 + n) ns: from 256 ns to 69 s. These are edges of the
+/// recorded histogram, so the counts are exact. Fleets add up by them: they must never change.
+const FIRST_POWER: u32 = 8;
+const BUCKETS: usize = 29;
+
+/// A name without the `opmeter_` in front, and the help text.
+pub enum Metric {
+    Durations(&'static str, &'static str),
+    Count(&'static str, &'static str),
+    SelfTime(&'static str, &'static str),
+    Failures(&'static str, &'static str),
+}
+
+#[derive(Default)]
+pub struct Totals {
+    count: u64,
+    failures: u64,
+    sum_ns: u64,
+    pub self_ns: u64,
+    /// Not cumulative, and without what is above the last.
+    buckets: [u64; BUCKETS],
+}
+
+impl Totals {
+    pub fn add_counts(&mut self, count: u64, failures: u64) {
+        self.count = self.count.saturating_add(count);
+        self.failures = self.failures.saturating_add(failures);
+    }
+
+    pub fn add_time(&mut self, time: &Timing) {
+        self.add_counts(time.series.count, 0);
+        self.sum_ns = self.sum_ns.saturating_add(time.sum_ns());
+        for (bucket, count) in time.histogram.buckets() {
+            let bits = u64::BITS - Histogram::bounds(bucket).1.leading_zeros();
+            if let Some(total) = self.buckets.get_mut(bits.saturating_sub(FIRST_POWER) as usize) {
+                *total = total.saturating_add(count);
+            }
+        }
+    }
+
+    fn merge(&mut self, other: &Self) {
+        self.add_counts(other.count, other.failures);
+        self.sum_ns = self.sum_ns.saturating_add(other.sum_ns);
+        self.self_ns = self.self_ns.saturating_add(other.self_ns);
+        for (ours, &theirs) in self.buckets.iter_mut().zip(&other.buckets) {
+            *ours = ours.saturating_add(theirs);
+        }
+    }
+}
+
+pub struct Family {
+    metrics: &'static [Metric],
+    most_sets: usize,
+    /// Each with the time at which it was first seen.
+    sets: Vec<(Labels, Stamp, Totals)>,
+    positions: HashMap<Labels, usize, FixedState>,
+}
+
+impl Family {
+    pub fn new(metrics: &'static [Metric], most_sets: usize) -> Self {
+        Self { metrics, most_sets, sets: Vec::new(), positions: HashMap::default() }
+    }
+
+    pub fn entry(&mut self, labels: Labels, seen: Stamp) -> &mut Totals {
+        let position = *self.positions.entry(labels).or_insert_with_key(|labels| {
+            self.sets.push((labels.clone(), seen, Totals::default()));
+            self.sets.len() - 1
+        });
+        let (_, first_seen, totals) = &mut self.sets[position];
+        *first_seen = seen.min(*first_seen);
+        totals
+    }
+
+    /// Sums the newest sets into one. Keeping the oldest, not the largest, means that a later
+    /// checkpoint has the same ones, so that no counter falls.
+    fn bound(&mut self) {
+        let ages = self.sets.iter().enumerate();
+        let mut ages: Vec<(i128, i128, usize)> = ages
+            .map(|(position, (_, seen, _))| (seen.time_ns.into(), seen.sequence.into(), position))
+            .collect();
+        ages.sort_unstable();
+        let Some(too_new) = ages.get(self.most_sets..).filter(|rest| !rest.is_empty()) else { return };
+        let mut overflow = Totals::default();
+        for &(.., position) in too_new {
+            let (labels, _, totals) = &mut self.sets[position];
+            overflow.merge(totals);
+            labels.0.clear();
+        }
+        self.sets.retain(|(labels, ..)| !labels.0.is_empty());
+        self.sets.push((Labels::default().plain("overflow", &"true"), Stamp::default(), overflow));
+    }
+
+    pub fn write(mut self, common: &Labels, out: &mut dyn Write) -> io::Result<()> {
+        self.bound();
+        for metric in self.metrics.iter().filter(|_| !self.sets.is_empty()) {
+            let (Metric::Durations(name, help)
+            | Metric::Count(name, help)
+            | Metric::SelfTime(name, help)
+            | Metric::Failures(name, help)) = metric;
+            let kind = if matches!(metric, Metric::Durations(..)) { "histogram" } else { "counter" };
+            writeln!(out, "# HELP opmeter_{name} {help}\n# TYPE opmeter_{name} {kind}")?;
+            for (labels, _, totals) in &self.sets {
+                let labels = Labels([&*labels.0, &common.0].concat());
+                let mut line = |ending: &str, labels: &Labels, value: &dyn Display| {
+                    writeln!(out, "opmeter_{name}{ending}{{{}}} {value}", labels.0.trim_start_matches(','))
+                };
+                match metric {
+                    Metric::Count(..) => line("", &labels, &totals.count)?,
+                    Metric::SelfTime(..) => line("", &labels, &seconds(totals.self_ns))?,
+                    Metric::Failures(..) => line("", &labels, &totals.failures)?,
+                    Metric::Durations(..) => {
+                        let mut below = 0u64;
+                        for (power, &count) in (FIRST_POWER..).zip(&totals.buckets) {
+                            below = below.saturating_add(count);
+                            line("_bucket", &labels.clone().plain("le", &seconds((1 << power) - 1)), &below)?;
+                        }
+                        line("_bucket", &labels.clone().plain("le", &"+Inf"), &totals.count)?;
+                        line("_sum", &labels, &seconds(totals.sum_ns))?;
+                        line("_count", &labels, &totals.count)?;
+                    }
+                }
+            }
+        }
+        Ok(())
+    }
+}
+
+fn seconds(ns: u64) -> String {
+    format!("{}.{:09}", ns / 1_000_000_000, ns % 1_000_000_000)
+}
