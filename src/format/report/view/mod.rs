@@ -12,10 +12,10 @@ use std::collections::{BTreeMap, BTreeSet};
 pub use entry::{Entry, Section, graph_of};
 pub use load::{Amount, Bound, Load, Optimum};
 pub use partition::Delegated;
-pub use rank::{ranked, sort};
+pub use rank::{largest_first, ranked, sort};
 pub use totals::Totals;
 
-use super::ViewOptions;
+use super::{Grouping, ViewOptions};
 use crate::profile::{GraphKey, Name, Phase, Profile, Runs};
 
 /// One phase of one model.
@@ -75,12 +75,17 @@ impl<'a> View<'a> {
         }
         self.partitions = partition::find(profile, &mut self.entries);
         self.totals = Totals::count_once(&mut self.entries, &self.partitions);
-        self.groups = group::merge(profile, &self.entries, options.group);
         let wholes = Section::ALL.map(|section| self.whole_ns(section));
-        for entry in self.entries.iter_mut().chain(&mut self.groups) {
-            entry.share = ratio(entry.row().self_ns as f64, wholes[entry.section() as usize] as f64);
-        }
+        set_shares(&mut self.entries, wholes);
+        self.groups = self.grouped(profile, options.group);
         self
+    }
+
+    /// The groups of the entries that pass the filters, in no useful order.
+    pub fn grouped(&self, profile: &Profile, grouping: Grouping) -> Vec<Entry<'a>> {
+        let mut groups = group::merge(profile, &self.entries, grouping);
+        set_shares(&mut groups, Section::ALL.map(|section| self.whole_ns(section)));
+        groups
     }
 
     pub fn run_count(&self) -> u64 {
@@ -113,6 +118,12 @@ impl<'a> View<'a> {
         let is_grouped = self.groups.iter().any(|group| in_section(&group));
         let rows = if is_grouped { &self.groups } else { &self.entries };
         rows.iter().filter(in_section).filter(|entry| entry.is_kept)
+    }
+}
+
+fn set_shares(entries: &mut [Entry], wholes: [u64; 3]) {
+    for entry in entries {
+        entry.share = ratio(entry.row().self_ns as f64, wholes[entry.section() as usize] as f64);
     }
 }
 

@@ -1,5 +1,7 @@
 //! Putting rows in order.
 
+use std::cmp::Ordering;
+
 use super::{Entry, Section, View};
 use crate::format::report::SortKey;
 
@@ -10,13 +12,24 @@ pub fn ranked<'v, 'a>(views: &[&'v View<'a>], section: Section, key: SortKey) ->
 
 /// Ties keep their order, and rows that lack the figure come last.
 pub fn sort<'v, 'a>(entries: Vec<&'v Entry<'a>>, key: SortKey) -> Vec<&'v Entry<'a>> {
-    let mut order: Vec<(u128, usize)> =
-        entries.iter().enumerate().map(|(at, entry)| (place(entry, key), at)).collect();
-    order.sort_unstable_by(|left, right| match key {
-        SortKey::Name => entries[left.1].name().cmp(entries[right.1].name()).then(left.cmp(right)),
-        _ => left.cmp(right),
+    let by_name = |left: usize, right: usize| match key {
+        SortKey::Name => entries[left].name().cmp(entries[right].name()),
+        _ => Ordering::Equal,
+    };
+    order(entries.len(), &|at| place(entries[at], key), &by_name).into_iter().map(|at| entries[at]).collect()
+}
+
+/// The positions below `count`, largest figure first.
+pub fn largest_first(count: usize, figure: &dyn Fn(usize) -> Option<u64>) -> Vec<usize> {
+    order(count, &|at| descending(figure(at).map(u128::from)), &|_, _| Ordering::Equal)
+}
+
+fn order(count: usize, place: &dyn Fn(usize) -> u128, tie: &dyn Fn(usize, usize) -> Ordering) -> Vec<usize> {
+    let mut places: Vec<(u128, usize)> = (0..count).map(|at| (place(at), at)).collect();
+    places.sort_unstable_by(|left, right| {
+        left.0.cmp(&right.0).then_with(|| tie(left.1, right.1)).then(left.1.cmp(&right.1))
     });
-    order.into_iter().map(|(_, at)| entries[at]).collect()
+    places.into_iter().map(|(_, at)| at).collect()
 }
 
 /// Smaller comes first.
@@ -38,6 +51,10 @@ fn place(entry: &Entry, key: SortKey) -> u128 {
         SortKey::Memory => row.memory.mean().map(in_order),
         SortKey::Excess => load.optimum.map(|optimum| in_order(optimum.excess_ns())),
     };
+    descending(figure)
+}
+
+fn descending(figure: Option<u128>) -> u128 {
     figure.map_or(u128::MAX, |figure| (u128::MAX - 1).saturating_sub(figure))
 }
 
