@@ -3,6 +3,7 @@
 use crate::error::{Error, Result};
 use crate::ffi::args::{self, Growable};
 use crate::ffi::string::opmeter_str;
+use crate::ffi::upstream::{opmeter_formatter, opmeter_summary_options, read_summary_options};
 use crate::format::Options;
 use crate::format::report::{Grouping, SortKey, ViewOptions};
 use crate::profile::{Kind, Phase};
@@ -68,6 +69,11 @@ pub struct opmeter_format_options {
     pub has_graph: u32,
     /// The index of the graph to keep, if `has_graph` is set.
     pub graph: i64,
+    /// The options of the `tflite` formats. May be NULL.
+    pub summary: *const opmeter_summary_options,
+    /// The host's own formatter for the `tflite` formats. May be NULL. With one, a call that names
+    /// no format writes "tflite", whatever the path.
+    pub formatter: *const opmeter_formatter,
 }
 
 // SAFETY: `repr(C)`, size first, valid as zeros, and its last field ends it.
@@ -107,6 +113,8 @@ impl opmeter_format_options {
             graph: (self.has_graph != 0).then_some(self.graph),
             color: self.color != 0,
         };
-        Ok(Options { view, ..Options::default() })
+        // SAFETY: both pointers are null or valid, by the caller's contract.
+        let summary = unsafe { read_summary_options(self.summary, self.formatter) }?;
+        Ok(Options { view, summary })
     }
 }

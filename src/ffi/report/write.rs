@@ -147,7 +147,8 @@ unsafe fn render(
         let profile = args::required(profile, "profile")?;
         let name = args::optional_bytes(format).map(String::from_utf8_lossy);
         let options = opmeter_format_options::read(options)?;
-        let format = Format::choose(name.as_deref(), path)?;
+        let format =
+            Format::choose(name.as_deref().or((!options.formatter.is_null()).then_some("tflite")), path)?;
         (format.write)(&profile.profile, &options.to_options()?, out)
     }
 }

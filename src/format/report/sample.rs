@@ -52,7 +52,9 @@ pub fn profile() -> Profile {
     add(p, op("Custom", 0, 3), 10, 1_500, 1_500).failures.insert("Invoke".into(), 1);
     add(p, RowKey { phase: Phase::WarmUp, ..op("Custom", 0, 3) }, 1, 90_000, 90_000);
 
-    for (phase, count, ns, unattributed_ns) in [(Phase::Steady, 10, 10_000, 1_000), (Phase::WarmUp, 1, 95_000, 5_000)] {
+    for (phase, count, ns, unattributed_ns) in
+        [(Phase::Steady, 10, 10_000, 1_000), (Phase::WarmUp, 1, 95_000, 5_000)]
+    {
         let runs = p.runs.entry(RunKey { phase, ..RunKey::default() }).or_default();
         (0..count).for_each(|_| runs.time.record(ns, Stamp::default()));
         runs.split.attributed_ns = count * (ns - unattributed_ns);

@@ -84,7 +84,10 @@ fn costs_follow_calls_whose_shapes_change() {
     describe(&mut profile, 0, OpId::Index(1), 1_000, 8).cost.changed = true;
     let report = plain(&profile);
     let (own, resized) = (row(&report["ops"], "own"), row(&report["ops"], "resized"));
-    assert_eq!((&own["flops"], &own["bytes"], &own["lower_bound"]), (&json!(250), &Value::Null, &Value::Null));
+    assert_eq!(
+        (&own["flops"], &own["bytes"], &own["lower_bound"]),
+        (&json!(250), &Value::Null, &Value::Null)
+    );
     assert_eq!((&resized["total_flops"], &resized["flops_per_second"]), (&json!(1_000), &json!(2e9)));
     assert_eq!(resized["lower_bound"], "shapes changed while recording");
 }
@@ -92,9 +95,12 @@ fn costs_follow_calls_whose_shapes_change() {
 #[test]
 fn the_roofline_needs_peaks_and_is_not_clamped() {
     for format in ["text", "csv", "json"] {
-        assert!(!render(&sample::profile(), format, ViewOptions::default()).to_lowercase().contains("roofline"));
+        assert!(
+            !render(&sample::profile(), format, ViewOptions::default()).to_lowercase().contains("roofline")
+        );
     }
-    let report = parsed(&sample::with_peaks(), ViewOptions { sort: SortKey::Excess, ..ViewOptions::default() });
+    let report =
+        parsed(&sample::with_peaks(), ViewOptions { sort: SortKey::Excess, ..ViewOptions::default() });
     let (matmul, partition) = (row(&report["ops"], "MATMUL"), row(&report["ops"], "Delegate"));
     let near = |value: &Value, wanted: f64| (value.as_f64().unwrap() / wanted - 1.0).abs() < 1e-9;
     assert!(near(&matmul["roofline_share"], 0.5) && near(&matmul["excess_ns"], 20_000.0));
@@ -102,7 +108,10 @@ fn the_roofline_needs_peaks_and_is_not_clamped() {
     assert_eq!((&matmul["bound"], &matmul["beats_roofline"]), (&json!("compute"), &json!(false)));
     assert_eq!((&partition["bound"], &partition["beats_roofline"]), (&json!("memory"), &json!(true)));
     assert_eq!(report["ops"][4]["type"], "Custom");
-    assert_in_order(&text(&sample::with_peaks()), &["Roofline", "50.0% compute", "*133.3% memory", "* Beats"]);
+    assert_in_order(
+        &text(&sample::with_peaks()),
+        &["Roofline", "50.0% compute", "*133.3% memory", "* Beats"],
+    );
 }
 
 #[test]
@@ -110,7 +119,10 @@ fn options_sort_limit_filter_and_group() {
     let profile = sample::profile();
     let types = |view: ViewOptions| column(&parsed(&profile, view)["ops"], "type");
     let all = ViewOptions::default;
-    assert_eq!(types(ViewOptions { sort: SortKey::TotalTime, limit: Some(2), ..all() }), json!(["WHILE", "MATMUL"]));
+    assert_eq!(
+        types(ViewOptions { sort: SortKey::TotalTime, limit: Some(2), ..all() }),
+        json!(["WHILE", "MATMUL"])
+    );
     assert_eq!(types(ViewOptions { sort: SortKey::Name, limit: Some(2), ..all() })[1], "Custom");
     assert_eq!(types(ViewOptions { sort: SortKey::RunOrder, ..all() })[4], "Custom");
     assert_eq!(types(ViewOptions { text: Some("BODY/".into()), ..all() }), json!(["MATMUL"]));
@@ -167,9 +179,16 @@ fn a_compile_shows_sizes_errors_outside_time_and_costly_functions() {
     pass.sizes = IrSizes { calls: 2, before: 4_000, after: 5_000 };
     pass.failures.insert("too deep".into(), 1);
     for number in 0..20 {
-        add(&mut profile, RowKey::new(Kind::Default, format!("f{number}")), 1, 100 + number * 10, 20 - number);
+        add(
+            &mut profile,
+            RowKey::new(Kind::Default, format!("f{number}")),
+            1,
+            100 + number * 10,
+            20 - number,
+        );
     }
-    let parts = ["1.00 us outside any pass", "75.0%", "2,000 2,500 inline FAILED: too deep (1)", "total time", "f19"];
+    let parts =
+        ["1.00 us outside any pass", "75.0%", "2,000 2,500 inline FAILED: too deep (1)", "total time", "f19"];
     assert_in_order(&text(&profile), &parts);
 }
 
@@ -209,17 +228,33 @@ fn empty_profiles_and_zero_totals_give_no_nan() {
 #[test]
 fn colour_is_the_only_source_of_escapes() {
     let colored = render(&sample::profile(), "text", ViewOptions { color: true, ..ViewOptions::default() });
-    let stripped = ["0", "1", "2", "31"].iter().fold(colored.clone(), |text, n| text.replace(&format!("\x1b[{n}m"), ""));
+    let stripped =
+        ["0", "1", "2", "31"].iter().fold(colored.clone(), |text, n| text.replace(&format!("\x1b[{n}m"), ""));
     assert_ne!(colored, stripped);
     assert_eq!(stripped, text(&sample::profile()));
 }
 
 fn awkward_name() -> impl Strategy<Value = Name> {
-    let texts = ["=", " ", ",", "\"", "\r\n", "\x1b[2J", "\u{9b}", "層", "e\u{301}", "\u{2764}\u{fe0f}", "-", "@", "W"];
+    let texts = [
+        "=",
+        " ",
+        ",",
+        "\"",
+        "\r\n",
+        "\x1b[2J",
+        "\u{9b}",
+        "層",
+        "e\u{301}",
+        "\u{2764}\u{fe0f}",
+        "-",
+        "@",
+        "W",
+    ];
     let mut pieces: Vec<&[u8]> = texts.map(str::as_bytes).to_vec();
     pieces.push(b"\xff");
     let run = (prop::sample::select(pieces), prop_oneof![Just(1), 1..150usize]);
-    prop::collection::vec(run.prop_map(|(piece, times)| piece.repeat(times)), 0..4).prop_map(|runs| runs.concat().into())
+    prop::collection::vec(run.prop_map(|(piece, times)| piece.repeat(times)), 0..4)
+        .prop_map(|runs| runs.concat().into())
 }
 
 proptest! {

@@ -12,8 +12,10 @@ const BRIEF_NAME: usize = 28;
 
 impl Report<'_, '_> {
     pub(super) fn costs(&mut self, ops: &[&Entry]) {
-        let has_shapes = |op: &Entry| op.info.is_some_and(|info| info.operands.len() + info.results.len() > 0);
-        let ops: Vec<&Entry> = ops.iter().copied().filter(|op| op.load.is_known() || has_shapes(op)).collect();
+        let has_shapes =
+            |op: &Entry| op.info.is_some_and(|info| info.operands.len() + info.results.len() > 0);
+        let ops: Vec<&Entry> =
+            ops.iter().copied().filter(|op| op.load.is_known() || has_shapes(op)).collect();
         if ops.is_empty() {
             return;
         }

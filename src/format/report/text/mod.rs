@@ -128,7 +128,8 @@ impl<'r, 'a> Report<'r, 'a> {
 
     /// The views of a model in each phase that it has.
     fn phases_of(&self, view: &View) -> Vec<&'r View<'a>> {
-        let find = |phase| self.views.binary_search_by(|other| (other.phase, other.model).cmp(&(phase, view.model)));
+        let find =
+            |phase| self.views.binary_search_by(|other| (other.phase, other.model).cmp(&(phase, view.model)));
         Phase::ALL.into_iter().filter_map(|phase| Some(&self.views[find(phase).ok()?])).collect()
     }
 

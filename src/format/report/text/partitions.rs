@@ -76,7 +76,8 @@ impl Report<'_, '_> {
     }
 
     fn replaced(&mut self, partitions: &[&Delegated]) {
-        let ops: Vec<_> = partitions.iter().flat_map(|&one| one.replaced.iter().map(move |op| (one, op))).collect();
+        let ops: Vec<_> =
+            partitions.iter().flat_map(|&one| one.replaced.iter().map(move |op| (one, op))).collect();
         if ops.is_empty() {
             return;
         }
@@ -129,7 +130,10 @@ fn headline(view: &View, partition: &Delegated, own: Option<&Entry>) -> String {
         None => {
             let kind = if matches!(partition.id, Partition::Index(_)) { "Partition " } else { "" };
             let inner = time(partition.inner_ns);
-            format!("{kind}{}: no wall time, as it had no span; its operators took {inner} ({share})", label(partition))
+            format!(
+                "{kind}{}: no wall time, as it had no span; its operators took {inner} ({share})",
+                label(partition)
+            )
         }
     };
     if !partition.replaced.is_empty() {

@@ -12,12 +12,23 @@ impl<'a> Report<'_, 'a> {
         let profile = self.profile;
         let failed: Vec<_> = self.telemetry().into_iter().filter(|(key, _)| key.code != 0).collect();
         for &(key, count) in failed.iter().take(SHORT_ROWS) {
-            let at = key.op.map(|_| format!(" at op {}", cells::place(key.graph, None, key.op))).unwrap_or_default();
+            let at = key
+                .op
+                .map(|_| format!(" at op {}", cells::place(key.graph, None, key.op)))
+                .unwrap_or_default();
             let (source, times) = (source_name(key.source), units::counted(count, "time"));
-            self.fact(Style::Red, "status", &format!("{}{at}: code {} from {source}, {times}", key.name, key.code));
+            self.fact(
+                Style::Red,
+                "status",
+                &format!("{}{at}: code {} from {source}, {times}", key.name, key.code),
+            );
         }
         if failed.len() > SHORT_ROWS {
-            self.fact(Style::Red, "status", &units::counted((failed.len() - SHORT_ROWS) as u64, "more failure"));
+            self.fact(
+                Style::Red,
+                "status",
+                &units::counted((failed.len() - SHORT_ROWS) as u64, "more failure"),
+            );
         }
         if let Some(outside_ns) = profile.outside_passes_ns {
             let passes = profile.rows.iter().filter(|(key, _)| key.kind == Kind::Pass);
@@ -26,14 +37,20 @@ impl<'a> Report<'_, 'a> {
             self.fact(Style::Plain, "passes", &text);
         }
         let peaks = [(profile.peaks.flops, "FLOP/s"), (profile.peaks.bytes, "B/s")];
-        let peaks: Vec<String> = peaks.iter().filter_map(|&(peak, unit)| Some(units::quantity(peak?, unit))).collect();
+        let peaks: Vec<String> =
+            peaks.iter().filter_map(|&(peak, unit)| Some(units::quantity(peak?, unit))).collect();
         if !peaks.is_empty() {
             self.fact(Style::Plain, "peaks", &peaks.join(", "));
         }
         if let Some(overhead_ns) = profile.overhead_ns.filter(|_| !self.views.is_empty()) {
             let share = view::overhead_share(profile, self.views, self.options);
-            let share = share.map(|share| format!(", {} of the time", units::percent(share))).unwrap_or_default();
-            self.fact(Style::Plain, "overhead", &format!("the profiler took an estimated {}{share}", time(overhead_ns)));
+            let share =
+                share.map(|share| format!(", {} of the time", units::percent(share))).unwrap_or_default();
+            self.fact(
+                Style::Plain,
+                "overhead",
+                &format!("the profiler took an estimated {}{share}", time(overhead_ns)),
+            );
         }
         for (cause, &count) in &profile.losses {
             let cause_text = Name::from(cause.as_str());
@@ -54,13 +71,15 @@ impl<'a> Report<'_, 'a> {
 
     fn telemetry(&self) -> Vec<(&'a TelemetryKey, u64)> {
         let kept = self.profile.telemetry.iter().filter(|(key, _)| self.options.keeps_model(&key.model));
-        let (mut failed, succeeded): (Vec<_>, Vec<_>) = kept.map(|(key, &n)| (key, n)).partition(|one| one.0.code != 0);
+        let (mut failed, succeeded): (Vec<_>, Vec<_>) =
+            kept.map(|(key, &n)| (key, n)).partition(|one| one.0.code != 0);
         failed.extend(succeeded);
         failed
     }
 
     fn threads(&mut self) {
-        let threads: Vec<_> = self.profile.threads.iter().filter(|one| one.split != RunTime::default()).collect();
+        let threads: Vec<_> =
+            self.profile.threads.iter().filter(|one| one.split != RunTime::default()).collect();
         if threads.len() < 2 {
             return;
         }
@@ -70,7 +89,9 @@ impl<'a> Report<'_, 'a> {
         let run_ns = |split: RunTime| {
             split.attributed_ns.saturating_add(split.unattributed_ns).saturating_sub(split.overlap_ns)
         };
-        for at in view::largest_first(threads.len(), &|at| Some(run_ns(threads[at].split))).into_iter().take(limit) {
+        for at in
+            view::largest_first(threads.len(), &|at| Some(run_ns(threads[at].split))).into_iter().take(limit)
+        {
             let (thread, split) = (threads[at], threads[at].split);
             let cells = vec![
                 time(run_ns(split)),
@@ -117,7 +138,8 @@ impl<'a> Report<'_, 'a> {
         }
         let mut table = Table::new(&["source", "report", "key", "value"].map(Text));
         for (key, value) in settings.iter().take(limit) {
-            let cells = vec![source_name(key.source), key.name.to_string(), key.key.to_string(), value.to_string()];
+            let cells =
+                vec![source_name(key.source), key.name.to_string(), key.key.to_string(), value.to_string()];
             table.row(Style::Plain, cells);
         }
         cells::note_rest(&mut table, settings.len(), limit);
@@ -143,7 +165,8 @@ impl<'a> Report<'_, 'a> {
                 self.fact(Style::Plain, "host", &host.join("; "));
             }
         }
-        let labels: Vec<String> = profile.labels.iter().map(|(key, value)| format!("{key}={value}")).collect();
+        let labels: Vec<String> =
+            profile.labels.iter().map(|(key, value)| format!("{key}={value}")).collect();
         if !labels.is_empty() {
             self.fact(Style::Plain, "labels", &labels.join("; "));
         }
@@ -152,6 +175,7 @@ impl<'a> Report<'_, 'a> {
 
 /// TFLite's telemetry sources.
 fn source_name(source: u32) -> String {
-    let names = ["unknown", "interpreter", "custom delegate", "GPU", "NNAPI", "Hexagon", "XNNPACK", "Core ML"];
+    let names =
+        ["unknown", "interpreter", "custom delegate", "GPU", "NNAPI", "Hexagon", "XNNPACK", "Core ML"];
     names.get(source as usize).map_or_else(|| format!("source {source}"), |&name| name.to_owned())
 }

@@ -12,7 +12,9 @@ impl Report<'_, '_> {
         let of_model = if view.model.is_empty() { String::new() } else { format!(" of {}", view.model) };
         let phase = match view.phase {
             Phase::Steady => "",
-            Phase::WarmUp if self.options.phase == Phase::Steady => ": warm-up, as there was no steady-state run",
+            Phase::WarmUp if self.options.phase == Phase::Steady => {
+                ": warm-up, as there was no steady-state run"
+            }
             Phase::Init if self.options.phase == Phase::Steady => ": initialization, as nothing else ran",
             Phase::WarmUp => ": warm-up",
             Phase::Init => ": initialization",
@@ -56,10 +58,12 @@ impl Report<'_, '_> {
 
     fn runs(&mut self, view: &View, runs: &Runs) {
         let (series, split) = (&runs.time.series, &runs.split);
-        let mut text = format!("{}, mean {}", units::count(series.count), or_absent(series.mean(), units::duration));
+        let mut text =
+            format!("{}, mean {}", units::count(series.count), or_absent(series.mean(), units::duration));
         if series.count > 1 {
             let deviation = or_absent(series.deviation(), units::duration);
-            let [p50, p90, p99] = [50, 90, 99].map(|percent| time(runs.time.percentile_ns(percent).unwrap_or(0)));
+            let [p50, p90, p99] =
+                [50, 90, 99].map(|percent| time(runs.time.percentile_ns(percent).unwrap_or(0)));
             let [min, max] = [series.min, series.max].map(|ns| time(ns.unsigned_abs()));
             text += &format!(" +- {deviation}; min {min}, p50 {p50}, p90 {p90}, p99 {p99}, max {max}");
         }
@@ -69,18 +73,27 @@ impl Report<'_, '_> {
             Some(share) => format!("{} {what} ({})", time(ns), units::percent(share)),
             None => format!("{} {what}", time(ns)),
         };
-        let (own, rest) = (part(split.attributed_ns, "of self times"), part(split.unattributed_ns, "unattributed"));
+        let (own, rest) =
+            (part(split.attributed_ns, "of self times"), part(split.unattributed_ns, "unattributed"));
         let mut text = format!("{} = {own} + {rest}", time(view.run_ns()));
         if split.overlap_ns > 0 {
             text += &format!(" - {}", part(split.overlap_ns, "that overlapped"));
         }
-        let all_self_ns = Section::ALL.map(|section| view.self_ns(section)).into_iter().fold(0, u64::saturating_add);
+        let all_self_ns =
+            Section::ALL.map(|section| view.self_ns(section)).into_iter().fold(0, u64::saturating_add);
         if all_self_ns > split.attributed_ns {
-            text += &format!("; {} more outside runs or on other threads", time(all_self_ns - split.attributed_ns));
+            text += &format!(
+                "; {} more outside runs or on other threads",
+                time(all_self_ns - split.attributed_ns)
+            );
         }
         self.fact(Style::Plain, "time", &text);
         if let Some(mean) = runs.given_total.mean() {
-            self.fact(Style::Plain, "reported", &format!("the host's own total is {} a run", units::duration(mean)));
+            self.fact(
+                Style::Plain,
+                "reported",
+                &format!("the host's own total is {} a run", units::duration(mean)),
+            );
         }
         if let Some(mean) = runs.given_memory.mean() {
             let most = units::bytes(runs.given_memory.max as f64);
@@ -93,7 +106,8 @@ impl Report<'_, '_> {
 fn self_times(view: &View) -> String {
     let parts = Section::ALL.into_iter().zip(["op", "span", "pass"]).filter_map(|(section, noun)| {
         let count = view.entries.iter().filter(|entry| entry.section() == section).count();
-        (count > 0).then(|| format!("{} in {}", time(view.self_ns(section)), units::counted(count as u64, noun)))
+        (count > 0)
+            .then(|| format!("{} in {}", time(view.self_ns(section)), units::counted(count as u64, noun)))
     });
     let text = parts.collect::<Vec<_>>().join(", ");
     if text.is_empty() { "none".to_owned() } else { text }
@@ -115,7 +129,8 @@ fn in_brief(view: &View) -> String {
 pub fn work(totals: &Totals, runs: u64) -> Option<String> {
     let known = [(totals.load.flops, "FLOP"), (totals.load.bytes, "B")];
     let list = |figure: &dyn Fn(Amount) -> Option<f64>, per: &str| {
-        let spell = |&(amount, unit): &(Option<Amount>, &str)| Some(units::quantity(figure(amount?)?, unit) + per);
+        let spell =
+            |&(amount, unit): &(Option<Amount>, &str)| Some(units::quantity(figure(amount?)?, unit) + per);
         known.iter().filter_map(spell).collect::<Vec<_>>().join(" and ")
     };
     let amounts = list(&|amount| Some(amount.total as f64 / runs.max(1) as f64), "");

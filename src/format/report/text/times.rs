@@ -88,7 +88,10 @@ impl Times {
 
     pub fn print(mut self, report: &mut Report) {
         if self.has_bounded_rows {
-            self.note(Style::Dim, ">= The trace only bounds this time; it may reach the \"at most\" figure.".into());
+            self.note(
+                Style::Dim,
+                ">= The trace only bounds this time; it may reach the \"at most\" figure.".into(),
+            );
         }
         self.table.print(&mut report.page);
     }
