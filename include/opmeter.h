@@ -265,6 +265,93 @@ typedef struct opmeter_counter_layout_info {
 } opmeter_counter_layout_info;
 
 /**
+ * What the `tflite` formats show: TFLite's StatSummarizerOptions. A field left 0 has the format's
+ * default, so a switch is OPMETER_SUMMARY_ON or OPMETER_SUMMARY_OFF, and "no limit" is
+ * OPMETER_SUMMARY_ALL_ROWS. The protobuf formats always hold every node.
+ */
+typedef struct opmeter_summary_options {
+  /**
+   * The size of this struct.
+   */
+  size_t struct_size;
+  /**
+   * The table "Run Order". On by default.
+   */
+  uint32_t show_run_order;
+  /**
+   * Its number of rows. All by default.
+   */
+  int32_t run_order_limit;
+  /**
+   * The table "Top by Computation Time". On by default.
+   */
+  uint32_t show_time;
+  /**
+   * Its number of rows. 10 by default.
+   */
+  int32_t time_limit;
+  /**
+   * The table "Top by Memory Use". Off by default.
+   */
+  uint32_t show_memory;
+  /**
+   * Its number of rows. 10 by default.
+   */
+  int32_t memory_limit;
+  /**
+   * The table "Summary by node type". On by default.
+   */
+  uint32_t show_type;
+  /**
+   * A copy of the short summary after the tables. Off by default, since each section ends with one.
+   */
+  uint32_t show_summary;
+  /**
+   * Tables as CSV. On by default for `tflite-csv` only.
+   */
+  uint32_t format_as_csv;
+  /**
+   * On: a benchmark's file, with a report for the initialization and one for the regular runs, each
+   * under its heading. Off: the regular runs alone, with no heading. By default, on if the
+   * initialization phase has events. The protobuf formats ignore it.
+   */
+  uint32_t as_benchmark;
+} opmeter_summary_options;
+
+/**
+ * A formatter of the host's own, like a subclass of TFLite's ProfileSummaryFormatter. Passed in the
+ * format options, it stands in for the built-in one of the `tflite` formats; others ignore it.
+ *
+ * The callbacks run on the calling thread before that call returns, and may call the library. One
+ * that is NULL keeps the built-in behaviour. One that returns anything but 0 fails the call with
+ * OPMETER_ERROR_CALLBACK, and nothing is written. None may throw or jump out.
+ */
+typedef struct opmeter_formatter {
+  /**
+   * The size of this struct.
+   */
+  size_t struct_size;
+  /**
+   * The first argument of each callback. The host owns it.
+   */
+  void *data;
+  /**
+   * Appends the full report to `summary`, like GetOutputString. A benchmark's file takes one call
+   * for each of its reports, and leaves out the heading of an empty one.
+   */
+  opmeter_status (*write_output)(void *data, struct opmeter_summary *summary);
+  /**
+   * The same for the format `tflite-short`, like GetShortSummary.
+   */
+  opmeter_status (*write_short_summary)(void *data, struct opmeter_summary *summary);
+  /**
+   * Changes `options`, which come filled with the format's defaults, like GetStatSummarizerOptions.
+   * Summary options in the format options win over these.
+   */
+  opmeter_status (*get_options)(void *data, struct opmeter_summary_options *options);
+} opmeter_formatter;
+
+/**
  * What a report shows. Filters apply before grouping and leave shares and totals as they are.
  * Nothing in it is kept after the call that takes it.
  */
@@ -313,6 +400,15 @@ typedef struct opmeter_format_options {
    * The index of the graph to keep, if `has_graph` is set.
    */
   int64_t graph;
+  /**
+   * The options of the `tflite` formats. May be NULL.
+   */
+  const struct opmeter_summary_options *summary;
+  /**
+   * The host's own formatter for the `tflite` formats. May be NULL. With one, a call that names
+   * no format writes "tflite", whatever the path.
+   */
+  const struct opmeter_formatter *formatter;
 } opmeter_format_options;
 
 /**
@@ -682,60 +778,6 @@ typedef struct opmeter_thread_entry {
    */
   uint64_t overlap_ns;
 } opmeter_thread_entry;
-
-/**
- * What the `tflite` formats show: TFLite's StatSummarizerOptions. A field left 0 has the format's
- * default, so a switch is OPMETER_SUMMARY_ON or OPMETER_SUMMARY_OFF, and "no limit" is
- * OPMETER_SUMMARY_ALL_ROWS. The protobuf formats always hold every node.
- */
-typedef struct opmeter_summary_options {
-  /**
-   * The size of this struct.
-   */
-  size_t struct_size;
-  /**
-   * The table "Run Order". On by default.
-   */
-  uint32_t show_run_order;
-  /**
-   * Its number of rows. All by default.
-   */
-  int32_t run_order_limit;
-  /**
-   * The table "Top by Computation Time". On by default.
-   */
-  uint32_t show_time;
-  /**
-   * Its number of rows. 10 by default.
-   */
-  int32_t time_limit;
-  /**
-   * The table "Top by Memory Use". Off by default.
-   */
-  uint32_t show_memory;
-  /**
-   * Its number of rows. 10 by default.
-   */
-  int32_t memory_limit;
-  /**
-   * The table "Summary by node type". On by default.
-   */
-  uint32_t show_type;
-  /**
-   * A copy of the short summary after the tables. Off by default, since each section ends with one.
-   */
-  uint32_t show_summary;
-  /**
-   * Tables as CSV. On by default for `tflite-csv` only.
-   */
-  uint32_t format_as_csv;
-  /**
-   * On: a benchmark's file, with a report for the initialization and one for the regular runs, each
-   * under its heading. Off: the regular runs alone, with no heading. By default, on if the
-   * initialization phase has events. The protobuf formats ignore it.
-   */
-  uint32_t as_benchmark;
-} opmeter_summary_options;
 
 /**
  * Samples of nanoseconds or of bytes: TFLite's Stat. The rest has no meaning while `count` is 0.
