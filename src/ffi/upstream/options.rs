@@ -43,8 +43,9 @@ pub struct opmeter_summary_options {
     /// Tables as CSV. On by default for `tflite-csv` only.
     pub format_as_csv: u32,
     /// On: a benchmark's file, with a report for the initialization and one for the regular runs, each
-    /// under its heading. Off: the regular runs alone, with no heading. By default, on if the
-    /// initialization phase has events. The protobuf formats ignore it.
+    /// under its heading. Off: the phase of the format options alone, with no heading. By default, on
+    /// if that is the steady state and the initialization phase has events.
+    /// The protobuf formats ignore it.
     pub as_benchmark: u32,
 }
 

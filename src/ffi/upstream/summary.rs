@@ -18,6 +18,7 @@ pub struct opmeter_summary {
     summary: *const Summary,
     /// Each section's tables and short summary, once they have been asked for.
     texts: Vec<OnceCell<(Vec<u8>, String)>>,
+    default_report: OnceCell<Vec<u8>>,
     pub(crate) report: Vec<u8>,
     pub(crate) error: Option<Name>,
 }
@@ -28,7 +29,7 @@ impl opmeter_summary {
         Self {
             summary,
             texts: vec![OnceCell::new(); summary.sections.len()],
-            report: Vec::new(),
+            default_report: OnceCell::new(), report: Vec::new(),
             error: None,
         }
     }
@@ -144,9 +145,15 @@ pub struct opmeter_summary_node {
 // SAFETY: `repr(C)`, numbers and nullable pointers only, and it ends in a 64-bit field.
 unsafe impl Growable for opmeter_summary_node {}
 
-/// Reads the section at `position`, counted from 0; past the last, OPMETER_ERROR_NOT_FOUND. There is
-/// always one. For each model come its subgraphs in order, then its delegate internals if it has
-/// any. Set `out->struct_size` first.
+/// The number of sections, which is at least 1; 0 for NULL.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn opmeter_summary_section_count(summary: *const opmeter_summary) -> usize {
+    // SAFETY: null or the summary that the callback was given.
+    unsafe { summary.as_ref() }.map_or(0, |summary| summary.texts.len())
+}
+
+/// Reads the section at `position`, counted from 0. For each model come its subgraphs in order, then
+/// its delegate internals if it has any. Set `out->struct_size` first.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn opmeter_summary_get_section(
     summary: *const opmeter_summary,
@@ -181,8 +188,7 @@ pub unsafe extern "C" fn opmeter_summary_get_section(
     })
 }
 
-/// Reads the node at `position` in the run order of a section; past the last,
-/// OPMETER_ERROR_NOT_FOUND. Set `out->struct_size` first.
+/// Reads the node at `position` in the run order of a section. Set `out->struct_size` first.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn opmeter_summary_get_node(
     summary: *const opmeter_summary,
@@ -231,11 +237,19 @@ pub unsafe extern "C" fn opmeter_summary_append(
     unsafe { change(summary, &|summary| summary.append(args::slice(data.cast(), size, "data")?)) }
 }
 
-/// Appends the report that the format would write without a formatter, as a subclass calls its base.
+/// Gives the report that the format would write without a formatter, as a subclass calls its base.
 #[unsafe(no_mangle)]
-pub unsafe extern "C" fn opmeter_summary_append_default(summary: *mut opmeter_summary) -> opmeter_status {
-    // SAFETY: null or the callback's summary.
-    unsafe { change(summary, &|summary| summary.append(&summary.summary().built_in_report())) }
+pub unsafe extern "C" fn opmeter_summary_get_default_report(
+    summary: *const opmeter_summary,
+    out: *mut opmeter_str,
+) -> opmeter_status {
+    guard(|| {
+        // SAFETY: null, or the summary that the callback was given and a place to write.
+        let (summary, out) = unsafe { (args::required(summary, "summary")?, args::output(out, "out")?) };
+        let report = summary.default_report.get_or_init(|| summary.summary().built_in_report());
+        out.write(opmeter_str::borrowing(report));
+        Ok(())
+    })
 }
 
 /// Makes the report fail, whatever the callback returns, with `message` in opmeter_last_error().

@@ -1,5 +1,7 @@
 //! Text cells of upstream's CSV, changed only where a reader would go wrong.
 
+use crate::format::report::guard_formula;
+
 /// Appends the first cell of a line.
 pub fn push_first(out: &mut Vec<u8>, text: &[u8]) {
     push(out, text, "");
@@ -21,10 +23,7 @@ pub fn is_harmless(line: &[u8]) -> bool {
 fn push(out: &mut Vec<u8>, text: &[u8], gap: &str) {
     let quoted = has_quote_or_break(text) || text.contains(&b',');
     out.extend(if quoted { "\"" } else { gap }.bytes());
-    if starts_formula(text) {
-        out.push(b'\'');
-    }
-    for &byte in text {
+    for &byte in guard_formula(text).iter() {
         if byte == b'"' {
             out.push(byte);
         }
@@ -39,10 +38,8 @@ fn has_quote_or_break(text: &[u8]) -> bool {
     text.iter().any(|byte| b"\"\r\n".contains(byte))
 }
 
-/// Spreadsheets can be set to trim a cell before they read it.
 fn starts_formula(text: &[u8]) -> bool {
-    matches!(text.first(), Some(b'\t' | b'\r'))
-        || text.iter().find(|&&byte| byte > b' ').is_some_and(|byte| b"=+-@".contains(byte))
+    guard_formula(text).len() != text.len()
 }
 
 #[cfg(test)]

@@ -9,6 +9,7 @@ use super::calculator::microseconds;
 use super::printf;
 use crate::error::Result;
 use crate::format::Options;
+use crate::format::report::ViewOptions;
 use crate::profile::{Extent, Kind, Name, Profile, RowKey, Series};
 
 /// The passes of one name, over every model and phase.
@@ -27,8 +28,8 @@ pub fn finished_passes(profile: &Profile) -> u64 {
     passes.fold(0, |count, (_, row)| count.saturating_add(row.count()))
 }
 
-pub fn write(profile: &Profile, _: &Options, out: &mut dyn Write) -> Result<()> {
-    let mut groups = groups(profile);
+pub fn write(profile: &Profile, options: &Options, out: &mut dyn Write) -> Result<()> {
+    let mut groups = groups(profile, &options.view);
     // Upstream adds floats call by call, and the rounding of that can reach the sixth digit.
     let mut total = 0.0;
     let mut add = |group: &mut Group, nanoseconds: i128| {
@@ -37,9 +38,10 @@ pub fn write(profile: &Profile, _: &Options, out: &mut dyn Write) -> Result<()> 
         group.milliseconds += milliseconds;
         total += milliseconds;
     };
-    for (position, nanoseconds) in single_calls(profile, &groups).unwrap_or_default() {
+    for (position, nanoseconds) in single_calls(profile, &options.view, &groups).unwrap_or_default() {
         add(&mut groups[position], nanoseconds.into());
     }
+    // Without a timeline, the first and last samples still give every call of a pass that had three.
     for group in &mut groups {
         if group.pending_ns == group.calls.sum && group.calls.count > 1 {
             let [first, last] = [group.calls.first, group.calls.last].map(|sample| i128::from(sample.value));
@@ -60,9 +62,9 @@ pub fn write(profile: &Profile, _: &Options, out: &mut dyn Write) -> Result<()> 
 }
 
 /// Ascending by name.
-fn groups(profile: &Profile) -> Vec<Group<'_>> {
+fn groups<'a>(profile: &'a Profile, view: &ViewOptions) -> Vec<Group<'a>> {
     let mut groups = Vec::new();
-    for (key, row) in profile.rows.iter().filter(|(key, _)| key.kind == Kind::Pass) {
+    for (key, row) in profile.rows.iter().filter(|(key, _)| is_listed(key, view)) {
         let position = find(&groups, key).unwrap_or_else(|position| {
             let (name, calls) = (&key.op_type, Series::default());
             groups.insert(position, Group { name, calls, own_ns: 0, pending_ns: 0, milliseconds: 0.0 });
@@ -75,7 +77,7 @@ fn groups(profile: &Profile) -> Vec<Group<'_>> {
     let mut owners: Vec<Option<usize>> = Vec::with_capacity(profile.paths.len());
     for path in &profile.paths {
         if path.key.kind == Kind::Pass {
-            owners.push(find(&groups, &path.key).ok());
+            owners.push(find(&groups, &path.key).ok().filter(|_| is_listed(&path.key, view)));
             continue;
         }
         let owner = path.parent.and_then(|parent| *owners.get(parent as usize)?);
@@ -91,15 +93,19 @@ fn groups(profile: &Profile) -> Vec<Group<'_>> {
     groups
 }
 
+fn is_listed(key: &RowKey, view: &ViewOptions) -> bool {
+    key.kind == Kind::Pass && view.keeps_model(&key.model)
+}
+
 fn find(groups: &[Group], key: &RowKey) -> Result<usize, usize> {
     groups.binary_search_by(|group| group.name.cmp(&key.op_type))
 }
 
 /// Each call's group and duration in order, if the timeline has them all and none are nested.
-fn single_calls(profile: &Profile, groups: &[Group]) -> Option<Vec<(usize, u64)>> {
+fn single_calls(profile: &Profile, view: &ViewOptions, groups: &[Group]) -> Option<Vec<(usize, u64)>> {
     let mut calls = Vec::new();
     let mut sums = vec![0; groups.len()];
-    for event in profile.timeline.iter().filter(|event| event.key.kind == Kind::Pass) {
+    for event in profile.timeline.iter().filter(|event| is_listed(&event.key, view)) {
         if let Extent::Span { duration_ns } | Extent::Added { duration_ns } = event.extent {
             let position = find(groups, &event.key).ok()?;
             sums[position] += i128::from(duration_ns);

@@ -1,6 +1,7 @@
 //! Upstream's `ProfileSummarizer`: which rows of a profile go to which calculator, under what name.
 
 use super::calculator::{Calculator, Node, saturate};
+use crate::format::report::ViewOptions;
 use crate::profile::{
     GraphKey, Kind, Name, Partition, Phase, Profile, Row, RowKey, RunKey, Runs, Series, Stamp,
 };
@@ -18,12 +19,11 @@ pub struct Section {
     pub calculator: Calculator,
 }
 
-/// Every section of one phase, by model; none if nothing happened in it. With `only`, of that model.
-pub fn sections(profile: &Profile, phase: Phase, only: Option<&Name>) -> Vec<Section> {
-    let is_wanted = |model: &Name| only.is_none_or(|only| only == model);
+/// Every section of one phase, by model; none if nothing happened in it.
+pub fn sections(profile: &Profile, phase: Phase, view: &ViewOptions) -> Vec<Section> {
     let rows: Vec<(&RowKey, &Row)> = (profile.rows.iter())
         .filter(|(key, _)| key.phase == phase && (key.kind == Kind::Default || key.kind.is_op()))
-        .filter(|(key, _)| is_wanted(&key.model))
+        .filter(|(key, _)| view.keeps_model(&key.model))
         .collect();
     let no_runs = Runs::default();
     let mut sections = Vec::new();
@@ -37,7 +37,7 @@ pub fn sections(profile: &Profile, phase: Phase, only: Option<&Name>) -> Vec<Sec
         let is_given = runs.given_total.count > 0 || runs.given_memory.count > 0;
         let place = sections.partition_point(|section| section.model < key.model);
         let is_new = sections.get(place).is_none_or(|section| section.model != key.model);
-        if key.phase == phase && is_wanted(&key.model) && is_given && is_new {
+        if key.phase == phase && view.keeps_model(&key.model) && is_given && is_new {
             sections.insert(
                 place,
                 Model { profile, name: &key.model, rows: &[], runs }.subgraph(0, Some(0), &[]),

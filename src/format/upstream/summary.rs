@@ -63,7 +63,7 @@ pub fn write(style: Style, profile: &Profile, options: &Options, out: &mut dyn W
     let (formatter, choices) = (options.summary.formatter.as_ref(), &options.summary.choices);
     let of_host = formatter.map(|host| host.choices(style.defaults())).transpose()?.unwrap_or_default();
     let tables = choices.over(of_host.over(style.defaults()));
-    let sections_of = |phase| summarizer::sections(profile, phase, None);
+    let sections_of = |phase| summarizer::sections(profile, phase, &options.view);
     let report = |phase, mut sections: Vec<Section>| {
         if sections.is_empty() {
             sections.push(Section::empty());
@@ -72,15 +72,15 @@ pub fn write(style: Style, profile: &Profile, options: &Options, out: &mut dyn W
         formatter.map_or_else(|| Ok(summary.built_in_report()), |host| host.report(&summary))
     };
 
-    let init = sections_of(Phase::Init);
+    let (phase, init) = (options.view.phase, sections_of(Phase::Init));
     // Nothing in a protobuf says which message it is, so there the format's name alone decides.
     let as_benchmark = match style {
         Style::Proto => false,
         Style::BenchmarkProto => true,
-        _ => choices.as_benchmark.or(of_host.as_benchmark).unwrap_or(!init.is_empty()),
+        _ => choices.as_benchmark.or(of_host.as_benchmark).unwrap_or(phase == Phase::Steady && !init.is_empty()),
     };
     if !as_benchmark {
-        return Ok(out.write_all(&report(Phase::Steady, sections_of(Phase::Steady))?)?);
+        return Ok(out.write_all(&report(phase, sections_of(phase))?)?);
     }
     let init = if init.is_empty() { Vec::new() } else { report(Phase::Init, init)? };
     let steady = report(Phase::Steady, sections_of(Phase::Steady))?;
