@@ -29,7 +29,8 @@ impl opmeter_summary {
         Self {
             summary,
             texts: vec![OnceCell::new(); summary.sections.len()],
-            default_report: OnceCell::new(), report: Vec::new(),
+            default_report: OnceCell::new(),
+            report: Vec::new(),
             error: None,
         }
     }

@@ -14,6 +14,8 @@ pub mod replay;
 mod summarizer;
 mod summary;
 mod tables;
+#[cfg(test)]
+mod tests;
 
 pub use calculator::saturate;
 pub use options::{ALL_ROWS, Choices, HostFormatter, SummaryOptions, Tables};
@@ -43,3 +45,7 @@ pub const FORMATS: &[Format] = &[
     tflite!(BenchmarkProto, is_binary: true),
     Format { name: "xla-passes", extensions: &[], is_binary: false, write: passes::write },
 ];
+
+#[cfg(test)]
+#[path = "../properties.rs"]
+mod properties;

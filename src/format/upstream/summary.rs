@@ -77,7 +77,10 @@ pub fn write(style: Style, profile: &Profile, options: &Options, out: &mut dyn W
     let as_benchmark = match style {
         Style::Proto => false,
         Style::BenchmarkProto => true,
-        _ => choices.as_benchmark.or(of_host.as_benchmark).unwrap_or(phase == Phase::Steady && !init.is_empty()),
+        _ => choices
+            .as_benchmark
+            .or(of_host.as_benchmark)
+            .unwrap_or(phase == Phase::Steady && !init.is_empty()),
     };
     if !as_benchmark {
         return Ok(out.write_all(&report(phase, sections_of(phase))?)?);
