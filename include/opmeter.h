@@ -312,8 +312,9 @@ typedef struct opmeter_summary_options {
   uint32_t format_as_csv;
   /**
    * On: a benchmark's file, with a report for the initialization and one for the regular runs, each
-   * under its heading. Off: the regular runs alone, with no heading. By default, on if the
-   * initialization phase has events. The protobuf formats ignore it.
+   * under its heading. Off: the phase of the format options alone, with no heading. By default, on
+   * if that is the steady state and the initialization phase has events.
+   * The protobuf formats ignore it.
    */
   uint32_t as_benchmark;
 } opmeter_summary_options;
@@ -1109,17 +1110,20 @@ opmeter_status opmeter_summary_options_get_defaults(const char *format,
                                                     struct opmeter_summary_options *out);
 
 /**
- * Reads the section at `position`, counted from 0; past the last, OPMETER_ERROR_NOT_FOUND. There is
- * always one. For each model come its subgraphs in order, then its delegate internals if it has
- * any. Set `out->struct_size` first.
+ * The number of sections, which is at least 1; 0 for NULL.
+ */
+size_t opmeter_summary_section_count(const struct opmeter_summary *summary);
+
+/**
+ * Reads the section at `position`, counted from 0. For each model come its subgraphs in order, then
+ * its delegate internals if it has any. Set `out->struct_size` first.
  */
 opmeter_status opmeter_summary_get_section(const struct opmeter_summary *summary,
                                            size_t position,
                                            struct opmeter_summary_section *out);
 
 /**
- * Reads the node at `position` in the run order of a section; past the last,
- * OPMETER_ERROR_NOT_FOUND. Set `out->struct_size` first.
+ * Reads the node at `position` in the run order of a section. Set `out->struct_size` first.
  */
 opmeter_status opmeter_summary_get_node(const struct opmeter_summary *summary,
                                         size_t section,
@@ -1134,9 +1138,10 @@ opmeter_status opmeter_summary_append(struct opmeter_summary *summary,
                                       size_t size);
 
 /**
- * Appends the report that the format would write without a formatter, as a subclass calls its base.
+ * Gives the report that the format would write without a formatter, as a subclass calls its base.
  */
-opmeter_status opmeter_summary_append_default(struct opmeter_summary *summary);
+opmeter_status opmeter_summary_get_default_report(const struct opmeter_summary *summary,
+                                                  struct opmeter_str *out);
 
 /**
  * Makes the report fail, whatever the callback returns, with `message` in opmeter_last_error().
