@@ -1,5 +1,116 @@
-//! The self-contained page.
+//! `html`: one page that needs no other file and no network. Its script draws the embedded JSON.
 
-use crate::format::Format;
+mod drawings;
 
-pub const FORMATS: &[Format] = &[];
+use std::io::{self, Write};
+
+use crate::error::Result;
+use crate::format::report::ViewOptions;
+use crate::format::report::json::Document;
+use crate::format::report::json_writer::Json;
+use crate::format::{Format, Options};
+use crate::profile::Profile;
+
+pub const FORMATS: &[Format] =
+    &[Format { name: "html", extensions: &[".html", ".htm"], is_binary: false, write }];
+
+/// The rows of a table, unless the options give a limit. Far more would make the page slow to open.
+const ROWS: usize = 5_000;
+
+const BEFORE_DATA: &str = concat!(
+    include_str!("page.html"),
+    "<style>\n",
+    include_str!("page.css"),
+    "</style>\n<script id=\"profile\" type=\"application/json\">",
+);
+
+const AFTER_DATA: &str = concat!(
+    "</script>\n<script>\n\"use strict\";\n",
+    include_str!("common.js"),
+    include_str!("summary.js"),
+    include_str!("table.js"),
+    include_str!("roofline.js"),
+    include_str!("flame.js"),
+    include_str!("timeline.js"),
+    include_str!("main.js"),
+    "</script>\n</body>\n</html>\n",
+);
+
+fn write(profile: &Profile, options: &Options, out: &mut dyn Write) -> Result<()> {
+    let options = &ViewOptions { limit: options.view.limit.or(Some(ROWS)), ..options.view.clone() };
+    out.write_all(BEFORE_DATA.as_bytes())?;
+    let mut script = InScript(out);
+    let mut json = Json::new(&mut script);
+    json.object(|json| {
+        Document { profile, options, is_for_page: true }.members(json);
+        json.field("phase", options.phase.label());
+        json.field("sort", options.sort.label());
+        drawings::write(json, profile, options);
+    });
+    json.finish()?;
+    Ok(out.write_all(AFTER_DATA.as_bytes())?)
+}
+
+/// Escapes `<`, which JSON only has in strings, so that no name can end the script element.
+struct InScript<'w>(&'w mut dyn Write);
+
+impl Write for InScript<'_> {
+    fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
+        for (at, part) in bytes.split(|&byte| byte == b'<').enumerate() {
+            if at > 0 {
+                self.0.write_all(b"\\u003c")?;
+            }
+            self.0.write_all(part)?;
+        }
+        Ok(bytes.len())
+    }
+
+    fn flush(&mut self) -> io::Result<()> {
+        self.0.flush()
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use std::sync::Arc;
+
+    use serde_json::{Value, json};
+
+    use super::*;
+    use crate::format::report::sample;
+    use crate::profile::{CallPath, Event, Extent};
+
+    fn data_of(profile: &Profile) -> Value {
+        let page = sample::render(profile, "html", ViewOptions::default());
+        let data = page.strip_prefix(BEFORE_DATA).unwrap().strip_suffix(AFTER_DATA).unwrap();
+        assert!(!data.contains('<'));
+        serde_json::from_str(data).unwrap()
+    }
+
+    #[test]
+    fn markup_in_a_name_stays_in_the_data() {
+        let mut profile = Profile::default();
+        sample::add(&mut profile, sample::op("</script><!--<b>", 0, 0), 3, 40, 40);
+        let op = &data_of(&profile)["ops"][0];
+        assert_eq!((&op["name"], &op["histogram"]), (&json!("</script><!--<b>"), &json!([40, 3])));
+    }
+
+    #[test]
+    fn a_large_profile_keeps_its_heaviest_paths_and_newest_events() {
+        let mut profile = Profile::default();
+        let key = Arc::new(sample::op("a", 0, 0));
+        let count = drawings::EVENTS as u64 + 10;
+        for n in 0..count {
+            let extent = Extent::Span { duration_ns: n };
+            profile.timeline.push(Event { key: key.clone(), thread: 0, time_ns: n, extent, metadata: None });
+            let parent = (n > 0).then_some(0);
+            profile.paths.push(CallPath { parent, key: (*key).clone(), count: 1, self_ns: n });
+        }
+        let data = data_of(&profile);
+        assert_eq!(data["events_omitted"], 10);
+        assert_eq!(data["events"][0], json!([0, 0, 0, 10, "span"]));
+        assert_eq!(data["paths"].as_array().unwrap().len(), drawings::PATHS);
+        assert_eq!(data["paths"][0], json!([null, 0, 1, 0, count * (count - 1) / 2]));
+        assert_eq!(data["paths"][1], json!([0, 0, 1, count - 1, count - 1]));
+    }
+}

@@ -1,0 +1,97 @@
+const data = JSON.parse(document.getElementById("profile").textContent);
+
+// Text only ever enters the page as text nodes, so a name cannot become markup.
+function fill(node, attributes, children) {
+  for (const [name, value] of Object.entries(attributes)) {
+    if (typeof value == "function") node.addEventListener(name, value);
+    else if (value != null) node.setAttribute(name, value);
+  }
+  for (const child of children.flat(3)) if (child) node.append(child);
+  return node;
+}
+const el = (tag, attributes, ...children) => fill(document.createElement(tag), attributes, children);
+const svg = (tag, attributes, ...children) =>
+  fill(document.createElementNS("http://www.w3.org/2000/svg", tag), attributes, children);
+const note = text => el("p", { class: "soft" }, text);
+const button = (text, click) => el("button", { click }, text);
+const section = (title, controls, ...body) =>
+  el("section", { id: title.toLowerCase().replaceAll(" ", "-") },
+    el("div", { class: "bar" }, el("h2", {}, title), controls), body);
+const facts = pairs => el("dl", {},
+  pairs.filter(([, text]) => text).map(([name, text]) => [el("dt", {}, name), el("dd", {}, text)]));
+
+const digits = x => x.toFixed(Math.abs(x) >= 99.95 ? 0 : Math.abs(x) >= 9.995 ? 1 : 2);
+function scaled(x, units) {
+  if (x == null) return "";
+  let unit = 0;
+  for (; Math.abs(x) >= 999.5 && unit + 1 < units.length; unit++) x /= 1000;
+  return (unit == 0 && Number.isInteger(x) ? x : digits(x)) + " " + units[unit];
+}
+const time = ns => scaled(ns, ["ns", "µs", "ms", "s"]);
+const amount = (x, unit = "") => scaled(x, ["", ..."kMGTPE"].map(prefix => prefix + unit)).trim();
+const count = n => (n == null ? "" : n.toLocaleString("en-US"));
+const percent = x => (!Number.isFinite(x) ? "" : x > 0 && x < 5e-4 ? "<0.1%" : (100 * x).toFixed(1) + "%");
+const sum = (items, figure) => items.reduce((total, item) => total + figure(item), 0);
+const most = (items, figure) => items.reduce((top, item) => Math.max(top, figure(item)), -Infinity);
+const least = (items, figure) => -most(items, item => -figure(item));
+const joined = (separator, ...parts) => parts.filter(Boolean).join(separator);
+
+function place({ graph, parent, index }) {
+  const inside = parent == null ? "" : typeof parent == "number" ? parent + "/" : "/";
+  return (graph == null ? "" : graph + ":") + (index == null ? "" : inside + index);
+}
+const ownName = key => (key.name == key.type ? "" : key.name);
+const mention = key => joined(" ", key.type, key.index != null && place(key), ownName(key));
+
+// The costliest types get the most distinct colours, and keep them in every drawing.
+const PALETTE = ["#6ea4f4", "#f2a65a", "#6cc59a", "#c79af0", "#ee8f9c", "#e3cd5c", "#66c6d6", "#b9a58c"];
+const NEUTRAL = "#b3bcc9";
+const colors = new Map();
+function color({ type, kind }) {
+  if (kind == "run") return NEUTRAL;
+  const n = colors.size;
+  if (!colors.has(type)) colors.set(type, PALETTE[n] ?? `hsl(${(n * 137) % 360} 40% 72%)`);
+  return colors.get(type);
+}
+const dot = background => el("span", { class: "dot", style: "background:" + background });
+
+const tipBox = document.getElementById("tip");
+function tip(event, text) {
+  tipBox.hidden = !text;
+  if (!text) return;
+  tipBox.textContent = text;
+  tipBox.style.left = Math.max(0, Math.min(event.clientX + 12, innerWidth - tipBox.offsetWidth - 20)) + "px";
+  tipBox.style.top = Math.min(event.clientY + 16, innerHeight - tipBox.offsetHeight) + "px";
+}
+const tipped = text => ({ pointermove: event => tip(event, text), pointerleave: event => tip(event) });
+const logScale = (low, high, from, to) => x => from + ((to - from) * Math.log(x / low)) / Math.log(high / low);
+
+// Draws a latency histogram on a logarithmic axis. Its buckets are 32 to an octave.
+function distribution(row, width, height, hasAxis) {
+  const low = Math.max(row.min_ns, 1) / 1.15, high = Math.max(row.max_ns, 1) * 1.15;
+  const x = logScale(low, high, 0, width), step = hasAxis ? 6 : 3, bins = new Map();
+  const base = hasAxis ? height - 18 : height, room = hasAxis ? base - 16 : base;
+  for (let i = 0; i < row.histogram.length; i += 2) {
+    const bucket = row.histogram[i], shift = Math.max((bucket >> 5) - 1, 0);
+    const start = (bucket - shift * 32) * 2 ** shift;
+    const first = Math.floor(x(Math.max(start, 1)) / step);
+    const last = Math.max(first, Math.floor(x(start + 2 ** shift) / step) - 1);
+    for (let bin = first; bin <= last; bin++) {
+      bins.set(bin, (bins.get(bin) ?? 0) + row.histogram[i + 1] / (last - first + 1));
+    }
+  }
+  const top = most([...bins.values()], n => n);
+  const bars = [...bins].map(([bin, n]) => `M${bin * step} ${base}v${-Math.max(1, (room * n) / top)}h${step - 1}V${base}`);
+  const drawing = svg("svg", { width, height, viewBox: `0 0 ${width} ${height}` }, svg("path", { d: bars.join("") }));
+  if (!hasAxis) return drawing;
+  const label = (at, y, anchor, text) => svg("text", { x: at, y, "text-anchor": anchor }, text);
+  const mark = (name, anchor) => {
+    const at = x(Math.max(row[name + "_ns"], 1));
+    return [svg("line", { class: "mark", x1: at, x2: at, y1: 13, y2: base }), label(at, 10, anchor, name)];
+  };
+  return fill(drawing, {}, [
+    svg("line", { x2: width, y1: base, y2: base }), mark("p50", "end"), mark("p99", "start"),
+    label(0, height - 3, "start", time(low)), label(width, height - 3, "end", time(high)),
+    label(width / 2, height - 3, "middle", time(Math.sqrt(low * high))),
+  ]);
+}
