@@ -10,7 +10,7 @@ mod timeline;
 use std::sync::OnceLock;
 
 #[allow(unused_imports)]
-pub(crate) use {options::opmeter_format_options, write::opmeter_buffer};
+pub(crate) use {options::opmeter_format_options, rows::opmeter_identity, write::opmeter_buffer};
 
 use super::args::{self, Growable};
 use super::profile::opmeter_profile;

@@ -34,7 +34,7 @@ pub struct opmeter_identity {
 }
 
 impl opmeter_identity {
-    pub(super) fn of(key: &RowKey, name: &Name) -> Self {
+    pub(crate) fn of(key: &RowKey, name: &Name) -> Self {
         let (parent, parent_name) = match &key.parent {
             Some(Partition::Index(index)) => (*index, opmeter_str::default()),
             Some(Partition::Named(name)) => (-1, borrow(name)),

@@ -22,7 +22,7 @@ pub fn plain(value: f64) -> String {
 
 /// `graph:index`, or `graph:partition/index` inside a delegate.
 pub fn place(graph: Option<i64>, parent: Option<&Partition>, index: Option<i64>) -> String {
-    let Some(index) = index else { return graph.map(|graph| format!("{graph}:")).unwrap_or_default() };
+    let Some(index) = index else { return graph.map(|graph| format!("{graph}:-")).unwrap_or_default() };
     let graph = graph.map(|graph| format!("{graph}:")).unwrap_or_default();
     match parent {
         None => format!("{graph}{index}"),

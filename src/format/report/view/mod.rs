@@ -127,8 +127,8 @@ fn set_shares(entries: &mut [Entry], wholes: [u64; 3]) {
     }
 }
 
-/// For the formats that list one phase: the view of each model in that phase. A model that never
-/// got to its steady state, such as one invoked once, shows how far it did get.
+/// For the formats that list one phase: the view of each model in that phase, busiest first. A model
+/// that never got to its steady state, such as one invoked once, shows how far it did get.
 pub fn listed<'v, 'a>(views: &'v [View<'a>], phase: Phase) -> Vec<&'v View<'a>> {
     let has_work = |view: &View| {
         view.run_count() > 0 || view.entries.iter().any(|entry| entry.section() != Section::Spans)
@@ -140,7 +140,9 @@ pub fn listed<'v, 'a>(views: &'v [View<'a>], phase: Phase) -> Vec<&'v View<'a>> 
             *best = view;
         }
     }
-    chosen.into_values().collect()
+    let chosen: Vec<&View> = chosen.into_values().collect();
+    let work_ns = |view: &View| view.self_ns(Section::Ops).saturating_add(view.self_ns(Section::Passes));
+    largest_first(chosen.len(), &|at| Some(work_ns(chosen[at]))).into_iter().map(|at| chosen[at]).collect()
 }
 
 /// Whether there is anything to put in the roofline columns.
