@@ -38,7 +38,8 @@ const joined = (separator, ...parts) => parts.filter(Boolean).join(separator);
 
 function place({ graph, parent, index }) {
   const inside = parent == null ? "" : typeof parent == "number" ? parent + "/" : "/";
-  return (graph == null ? "" : graph + ":") + (index == null ? "" : inside + index);
+  if (index == null) return graph == null ? "" : graph + ":-";
+  return (graph == null ? "" : graph + ":") + inside + index;
 }
 const ownName = key => (key.name == key.type ? "" : key.name);
 const mention = key => joined(" ", key.type, key.index != null && place(key), ownName(key));

@@ -78,7 +78,8 @@ fn events<'a>(json: &mut Json, profile: &'a Profile, options: &ViewOptions, keys
         let mut is_kept = vec![false; events.len()];
         let newest = view::largest_first(events.len(), &|at| Some(unix_ns(events[at])));
         newest[..EVENTS].iter().for_each(|&at| is_kept[at] = true);
-        events = events.into_iter().zip(is_kept).filter_map(|(event, is_kept)| is_kept.then_some(event)).collect();
+        events =
+            events.into_iter().zip(is_kept).filter_map(|(event, is_kept)| is_kept.then_some(event)).collect();
     }
     let start_ns = events.iter().map(|event| unix_ns(event)).min().unwrap_or(0);
     json.key("events").array(|json| {

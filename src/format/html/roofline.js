@@ -1,6 +1,7 @@
 function roofline(view) {
   const { flops_per_second: peak, bytes_per_second: bandwidth } = data.peaks;
-  const ops = view.ops.filter(op => op.flops_per_byte > 0 && op.flops_per_second > 0);
+  // A loop is left to the ops in its body.
+  const ops = view.ops.filter(op => op.flops_per_byte > 0 && op.flops_per_second > 0 && (op.in_totals || op.parent != null));
   if (!(peak > 0 || bandwidth > 0) || !ops.length) return null;
   const width = 1100, height = 380, left = 56, bottom = height - 36;
   const roof = intensity => Math.min(peak || Infinity, bandwidth * intensity || Infinity);

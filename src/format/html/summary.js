@@ -49,7 +49,8 @@ function timeByType(view) {
   for (const row of view.rows) types.set(row.type, (types.get(row.type) ?? 0) + row.self_ns);
   const ranked = [...types].sort((a, b) => b[1] - a[1]);
   const parts = ranked.slice(0, PALETTE.length).map(([type, ns]) => [type, ns, color({ type })]);
-  parts.push(["other", view.selfTime - sum(parts, part => part[1]), NEUTRAL]);
+  const selfTime = Math.max(view.selfTime, view.run?.attributed_ns ?? 0);
+  parts.push(["other", selfTime - sum(parts, part => part[1]), NEUTRAL]);
   parts.push(["unattributed", view.run?.unattributed_ns, "var(--line)"]);
   const shown = parts.filter(part => part[1] > 0), whole = sum(shown, part => part[1]);
   return whole && section("Self time by type", [],

@@ -24,7 +24,8 @@ const COLUMNS = [
   ["FLOPs", "flops", workOf("flops")],
   ["FLOP/s", "flops_per_second", rateOf("flops_per_second")],
   ["Bytes/s", "bytes_per_second", rateOf("bytes_per_second")],
-  ["Roofline", "roofline_share", row => (row.beats_roofline ? "* " : "") + percent(row.roofline_share)],
+  ["Roofline", "roofline_share", row => row.roofline_share != null &&
+    joined(" ", row.beats_roofline && "*", row.uncertain_ns && "≤", row.lower_bound && "≥", percent(row.roofline_share))],
   ["Above", "excess_ns", row => time(row.excess_ns)],
 ];
 const isText = key => ["index", "type", "name"].includes(key);

@@ -73,12 +73,13 @@ function timeline(view) {
     pen.font = "11px system-ui, sans-serif";
     const decade = 10 ** Math.floor(Math.log10(span / 5));
     const step = decade * [5, 2, 1].find(factor => decade * factor <= span / 4.9);
+    const origin = Math.max(Math.round(from), 0);
     for (let tick = 0; tick * step < span; tick++) {
-      const at = x(from + tick * step);
+      const at = x(origin + tick * step);
       pen.fillStyle = paint("--line");
       pen.fillRect(at, 0, 1, height);
       pen.fillStyle = paint("--soft");
-      pen.fillText(tick ? "+" + time(tick * step) : time(Math.round(from)), at + 4, 11);
+      pen.fillText(tick ? "+" + time(tick * step) : time(origin), at + 4, 11);
     }
     for (const [text, y] of labels) pen.fillText(text, 4, y);
     const red = paint("--bad"), drawnTo = [];

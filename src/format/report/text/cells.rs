@@ -7,6 +7,9 @@ use crate::profile::{OpInfo, Partition, Phase, RowKey};
 
 /// The most that a name takes of a sentence.
 const NAME_IN_PROSE: usize = 48;
+/// About what a table has left for shapes.
+const SHAPES_WIDTH: usize = 48;
+const MOST_OPERANDS: usize = 6;
 
 pub fn or_absent(figure: Option<f64>, spell: fn(f64) -> String) -> String {
     figure.map_or_else(|| units::ABSENT.to_owned(), spell)
@@ -53,14 +56,20 @@ pub fn mention(entry: &Entry) -> String {
     text
 }
 
+/// Operands and results. Where they are long the last operands go, as they tend to say least.
 pub fn shapes(info: Option<&OpInfo>) -> String {
-    match info {
-        Some(info) if info.operands.is_empty() || info.results.is_empty() => {
-            units::shapes(&info.operands) + &units::shapes(&info.results)
+    let Some(info) = info else { return String::new() };
+    let results = units::shapes(&info.results);
+    let arrow = if info.operands.is_empty() || results.is_empty() { "" } else { " -> " };
+    let mut text = String::new();
+    for kept in (info.operands.len().min(1)..=info.operands.len().min(MOST_OPERANDS)).rev() {
+        let rest = if kept < info.operands.len() { ", .." } else { "" };
+        text = [&units::shapes(&info.operands[..kept]), rest, arrow, &results].concat();
+        if text.len() <= SHAPES_WIDTH {
+            break;
         }
-        Some(info) => format!("{} -> {}", units::shapes(&info.operands), units::shapes(&info.results)),
-        None => String::new(),
     }
+    text
 }
 
 pub fn phase_name(phase: Phase) -> &'static str {

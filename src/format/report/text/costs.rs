@@ -73,20 +73,26 @@ impl Report<'_, '_> {
         for op in ops.iter().take(limit) {
             let Some(optimum) = op.load.optimum else { continue };
             let is_bounded = op.row().uncertain_ns > 0;
-            let (at_least, at_most) = if is_bounded { (">=", "<=") } else { ("", "") };
+            let is_partly_costed = op.load.lower_bound.is_some();
+            let (excess_mark, share_mark) = match (is_bounded, is_partly_costed) {
+                (false, false) => ("", ""),
+                (true, false) => (">=", "<="),
+                (false, true) => ("<=", ">="),
+                (true, true) => ("~", "~"),
+            };
             let mark = if optimum.beats_roofline() { "*" } else { "" };
             let cells = vec![
-                format!("{at_least}{}", units::duration(optimum.excess_ns())),
+                format!("{excess_mark}{}", units::duration(optimum.excess_ns())),
                 units::duration(optimum.actual_ns / optimum.calls as f64),
                 units::duration(optimum.per_call_ns()),
-                format!("{mark}{at_most}{}", or_absent(optimum.roofline_share(), units::percent)),
+                format!("{mark}{share_mark}{}", or_absent(optimum.roofline_share(), units::percent)),
                 optimum.bound.map_or("", Bound::label).to_owned(),
                 cells::place_of(op.key()),
                 op.key().op_type.to_string(),
                 cells::own_name(op),
             ];
             table.row(Style::Plain, cells);
-            has_bounded_rows |= is_bounded;
+            has_bounded_rows |= is_bounded || is_partly_costed;
         }
         cells::note_rest(&mut table, ops.len(), limit);
         let beating = ops.iter().filter(|op| op.load.optimum.is_some_and(|one| one.beats_roofline())).count();
@@ -96,7 +102,7 @@ impl Report<'_, '_> {
             table.note(Style::Dim, 0, format!("* Beats the roofline ({rows}, ranked last): {why}."));
         }
         if has_bounded_rows {
-            table.note(Style::Dim, 0, ">= and <= The trace only bounds the op's time.".into());
+            table.note(Style::Dim, 0, ">=, <= and ~ The op's time or its cost is only a lower bound.".into());
         }
         self.page.heading("Roofline, by time above the optimum over all calls");
         table.print(&mut self.page);
