@@ -48,6 +48,12 @@ pub struct Reader {
 
 /// Appends the outermost message to `bytes`.
 pub fn encode(profile: &Profile, bytes: Vec<u8>) -> Result<Vec<u8>> {
+    let (bytes, mut budget) = encode_unchecked(profile, bytes);
+    check::profile(profile, &mut budget)?;
+    Ok(bytes)
+}
+
+pub fn encode_unchecked(profile: &Profile, bytes: Vec<u8>) -> (Vec<u8>, Budget) {
     let start = bytes.len();
     let mut writer = Writer { out: Encoder { bytes }, ..Writer::default() };
     writer.string_position(&Name::default());
@@ -64,8 +70,7 @@ pub fn encode(profile: &Profile, bytes: Vec<u8>) -> Result<Vec<u8>> {
         writer.out.close(start);
     }
     writer.budget.allow_text_for(writer.out.bytes.len() - start);
-    check::profile(profile, &mut writer.budget)?;
-    Ok(writer.out.bytes)
+    (writer.out.bytes, writer.budget)
 }
 
 pub fn decode(bytes: &[u8]) -> Result<Profile> {

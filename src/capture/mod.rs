@@ -3,9 +3,12 @@
 
 mod check;
 mod codec;
+pub mod diff;
 mod file;
 mod limits;
 mod schema;
+#[cfg(test)]
+mod tests;
 pub mod trace;
 mod wire;
 

@@ -3,6 +3,7 @@
 mod calibrate;
 mod choices;
 mod cost;
+mod diff;
 mod inputs;
 mod progress;
 mod report;
@@ -12,6 +13,9 @@ use std::process::ExitCode;
 
 use clap::Parser;
 
+use crate::profile::compare::Verdict;
+
+const EXIT_REGRESSION: u8 = 1;
 const EXIT_ERROR: u8 = 2;
 
 #[derive(Debug, Parser)]
@@ -24,6 +28,9 @@ enum Command {
     /// Show captures or other tools' traces, merged, in any format
     #[command(after_help = report::EXAMPLES)]
     Report(Box<report::Args>),
+    /// Say what got slower or faster between two sets of captures
+    #[command(after_help = diff::EXAMPLES)]
+    Diff(diff::Args),
     /// Estimate the FLOPs and bytes of an HLO module
     Cost(cost::Args),
     /// Measure this machine's peak arithmetic rate and bandwidths
@@ -34,6 +41,10 @@ enum Command {
 pub fn main() -> ExitCode {
     let outcome = match Command::parse() {
         Command::Report(args) => report::run(&args),
+        Command::Diff(args) => match diff::run(&args) {
+            Ok(Verdict::Regression) => return ExitCode::from(EXIT_REGRESSION),
+            outcome => outcome.map(drop),
+        },
         Command::Cost(args) => cost::run(&args),
         Command::Calibrate(args) => calibrate::run(&args),
     };

@@ -1,5 +1,12 @@
 //! Merging profiles, and telling what changed between them.
 
+mod diff;
 mod merge;
+#[cfg(test)]
+pub mod sample;
 
+pub use diff::{
+    Change, Comparison, Diff, DiffOptions, Drift, FailureKey, FailureOrigin, Note, Shift, Side, Statistic,
+    Verdict,
+};
 pub use merge::Merger;

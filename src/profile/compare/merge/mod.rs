@@ -3,6 +3,8 @@
 mod clocks;
 mod graphs;
 mod paths;
+#[cfg(test)]
+mod tests;
 mod timelines;
 
 use std::collections::BTreeMap;

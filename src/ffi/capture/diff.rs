@@ -1,0 +1,135 @@
+//! The diff object: making one, and writing it out.
+
+use std::ffi::c_char;
+use std::path::Path;
+
+use crate::capture::diff::DiffFormat;
+use crate::error::{Error, Result};
+use crate::ffi::args::{self, Growable};
+use crate::ffi::profile::opmeter_profile;
+use crate::ffi::report::{opmeter_buffer, opmeter_format_options};
+use crate::ffi::status::{guard, opmeter_status};
+use crate::output;
+use crate::profile::Phase;
+use crate::profile::compare::{Comparison, Diff, DiffOptions, Side};
+
+/// What changed between two sets of profiles. It is immutable, and outlives the profiles.
+pub struct opmeter_diff {
+    pub(super) diff: Diff,
+}
+
+/// How profiles are compared.
+#[repr(C)]
+#[derive(Clone, Copy)]
+pub struct opmeter_diff_options {
+    /// `sizeof(opmeter_diff_options)`.
+    pub struct_size: usize,
+    /// The smallest change that counts, as a fraction. 0 is the default, 0.05.
+    pub threshold: f64,
+    /// The largest change common to all rows that is put down to the machine, as a fraction. 0 is
+    /// the default, 0.25. It is never less than `threshold`.
+    pub max_drift: f64,
+    /// The OPMETER_PHASE_ value to compare.
+    pub phase: u32,
+    /// Must be 0.
+    pub reserved: u32,
+}
+
+// SAFETY: `repr(C)`, size first, valid as zeros, and its last field ends it.
+unsafe impl Growable for opmeter_diff_options {}
+
+impl opmeter_diff_options {
+    fn to_options(self) -> Result<DiffOptions> {
+        let Self { struct_size: _, threshold, max_drift, phase, reserved: _ } = self;
+        let unknown = || Error::InvalidArgument(format!("options has the unknown phase {phase}"));
+        let given = |value: f64| (value != 0.0).then_some(value);
+        DiffOptions::new(given(threshold), given(max_drift), Phase::from_number(phase).ok_or_else(unknown)?)
+    }
+}
+
+/// Compares the profiles from before a change with those from after it, as `opmeter diff` does. The
+/// caller releases the result with opmeter_diff_free. `options` may be NULL.
+///
+/// Each side needs at least one profile. Noise is measured between the profiles of a side, so do not
+/// merge them first, and give three or more, each from its own process.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn opmeter_diff_new(
+    base_profiles: *const *const opmeter_profile,
+    base_count: usize,
+    new_profiles: *const *const opmeter_profile,
+    new_count: usize,
+    options: *const opmeter_diff_options,
+    out: *mut *mut opmeter_diff,
+) -> opmeter_status {
+    // SAFETY: the header's contract for pointers.
+    guard(|| unsafe {
+        let base = super::profiles(base_profiles, base_count, "base_profiles")?;
+        let new = super::profiles(new_profiles, new_count, "new_profiles")?;
+        let mut comparison = Comparison::new(args::read_options(options, "options")?.to_options()?);
+        let out = args::output(out, "out")?;
+        for (side, profiles) in [(Side::Base, base), (Side::New, new)] {
+            profiles.into_iter().for_each(|profile| comparison.add(side, profile));
+        }
+        out.write(Box::into_raw(Box::new(opmeter_diff { diff: comparison.finish() })));
+        Ok(())
+    })
+}
+
+/// Releases a diff, and with it every string that was read from it.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn opmeter_diff_free(diff: *mut opmeter_diff) {
+    // SAFETY: diffs come from `opmeter_diff_new`, and the caller gives this one up.
+    unsafe { args::free(diff) }
+}
+
+/// Writes a diff to `path`, where "-" is standard output. A file is replaced whole or not at all.
+///
+/// `format` is "text" or "json". If it is NULL the path's extension decides, and failing that it is
+/// "text". Of `options`, which may be NULL, `limit` and `color` apply.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn opmeter_diff_write(
+    diff: *const opmeter_diff,
+    format: *const c_char,
+    options: *const opmeter_format_options,
+    path: *const c_char,
+) -> opmeter_status {
+    // SAFETY: the header's contract for pointers.
+    guard(|| unsafe {
+        let path = args::path(path, "path")?;
+        output::write(path, &render(diff, format, options, Some(path))?)
+    })
+}
+
+/// As opmeter_diff_write, into a new buffer that the caller releases with opmeter_buffer_free.
+/// A NULL `format` is "text".
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn opmeter_diff_write_buffer(
+    diff: *const opmeter_diff,
+    format: *const c_char,
+    options: *const opmeter_format_options,
+    out: *mut *mut opmeter_buffer,
+) -> opmeter_status {
+    // SAFETY: the header's contract for pointers.
+    guard(|| unsafe {
+        let out = args::output(out, "out")?;
+        out.write(opmeter_buffer::into_raw(render(diff, format, options, None)?));
+        Ok(())
+    })
+}
+
+unsafe fn render(
+    diff: *const opmeter_diff,
+    format: *const c_char,
+    options: *const opmeter_format_options,
+    path: Option<&Path>,
+) -> Result<Vec<u8>> {
+    // SAFETY: each pointer is null or valid, by the caller's contract.
+    unsafe {
+        let diff = args::required(diff, "diff")?;
+        let name = args::optional_bytes(format).map(String::from_utf8_lossy);
+        let options = opmeter_format_options::read(options)?.to_options()?;
+        let mut bytes = Vec::new();
+        DiffFormat::choose(name.as_deref(), path)?.write(&diff.diff, &options.view, &mut bytes)?;
+        Ok(bytes)
+    }
+}

@@ -1,0 +1,65 @@
+//! Making a profile from a capture or from other profiles.
+
+use std::ffi::{c_char, c_void};
+
+use crate::capture;
+use crate::ffi::args;
+use crate::ffi::profile::opmeter_profile;
+use crate::ffi::status::{guard, opmeter_status};
+use crate::profile::compare::Merger;
+
+/// Loads the capture at `path`: a file written in the "capture" format. The caller releases the
+/// profile with opmeter_profile_free.
+///
+/// A cut or damaged file gives OPMETER_ERROR_INVALID_DATA, one in a newer format version
+/// OPMETER_ERROR_UNSUPPORTED, and one past the limits of size OPMETER_ERROR_LIMIT. Other tools'
+/// traces are read by the `opmeter` command, which can turn them into captures.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn opmeter_profile_load(
+    path: *const c_char,
+    out: *mut *mut opmeter_profile,
+) -> opmeter_status {
+    guard(|| {
+        // SAFETY: the header's contract for pointers.
+        let (path, out) = unsafe { (args::path(path, "path")?, args::output(out, "out")?) };
+        out.write(opmeter_profile::into_raw(capture::load(path)?));
+        Ok(())
+    })
+}
+
+/// As opmeter_profile_load, from `size` bytes in memory. They are not needed after the call.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn opmeter_profile_load_bytes(
+    bytes: *const c_void,
+    size: usize,
+    out: *mut *mut opmeter_profile,
+) -> opmeter_status {
+    guard(|| {
+        // SAFETY: the header's contract for pointers.
+        let (bytes, out) = unsafe { (args::slice(bytes.cast(), size, "bytes")?, args::output(out, "out")?) };
+        out.write(opmeter_profile::into_raw(capture::from_bytes(bytes)?));
+        Ok(())
+    })
+}
+
+/// Adds up `count` profiles, at least one, into a new one that the caller releases with
+/// opmeter_profile_free. The inputs are unchanged and stay the caller's.
+///
+/// Counts, sums and histograms are exact, and the order of the inputs makes no difference. The
+/// timeline keeps a million events, from the newest processes, and counts the rest as lost.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn opmeter_profile_merge(
+    profiles: *const *const opmeter_profile,
+    count: usize,
+    out: *mut *mut opmeter_profile,
+) -> opmeter_status {
+    guard(|| {
+        // SAFETY: the header's contract for pointers.
+        let (profiles, out) =
+            unsafe { (super::profiles(profiles, count, "profiles")?, args::output(out, "out")?) };
+        let mut merger = Merger::default();
+        profiles.into_iter().for_each(|profile| merger.add(profile.clone()));
+        out.write(opmeter_profile::into_raw(merger.finish()));
+        Ok(())
+    })
+}

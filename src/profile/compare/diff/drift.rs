@@ -1,0 +1,72 @@
+//! How fast the machine was in each capture, and how much rows vary once that is taken out.
+
+use super::noise::{Difference, Prior, mean, median};
+use super::track::{Point, Track};
+use super::{Side, Statistic};
+
+/// With fewer rows, the change of one cannot be told from a change of all.
+const FEWEST_ROWS: usize = 3;
+/// The most that the other rows count for in one row's variance: as much as three captures a side.
+const MOST_PRIOR_FREEDOM: usize = 4;
+
+/// What the rows have in common, by one statistic.
+pub struct Background {
+    pub statistic: Statistic,
+    /// By capture: the median, over its rows, of how far each lies from its level in the base.
+    offsets: Vec<f64>,
+    /// `None` with too few rows.
+    pub drift: Option<Difference>,
+    pub prior: Prior,
+}
+
+impl Background {
+    pub fn of(rows: &[Track], sides: &[Side], statistic: Statistic) -> Self {
+        let mut background =
+            Self { statistic, offsets: vec![0.0; sides.len()], drift: None, prior: Prior::default() };
+        // A row that is too quick for the clock would look steady whatever the machine did.
+        let is_measured = |row: &&Track| row.points.iter().all(|point| point.ns(statistic) > point.calls);
+        let rows: Vec<&Track> =
+            rows.iter().filter(|row| row.is_on_both_sides()).filter(is_measured).collect();
+        if rows.len() < FEWEST_ROWS {
+            return background;
+        }
+        let mut distances = vec![Vec::new(); sides.len()];
+        for row in &rows {
+            let usual = mean(&row.values(Side::Base, &|point| point.level(statistic))).unwrap_or(0.0);
+            for point in &row.points {
+                distances[point.capture].push(point.level(statistic) - usual);
+            }
+        }
+        let mut by_side = [Vec::new(), Vec::new()];
+        for (capture, distances) in distances.iter_mut().enumerate() {
+            if let Some(offset) = median(distances) {
+                background.offsets[capture] = offset;
+                by_side[sides[capture] as usize].push(offset);
+            }
+        }
+        let [base, new] = by_side;
+        background.drift = Some(Difference::between(base, new));
+
+        let differences = rows.iter().map(|row| background.net(row)).filter(|net| net.freedom > 0);
+        let mut variances: Vec<f64> = differences.map(|net| net.variance).collect();
+        if let Some(variance) = median(&mut variances) {
+            let freedom = (variances.len() - 1).min(MOST_PRIOR_FREEDOM);
+            background.prior = Prior { variance, freedom };
+        }
+        background
+    }
+
+    /// How a row that both sides have changed, as measured.
+    pub fn raw(&self, track: &Track) -> Difference {
+        difference(track, &|point| point.level(self.statistic))
+    }
+
+    /// How it changed, with each capture's speed taken out.
+    pub fn net(&self, track: &Track) -> Difference {
+        difference(track, &|point| point.level(self.statistic) - self.offsets[point.capture])
+    }
+}
+
+fn difference(track: &Track, level: &dyn Fn(&Point) -> f64) -> Difference {
+    Difference::between(track.values(Side::Base, level), track.values(Side::New, level))
+}
