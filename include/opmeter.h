@@ -198,6 +198,11 @@ typedef struct opmeter_buffer opmeter_buffer;
 typedef struct opmeter_counter_layout opmeter_counter_layout;
 
 /**
+ * What changed between two sets of profiles. It is immutable, and outlives the profiles.
+ */
+typedef struct opmeter_diff opmeter_diff;
+
+/**
  * An immutable snapshot of a context, or the contents of a capture. Any number of threads may read
  * it at once, and it outlives the context that it came from.
  */
@@ -216,6 +221,33 @@ typedef struct opmeter_summary opmeter_summary;
 typedef uint32_t opmeter_status;
 
 /**
+ * How profiles are compared.
+ */
+typedef struct opmeter_diff_options {
+  /**
+   * `sizeof(opmeter_diff_options)`.
+   */
+  size_t struct_size;
+  /**
+   * The smallest change that counts, as a fraction. 0 is the default, 0.05.
+   */
+  double threshold;
+  /**
+   * The largest change common to all rows that is put down to the machine, as a fraction. 0 is
+   * the default, 0.25. It is never less than `threshold`.
+   */
+  double max_drift;
+  /**
+   * The OPMETER_PHASE_ value to compare.
+   */
+  uint32_t phase;
+  /**
+   * Must be 0.
+   */
+  uint32_t reserved;
+} opmeter_diff_options;
+
+/**
  * Bytes that need not end in NUL. A NULL `data` with `size` 0 means "not given" or "absent".
  * Print one with `printf("%.*s", (int)s.size, s.data)`.
  */
@@ -229,40 +261,6 @@ typedef struct opmeter_str {
    */
   size_t size;
 } opmeter_str;
-
-/**
- * What a counter layout is made from.
- */
-typedef struct opmeter_counter_layout_info {
-  /**
-   * The sizeof of this struct.
-   */
-  size_t struct_size;
-  /**
-   * The model that the counters belong to, if the context has several.
-   */
-  struct opmeter_str model;
-  /**
-   * The counters' rate, in cycles per nanosecond. Required.
-   */
-  double clock_ghz;
-  /**
-   * The number of ops in each graph. A graph's index is its position here; put callees first.
-   */
-  const size_t *op_counts;
-  /**
-   * The length of `op_counts`.
-   */
-  size_t graph_count;
-  /**
-   * The names of the extra metrics.
-   */
-  const struct opmeter_str *metric_names;
-  /**
-   * The length of `metric_names`.
-   */
-  size_t metric_count;
-} opmeter_counter_layout_info;
 
 /**
  * What the `tflite` formats show: TFLite's StatSummarizerOptions. A field left 0 has the format's
@@ -411,6 +409,40 @@ typedef struct opmeter_format_options {
    */
   const struct opmeter_formatter *formatter;
 } opmeter_format_options;
+
+/**
+ * What a counter layout is made from.
+ */
+typedef struct opmeter_counter_layout_info {
+  /**
+   * The sizeof of this struct.
+   */
+  size_t struct_size;
+  /**
+   * The model that the counters belong to, if the context has several.
+   */
+  struct opmeter_str model;
+  /**
+   * The counters' rate, in cycles per nanosecond. Required.
+   */
+  double clock_ghz;
+  /**
+   * The number of ops in each graph. A graph's index is its position here; put callees first.
+   */
+  const size_t *op_counts;
+  /**
+   * The length of `op_counts`.
+   */
+  size_t graph_count;
+  /**
+   * The names of the extra metrics.
+   */
+  const struct opmeter_str *metric_names;
+  /**
+   * The length of `metric_names`.
+   */
+  size_t metric_count;
+} opmeter_counter_layout_info;
 
 /**
  * Takes the next `size` bytes of a report, which last only for the call. Returns 0 to go on, or
@@ -962,6 +994,73 @@ const char *opmeter_version(void);
  * Releases a profile, and with it every string that was read from it.
  */
 void opmeter_profile_free(struct opmeter_profile *profile);
+
+/**
+ * Loads the capture at `path`: a file written in the "capture" format. The caller releases the
+ * profile with opmeter_profile_free.
+ *
+ * A cut or damaged file gives OPMETER_ERROR_INVALID_DATA, one in a newer format version
+ * OPMETER_ERROR_UNSUPPORTED, and one past the limits of size OPMETER_ERROR_LIMIT. Other tools'
+ * traces are read by the `opmeter` command, which can turn them into captures.
+ */
+opmeter_status opmeter_profile_load(const char *path, struct opmeter_profile **out);
+
+/**
+ * As opmeter_profile_load, from `size` bytes in memory. They are not needed after the call.
+ */
+opmeter_status opmeter_profile_load_bytes(const void *bytes,
+                                          size_t size,
+                                          struct opmeter_profile **out);
+
+/**
+ * Adds up `count` profiles, at least one, into a new one that the caller releases with
+ * opmeter_profile_free. The inputs are unchanged and stay the caller's.
+ *
+ * Counts, sums and histograms are exact, and the order of the inputs makes no difference. The
+ * timeline keeps a million events, from the newest processes, and counts the rest as lost.
+ */
+opmeter_status opmeter_profile_merge(const struct opmeter_profile *const *profiles,
+                                     size_t count,
+                                     struct opmeter_profile **out);
+
+/**
+ * Compares the profiles from before a change with those from after it, as `opmeter diff` does. The
+ * caller releases the result with opmeter_diff_free. `options` may be NULL.
+ *
+ * Each side needs at least one profile. Noise is measured between the profiles of a side, so do not
+ * merge them first, and give three or more, each from its own process.
+ */
+opmeter_status opmeter_diff_new(const struct opmeter_profile *const *base_profiles,
+                                size_t base_count,
+                                const struct opmeter_profile *const *new_profiles,
+                                size_t new_count,
+                                const struct opmeter_diff_options *options,
+                                struct opmeter_diff **out);
+
+/**
+ * Releases a diff, and with it every string that was read from it.
+ */
+void opmeter_diff_free(struct opmeter_diff *diff);
+
+/**
+ * Writes a diff to `path`, where "-" is standard output. A file is replaced whole or not at all.
+ *
+ * `format` is "text" or "json". If it is NULL the path's extension decides, and failing that it is
+ * "text". Of `options`, which may be NULL, `limit` and `color` apply.
+ */
+opmeter_status opmeter_diff_write(const struct opmeter_diff *diff,
+                                  const char *format,
+                                  const struct opmeter_format_options *options,
+                                  const char *path);
+
+/**
+ * As opmeter_diff_write, into a new buffer that the caller releases with opmeter_buffer_free.
+ * A NULL `format` is "text".
+ */
+opmeter_status opmeter_diff_write_buffer(const struct opmeter_diff *diff,
+                                         const char *format,
+                                         const struct opmeter_format_options *options,
+                                         struct opmeter_buffer **out);
 
 /**
  * Makes a layout, which the caller frees. It can have up to 16,777,216 slots.
