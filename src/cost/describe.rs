@@ -82,6 +82,9 @@ pub fn source_name(op: &Op) -> Option<&[u8]> {
 
 /// The category of XLA's execution profiles.
 pub fn category(op: &Op, opcodes: &Opcodes) -> Name {
+    if let Some(category) = &op.category {
+        return category.clone();
+    }
     let class = opcodes.class(op.opcode());
     match op.opcode() {
         "copy" | "reshape" | "dynamic-reshape" | "transpose" => "data formatting".into(),

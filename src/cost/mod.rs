@@ -5,9 +5,12 @@ pub mod analytic;
 pub mod describe;
 pub mod execution;
 pub mod formulas;
+pub mod heuristic;
 pub mod hlo;
+pub mod map;
 pub mod module;
 mod scanner;
+pub mod schedule;
 pub mod shape;
 
 use crate::error::Error;
@@ -24,4 +27,8 @@ pub enum Convention {
 
 fn callback_failed(graph: &module::Graph, op: usize, cause: &Error) -> Error {
     Error::Callback(format!("the cost function for {} failed: {cause}", graph.place_of(op)))
+}
+
+fn cost_overflowed(graph: &module::Graph, op: usize) -> Error {
+    Error::Limit(format!("the cost of {} overflows 64 bits", graph.place_of(op)))
 }

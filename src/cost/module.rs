@@ -21,12 +21,15 @@ pub struct Graph {
     pub ops: Vec<Op>,
     /// Without one, the last op gives the graph's result.
     pub marked_root: Option<usize>,
+    pub parameter_count: usize,
 }
 
 #[derive(Clone, Debug)]
 pub struct Op {
     pub op_type: Name,
     pub name: Name,
+    /// In place of the one that its type implies.
+    pub category: Option<Name>,
     pub operands: Vec<Operand>,
     pub result: Shape,
     /// The op has other than one result, and `result` is the tuple of them.
@@ -94,6 +97,26 @@ impl Op {
 }
 
 impl Graph {
+    /// Gives the op's position.
+    pub fn add_op(&mut self, mut op: Op) -> Result<usize> {
+        let index = self.ops.len();
+        if let Some(producer) =
+            op.operands.iter().filter_map(|operand| operand.producer).find(|&at| at >= index)
+        {
+            return Err(Error::InvalidArgument(format!(
+                "the producer {producer} is not an op before op {index}"
+            )));
+        }
+        if op.opcode() == "parameter" {
+            if op.attributes.get(VALUE).is_none() {
+                op.attributes.0.push((VALUE.into(), self.parameter_count.to_string().into()));
+            }
+            self.parameter_count += 1;
+        }
+        self.ops.push(op);
+        Ok(index)
+    }
+
     pub fn root(&self) -> Option<usize> {
         self.marked_root.or(self.ops.len().checked_sub(1))
     }
@@ -107,6 +130,20 @@ impl Graph {
 }
 
 impl Module {
+    /// Gives the graph's position.
+    pub fn add_graph(&mut self, mut graph: Graph, is_entry: bool) -> Result<usize> {
+        let index = self.graphs.len();
+        if let (true, Some(entry)) = (is_entry, self.marked_entry) {
+            return Err(Error::InvalidArgument(format!("{} is the entry already", self.graphs[entry].name)));
+        }
+        if graph.name.is_empty() {
+            graph.name = format!("graph {index}").into();
+        }
+        self.marked_entry = self.marked_entry.or(is_entry.then_some(index));
+        self.graphs.push(graph);
+        Ok(index)
+    }
+
     pub fn entry(&self) -> usize {
         self.marked_entry.unwrap_or(self.graphs.len().saturating_sub(1))
     }

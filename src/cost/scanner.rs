@@ -13,7 +13,7 @@ use crate::error::{Error, Result};
 use crate::profile::Name;
 
 /// Parses a file of at most `limit` bytes, and puts its path before any complaint.
-pub fn parse_file<T>(path: &Path, limit: usize, parse: fn(&[u8]) -> Result<T>) -> Result<T> {
+pub fn parse_file<T>(path: &Path, limit: usize, parse: impl FnOnce(&[u8]) -> Result<T>) -> Result<T> {
     let bytes = read_file(path, limit)?;
     parse(&bytes).map_err(|error| within(path, error))
 }
@@ -70,6 +70,11 @@ impl<'a> Scanner<'a> {
 
     pub fn rest(&self) -> &'a [u8] {
         self.rest
+    }
+
+    /// All that lies behind.
+    pub fn passed(&self) -> &'a [u8] {
+        &self.text[..self.text.len() - self.rest.len()]
     }
 
     pub fn peek(&self) -> Option<u8> {
@@ -137,7 +142,7 @@ impl<'a> Scanner<'a> {
     }
 
     fn placed(&self, message: &str) -> String {
-        let before = &self.text[..self.text.len() - self.rest.len()];
+        let before = self.passed();
         let line = 1 + before.iter().filter(|&&byte| byte == b'\n').count();
         let in_line = before.iter().rev().take_while(|&&byte| byte != b'\n');
         let column = 1 + in_line.filter(|&&byte| byte & 0xc0 != 0x80).count();

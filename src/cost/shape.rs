@@ -8,6 +8,7 @@ use crate::profile::{self, ArrayShape, Dim, Name};
 
 /// How deep tuples may nest. Whoever makes shapes checks it, so that walking one may recurse.
 pub const DEEPEST_TUPLE: usize = 64;
+pub const HIGHEST_RANK: usize = 1024;
 
 /// Cheap to clone.
 #[derive(Clone, Debug)]

@@ -46,7 +46,7 @@ pub fn analyze(graph: &Graph, convention: Convention, nested: &[Option<Fused>]) 
     let is_exact = convention == Convention::Exact;
     let mut inside =
         Inside { graph, is_exact, nested, users, looked_up: vec![None; count], reads: vec![Ok(0); count] };
-    let mut parameters = vec![Ok(0); graph.ops.iter().filter(|op| op.opcode() == "parameter").count()];
+    let mut parameters = vec![Ok(0); graph.parameter_count];
     for (index, op) in graph.ops.iter().enumerate().rev() {
         if is_exact && graph.root() != Some(index) && !inside.users[index].is_empty() {
             let mut lookups = inside.users[index].iter().map(|&user| inside.lookups(index, user));

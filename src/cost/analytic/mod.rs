@@ -243,7 +243,7 @@ fn visiting_order(graph: &Graph) -> Vec<usize> {
 fn failure(graph: &Graph, index: usize, stop: Stop) -> Error {
     let place = graph.place_of(index);
     match stop {
-        Stop::Overflow => Error::Limit(format!("the cost of {place} overflows 64 bits")),
+        Stop::Overflow => super::cost_overflowed(graph, index),
         Stop::Needs(what) => Error::InvalidData(format!("{place} needs {what}")),
         Stop::Attribute(key) => Error::InvalidData(format!("{place} needs a `{key}` that fits its shapes")),
         Stop::UnknownSize => Error::InvalidData(format!("{place} needs known sizes")),

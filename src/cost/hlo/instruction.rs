@@ -40,6 +40,7 @@ impl<'a> Reader<'a> {
         let mut op = Op {
             op_type: self.shared(opcode)?,
             name: name.into(),
+            category: None,
             operands: Vec::new(),
             result,
             many_results: false,
@@ -62,8 +63,7 @@ impl<'a> Reader<'a> {
             }
             _ => op.operands = self.operands(scope)?,
         }
-        scope.graph.ops.push(op);
-        Ok(scope.graph.ops.len() - 1)
+        scope.graph.add_op(op)
     }
 
     fn operands(&mut self, scope: &mut Scope<'a>) -> Result<Vec<Operand>> {

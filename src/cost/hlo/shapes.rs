@@ -2,11 +2,10 @@
 
 use super::{Reader, text, values};
 use crate::cost::formulas;
-use crate::cost::shape::{Array, DEEPEST_TUPLE, Shape};
+use crate::cost::shape::{Array, DEEPEST_TUPLE, HIGHEST_RANK, Shape};
 use crate::error::Result;
 use crate::profile::Dim;
 
-const HIGHEST_RANK: usize = 1024;
 const OVERFLOW: &str = "the size of this shape overflows 64 bits";
 
 impl Reader<'_> {

@@ -1,1 +1,38 @@
-//! Cost analysis.
+//! Modules, analyses and cost maps.
+
+mod shape;
+
+mod op;
+
+mod module;
+
+mod map;
+
+mod results;
+
+mod analysis;
+
+use std::sync::{Mutex, MutexGuard, PoisonError};
+
+use super::status::{OPMETER_ERROR_NOT_FOUND, OPMETER_OK, opmeter_status};
+use crate::error::{Error, Result};
+
+/// Every change under these locks is a single step, so a panic cannot leave one half made.
+fn locked<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
+}
+
+/// Whether a cost function gave an answer.
+fn answered(status: opmeter_status) -> Result<bool> {
+    match status {
+        OPMETER_OK => Ok(true),
+        OPMETER_ERROR_NOT_FOUND => Ok(false),
+        _ => Err(Error::Callback(format!("it returned status {status}"))),
+    }
+}
+
+/// `index` as a position among `count` graphs or ops.
+fn position(index: i64, count: usize, what: &str) -> Result<usize> {
+    let missing = || Error::NotFound(format!("there is no {what} {index}; the count is {count}"));
+    usize::try_from(index).ok().filter(|&index| index < count).ok_or_else(missing)
+}

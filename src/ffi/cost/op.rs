@@ -1,0 +1,132 @@
+//! The ops of a module, into and out of C.
+
+use super::shape::{self, Loans, opmeter_shape};
+use crate::cost::module::{Attributes, Op, Operand};
+use crate::cost::shape::Shape;
+use crate::error::{Error, Result};
+use crate::ffi::args::{self, Growable};
+use crate::ffi::string::opmeter_str;
+use crate::profile::Name;
+
+/// A named setting of an op.
+#[repr(C)]
+#[derive(Clone, Copy)]
+pub struct opmeter_module_attribute {
+    /// Such as "lhs_contracting_dims".
+    pub key: opmeter_str,
+    /// Any text. Those that the analytic model reads are in HLO's syntax, such as "{1}".
+    pub value: opmeter_str,
+}
+
+/// An op of a module: what a host adds, and what a cost function or a visitor is shown.
+#[repr(C)]
+#[derive(Clone, Copy)]
+pub struct opmeter_module_op {
+    /// The sizeof of this struct.
+    pub struct_size: usize,
+    /// Such as "tf.MatMul" or "dot". Required.
+    pub op_type: opmeter_str,
+    /// The op's own name, if it has one.
+    pub name: opmeter_str,
+    /// What reports group it under. The default is XLA's category for its type.
+    pub category: opmeter_str,
+    /// The shapes of its operands.
+    pub operands: *const opmeter_shape,
+    /// For each operand, the index of the earlier op that produces it, or a negative number. May be
+    /// NULL. Only the bytes of a fusion and the search for a loop's trip count need them.
+    pub producers: *const i64,
+    /// The number of operands.
+    pub operand_count: usize,
+    /// The shapes of its results.
+    pub results: *const opmeter_shape,
+    /// The number of results.
+    pub result_count: usize,
+    /// Its attributes. A "constant" has its literal, and a "parameter" its number, as "value".
+    pub attributes: *const opmeter_module_attribute,
+    /// The number of attributes.
+    pub attribute_count: usize,
+    /// The indices of the graphs that it calls, which may be added later. A "while" has its
+    /// condition and then its body; a "select-and-scatter" has its two functions in that order.
+    pub calls: *const i64,
+    /// The number of calls.
+    pub call_count: usize,
+    /// What a cost map knows the op by. If no op of a module has a key, each gets
+    /// `graph * 2^32 + index`.
+    pub key: i64,
+    /// A heuristic cost that the op brings itself. Only a measurement overrides it.
+    pub declared_cost: u64,
+    /// Nonzero if `key` is given.
+    pub has_key: u32,
+    /// Nonzero if `declared_cost` is given.
+    pub has_declared_cost: u32,
+}
+
+// SAFETY: `repr(C)`, starts with its size, valid as zeros, and ends without padding.
+unsafe impl Growable for opmeter_module_op {}
+
+impl opmeter_module_op {
+    pub(super) unsafe fn read(given: *const Self) -> Result<Op> {
+        // SAFETY: every pointer is null or valid for its count, by the caller's contract.
+        unsafe {
+            let given = args::read_struct(given, "op")?;
+            let op_type = given.op_type.to_name("op_type")?.filter(|name| !name.is_empty());
+            let shapes = shape::read(given.operands, given.operand_count, "operands")?;
+            let producers = args::slice(given.producers, shapes.len(), "producers").unwrap_or_default();
+            let producer = |position| usize::try_from(*producers.get(position)?).ok();
+            let operands =
+                (0..).zip(shapes).map(|(position, shape)| Operand { shape, producer: producer(position) });
+            let mut results = shape::read(given.results, given.result_count, "results")?;
+            let mut attributes = Attributes::default();
+            for attribute in args::slice(given.attributes, given.attribute_count, "attributes")? {
+                let (key, value) = (attribute.key.to_name("a key")?, attribute.value.to_name("a value")?);
+                attributes.0.push((key.unwrap_or_default(), value.unwrap_or_default()));
+            }
+            let calls = args::slice(given.calls, given.call_count, "calls")?.iter().map(|&graph| {
+                usize::try_from(graph)
+                    .map_err(|_| Error::InvalidArgument(format!("calls has the graph {graph}")))
+            });
+            Ok(Op {
+                op_type: op_type.ok_or_else(|| Error::InvalidArgument("the op has no op_type".into()))?,
+                name: given.name.to_name("name")?.unwrap_or_default(),
+                category: given.category.to_name("category")?,
+                operands: operands.collect(),
+                many_results: results.len() != 1,
+                result: if results.len() == 1 { results.remove(0) } else { Shape::tuple(results)? },
+                attributes,
+                calls: calls.collect::<Result<_>>()?,
+                key: (given.has_key != 0).then_some(given.key),
+                declared_cost: (given.has_declared_cost != 0).then_some(given.declared_cost),
+            })
+        }
+    }
+
+    /// Shows `op` to `borrower`. What the struct points to lasts for that call.
+    pub(super) fn lend(op: &Op, category: &Name, borrower: &mut dyn FnMut(&Self) -> u32) -> u32 {
+        let text = |name: &Name| opmeter_str::borrowing(name.as_bytes());
+        let pairs = op.attributes.0.iter();
+        let attributes: Vec<_> = pairs
+            .map(|(key, value)| opmeter_module_attribute { key: text(key), value: text(value) })
+            .collect();
+        let producers = op.operands.iter().map(|operand| operand.producer.map_or(-1, |index| index as i64));
+        let mut loans = Loans::default();
+        borrower(&Self {
+            struct_size: size_of::<Self>(),
+            op_type: text(&op.op_type),
+            name: text(&op.name),
+            category: text(category),
+            operands: loans.shapes(&mut op.operands.iter().map(|operand| &operand.shape)),
+            producers: loans.numbers(producers.collect()),
+            operand_count: op.operands.len(),
+            results: loans.shapes(&mut op.results().iter()),
+            result_count: op.results().len(),
+            attributes: attributes.as_ptr(),
+            attribute_count: attributes.len(),
+            calls: loans.numbers(op.calls.iter().map(|&graph| graph as i64).collect()),
+            call_count: op.calls.len(),
+            key: op.key.unwrap_or(0),
+            declared_cost: op.declared_cost.unwrap_or(0),
+            has_key: op.key.is_some().into(),
+            has_declared_cost: op.declared_cost.is_some().into(),
+        })
+    }
+}
