@@ -10,7 +10,7 @@ use std::num::NonZeroUsize;
 use std::path::PathBuf;
 use std::thread;
 
-pub use costs::CostArgs;
+pub use costs::{CostArgs, PeakArgs};
 use measure::Calibration;
 
 use crate::error::Result;

@@ -19,6 +19,12 @@ pub struct CostArgs {
     /// Join a jax trace to its optimized HLO module; repeat it for each module
     #[arg(long, value_name = "FILE")]
     hlo: Vec<PathBuf>,
+    #[command(flatten)]
+    peaks: PeakArgs,
+}
+
+#[derive(Debug, clap::Args)]
+pub struct PeakArgs {
     /// Read the machine's peaks from the output of `opmeter calibrate -o FILE`
     #[arg(long, value_name = "FILE")]
     peaks: Option<PathBuf>,
@@ -38,16 +44,30 @@ fn parse_rate(text: &str) -> Result<f64, &'static str> {
     rate.ok_or("a rate is a number above 0, like 8e10")
 }
 
-impl CostArgs {
-    /// An option overrides the peaks file, which overrides what the profile had.
-    pub fn apply(&self, profile: &mut Profile) -> Result<()> {
+impl PeakArgs {
+    /// An option overrides the peaks file.
+    pub fn read(&self) -> Result<Peaks> {
         let from_file = self.peaks.as_deref().map(read_peaks).transpose()?.unwrap_or_default();
-        let own = profile.peaks;
-        profile.peaks = Peaks {
-            flops: self.peak_flops.or(from_file.flops).or(own.flops),
-            transcendentals: self.peak_transcendentals.or(from_file.transcendentals).or(own.transcendentals),
-            bytes: self.peak_bandwidth.or(from_file.bytes).or(own.bytes),
+        let given = Peaks {
+            flops: self.peak_flops,
+            transcendentals: self.peak_transcendentals,
+            bytes: self.peak_bandwidth,
         };
+        Ok(fill_in(given, from_file))
+    }
+}
+
+fn fill_in(peaks: Peaks, others: Peaks) -> Peaks {
+    Peaks {
+        flops: peaks.flops.or(others.flops),
+        transcendentals: peaks.transcendentals.or(others.transcendentals),
+        bytes: peaks.bytes.or(others.bytes),
+    }
+}
+
+impl CostArgs {
+    pub fn apply(&self, profile: &mut Profile) -> Result<()> {
+        profile.peaks = fill_in(self.peaks.read()?, profile.peaks);
         let mut joined = Vec::new();
         for path in &self.hlo {
             let in_file = |cause: Error| Error::InvalidData(format!("{}: {cause}", path.display()));
