@@ -28,6 +28,14 @@ pub(crate) unsafe fn output<'a, T>(pointer: *mut T, what: &str) -> Result<&'a mu
     unsafe { pointer.cast::<MaybeUninit<T>>().as_mut() }.ok_or_else(|| null(what))
 }
 
+/// For an output that the caller may leave out.
+pub(crate) unsafe fn write_optional<T>(pointer: *mut T, value: T) {
+    if !pointer.is_null() {
+        // SAFETY: valid to write, by this module's contract.
+        unsafe { pointer.write(value) };
+    }
+}
+
 /// An empty array may be null.
 pub(crate) unsafe fn slice<'a, T>(pointer: *const T, count: usize, what: &str) -> Result<&'a [T]> {
     if count == 0 {
@@ -73,28 +81,41 @@ pub(crate) unsafe fn free<T>(object: *mut T) {
 /// padding at its end (a later field could hide there).
 pub(crate) unsafe trait Growable: Copy {}
 
+fn is_possible_size<T: Growable>(size: usize) -> bool {
+    size <= LARGEST_STRUCT && size.is_multiple_of(align_of::<T>())
+}
+
 unsafe fn declared_size<T: Growable>(pointer: *const T, what: &str) -> Result<usize> {
     // SAFETY: every version of the struct starts with its size.
     let size = *unsafe { required(pointer.cast::<usize>(), what) }?;
-    if size > LARGEST_STRUCT || !size.is_multiple_of(align_of::<T>()) {
-        return Err(Error::InvalidArgument(format!(
-            "{what} has struct_size {size}; set it to the struct's sizeof"
-        )));
+    if is_possible_size::<T>(size) { Ok(size) } else { Err(wrong_size(what, size)) }
+}
+
+fn wrong_size(what: &str, size: usize) -> Error {
+    Error::InvalidArgument(format!("{what} has struct_size {size}; set it to the struct's sizeof"))
+}
+
+/// As [`read_options`], without a message, which would allocate.
+pub(crate) unsafe fn read_quietly<T: Growable>(pointer: *const T) -> Option<T> {
+    let mut value = MaybeUninit::<T>::zeroed();
+    // SAFETY: the caller's struct starts with its size and has that size; zeros are valid for the rest.
+    unsafe {
+        if let Some(&size) = pointer.cast::<usize>().as_ref() {
+            is_possible_size::<T>(size).then_some(())?;
+            ptr::copy_nonoverlapping(
+                pointer.cast::<u8>(),
+                value.as_mut_ptr().cast(),
+                size.min(size_of::<T>()),
+            );
+        }
+        Some(value.assume_init())
     }
-    Ok(size)
 }
 
 /// Copies in a struct of any version; fields that it lacks are 0. Null gives all zeros.
 pub(crate) unsafe fn read_options<T: Growable>(pointer: *const T, what: &str) -> Result<T> {
-    let mut value = MaybeUninit::<T>::zeroed();
-    // SAFETY: the caller's struct has the size that it declares, and zeros are valid for the rest.
-    unsafe {
-        if !pointer.is_null() {
-            let size = declared_size(pointer, what)?.min(size_of::<T>());
-            ptr::copy_nonoverlapping(pointer.cast::<u8>(), value.as_mut_ptr().cast(), size);
-        }
-        Ok(value.assume_init())
-    }
+    // SAFETY: the same contract, and only a pointer that is not null can have a wrong size.
+    unsafe { read_quietly(pointer).ok_or_else(|| wrong_size(what, pointer.cast::<usize>().read())) }
 }
 
 /// As [`read_options`], for a struct that has to be there.
@@ -123,7 +144,7 @@ pub(crate) unsafe fn write_struct<T: Growable>(pointer: *mut T, value: &T, what:
 unsafe fn nonzero_size<T: Growable>(pointer: *const T, what: &str) -> Result<usize> {
     // SAFETY: the same contract.
     match unsafe { declared_size(pointer, what) }? {
-        0 => Err(Error::InvalidArgument(format!("{what} has struct_size 0; set it to the struct's sizeof"))),
+        0 => Err(wrong_size(what, 0)),
         size => Ok(size),
     }
 }

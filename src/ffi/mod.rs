@@ -4,16 +4,43 @@
 //! or valid for its documented use during the call.
 #![allow(non_camel_case_types, clippy::missing_safety_doc)]
 
+// The header follows this order; the blank lines keep rustfmt from sorting it.
 mod args;
 mod status;
 mod string;
 
+mod context;
+
+mod event;
+
+mod thread;
+
+mod run;
+
+mod pass;
+
+mod telemetry;
+
+mod listener;
+
+mod shape;
+
+mod describe;
+
+mod tflite;
+
+mod litert;
+
 mod profile;
 
-mod capture;
-mod cost;
-mod execution;
-mod ggml;
-mod litert;
 mod report;
+
 mod upstream;
+
+mod capture;
+
+mod cost;
+
+mod execution;
+
+mod api;

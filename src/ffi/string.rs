@@ -37,3 +37,13 @@ impl opmeter_str {
         Ok((!self.data.is_null()).then(|| bytes.into()))
     }
 }
+
+/// A key and its value.
+#[repr(C)]
+#[derive(Clone, Copy)]
+pub struct opmeter_pair {
+    /// The key.
+    pub key: opmeter_str,
+    /// The value.
+    pub value: opmeter_str,
+}

@@ -1,6 +1,7 @@
 //! Formats: pure functions from a profile and options to bytes.
 #![forbid(unsafe_code)]
 
+pub mod diff;
 pub mod execution;
 pub mod export;
 pub mod html;

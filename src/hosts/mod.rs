@@ -1,4 +1,5 @@
 //! Adapters for the runtimes that we attach to.
 
-pub mod ggml;
 pub mod litert;
+pub mod output;
+pub mod tflite;

@@ -1,0 +1,269 @@
+//! The context object.
+
+use std::ffi::{c_char, c_void};
+use std::pin::Pin;
+use std::ptr;
+
+use super::api::{API, opmeter_api};
+use super::args::{self, Growable};
+use super::profile::opmeter_profile;
+use super::status::{guard, opmeter_status};
+use crate::error::{Error, Result};
+use crate::hosts::output::Output;
+use crate::record::{Clock, HostClock, Keep, Options, Recorder};
+
+/// Everything that one profiler records. A process may have any number of them.
+pub struct opmeter_context {
+    _is_a_recorder: [u8; 0],
+}
+
+/// How every context starts, in every version. <opmeter/inline.h> and <opmeter/loader.h> read it.
+#[repr(C)]
+pub struct opmeter_context_prefix {
+    /// Not 0 while the context is recording. Read it with a relaxed atomic load.
+    pub enabled: u32,
+    /// Always 0.
+    pub reserved: u32,
+    /// The functions of the copy of the library that made the context.
+    pub api: *const opmeter_api,
+}
+
+/// A full timeline drops its oldest events.
+pub const OPMETER_TIMELINE_NEWEST: u32 = 0;
+/// A full timeline drops new events.
+pub const OPMETER_TIMELINE_OLDEST: u32 = 1;
+/// No timeline is kept.
+pub const OPMETER_TIMELINE_OFF: u32 = 2;
+
+/// The processor's cycle counter where it can be trusted, or else the system's clock.
+pub const OPMETER_CLOCK_AUTO: u32 = 0;
+/// The system's monotonic clock, which costs more to read.
+pub const OPMETER_CLOCK_SYSTEM: u32 = 1;
+
+/// A host's clock, in nanoseconds from any origin. It is called on the threads that record, until
+/// the context is freed, and must not call opmeter.
+pub type opmeter_clock_fn = Option<unsafe extern "C" fn(user_data: *mut c_void) -> u64>;
+
+/// Options for opmeter_context_new.
+#[repr(C)]
+#[derive(Clone, Copy)]
+pub struct opmeter_context_options {
+    /// `sizeof(opmeter_context_options)`.
+    pub struct_size: usize,
+    /// The most bytes that recording may allocate: 256 MiB by default, and 128 KiB at least. Events
+    /// of ops that do not fit go to rows named "(overflow)". Snapshots are not part of it.
+    pub memory_budget: usize,
+    /// Events in each thread's timeline, at 24 bytes each. By default 16384, or fewer in a small budget.
+    pub timeline_capacity: usize,
+    /// An OPMETER_TIMELINE_ value. The statistics are exact whichever it is.
+    pub timeline_mode: u32,
+    /// An OPMETER_CLOCK_ value.
+    pub clock: u32,
+    /// If not NULL, the clock to use instead.
+    pub now_ns: opmeter_clock_fn,
+    /// Passed to `now_ns`.
+    pub clock_data: *mut c_void,
+    /// If not 0, nothing is recorded until opmeter_context_start.
+    pub start_stopped: u32,
+    /// If not 0, each span and pass gets a memory figure: by how much the peak resident size of the
+    /// whole process grew while it was open. That costs two system calls, outside the span's time.
+    pub process_memory: u32,
+}
+
+// SAFETY: `repr(C)`, size first, valid as zeros, and its last field ends it.
+unsafe impl Growable for opmeter_context_options {}
+
+impl opmeter_context_options {
+    unsafe fn to_options(self) -> Result<Options> {
+        let unknown =
+            |what, value| Error::InvalidArgument(format!("{value} is not an OPMETER_{what}_ value"));
+        Ok(Options {
+            memory_budget: Some(self.memory_budget).filter(|&bytes| bytes != 0),
+            timeline_capacity: Some(self.timeline_capacity).filter(|&events| events != 0),
+            timeline: match self.timeline_mode {
+                OPMETER_TIMELINE_NEWEST => Keep::Newest,
+                OPMETER_TIMELINE_OLDEST => Keep::Oldest,
+                OPMETER_TIMELINE_OFF => Keep::Nothing,
+                other => return Err(unknown("TIMELINE", other)),
+            },
+            clock: match (self.clock, self.now_ns) {
+                // SAFETY: the header requires a clock that any thread may call.
+                (..=OPMETER_CLOCK_SYSTEM, Some(read)) => {
+                    Clock::Host(unsafe { HostClock::new(read, self.clock_data) })
+                }
+                (OPMETER_CLOCK_AUTO, None) => Clock::Counter,
+                (OPMETER_CLOCK_SYSTEM, None) => Clock::System,
+                (other, _) => return Err(unknown("CLOCK", other)),
+            },
+            start_stopped: self.start_stopped != 0,
+            process_memory: self.process_memory != 0,
+            api: ptr::from_ref(&API).cast(),
+        })
+    }
+}
+
+pub(crate) enum Maker<'a> {
+    /// The context is null.
+    Nobody,
+    Us(&'a Recorder),
+    /// Another copy of the library, whose layout past the prefix may differ.
+    Other(&'a opmeter_api),
+}
+
+#[inline(always)]
+pub(crate) unsafe fn maker<'a>(context: *const opmeter_context) -> Maker<'a> {
+    if context.is_null() {
+        return Maker::Nobody;
+    }
+    // SAFETY: a context starts with the prefix. One that has our table is our recorder.
+    unsafe {
+        let api = (*context.cast::<opmeter_context_prefix>()).api;
+        if ptr::eq(api, &API) { Maker::Us(&*context.cast()) } else { Maker::Other(&*api) }
+    }
+}
+
+/// The recorder behind the context of a call that returns a status.
+pub(crate) unsafe fn recorder<'a>(context: *const opmeter_context) -> Result<&'a Recorder> {
+    // SAFETY: the caller's contract.
+    match unsafe { maker(context) } {
+        Maker::Us(recorder) => Ok(recorder),
+        Maker::Nobody => Err(Error::InvalidArgument("context is null".into())),
+        Maker::Other(_) => Err(Error::InvalidArgument(
+            "another copy of opmeter made this context; use its table, as <opmeter/loader.h> does".into(),
+        )),
+    }
+}
+
+/// The body of a recording call: nothing for a null context, the same call in the copy of the
+/// library that made the context if that is another, and otherwise `$body`.
+macro_rules! record {
+    ($function:ident($context:ident $(, $argument:ident)*), |$recorder:ident| $body:expr) => {
+        // SAFETY: the header's contract for pointers covers the context and the other arguments.
+        unsafe {
+            match $crate::ffi::context::maker($context) {
+                $crate::ffi::context::Maker::Us($recorder) => $crate::ffi::status::guard_quietly(|| $body),
+                $crate::ffi::context::Maker::Nobody => Default::default(),
+                $crate::ffi::context::Maker::Other(api) => (api.$function)($context $(, $argument)*),
+            }
+        }
+    };
+}
+pub(crate) use record;
+
+/// Makes a context, which is already recording. `options` may be NULL. The caller releases it with
+/// opmeter_context_free.
+///
+/// In a forked child, a context starts again with nothing measured, and works as before.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn opmeter_context_new(
+    options: *const opmeter_context_options,
+    out: *mut *mut opmeter_context,
+) -> opmeter_status {
+    // SAFETY: the header's contract for pointers. The recorder stays in its box until it is freed.
+    guard(|| unsafe {
+        let out = args::output(out, "out")?;
+        let recorder = Recorder::new(args::read_options(options, "options")?.to_options()?)?;
+        out.write(Box::into_raw(Pin::into_inner_unchecked(recorder)).cast());
+        Ok(())
+    })
+}
+
+/// Writes the context's output if it has one, runs its listeners' finalizers, and releases it. No
+/// call on it may be running, but the threads that used it may live on.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn opmeter_context_free(context: *mut opmeter_context) {
+    // SAFETY: the context came from its maker's `opmeter_context_new`, and the caller gives it up.
+    unsafe {
+        match maker(context) {
+            Maker::Nobody => {}
+            Maker::Us(_) => args::free(context.cast::<Recorder>()),
+            Maker::Other(api) => (api.context_free)(context),
+        }
+    }
+}
+
+/// Resumes recording. A recording call.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn opmeter_context_start(context: *mut opmeter_context) {
+    record!(context_start(context), |recorder| recorder.set_enabled(true))
+}
+
+/// Pauses recording, for listeners too. Spans that are open are still recorded when they end.
+/// A recording call.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn opmeter_context_stop(context: *mut opmeter_context) {
+    record!(context_stop(context), |recorder| recorder.set_enabled(false))
+}
+
+/// Forgets everything that was measured, and leaves out the spans that are open. Ids, descriptions,
+/// labels, settings and listeners stay, and so does the memory that they and the rows took. It
+/// neither starts nor stops recording. A recording call.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn opmeter_context_reset(context: *mut opmeter_context) {
+    record!(context_reset(context), |recorder| recorder.reset())
+}
+
+/// Makes a profile of everything recorded so far, while other threads go on recording. Spans that
+/// are still open are in its timeline, and are counted, but have no statistics yet. The caller
+/// releases it with opmeter_profile_free.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn opmeter_context_snapshot(
+    context: *mut opmeter_context,
+    out: *mut *mut opmeter_profile,
+) -> opmeter_status {
+    // SAFETY: the header's contract for pointers.
+    guard(|| unsafe {
+        let (recorder, out) = (recorder(context)?, args::output(out, "out")?);
+        out.write(opmeter_profile::into_raw(recorder.snapshot()));
+        Ok(())
+    })
+}
+
+unsafe fn output(path: *const c_char, format: *const c_char) -> Result<Output> {
+    // SAFETY: each is null or a C string, by the caller's contract.
+    let (path, format) = unsafe { (args::path(path, "path").ok(), args::optional_bytes(format)) };
+    Output::new(path, format.map(String::from_utf8_lossy).as_deref())
+}
+
+/// Has a report written when the context is freed, or at exit if it never is. A failure then is
+/// printed on standard error; a path that cannot be written fails now.
+///
+/// `%p` in the path is the process id. A forked child of a path without one puts its id before the
+/// extension, and so never replaces its parent's file. With a NULL `format` the extension decides.
+/// With a NULL `path` the variables OPMETER_OUTPUT and OPMETER_FORMAT apply, and without those
+/// "text" goes to standard error.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn opmeter_context_set_output(
+    context: *mut opmeter_context,
+    path: *const c_char,
+    format: *const c_char,
+) -> opmeter_status {
+    // SAFETY: the header's contract for pointers.
+    guard(|| unsafe {
+        let recorder = recorder(context)?;
+        output(path, format).map(|output| output.write_at_end(recorder))
+    })
+}
+
+/// Has a report written whenever a run or an outermost pass ends, at most once per `interval_ns`,
+/// so that a killed process leaves a whole, recent file. The thread that ends the run writes it.
+/// A failure then is counted as a loss; a path that cannot be written fails now.
+///
+/// `path` and `format` are as for opmeter_context_set_output, but a NULL `path` turns checkpoints off.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn opmeter_context_set_checkpoint(
+    context: *mut opmeter_context,
+    path: *const c_char,
+    format: *const c_char,
+    interval_ns: u64,
+) -> opmeter_status {
+    // SAFETY: the header's contract for pointers.
+    guard(|| unsafe {
+        let recorder = recorder(context)?;
+        if path.is_null() {
+            recorder.set_checkpoint(None, 0);
+            return Ok(());
+        }
+        output(path, format).map(|output| output.write_checkpoints(recorder, interval_ns))
+    })
+}

@@ -1,0 +1,200 @@
+//! What a host says about its graphs, its ops and itself.
+
+use std::ffi::c_char;
+
+use super::args::{self, Growable};
+use super::context::{opmeter_context, recorder};
+use super::event::{
+    OPMETER_GIVEN_BYTES, OPMETER_GIVEN_FLOPS, OPMETER_GIVEN_OPTIMAL_SECONDS, OPMETER_GIVEN_TRANSCENDENTALS,
+};
+use super::shape::{opmeter_shape, read_shapes};
+use super::status::{guard, opmeter_status};
+use super::string::{opmeter_pair, opmeter_str};
+use crate::error::{Error, Result};
+use crate::profile::{Cost, GraphKey, Name, OpInfo};
+
+/// A graph's name.
+#[repr(C)]
+#[derive(Clone, Copy)]
+pub struct opmeter_graph_info {
+    /// `sizeof(opmeter_graph_info)`.
+    pub struct_size: usize,
+    /// As given to opmeter_run_begin.
+    pub model: opmeter_str,
+    /// As given to the event calls.
+    pub graph_index: i64,
+    /// Its name.
+    pub name: opmeter_str,
+    /// Not 0 for the graph that a run starts in.
+    pub is_entry: u64,
+}
+
+// SAFETY: `repr(C)`, size first, valid as zeros, and its last field ends it.
+unsafe impl Growable for opmeter_graph_info {}
+
+/// What reports show about an op besides its type. All but the first four fields are optional.
+#[repr(C)]
+#[derive(Clone, Copy)]
+pub struct opmeter_op_info {
+    /// `sizeof(opmeter_op_info)`.
+    pub struct_size: usize,
+    /// As given to opmeter_run_begin.
+    pub model: opmeter_str,
+    /// As given to the event calls.
+    pub graph_index: i64,
+    /// As given to the event calls, with OPMETER_EVENT_OP. Not negative.
+    pub op_index: i64,
+    /// Its name, such as the layer's.
+    pub name: opmeter_str,
+    /// For XLA's layout: the whole instruction.
+    pub long_name: opmeter_str,
+    /// For XLA's layout: the instruction in brief.
+    pub short_name: opmeter_str,
+    /// For XLA's layout: the group that its tables put the op in.
+    pub category: opmeter_str,
+    /// For TFLite's layouts: what follows the type, after a slash.
+    pub description: opmeter_str,
+    /// The part of the model that it belongs to, for grouping.
+    pub layer: opmeter_str,
+    /// The names of its output tensors. One that has no name is left zero.
+    pub output_names: *const opmeter_str,
+    /// How many there are.
+    pub output_name_count: usize,
+    /// The shapes of its operands.
+    pub operands: *const opmeter_shape,
+    /// How many there are.
+    pub operand_count: usize,
+    /// The shapes of its results.
+    pub results: *const opmeter_shape,
+    /// How many there are.
+    pub result_count: usize,
+    /// Anything else worth showing.
+    pub attributes: *const opmeter_pair,
+    /// How many there are.
+    pub attribute_count: usize,
+    /// The graphs whose ops run inside it, such as a loop's body. Its cost includes theirs.
+    pub called_graphs: *const i64,
+    /// How many there are.
+    pub called_graph_count: usize,
+    /// OPMETER_GIVEN_ bits for the costs below that hold a figure. Each is for one call.
+    pub given: u64,
+    /// Arithmetic operations, with 2 to a multiply-add.
+    pub flops: u64,
+    /// Exponentials, square roots and the like.
+    pub transcendentals: u64,
+    /// Bytes read and written.
+    pub bytes: u64,
+    /// The least time that it could take.
+    pub optimal_seconds: f64,
+}
+
+// SAFETY: `repr(C)`, size first, valid as zeros, and its last field ends it.
+unsafe impl Growable for opmeter_op_info {}
+
+unsafe fn graph_key(model: opmeter_str, index: i64) -> Result<GraphKey> {
+    // SAFETY: the caller's contract.
+    Ok(GraphKey {
+        model: unsafe { model.to_name("model") }?.unwrap_or_default(),
+        index: (index >= 0).then_some(index),
+    })
+}
+
+impl opmeter_op_info {
+    fn cost(&self) -> Result<Cost> {
+        let has = |bit| self.given & bit != 0;
+        let optimal_seconds = has(OPMETER_GIVEN_OPTIMAL_SECONDS).then_some(self.optimal_seconds);
+        if let Some(seconds) = optimal_seconds.filter(|seconds| !(0.0..f64::INFINITY).contains(seconds)) {
+            return Err(Error::InvalidArgument(format!(
+                "optimal_seconds is {seconds}; leave it out if it is unknown"
+            )));
+        }
+        Ok(Cost {
+            flops: has(OPMETER_GIVEN_FLOPS).then_some(self.flops),
+            transcendentals: has(OPMETER_GIVEN_TRANSCENDENTALS).then_some(self.transcendentals),
+            bytes: has(OPMETER_GIVEN_BYTES).then_some(self.bytes),
+            optimal_seconds,
+            ..Cost::default()
+        })
+    }
+
+    unsafe fn to_info(self) -> Result<OpInfo> {
+        // SAFETY: the caller vouches for what the struct points to.
+        unsafe {
+            let text = |string: opmeter_str, what| string.to_name(what).map(Option::unwrap_or_default);
+            let pair =
+                |pair: &opmeter_pair| Ok((text(pair.key, "attributes")?, text(pair.value, "attributes")?));
+            let output_names = args::slice(self.output_names, self.output_name_count, "output_names")?;
+            Ok(OpInfo {
+                name: self.name.to_name("name")?,
+                long_name: self.long_name.to_name("long_name")?,
+                short_name: self.short_name.to_name("short_name")?,
+                description: self.description.to_name("description")?,
+                category: self.category.to_name("category")?,
+                layer: self.layer.to_name("layer")?,
+                output_names: output_names
+                    .iter()
+                    .map(|&name| text(name, "output_names"))
+                    .collect::<Result<_>>()?,
+                operands: read_shapes(self.operands, self.operand_count, "operands")?,
+                results: read_shapes(self.results, self.result_count, "results")?,
+                attributes: args::slice(self.attributes, self.attribute_count, "attributes")?
+                    .iter()
+                    .map(pair)
+                    .collect::<Result<_>>()?,
+                calls: args::slice(self.called_graphs, self.called_graph_count, "called_graphs")?.to_vec(),
+                cost: self.cost()?,
+                ..OpInfo::default()
+            })
+        }
+    }
+}
+
+/// Names a graph, before or after it runs. A second call replaces the first.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn opmeter_context_describe_graph(
+    context: *mut opmeter_context,
+    graph: *const opmeter_graph_info,
+) -> opmeter_status {
+    // SAFETY: the header's contract for pointers.
+    guard(|| unsafe {
+        let (recorder, graph) = (recorder(context)?, args::read_struct(graph, "graph")?);
+        recorder.describe_graph(
+            graph_key(graph.model, graph.graph_index)?,
+            graph.name.to_name("name")?,
+            graph.is_entry != 0,
+        )
+    })
+}
+
+/// Describes an op, before or after it runs. A second call replaces the first.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn opmeter_context_describe_op(
+    context: *mut opmeter_context,
+    op: *const opmeter_op_info,
+) -> opmeter_status {
+    // SAFETY: the header's contract for pointers.
+    guard(|| unsafe {
+        let (recorder, op) = (recorder(context)?, args::read_struct(op, "op")?);
+        if op.op_index < 0 {
+            return Err(Error::InvalidArgument(format!(
+                "op_index is {}; only an op with an index can be described",
+                op.op_index
+            )));
+        }
+        recorder.describe_op(graph_key(op.model, op.graph_index)?, op.op_index, op.to_info()?)
+    })
+}
+
+/// Labels the context's profiles, with a build or a device for instance. A NULL `value` removes the label.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn opmeter_context_set_label(
+    context: *mut opmeter_context,
+    key: *const c_char,
+    value: *const c_char,
+) -> opmeter_status {
+    // SAFETY: the header's contract for pointers.
+    guard(|| unsafe {
+        recorder(context)?
+            .set_label(args::bytes(key, "key")?.into(), args::optional_bytes(value).map(Name::from))
+    })
+}

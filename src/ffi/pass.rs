@@ -1,0 +1,95 @@
+//! Compiler passes.
+
+use std::ffi::c_char;
+
+use super::context::{opmeter_context, record};
+use crate::record::Text;
+
+/// Starts a pass on the calling thread, which must also end it. Passes may nest and recurse.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn opmeter_pass_start(context: *mut opmeter_context, name: *const c_char) {
+    record!(pass_start(context, name), |recorder| recorder.pass_start(Text::from_c(name)))
+}
+
+/// opmeter_pass_start, with a length.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn opmeter_pass_start_n(
+    context: *mut opmeter_context,
+    name: *const c_char,
+    name_size: usize,
+) {
+    record!(pass_start_n(context, name, name_size), |recorder| recorder
+        .pass_start(Text::from_parts(name, name_size)))
+}
+
+/// Ends the calling thread's innermost open pass of this name. If that is not its innermost open
+/// pass, or there is none, a mismatch is counted; other passes stay open.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn opmeter_pass_end(context: *mut opmeter_context, name: *const c_char) {
+    record!(pass_end(context, name), |recorder| recorder.pass_end(Text::from_c(name)))
+}
+
+/// opmeter_pass_end, with a length.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn opmeter_pass_end_n(
+    context: *mut opmeter_context,
+    name: *const c_char,
+    name_size: usize,
+) {
+    record!(pass_end_n(context, name, name_size), |recorder| recorder
+        .pass_end(Text::from_parts(name, name_size)))
+}
+
+/// Ends a pass that failed, in place of opmeter_pass_end. Its failures are counted by `error`, so
+/// give a code's name rather than a message that differs each time.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn opmeter_pass_fail(
+    context: *mut opmeter_context,
+    name: *const c_char,
+    error: *const c_char,
+) {
+    record!(pass_fail(context, name, error), |recorder| recorder
+        .close_pass(Text::from_c(name), Some(Text::from_c(error))))
+}
+
+/// opmeter_pass_fail, with lengths.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn opmeter_pass_fail_n(
+    context: *mut opmeter_context,
+    name: *const c_char,
+    name_size: usize,
+    error: *const c_char,
+    error_size: usize,
+) {
+    record!(pass_fail_n(context, name, name_size, error, error_size), |recorder| {
+        recorder.close_pass(Text::from_parts(name, name_size), Some(Text::from_parts(error, error_size)))
+    })
+}
+
+/// Gives the size of the IR before and after one call of a pass, in the host's own unit. Call it
+/// just after the pass has ended, so that measuring the size is not part of the pass's time.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn opmeter_pass_add_sizes(
+    context: *mut opmeter_context,
+    name: *const c_char,
+    before: u64,
+    after: u64,
+) {
+    record!(pass_add_sizes(context, name, before, after), |recorder| {
+        recorder.pass_add_sizes(Text::from_c(name), before, after)
+    })
+}
+
+/// opmeter_pass_add_sizes, with a length.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn opmeter_pass_add_sizes_n(
+    context: *mut opmeter_context,
+    name: *const c_char,
+    name_size: usize,
+    before: u64,
+    after: u64,
+) {
+    record!(pass_add_sizes_n(context, name, name_size, before, after), |recorder| {
+        recorder.pass_add_sizes(Text::from_parts(name, name_size), before, after)
+    })
+}

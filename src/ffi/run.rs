@@ -1,0 +1,55 @@
+//! Runs.
+
+use std::ffi::c_char;
+
+use super::context::{opmeter_context, record};
+use super::event::{opmeter_event_end, opmeter_span};
+use crate::profile::{Loss, Phase};
+use crate::record::{Recorder, Text};
+
+/// The phase that reports lead with. Events outside any run are in it too.
+pub const OPMETER_PHASE_STEADY: u32 = 0;
+/// The first runs, while caches and lazy set-up make them unlike the rest.
+pub const OPMETER_PHASE_WARMUP: u32 = 1;
+/// Loading and preparing a model.
+pub const OPMETER_PHASE_INIT: u32 = 2;
+
+fn begin(recorder: &Recorder, model: Text, phase: u32) -> opmeter_span {
+    let Some(phase) = Phase::from_number(phase) else {
+        recorder.count(Loss::InvalidArgument);
+        return 0;
+    };
+    recorder.run_begin(model, phase)
+}
+
+/// Begins a run on the calling thread; any number of threads may be in runs at once. The events
+/// inside it belong to its `model` and its `phase`, an OPMETER_PHASE_ value. A host with one model
+/// passes NULL. A run begun while the context is stopped is not counted, but still needs its end.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn opmeter_run_begin(
+    context: *mut opmeter_context,
+    model: *const c_char,
+    phase: u32,
+) -> opmeter_span {
+    record!(run_begin(context, model, phase), |recorder| begin(recorder, Text::from_c(model), phase))
+}
+
+/// opmeter_run_begin, with a length.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn opmeter_run_begin_n(
+    context: *mut opmeter_context,
+    model: *const c_char,
+    model_size: usize,
+    phase: u32,
+) -> opmeter_span {
+    record!(run_begin_n(context, model, model_size, phase), |recorder| {
+        begin(recorder, Text::from_parts(model, model_size), phase)
+    })
+}
+
+/// Ends a run. To give it a total or a memory figure, end it with opmeter_event_end_with instead.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn opmeter_run_end(context: *mut opmeter_context, run: opmeter_span) {
+    // SAFETY: the same contract.
+    unsafe { opmeter_event_end(context, run) }
+}

@@ -1,0 +1,58 @@
+//! TFLite's telemetry callback table, in both directions.
+
+use std::ptr::{self, NonNull};
+
+use super::args;
+use super::context::{Maker, maker, opmeter_context, recorder};
+use super::listener::opmeter_listener_id;
+use super::status::{guard, guard_quietly, opmeter_status};
+use crate::error::Error;
+use crate::hosts::tflite::{Receiver, Table};
+
+/// The table to pass to TfLiteInterpreterOptionsSetTelemetryProfiler. The context owns it and must
+/// outlive the interpreters; any number of them may share it. NULL for a NULL context.
+///
+/// Bracket each invoke with opmeter_run_begin and opmeter_run_end. TFLite gives XNNPACK's partitions
+/// no span here, so they are named "partition 0" and up within their graph, and have no wall time.
+/// It names no op for a failure, which is put down to the last node that ran.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn opmeter_tflite_profiler(
+    context: *mut opmeter_context,
+) -> *mut TfLiteTelemetryProfilerStruct {
+    // SAFETY: the header's contract for pointers.
+    match unsafe { maker(context) } {
+        Maker::Us(recorder) => {
+            let table = guard_quietly(|| recorder.attachment(|| Table::reporting_to(recorder)));
+            table.map_or(ptr::null_mut(), |table| ptr::from_ref(table).cast_mut().cast())
+        }
+        // SAFETY: the context goes to the copy of the library that made it.
+        Maker::Other(api) => unsafe { (api.tflite_profiler)(context) },
+        Maker::Nobody => ptr::null_mut(),
+    }
+}
+
+/// Adds an existing TFLite telemetry receiver as a listener. It gets what TFLite would pass it, with
+/// durations in whole microseconds. The caller keeps the table, which must last until it is removed
+/// with opmeter_context_remove_listener or the context is freed. NULL callbacks are skipped, and
+/// `out` may be NULL.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn opmeter_context_add_tflite_receiver(
+    context: *mut opmeter_context,
+    receiver: *mut TfLiteTelemetryProfilerStruct,
+    out: *mut opmeter_listener_id,
+) -> opmeter_status {
+    // SAFETY: the header's contract for pointers, and for the table's lifetime.
+    guard(|| unsafe {
+        let recorder = recorder(context)?;
+        let table =
+            NonNull::new(receiver).ok_or_else(|| Error::InvalidArgument("receiver is null".into()))?;
+        args::write_optional(out, recorder.add_listener(u32::MAX, Box::new(Receiver::new(table.cast()))));
+        Ok(())
+    })
+}
+
+/// cbindgen:no-export
+#[repr(C)]
+pub struct TfLiteTelemetryProfilerStruct {
+    _is_a_table: [u8; 0],
+}

@@ -1,0 +1,59 @@
+//! The per-thread handle.
+
+use std::ptr;
+
+use super::context::{Maker, maker, opmeter_context};
+use super::event::{opmeter_event_id, opmeter_span};
+use super::status::guard_quietly;
+use crate::record::Lane;
+
+/// One thread's way into one context: the cheapest way to record. The context owns it.
+pub struct opmeter_thread {
+    _is_a_lane: [u8; 0],
+}
+
+/// The calling thread's handle, which lasts until the context is freed. On another thread it is
+/// slower but still right. NULL for a NULL context, for one that another copy of the library made,
+/// and if there is no memory; the calls below then do nothing.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn opmeter_context_thread(context: *mut opmeter_context) -> *mut opmeter_thread {
+    // SAFETY: the header's contract for pointers.
+    let Maker::Us(recorder) = (unsafe { maker(context) }) else { return ptr::null_mut() };
+    let lane = guard_quietly(|| recorder.current().map(|current| current.lane()));
+    lane.map_or(ptr::null_mut(), |lane| ptr::from_ref(lane).cast_mut().cast())
+}
+
+#[inline(always)]
+unsafe fn with_lane<T: Default>(thread: *mut opmeter_thread, body: impl FnOnce(&Lane) -> T) -> T {
+    // SAFETY: a handle is null or a lane of a context that is still alive.
+    unsafe { thread.cast::<Lane>().as_ref() }.map_or_else(T::default, |lane| guard_quietly(|| body(lane)))
+}
+
+/// opmeter_event_begin_id, through a handle.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn opmeter_thread_begin(
+    thread: *mut opmeter_thread,
+    id: opmeter_event_id,
+) -> opmeter_span {
+    // SAFETY: the header's contract for pointers.
+    unsafe { with_lane(thread, |lane| lane.begin_id(id)) }
+}
+
+/// opmeter_event_end, through a handle.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn opmeter_thread_end(thread: *mut opmeter_thread, span: opmeter_span) {
+    // SAFETY: the header's contract for pointers.
+    unsafe { with_lane(thread, |lane| lane.end(span)) }
+}
+
+/// Ends `span` and begins a span of `id`, on one reading of the clock. With a `span` of 0 it only
+/// begins, so a loop over ops needs no first step of its own.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn opmeter_thread_next(
+    thread: *mut opmeter_thread,
+    span: opmeter_span,
+    id: opmeter_event_id,
+) -> opmeter_span {
+    // SAFETY: the header's contract for pointers.
+    unsafe { with_lane(thread, |lane| lane.next(span, id)) }
+}

@@ -1,0 +1,1 @@
+//! What changed between two sets of profiles, as text and JSON.

@@ -1,0 +1,71 @@
+//! Where a host wants its report written, for those that are not there to write it themselves.
+#![forbid(unsafe_code)]
+
+use std::env;
+use std::ffi::OsString;
+use std::path::Path;
+use std::sync::Arc;
+
+use crate::error::{Error, Result};
+use crate::format::{Format, Options};
+use crate::output::{self, PathPattern};
+use crate::profile::Profile;
+use crate::record::Recorder;
+
+#[derive(Clone)]
+pub struct Output {
+    /// `None` is standard error.
+    path: Option<PathPattern>,
+    format: &'static Format,
+}
+
+fn variable(name: &str) -> Option<OsString> {
+    env::var_os(name).filter(|value| !value.is_empty())
+}
+
+impl Output {
+    /// Without a path, `OPMETER_OUTPUT` and `OPMETER_FORMAT` apply, and failing those `text` goes to
+    /// standard error. Fails now if the report could not be written later.
+    pub fn new(path: Option<&Path>, format: Option<&str>) -> Result<Self> {
+        let (path_variable, format_variable) = (variable("OPMETER_OUTPUT"), variable("OPMETER_FORMAT"));
+        let format_variable =
+            format_variable.filter(|_| path.is_none()).map(|name| name.to_string_lossy().into_owned());
+        let path = path.or(path_variable.as_deref().map(Path::new));
+        let format = Format::choose(format.or(format_variable.as_deref()), path)?;
+        let path = path.map(PathPattern::new);
+        match &path {
+            Some(path) => output::check_writable(&path.resolve())?,
+            None if format.is_binary => {
+                return Err(Error::InvalidArgument(format!(
+                    "the {} format needs an output path",
+                    format.name
+                )));
+            }
+            None => {}
+        }
+        Ok(Self { path, format })
+    }
+
+    pub fn write(&self, profile: &Profile) -> Result<()> {
+        let bytes = self.format.to_bytes(profile, &Options::default())?;
+        match &self.path {
+            Some(path) => output::write(&path.resolve(), &bytes),
+            None => output::write_to_stderr(&bytes),
+        }
+    }
+
+    /// Writes when the recorder is dropped, or at exit if it never is. A failure then is printed,
+    /// since there is no caller to return it to.
+    pub fn write_at_end(self, recorder: &Recorder) {
+        let write = move |profile: &Profile| {
+            self.write(profile)
+                .or_else(|error| output::write_to_stderr(format!("opmeter: {error}\n").as_bytes()))
+        };
+        recorder.set_final_sink(Some(Arc::new(write)));
+    }
+
+    /// Writes at the ends of runs and outermost passes, at most once per interval.
+    pub fn write_checkpoints(self, recorder: &Recorder, interval_ns: u64) {
+        recorder.set_checkpoint(Some(Arc::new(move |profile: &Profile| self.write(profile))), interval_ns);
+    }
+}

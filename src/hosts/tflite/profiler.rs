@@ -1,0 +1,108 @@
+//! The table that a TFLite interpreter reports into.
+
+use std::ffi::c_char;
+use std::panic::{self, AssertUnwindSafe};
+use std::{iter, ptr};
+
+use super::{NO_HANDLE, Settings, Table};
+use crate::profile::Kind;
+use crate::record::{Recorder, SettingsReport, Subject, Text};
+
+/// `kTfLiteCancelled`: the run was stopped between nodes, so the last one is not to blame.
+const CANCELLED: u32 = 8;
+
+impl Table {
+    /// The recorder must outlive every call.
+    pub fn reporting_to(recorder: &Recorder) -> Self {
+        Self {
+            data: ptr::from_ref(recorder).cast_mut().cast(),
+            event: Some(event),
+            op_event: Some(op_event),
+            settings: Some(settings),
+            begin_op: Some(begin_op),
+            end_op: Some(end_op),
+            timed_op: Some(timed_op),
+        }
+    }
+}
+
+/// # Safety
+/// `table` must be null or come from [`Table::reporting_to`], and `name` be null or a C string.
+unsafe fn call<T>(
+    table: *mut Table,
+    name: *const c_char,
+    body: impl FnOnce(&Recorder, Text) -> T,
+) -> Option<T> {
+    // SAFETY: the caller's contract.
+    let (recorder, name) = unsafe { (table.as_ref()?.data.cast::<Recorder>().as_ref()?, Text::from_c(name)) };
+    panic::catch_unwind(AssertUnwindSafe(|| body(recorder, name))).ok()
+}
+
+fn source_of(word: u64) -> u32 {
+    (word >> 32) as u32
+}
+
+/// The callbacks drop the kind, but only the interpreter uses its own source.
+fn status_kind(word: u64) -> Kind {
+    if source_of(word) == Recorder::INTERPRETER { Kind::Telemetry } else { Kind::DelegateTelemetry }
+}
+
+unsafe extern "C" fn event(table: *mut Table, name: *const c_char, word: u64) {
+    let report = |recorder: &Recorder, name: Text| {
+        let subject = Subject::new(name, status_kind(word), -1, 0);
+        // The interpreter reports `Invoke` after every run of every subgraph.
+        if source_of(word) == Recorder::INTERPRETER && name.bytes() == b"Invoke" {
+            recorder.report_graph_end(subject, word, ![0, CANCELLED].contains(&(word as u32)));
+        } else {
+            recorder.report(subject, word);
+        }
+    };
+    // SAFETY: TFLite passes the table that it was given, and a C string.
+    unsafe { call(table, name, report) };
+}
+
+unsafe extern "C" fn op_event(table: *mut Table, name: *const c_char, op: i64, graph: i64, word: u64) {
+    // SAFETY: as in `event`.
+    unsafe {
+        call(table, name, |recorder, name| {
+            recorder.report(Subject::new(name, status_kind(word), op, graph), word)
+        })
+    };
+}
+
+unsafe extern "C" fn settings(table: *mut Table, name: *const c_char, settings: *const Settings) {
+    // SAFETY: TFLite passes null or settings that last for the call.
+    let Some(&Settings { source, data }) = (unsafe { settings.as_ref() }) else { return };
+    let kind = if source == Recorder::INTERPRETER { Kind::Settings } else { Kind::DelegateSettings };
+    let report = SettingsReport { source, data, pairs: ptr::null(), pair_count: 0 };
+    // SAFETY: as in `event`.
+    unsafe {
+        call(table, name, |recorder, name| recorder.report_settings(name, kind, &report, iter::empty()))
+    };
+}
+
+unsafe extern "C" fn begin_op(table: *mut Table, name: *const c_char, op: i64, graph: i64) -> u32 {
+    // SAFETY: as in `event`.
+    unsafe { call(table, name, |recorder, name| recorder.begin_inferred(name, op, graph)) }
+        .flatten()
+        .unwrap_or(NO_HANDLE)
+}
+
+unsafe extern "C" fn end_op(table: *mut Table, handle: u32) {
+    if handle != NO_HANDLE {
+        // SAFETY: as in `event`.
+        unsafe { call(table, ptr::null(), |recorder, _| recorder.end_inferred(handle)) };
+    }
+}
+
+unsafe extern "C" fn timed_op(
+    table: *mut Table,
+    name: *const c_char,
+    microseconds: u64,
+    op: i64,
+    graph: i64,
+) {
+    let duration_ns = microseconds.saturating_mul(1000);
+    // SAFETY: as in `event`.
+    unsafe { call(table, name, |recorder, name| recorder.add_inferred(name, duration_ns, op, graph)) };
+}

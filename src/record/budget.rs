@@ -1,0 +1,75 @@
+//! The memory budget. Everything that recording allocates is charged here first, and may fail.
+#![forbid(unsafe_code)]
+
+use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
+
+use hashbrown::HashTable;
+
+pub struct Budget {
+    limit: usize,
+    used: AtomicUsize,
+}
+
+impl Budget {
+    pub fn new(limit: usize) -> Self {
+        Self { limit, used: AtomicUsize::new(0) }
+    }
+
+    pub fn limit(&self) -> usize {
+        self.limit
+    }
+
+    pub fn is_below_quarters(&self, quarters: usize) -> bool {
+        self.used.load(Relaxed) < self.limit / 4 * quarters
+    }
+
+    /// The last quarter is kept for overflow rows, new threads and the histograms of existing rows.
+    pub fn has_room_for_rows(&self) -> bool {
+        self.is_below_quarters(3)
+    }
+
+    /// Charges `bytes`, and takes the charge back if `allocate` fails.
+    pub fn spend<T>(&self, bytes: usize, allocate: impl FnOnce() -> Option<T>) -> Option<T> {
+        let charge = |used: usize| used.checked_add(bytes).filter(|&used| used <= self.limit);
+        self.used.fetch_update(Relaxed, Relaxed, charge).ok()?;
+        let allocated = allocate();
+        if allocated.is_none() {
+            self.used.fetch_sub(bytes, Relaxed);
+        }
+        allocated
+    }
+
+    pub fn with_capacity<T>(&self, capacity: usize) -> Option<Vec<T>> {
+        let mut items = Vec::new();
+        self.spend(capacity.checked_mul(size_of::<T>())?, || items.try_reserve_exact(capacity).ok())?;
+        Some(items)
+    }
+
+    /// Makes room for `more` items. Growing by a quarter wastes less of the budget than doubling.
+    pub fn reserve<T>(&self, items: &mut Vec<T>, more: usize) -> Option<()> {
+        let (needed, capacity) = (items.len().checked_add(more)?, items.capacity());
+        if needed <= capacity {
+            return Some(());
+        }
+        let target = needed.max(capacity + capacity / 4).max(8);
+        let bytes = (target - capacity).checked_mul(size_of::<T>())?;
+        self.spend(bytes, || items.try_reserve_exact(target - items.len()).ok())
+    }
+
+    /// Appends an item and returns its position.
+    pub fn push<T>(&self, items: &mut Vec<T>, item: T) -> Option<u32> {
+        let position = u32::try_from(items.len()).ok()?;
+        self.reserve(items, 1)?;
+        items.push(item);
+        Some(position)
+    }
+
+    /// Makes room for one more item.
+    pub fn reserve_in_table<T>(&self, table: &mut HashTable<T>, hash: impl Fn(&T) -> u64) -> Option<()> {
+        if table.len() < table.capacity() {
+            return Some(());
+        }
+        // A full table doubles.
+        self.spend(table.allocation_size().max(64), || table.try_reserve(1, hash).ok())
+    }
+}
