@@ -31,90 +31,234 @@
 #include <stddef.h>
 #include <stdint.h>
 
-/**
- * An array of known rank. With no dimensions it is a scalar.
- */
-#define OPMETER_SHAPE_ARRAY 0
+/* TFLite's own type. It is only named here, so TFLite's headers can be included too. */
+struct TfLiteTelemetryProfilerStruct;
 
 /**
- * An array whose rank is not known.
+ * A full timeline drops its oldest events.
  */
-#define OPMETER_SHAPE_UNRANKED 1
+#define OPMETER_TIMELINE_NEWEST 0
 
 /**
- * A tuple of other shapes.
+ * A full timeline drops new events.
  */
-#define OPMETER_SHAPE_TUPLE 2
+#define OPMETER_TIMELINE_OLDEST 1
 
 /**
- * An OpCostMapProto in protobuf's text format, as TFRT writes it.
+ * No timeline is kept.
  */
-#define OPMETER_COST_MAP_TEXT 0
+#define OPMETER_TIMELINE_OFF 2
 
 /**
- * An OpCostMapProto in protobuf's wire format.
+ * The processor's cycle counter where it can be trusted, or else the system's clock.
  */
-#define OPMETER_COST_MAP_BINARY 1
+#define OPMETER_CLOCK_AUTO 0
 
 /**
- * The cost comes from the library's own rules.
+ * The system's monotonic clock, which costs more to read.
  */
-#define OPMETER_COST_BUILT_IN 1
+#define OPMETER_CLOCK_SYSTEM 1
 
 /**
- * The cost comes from a function that the host registered.
+ * Any span that is not an op. The kinds up to 256 have the values of TFLite's event types.
  */
-#define OPMETER_COST_FUNCTION 2
+#define OPMETER_EVENT_DEFAULT 1
 
 /**
- * The op declared the cost itself.
+ * An op of a graph, or a delegate's partition of it.
  */
-#define OPMETER_COST_DECLARED 3
+#define OPMETER_EVENT_OP 2
 
 /**
- * The cost comes from the cost map.
+ * An op inside a delegate, by the delegate's own index. It is a child of the innermost open op.
  */
-#define OPMETER_COST_MEASURED 4
+#define OPMETER_EVENT_DELEGATE_OP 4
 
 /**
- * An op of unknown cost, such as a custom call, is left out.
+ * The same, but TFLite's layouts list it in place of its partition.
  */
-#define OPMETER_LOWER_BOUND_UNKNOWN_OP 1
+#define OPMETER_EVENT_DELEGATE_PROFILED_OP 8
 
 /**
- * A loop of unknown trip count is counted once.
+ * Runtime instrumentation. Its two "indices" are statuses, which only listeners get.
  */
-#define OPMETER_LOWER_BOUND_UNKNOWN_TRIP_COUNT 2
+#define OPMETER_EVENT_RUNTIME 16
 
 /**
- * A tensor with an unknown dimension or element width is left out.
+ * A status from the interpreter.
  */
-#define OPMETER_LOWER_BOUND_UNKNOWN_SIZE 4
+#define OPMETER_EVENT_TELEMETRY 32
 
 /**
- * The arithmetic of an all-reduce over an unknown number of devices is left out.
+ * The interpreter's settings.
  */
-#define OPMETER_LOWER_BOUND_UNKNOWN_GROUP_SIZE 8
+#define OPMETER_EVENT_SETTINGS 64
 
 /**
- * Exact integers, loops multiplied by their trip counts, and what is unknown kept out of sums.
+ * A status from a delegate.
  */
-#define OPMETER_CONVENTION_EXACT 0
+#define OPMETER_EVENT_DELEGATE_TELEMETRY 128
 
 /**
- * The numbers of XLA's HloCostAnalysis and TFRT's CostAnalysis, faults included.
+ * A delegate's settings.
  */
-#define OPMETER_CONVENTION_XLA 1
+#define OPMETER_EVENT_DELEGATE_SETTINGS 256
 
 /**
- * Work out heuristic and measured costs, for opmeter_analysis_get_cost.
+ * A pass, as listeners and profiles show it. The event calls do not take this kind.
  */
-#define OPMETER_ANALYSIS_HEURISTIC 1
+#define OPMETER_EVENT_PASS 65536
 
 /**
- * Work out flops and bytes, for opmeter_analysis_get_estimate.
+ * A run, as listeners and profiles show it. The event calls do not take this kind.
  */
-#define OPMETER_ANALYSIS_ANALYTIC 2
+#define OPMETER_EVENT_RUN 131072
+
+/**
+ * In a `given` mask: `memory_bytes` holds a figure.
+ */
+#define OPMETER_GIVEN_MEMORY 1
+
+/**
+ * In a `given` mask: `flops` holds a figure.
+ */
+#define OPMETER_GIVEN_FLOPS 2
+
+/**
+ * In a `given` mask: `bytes` holds a figure.
+ */
+#define OPMETER_GIVEN_BYTES 4
+
+/**
+ * In a `given` mask: `transcendentals` holds a figure.
+ */
+#define OPMETER_GIVEN_TRANSCENDENTALS 8
+
+/**
+ * In a `given` mask: `optimal_seconds` holds a figure.
+ */
+#define OPMETER_GIVEN_OPTIMAL_SECONDS 16
+
+/**
+ * In a `given` mask: `total_ns` holds a figure.
+ */
+#define OPMETER_GIVEN_TOTAL 32
+
+/**
+ * The phase that reports lead with. Events outside any run are in it too.
+ */
+#define OPMETER_PHASE_STEADY 0
+
+/**
+ * The first runs, while caches and lazy set-up make them unlike the rest.
+ */
+#define OPMETER_PHASE_WARMUP 1
+
+/**
+ * Loading and preparing a model.
+ */
+#define OPMETER_PHASE_INIT 2
+
+/**
+ * Nobody in particular. The sources have TFLite's values, and others pass through unchecked.
+ * A status word is `(uint64_t)source << 32 | code`, and any code but 0 is a failure.
+ */
+#define OPMETER_SOURCE_UNKNOWN 0
+
+/**
+ * The interpreter, whose codes are the OPMETER_CODE_ values.
+ */
+#define OPMETER_SOURCE_INTERPRETER 1
+
+/**
+ * A third party's delegate, which by convention starts its event names with its own.
+ */
+#define OPMETER_SOURCE_CUSTOM_DELEGATE 2
+
+/**
+ * The GPU delegate.
+ */
+#define OPMETER_SOURCE_GPU 3
+
+/**
+ * The NNAPI delegate.
+ */
+#define OPMETER_SOURCE_NNAPI 4
+
+/**
+ * The Hexagon delegate.
+ */
+#define OPMETER_SOURCE_HEXAGON 5
+
+/**
+ * The XNNPACK delegate.
+ */
+#define OPMETER_SOURCE_XNNPACK 6
+
+/**
+ * The Core ML delegate.
+ */
+#define OPMETER_SOURCE_COREML 7
+
+/**
+ * Success. The interpreter's codes have the values of TfLiteStatus.
+ */
+#define OPMETER_CODE_OK 0
+
+/**
+ * A failure in the runtime.
+ */
+#define OPMETER_CODE_ERROR 1
+
+/**
+ * A failure in a delegate.
+ */
+#define OPMETER_CODE_DELEGATE_ERROR 2
+
+/**
+ * A delegate does not suit the runtime or the model.
+ */
+#define OPMETER_CODE_APPLICATION_ERROR 3
+
+/**
+ * A delegate's stored data is missing.
+ */
+#define OPMETER_CODE_DELEGATE_DATA_NOT_FOUND 4
+
+/**
+ * A delegate's data could not be stored.
+ */
+#define OPMETER_CODE_DELEGATE_DATA_WRITE_ERROR 5
+
+/**
+ * A delegate's stored data could not be read.
+ */
+#define OPMETER_CODE_DELEGATE_DATA_READ_ERROR 6
+
+/**
+ * The model has ops that the runtime lacks.
+ */
+#define OPMETER_CODE_UNRESOLVED_OPS 7
+
+/**
+ * The user stopped the run.
+ */
+#define OPMETER_CODE_CANCELLED 8
+
+/**
+ * An output's shape is not known before the run.
+ */
+#define OPMETER_CODE_OUTPUT_SHAPE_NOT_KNOWN 9
+
+/**
+ * The `rank` of an array whose rank is unknown.
+ */
+#define OPMETER_UNRANKED -1
+
+/**
+ * A dimension whose size is unknown.
+ */
+#define OPMETER_DYNAMIC -1
 
 /**
  * Sort by self time over all calls, largest first. The default.
@@ -272,6 +416,96 @@
 #define OPMETER_SUMMARY_ALL_ROWS -1
 
 /**
+ * An array of known rank. With no dimensions it is a scalar.
+ */
+#define OPMETER_SHAPE_ARRAY 0
+
+/**
+ * An array whose rank is not known.
+ */
+#define OPMETER_SHAPE_UNRANKED 1
+
+/**
+ * A tuple of other shapes.
+ */
+#define OPMETER_SHAPE_TUPLE 2
+
+/**
+ * An OpCostMapProto in protobuf's text format, as TFRT writes it.
+ */
+#define OPMETER_COST_MAP_TEXT 0
+
+/**
+ * An OpCostMapProto in protobuf's wire format.
+ */
+#define OPMETER_COST_MAP_BINARY 1
+
+/**
+ * The cost comes from the library's own rules.
+ */
+#define OPMETER_COST_BUILT_IN 1
+
+/**
+ * The cost comes from a function that the host registered.
+ */
+#define OPMETER_COST_FUNCTION 2
+
+/**
+ * The op declared the cost itself.
+ */
+#define OPMETER_COST_DECLARED 3
+
+/**
+ * The cost comes from the cost map.
+ */
+#define OPMETER_COST_MEASURED 4
+
+/**
+ * An op of unknown cost, such as a custom call, is left out.
+ */
+#define OPMETER_LOWER_BOUND_UNKNOWN_OP 1
+
+/**
+ * A loop of unknown trip count is counted once.
+ */
+#define OPMETER_LOWER_BOUND_UNKNOWN_TRIP_COUNT 2
+
+/**
+ * A tensor with an unknown dimension or element width is left out.
+ */
+#define OPMETER_LOWER_BOUND_UNKNOWN_SIZE 4
+
+/**
+ * The arithmetic of an all-reduce over an unknown number of devices is left out.
+ */
+#define OPMETER_LOWER_BOUND_UNKNOWN_GROUP_SIZE 8
+
+/**
+ * Exact integers, loops multiplied by their trip counts, and what is unknown kept out of sums.
+ */
+#define OPMETER_CONVENTION_EXACT 0
+
+/**
+ * The numbers of XLA's HloCostAnalysis and TFRT's CostAnalysis, faults included.
+ */
+#define OPMETER_CONVENTION_XLA 1
+
+/**
+ * Work out heuristic and measured costs, for opmeter_analysis_get_cost.
+ */
+#define OPMETER_ANALYSIS_HEURISTIC 1
+
+/**
+ * Work out flops and bytes, for opmeter_analysis_get_estimate.
+ */
+#define OPMETER_ANALYSIS_ANALYTIC 2
+
+/**
+ * The version of opmeter_api that this header describes. A later version only adds fields at the end.
+ */
+#define OPMETER_API_VERSION 1
+
+/**
  * Cost models with their settings and the host's cost functions, and the results of their last run.
  */
 typedef struct opmeter_analysis opmeter_analysis;
@@ -280,6 +514,11 @@ typedef struct opmeter_analysis opmeter_analysis;
  * Bytes that the library made and the caller owns.
  */
 typedef struct opmeter_buffer opmeter_buffer;
+
+/**
+ * Everything that one profiler records. A process may have any number of them.
+ */
+typedef struct opmeter_context opmeter_context;
 
 /**
  * Measured costs: from a signed 64-bit op key to an unsigned cost, all in one unit.
@@ -317,36 +556,105 @@ typedef struct opmeter_profile opmeter_profile;
 typedef struct opmeter_summary opmeter_summary;
 
 /**
+ * One thread's way into one context: the cheapest way to record. The context owns it.
+ */
+typedef struct opmeter_thread opmeter_thread;
+
+/**
  * The outcome of a call: OPMETER_OK or an OPMETER_ERROR_ value. Later versions may add errors.
  */
 typedef uint32_t opmeter_status;
 
 /**
- * How profiles are compared.
+ * A host's clock, in nanoseconds from any origin. It is called on the threads that record, until
+ * the context is freed, and must not call opmeter.
  */
-typedef struct opmeter_diff_options {
+typedef uint64_t (*opmeter_clock_fn)(void *user_data);
+
+/**
+ * Options for opmeter_context_new.
+ */
+typedef struct opmeter_context_options {
   /**
-   * `sizeof(opmeter_diff_options)`.
+   * `sizeof(opmeter_context_options)`.
    */
   size_t struct_size;
   /**
-   * The smallest change that counts, as a fraction. 0 is the default, 0.05.
+   * The most bytes that recording may allocate: 256 MiB by default, and 128 KiB at least. Events
+   * of ops that do not fit go to rows named "(overflow)". Snapshots are not part of it.
    */
-  double threshold;
+  size_t memory_budget;
   /**
-   * The largest change common to all rows that is put down to the machine, as a fraction. 0 is
-   * the default, 0.25. It is never less than `threshold`.
+   * Events in each thread's timeline, at 24 bytes each. By default 16384, or fewer in a small budget.
    */
-  double max_drift;
+  size_t timeline_capacity;
   /**
-   * The OPMETER_PHASE_ value to compare.
+   * An OPMETER_TIMELINE_ value. The statistics are exact whichever it is.
    */
-  uint32_t phase;
+  uint32_t timeline_mode;
   /**
-   * Must be 0.
+   * An OPMETER_CLOCK_ value.
    */
-  uint32_t reserved;
-} opmeter_diff_options;
+  uint32_t clock;
+  /**
+   * If not NULL, the clock to use instead.
+   */
+  opmeter_clock_fn now_ns;
+  /**
+   * Passed to `now_ns`.
+   */
+  void *clock_data;
+  /**
+   * If not 0, nothing is recorded until opmeter_context_start.
+   */
+  uint32_t start_stopped;
+  /**
+   * If not 0, each span and pass gets a memory figure: by how much the peak resident size of the
+   * whole process grew while it was open. That costs two system calls, outside the span's time.
+   */
+  uint32_t process_memory;
+} opmeter_context_options;
+
+/**
+ * Stands for an open span of one context, on any thread. 0 means "not recorded". No value is used
+ * twice, so a late or repeated end is counted and changes nothing.
+ */
+typedef uint64_t opmeter_span;
+
+/**
+ * What a host knows about one call of an op, or one run, besides its time.
+ */
+typedef struct opmeter_event_details {
+  /**
+   * `sizeof(opmeter_event_details)`.
+   */
+  size_t struct_size;
+  /**
+   * OPMETER_GIVEN_ bits for the fields below that hold a figure.
+   */
+  uint64_t given;
+  /**
+   * The memory that it used, by the host's own definition.
+   */
+  int64_t memory_bytes;
+  /**
+   * Its arithmetic, for an op whose shapes change from call to call. Counts only with `bytes`.
+   */
+  uint64_t flops;
+  /**
+   * The bytes that it read and wrote. Counts only with `flops`.
+   */
+  uint64_t bytes;
+  /**
+   * For a run: the total that TFLite's layouts take shares of, in place of the sum of its ops.
+   */
+  uint64_t total_ns;
+} opmeter_event_details;
+
+/**
+ * A type, kind and indices that were registered with one context. Never 0.
+ */
+typedef uint32_t opmeter_event_id;
 
 /**
  * Bytes that need not end in NUL. A NULL `data` with `size` 0 means "not given" or "absent".
@@ -362,6 +670,285 @@ typedef struct opmeter_str {
    */
   size_t size;
 } opmeter_str;
+
+/**
+ * A key and its value.
+ */
+typedef struct opmeter_pair {
+  /**
+   * The key.
+   */
+  struct opmeter_str key;
+  /**
+   * The value.
+   */
+  struct opmeter_str value;
+} opmeter_pair;
+
+/**
+ * An event, as a listener gets it. It and what it points to last until the callback returns.
+ */
+typedef struct opmeter_event {
+  /**
+   * The size of this struct in the library's version.
+   */
+  size_t struct_size;
+  /**
+   * The op's type, the name of a pass or report, or the model of a run. A NUL follows it.
+   */
+  struct opmeter_str name;
+  /**
+   * As the host gave it; -1 where the call has none.
+   */
+  int64_t op_index;
+  /**
+   * As the host gave it.
+   */
+  int64_t graph_index;
+  /**
+   * An OPMETER_EVENT_ value.
+   */
+  uint32_t kind;
+  /**
+   * For `on_status` and `on_settings`: an OPMETER_SOURCE_ value.
+   */
+  uint32_t source;
+} opmeter_event;
+
+/**
+ * Settings, as a listener gets them. It and what it points to last until the callback returns.
+ */
+typedef struct opmeter_settings {
+  /**
+   * The size of this struct in the library's version.
+   */
+  size_t struct_size;
+  /**
+   * The reporter's own pointer, or NULL.
+   */
+  const void *data;
+  /**
+   * The settings that were given as keys and values.
+   */
+  const struct opmeter_pair *pairs;
+  /**
+   * How many there are.
+   */
+  size_t pair_count;
+} opmeter_settings;
+
+/**
+ * Callbacks that get events as they happen, on the thread that records them, so they must be
+ * thread-safe. Any may be NULL. They must not throw or jump out.
+ *
+ * They may call the library, but not free the context. Events that they cause are recorded, but
+ * not passed to listeners.
+ */
+typedef struct opmeter_listener {
+  /**
+   * `sizeof(opmeter_listener)`.
+   */
+  size_t struct_size;
+  /**
+   * Passed to every callback.
+   */
+  void *user_data;
+  /**
+   * The OPMETER_EVENT_ kinds to hear, or-ed together; 0 for all.
+   */
+  uint32_t kinds;
+  /**
+   * A span, pass or run is about to begin. Returns any value, which `on_end` gets.
+   */
+  uint64_t (*on_begin)(void *user_data, const struct opmeter_event *event);
+  /**
+   * It has ended. Only called if the listener was there at its begin, and at most once.
+   * `metadata` is NULL, or the two values that it was ended with.
+   */
+  void (*on_end)(void *user_data, uint64_t handle, const int64_t *metadata);
+  /**
+   * An event that the host timed.
+   */
+  void (*on_add)(void *user_data, const struct opmeter_event *event, uint64_t duration_ns);
+  /**
+   * A telemetry status.
+   */
+  void (*on_status)(void *user_data, const struct opmeter_event *event, uint32_t code);
+  /**
+   * A report of settings.
+   */
+  void (*on_settings)(void *user_data,
+                      const struct opmeter_event *event,
+                      const struct opmeter_settings *settings);
+  /**
+   * Called once, after the last callback: when the listener is removed or the context is freed.
+   * In the second case it must not use the context.
+   */
+  void (*finalize)(void *user_data);
+} opmeter_listener;
+
+/**
+ * Stands for a listener of one context. Never 0, and never used twice.
+ */
+typedef uint64_t opmeter_listener_id;
+
+/**
+ * A graph's name.
+ */
+typedef struct opmeter_graph_info {
+  /**
+   * `sizeof(opmeter_graph_info)`.
+   */
+  size_t struct_size;
+  /**
+   * As given to opmeter_run_begin.
+   */
+  struct opmeter_str model;
+  /**
+   * As given to the event calls.
+   */
+  int64_t graph_index;
+  /**
+   * Its name.
+   */
+  struct opmeter_str name;
+  /**
+   * Not 0 for the graph that a run starts in.
+   */
+  uint64_t is_entry;
+} opmeter_graph_info;
+
+/**
+ * The shape of an operand or a result: an array or, without an `element_type`, a tuple.
+ */
+typedef struct opmeter_shape {
+  /**
+   * In XLA's spelling where it has one: "f32", "bf16", "s8", "u8", "pred". Others are the host's.
+   */
+  struct opmeter_str element_type;
+  /**
+   * The sizes of the `rank` dimensions, each 0 or more, or OPMETER_DYNAMIC.
+   */
+  const int64_t *dims;
+  /**
+   * 0 for a scalar, or OPMETER_UNRANKED.
+   */
+  int64_t rank;
+  /**
+   * A tuple's elements.
+   */
+  const struct opmeter_shape *elements;
+  /**
+   * How many there are.
+   */
+  size_t element_count;
+} opmeter_shape;
+
+/**
+ * What reports show about an op besides its type. All but the first four fields are optional.
+ */
+typedef struct opmeter_op_info {
+  /**
+   * `sizeof(opmeter_op_info)`.
+   */
+  size_t struct_size;
+  /**
+   * As given to opmeter_run_begin.
+   */
+  struct opmeter_str model;
+  /**
+   * As given to the event calls.
+   */
+  int64_t graph_index;
+  /**
+   * As given to the event calls, with OPMETER_EVENT_OP. Not negative.
+   */
+  int64_t op_index;
+  /**
+   * Its name, such as the layer's.
+   */
+  struct opmeter_str name;
+  /**
+   * For XLA's layout: the whole instruction.
+   */
+  struct opmeter_str long_name;
+  /**
+   * For XLA's layout: the instruction in brief.
+   */
+  struct opmeter_str short_name;
+  /**
+   * For XLA's layout: the group that its tables put the op in.
+   */
+  struct opmeter_str category;
+  /**
+   * For TFLite's layouts: what follows the type, after a slash.
+   */
+  struct opmeter_str description;
+  /**
+   * The part of the model that it belongs to, for grouping.
+   */
+  struct opmeter_str layer;
+  /**
+   * The names of its output tensors. One that has no name is left zero.
+   */
+  const struct opmeter_str *output_names;
+  /**
+   * How many there are.
+   */
+  size_t output_name_count;
+  /**
+   * The shapes of its operands.
+   */
+  const struct opmeter_shape *operands;
+  /**
+   * How many there are.
+   */
+  size_t operand_count;
+  /**
+   * The shapes of its results.
+   */
+  const struct opmeter_shape *results;
+  /**
+   * How many there are.
+   */
+  size_t result_count;
+  /**
+   * Anything else worth showing.
+   */
+  const struct opmeter_pair *attributes;
+  /**
+   * How many there are.
+   */
+  size_t attribute_count;
+  /**
+   * The graphs whose ops run inside it, such as a loop's body. Its cost includes theirs.
+   */
+  const int64_t *called_graphs;
+  /**
+   * How many there are.
+   */
+  size_t called_graph_count;
+  /**
+   * OPMETER_GIVEN_ bits for the costs below that hold a figure. Each is for one call.
+   */
+  uint64_t given;
+  /**
+   * Arithmetic operations, with 2 to a multiply-add.
+   */
+  uint64_t flops;
+  /**
+   * Exponentials, square roots and the like.
+   */
+  uint64_t transcendentals;
+  /**
+   * Bytes read and written.
+   */
+  uint64_t bytes;
+  /**
+   * The least time that it could take.
+   */
+  double optimal_seconds;
+} opmeter_op_info;
 
 /**
  * What the `tflite` formats show: TFLite's StatSummarizerOptions. A field left 0 has the format's
@@ -510,374 +1097,6 @@ typedef struct opmeter_format_options {
    */
   const struct opmeter_formatter *formatter;
 } opmeter_format_options;
-
-/**
- * The shape of an operand, a result or an argument. Zero one and fill in what applies.
- */
-typedef struct opmeter_shape {
-  /**
-   * In XLA's spelling where it has one: "f32", "bf16", "s8", "u64", "c64", "pred", "token". Any
-   * other, such as "string", has no known width unless `element_bits` gives one.
-   */
-  struct opmeter_str element_type;
-  /**
-   * An array's rank, or the number of a tuple's members.
-   */
-  size_t count;
-  /**
-   * An array's `count` extents. A negative one is unknown; give a bounded one as its bound.
-   */
-  const int64_t *dims;
-  /**
-   * An array's `count` dimensions from the fastest-varying to the slowest. NULL is row-major.
-   */
-  const int64_t *minor_to_major;
-  /**
-   * A tuple's `count` members.
-   */
-  const struct opmeter_shape *members;
-  /**
-   * An OPMETER_SHAPE_ value.
-   */
-  uint32_t kind;
-  /**
-   * The bits that one element takes in memory. 0 is the usual width of its type, and a whole byte
-   * for "pred" and the sub-byte types.
-   */
-  uint32_t element_bits;
-} opmeter_shape;
-
-/**
- * A graph of a module: what a host adds, and what a visitor is shown.
- */
-typedef struct opmeter_module_graph {
-  /**
-   * The sizeof of this struct.
-   */
-  size_t struct_size;
-  /**
-   * The graph's name. The default is like "graph 0".
-   */
-  struct opmeter_str name;
-  /**
-   * The shapes of its arguments. The largest is the default size of the heuristic model.
-   */
-  const struct opmeter_shape *arguments;
-  /**
-   * The number of arguments.
-   */
-  size_t argument_count;
-  /**
-   * Nonzero for the graph whose cost is the module's. If none is marked, that is the last.
-   */
-  uint64_t is_entry;
-} opmeter_module_graph;
-
-/**
- * A named setting of an op.
- */
-typedef struct opmeter_module_attribute {
-  /**
-   * Such as "lhs_contracting_dims".
-   */
-  struct opmeter_str key;
-  /**
-   * Any text. Those that the analytic model reads are in HLO's syntax, such as "{1}".
-   */
-  struct opmeter_str value;
-} opmeter_module_attribute;
-
-/**
- * An op of a module: what a host adds, and what a cost function or a visitor is shown.
- */
-typedef struct opmeter_module_op {
-  /**
-   * The sizeof of this struct.
-   */
-  size_t struct_size;
-  /**
-   * Such as "tf.MatMul" or "dot". Required.
-   */
-  struct opmeter_str op_type;
-  /**
-   * The op's own name, if it has one.
-   */
-  struct opmeter_str name;
-  /**
-   * What reports group it under. The default is XLA's category for its type.
-   */
-  struct opmeter_str category;
-  /**
-   * The shapes of its operands.
-   */
-  const struct opmeter_shape *operands;
-  /**
-   * For each operand, the index of the earlier op that produces it, or a negative number. May be
-   * NULL. Only the bytes of a fusion and the search for a loop's trip count need them.
-   */
-  const int64_t *producers;
-  /**
-   * The number of operands.
-   */
-  size_t operand_count;
-  /**
-   * The shapes of its results.
-   */
-  const struct opmeter_shape *results;
-  /**
-   * The number of results.
-   */
-  size_t result_count;
-  /**
-   * Its attributes. A "constant" has its literal, and a "parameter" its number, as "value".
-   */
-  const struct opmeter_module_attribute *attributes;
-  /**
-   * The number of attributes.
-   */
-  size_t attribute_count;
-  /**
-   * The indices of the graphs that it calls, which may be added later. A "while" has its
-   * condition and then its body; a "select-and-scatter" has its two functions in that order.
-   */
-  const int64_t *calls;
-  /**
-   * The number of calls.
-   */
-  size_t call_count;
-  /**
-   * What a cost map knows the op by. If no op of a module has a key, each gets
-   * `graph * 2^32 + index`.
-   */
-  int64_t key;
-  /**
-   * A heuristic cost that the op brings itself. Only a measurement overrides it.
-   */
-  uint64_t declared_cost;
-  /**
-   * Nonzero if `key` is given.
-   */
-  uint32_t has_key;
-  /**
-   * Nonzero if `declared_cost` is given.
-   */
-  uint32_t has_declared_cost;
-} opmeter_module_op;
-
-/**
- * Is shown one op and its graph, which last only for the call. Returns OPMETER_OK to go on.
- */
-typedef opmeter_status (*opmeter_module_visitor)(void *data,
-                                                 int64_t graph_index,
-                                                 const struct opmeter_module_graph *graph,
-                                                 int64_t op_index,
-                                                 const struct opmeter_module_op *op);
-
-/**
- * Gives the host's key for an op of a profile and returns OPMETER_OK. Any other status leaves the op
- * out. `name` is the op's name, or its type if it has none.
- */
-typedef opmeter_status (*opmeter_key_function)(void *data,
-                                               int64_t graph,
-                                               int64_t op,
-                                               struct opmeter_str name,
-                                               int64_t *key);
-
-/**
- * How an analysis counts.
- */
-typedef struct opmeter_analysis_options {
-  /**
-   * The sizeof of this struct.
-   */
-  size_t struct_size;
-  /**
-   * An OPMETER_CONVENTION_ value.
-   */
-  uint32_t convention;
-  /**
-   * OPMETER_ANALYSIS_ bits that say which cost models to run. 0 is both.
-   */
-  uint32_t cost_models;
-  /**
-   * A rate for optimal times. A rate of 0 is left out, and with none there are no optimal times.
-   */
-  double flops_per_second;
-  /**
-   * Likewise.
-   */
-  double transcendentals_per_second;
-  /**
-   * Likewise.
-   */
-  double bytes_per_second;
-  /**
-   * Heuristic cost: what the types of ops that compute start with. Any other op costs the size of
-   * its graph's largest argument. The default is "tf."; an empty string takes in every op.
-   */
-  struct opmeter_str dialect;
-  /**
-   * Heuristic cost: what a dimension of unknown extent counts as, such as the usual batch size.
-   * By default it counts as 1, and the cost is marked as a lower bound.
-   */
-  uint64_t unknown_extent;
-} opmeter_analysis_options;
-
-/**
- * Gives the heuristic cost of `op`, which lasts only for the call. `default_size` is the size of
- * its graph's largest argument. Returns OPMETER_OK, or OPMETER_ERROR_NOT_FOUND to leave the op to
- * the built-in rules; any other status fails the run. It may call back into the library.
- */
-typedef opmeter_status (*opmeter_heuristic_function)(void *data,
-                                                     const struct opmeter_module_op *op,
-                                                     uint64_t default_size,
-                                                     uint64_t *cost);
-
-/**
- * What one run of an op or a graph should take, with all that it calls. A figure is negative only
- * under OPMETER_CONVENTION_XLA.
- */
-typedef struct opmeter_estimate {
-  /**
-   * The sizeof of this struct.
-   */
-  size_t struct_size;
-  /**
-   * Arithmetic operations, with a multiply-add as two.
-   */
-  int64_t flops;
-  /**
-   * Evaluations of exp, tanh and the like.
-   */
-  int64_t transcendentals;
-  /**
-   * Bytes read and written.
-   */
-  int64_t bytes;
-  /**
-   * The time that the slowest of those three takes at the analysis's rates.
-   */
-  double optimal_seconds;
-  /**
-   * How often a loop's body was counted.
-   */
-  uint64_t trip_count;
-  /**
-   * Nonzero if `flops` is known.
-   */
-  uint32_t has_flops;
-  /**
-   * Nonzero if `transcendentals` is known.
-   */
-  uint32_t has_transcendentals;
-  /**
-   * Nonzero if `bytes` is known.
-   */
-  uint32_t has_bytes;
-  /**
-   * Nonzero if `optimal_seconds` is known.
-   */
-  uint32_t has_optimal_seconds;
-  /**
-   * Nonzero for a loop whose trip count was found, under OPMETER_CONVENTION_EXACT.
-   */
-  uint32_t has_trip_count;
-  /**
-   * OPMETER_LOWER_BOUND_ bits that say why the figures are only a lower bound, or 0.
-   */
-  uint32_t lower_bound;
-  /**
-   * OPMETER_COST_FUNCTION or OPMETER_COST_BUILT_IN.
-   */
-  uint64_t source;
-} opmeter_estimate;
-
-/**
- * Gives the analytic cost of `op`, with all that it calls. `estimate` arrives with no flops or
- * transcendentals, and with the bytes of all operands and results: change what differs. Otherwise
- * as opmeter_heuristic_function.
- */
-typedef opmeter_status (*opmeter_analytic_function)(void *data,
-                                                    const struct opmeter_module_op *op,
-                                                    struct opmeter_estimate *estimate);
-
-/**
- * An op's cost for scheduling: measured if the cost map has its key, or else heuristic.
- */
-typedef struct opmeter_op_cost {
-  /**
-   * The sizeof of this struct.
-   */
-  size_t struct_size;
-  /**
-   * In the cost map's unit if it was measured, and unitless otherwise. To compare ops, use
-   * `nanoseconds`.
-   */
-  uint64_t cost;
-  /**
-   * The heuristic cost, even where a measurement overrides it.
-   */
-  uint64_t heuristic;
-  /**
-   * The measured time, or else the heuristic cost times the nanoseconds that a unit of heuristic
-   * cost took over all the measured ops.
-   */
-  double nanoseconds;
-  /**
-   * The key that was looked up.
-   */
-  int64_t key;
-  /**
-   * Where `cost` came from: an OPMETER_COST_ value.
-   */
-  uint32_t source;
-  /**
-   * Nonzero for every op as soon as one op is measured, and for none before.
-   */
-  uint32_t has_nanoseconds;
-  /**
-   * Nonzero if the op has a key.
-   */
-  uint32_t has_key;
-  /**
-   * Nonzero if `cost` counts a dimension of unknown extent as 1.
-   */
-  uint32_t is_lower_bound;
-} opmeter_op_cost;
-
-/**
- * What a counter layout is made from.
- */
-typedef struct opmeter_counter_layout_info {
-  /**
-   * The sizeof of this struct.
-   */
-  size_t struct_size;
-  /**
-   * The model that the counters belong to, if the context has several.
-   */
-  struct opmeter_str model;
-  /**
-   * The counters' rate, in cycles per nanosecond. Required.
-   */
-  double clock_ghz;
-  /**
-   * The number of ops in each graph. A graph's index is its position here; put callees first.
-   */
-  const size_t *op_counts;
-  /**
-   * The length of `op_counts`.
-   */
-  size_t graph_count;
-  /**
-   * The names of the extra metrics.
-   */
-  const struct opmeter_str *metric_names;
-  /**
-   * The length of `metric_names`.
-   */
-  size_t metric_count;
-} opmeter_counter_layout_info;
 
 /**
  * Takes the next `size` bytes of a report, which last only for the call. Returns 0 to go on, or
@@ -1366,6 +1585,690 @@ typedef struct opmeter_summary_node {
 } opmeter_summary_node;
 
 /**
+ * How profiles are compared.
+ */
+typedef struct opmeter_diff_options {
+  /**
+   * `sizeof(opmeter_diff_options)`.
+   */
+  size_t struct_size;
+  /**
+   * The smallest change that counts, as a fraction. 0 is the default, 0.05.
+   */
+  double threshold;
+  /**
+   * The largest change common to all rows that is put down to the machine, as a fraction. 0 is
+   * the default, 0.25. It is never less than `threshold`.
+   */
+  double max_drift;
+  /**
+   * The OPMETER_PHASE_ value to compare.
+   */
+  uint32_t phase;
+  /**
+   * Must be 0.
+   */
+  uint32_t reserved;
+} opmeter_diff_options;
+
+/**
+ * A graph of a module: what a host adds, and what a visitor is shown.
+ */
+typedef struct opmeter_module_graph {
+  /**
+   * The sizeof of this struct.
+   */
+  size_t struct_size;
+  /**
+   * The graph's name. The default is like "graph 0".
+   */
+  struct opmeter_str name;
+  /**
+   * The shapes of its arguments. The largest is the default size of the heuristic model.
+   */
+  const struct opmeter_shape *arguments;
+  /**
+   * The number of arguments.
+   */
+  size_t argument_count;
+  /**
+   * Nonzero for the graph whose cost is the module's. If none is marked, that is the last.
+   */
+  uint64_t is_entry;
+} opmeter_module_graph;
+
+/**
+ * A named setting of an op.
+ */
+typedef struct opmeter_module_attribute {
+  /**
+   * Such as "lhs_contracting_dims".
+   */
+  struct opmeter_str key;
+  /**
+   * Any text. Those that the analytic model reads are in HLO's syntax, such as "{1}".
+   */
+  struct opmeter_str value;
+} opmeter_module_attribute;
+
+/**
+ * An op of a module: what a host adds, and what a cost function or a visitor is shown.
+ */
+typedef struct opmeter_module_op {
+  /**
+   * The sizeof of this struct.
+   */
+  size_t struct_size;
+  /**
+   * Such as "tf.MatMul" or "dot". Required.
+   */
+  struct opmeter_str op_type;
+  /**
+   * The op's own name, if it has one.
+   */
+  struct opmeter_str name;
+  /**
+   * What reports group it under. The default is XLA's category for its type.
+   */
+  struct opmeter_str category;
+  /**
+   * The shapes of its operands.
+   */
+  const struct opmeter_shape *operands;
+  /**
+   * For each operand, the index of the earlier op that produces it, or a negative number. May be
+   * NULL. Only the bytes of a fusion and the search for a loop's trip count need them.
+   */
+  const int64_t *producers;
+  /**
+   * The number of operands.
+   */
+  size_t operand_count;
+  /**
+   * The shapes of its results.
+   */
+  const struct opmeter_shape *results;
+  /**
+   * The number of results.
+   */
+  size_t result_count;
+  /**
+   * Its attributes. A "constant" has its literal, and a "parameter" its number, as "value".
+   */
+  const struct opmeter_module_attribute *attributes;
+  /**
+   * The number of attributes.
+   */
+  size_t attribute_count;
+  /**
+   * The indices of the graphs that it calls, which may be added later. A "while" has its
+   * condition and then its body; a "select-and-scatter" has its two functions in that order.
+   */
+  const int64_t *calls;
+  /**
+   * The number of calls.
+   */
+  size_t call_count;
+  /**
+   * What a cost map knows the op by. If no op of a module has a key, each gets
+   * `graph * 2^32 + index`.
+   */
+  int64_t key;
+  /**
+   * A heuristic cost that the op brings itself. Only a measurement overrides it.
+   */
+  uint64_t declared_cost;
+  /**
+   * Nonzero if `key` is given.
+   */
+  uint32_t has_key;
+  /**
+   * Nonzero if `declared_cost` is given.
+   */
+  uint32_t has_declared_cost;
+} opmeter_module_op;
+
+/**
+ * Is shown one op and its graph, which last only for the call. Returns OPMETER_OK to go on.
+ */
+typedef opmeter_status (*opmeter_module_visitor)(void *data,
+                                                 int64_t graph_index,
+                                                 const struct opmeter_module_graph *graph,
+                                                 int64_t op_index,
+                                                 const struct opmeter_module_op *op);
+
+/**
+ * Gives the host's key for an op of a profile and returns OPMETER_OK. Any other status leaves the op
+ * out. `name` is the op's name, or its type if it has none.
+ */
+typedef opmeter_status (*opmeter_key_function)(void *data,
+                                               int64_t graph,
+                                               int64_t op,
+                                               struct opmeter_str name,
+                                               int64_t *key);
+
+/**
+ * How an analysis counts.
+ */
+typedef struct opmeter_analysis_options {
+  /**
+   * The sizeof of this struct.
+   */
+  size_t struct_size;
+  /**
+   * An OPMETER_CONVENTION_ value.
+   */
+  uint32_t convention;
+  /**
+   * OPMETER_ANALYSIS_ bits that say which cost models to run. 0 is both.
+   */
+  uint32_t cost_models;
+  /**
+   * A rate for optimal times. A rate of 0 is left out, and with none there are no optimal times.
+   */
+  double flops_per_second;
+  /**
+   * Likewise.
+   */
+  double transcendentals_per_second;
+  /**
+   * Likewise.
+   */
+  double bytes_per_second;
+  /**
+   * Heuristic cost: what the types of ops that compute start with. Any other op costs the size of
+   * its graph's largest argument. The default is "tf."; an empty string takes in every op.
+   */
+  struct opmeter_str dialect;
+  /**
+   * Heuristic cost: what a dimension of unknown extent counts as, such as the usual batch size.
+   * By default it counts as 1, and the cost is marked as a lower bound.
+   */
+  uint64_t unknown_extent;
+} opmeter_analysis_options;
+
+/**
+ * Gives the heuristic cost of `op`, which lasts only for the call. `default_size` is the size of
+ * its graph's largest argument. Returns OPMETER_OK, or OPMETER_ERROR_NOT_FOUND to leave the op to
+ * the built-in rules; any other status fails the run. It may call back into the library.
+ */
+typedef opmeter_status (*opmeter_heuristic_function)(void *data,
+                                                     const struct opmeter_module_op *op,
+                                                     uint64_t default_size,
+                                                     uint64_t *cost);
+
+/**
+ * What one run of an op or a graph should take, with all that it calls. A figure is negative only
+ * under OPMETER_CONVENTION_XLA.
+ */
+typedef struct opmeter_estimate {
+  /**
+   * The sizeof of this struct.
+   */
+  size_t struct_size;
+  /**
+   * Arithmetic operations, with a multiply-add as two.
+   */
+  int64_t flops;
+  /**
+   * Evaluations of exp, tanh and the like.
+   */
+  int64_t transcendentals;
+  /**
+   * Bytes read and written.
+   */
+  int64_t bytes;
+  /**
+   * The time that the slowest of those three takes at the analysis's rates.
+   */
+  double optimal_seconds;
+  /**
+   * How often a loop's body was counted.
+   */
+  uint64_t trip_count;
+  /**
+   * Nonzero if `flops` is known.
+   */
+  uint32_t has_flops;
+  /**
+   * Nonzero if `transcendentals` is known.
+   */
+  uint32_t has_transcendentals;
+  /**
+   * Nonzero if `bytes` is known.
+   */
+  uint32_t has_bytes;
+  /**
+   * Nonzero if `optimal_seconds` is known.
+   */
+  uint32_t has_optimal_seconds;
+  /**
+   * Nonzero for a loop whose trip count was found, under OPMETER_CONVENTION_EXACT.
+   */
+  uint32_t has_trip_count;
+  /**
+   * OPMETER_LOWER_BOUND_ bits that say why the figures are only a lower bound, or 0.
+   */
+  uint32_t lower_bound;
+  /**
+   * OPMETER_COST_FUNCTION or OPMETER_COST_BUILT_IN.
+   */
+  uint64_t source;
+} opmeter_estimate;
+
+/**
+ * Gives the analytic cost of `op`, with all that it calls. `estimate` arrives with no flops or
+ * transcendentals, and with the bytes of all operands and results: change what differs. Otherwise
+ * as opmeter_heuristic_function.
+ */
+typedef opmeter_status (*opmeter_analytic_function)(void *data,
+                                                    const struct opmeter_module_op *op,
+                                                    struct opmeter_estimate *estimate);
+
+/**
+ * An op's cost for scheduling: measured if the cost map has its key, or else heuristic.
+ */
+typedef struct opmeter_op_cost {
+  /**
+   * The sizeof of this struct.
+   */
+  size_t struct_size;
+  /**
+   * In the cost map's unit if it was measured, and unitless otherwise. To compare ops, use
+   * `nanoseconds`.
+   */
+  uint64_t cost;
+  /**
+   * The heuristic cost, even where a measurement overrides it.
+   */
+  uint64_t heuristic;
+  /**
+   * The measured time, or else the heuristic cost times the nanoseconds that a unit of heuristic
+   * cost took over all the measured ops.
+   */
+  double nanoseconds;
+  /**
+   * The key that was looked up.
+   */
+  int64_t key;
+  /**
+   * Where `cost` came from: an OPMETER_COST_ value.
+   */
+  uint32_t source;
+  /**
+   * Nonzero for every op as soon as one op is measured, and for none before.
+   */
+  uint32_t has_nanoseconds;
+  /**
+   * Nonzero if the op has a key.
+   */
+  uint32_t has_key;
+  /**
+   * Nonzero if `cost` counts a dimension of unknown extent as 1.
+   */
+  uint32_t is_lower_bound;
+} opmeter_op_cost;
+
+/**
+ * What a counter layout is made from.
+ */
+typedef struct opmeter_counter_layout_info {
+  /**
+   * The sizeof of this struct.
+   */
+  size_t struct_size;
+  /**
+   * The model that the counters belong to, if the context has several.
+   */
+  struct opmeter_str model;
+  /**
+   * The counters' rate, in cycles per nanosecond. Required.
+   */
+  double clock_ghz;
+  /**
+   * The number of ops in each graph. A graph's index is its position here; put callees first.
+   */
+  const size_t *op_counts;
+  /**
+   * The length of `op_counts`.
+   */
+  size_t graph_count;
+  /**
+   * The names of the extra metrics.
+   */
+  const struct opmeter_str *metric_names;
+  /**
+   * The length of `metric_names`.
+   */
+  size_t metric_count;
+} opmeter_counter_layout_info;
+
+/**
+ * The functions that a host or a delegate needs to record and report, each without its prefix.
+ * None is NULL. Use an object only with the table that made it.
+ */
+typedef struct opmeter_api {
+  /**
+   * The size of this struct in the library's version.
+   */
+  size_t struct_size;
+  /**
+   * opmeter_version.
+   */
+  const char *(*version)(void);
+  /**
+   * opmeter_last_error.
+   */
+  const char *(*last_error)(void);
+  /**
+   * opmeter_context_new.
+   */
+  opmeter_status (*context_new)(const struct opmeter_context_options*, struct opmeter_context**);
+  /**
+   * opmeter_context_free.
+   */
+  void (*context_free)(struct opmeter_context*);
+  /**
+   * opmeter_context_start.
+   */
+  void (*context_start)(struct opmeter_context*);
+  /**
+   * opmeter_context_stop.
+   */
+  void (*context_stop)(struct opmeter_context*);
+  /**
+   * opmeter_context_reset.
+   */
+  void (*context_reset)(struct opmeter_context*);
+  /**
+   * opmeter_context_snapshot.
+   */
+  opmeter_status (*context_snapshot)(struct opmeter_context*, struct opmeter_profile**);
+  /**
+   * opmeter_context_set_output.
+   */
+  opmeter_status (*context_set_output)(struct opmeter_context*, const char*, const char*);
+  /**
+   * opmeter_context_set_checkpoint.
+   */
+  opmeter_status (*context_set_checkpoint)(struct opmeter_context*,
+                                           const char*,
+                                           const char*,
+                                           uint64_t);
+  /**
+   * opmeter_context_set_label.
+   */
+  opmeter_status (*context_set_label)(struct opmeter_context*, const char*, const char*);
+  /**
+   * opmeter_context_describe_graph.
+   */
+  opmeter_status (*context_describe_graph)(struct opmeter_context*, const struct opmeter_graph_info*);
+  /**
+   * opmeter_context_describe_op.
+   */
+  opmeter_status (*context_describe_op)(struct opmeter_context*, const struct opmeter_op_info*);
+  /**
+   * opmeter_context_add_listener.
+   */
+  opmeter_status (*context_add_listener)(struct opmeter_context*,
+                                         const struct opmeter_listener*,
+                                         opmeter_listener_id*);
+  /**
+   * opmeter_context_add_tflite_receiver.
+   */
+  opmeter_status (*context_add_tflite_receiver)(struct opmeter_context*,
+                                                struct TfLiteTelemetryProfilerStruct*,
+                                                opmeter_listener_id*);
+  /**
+   * opmeter_context_remove_listener.
+   */
+  opmeter_status (*context_remove_listener)(struct opmeter_context*, opmeter_listener_id);
+  /**
+   * opmeter_context_thread.
+   */
+  struct opmeter_thread *(*context_thread)(struct opmeter_context*);
+  /**
+   * opmeter_event_begin.
+   */
+  opmeter_span (*event_begin)(struct opmeter_context*, const char*, uint32_t, int64_t, int64_t);
+  /**
+   * opmeter_event_begin_n.
+   */
+  opmeter_span (*event_begin_n)(struct opmeter_context*,
+                                const char*,
+                                size_t,
+                                uint32_t,
+                                int64_t,
+                                int64_t);
+  /**
+   * opmeter_event_begin_child.
+   */
+  opmeter_span (*event_begin_child)(struct opmeter_context*,
+                                    opmeter_span,
+                                    const char*,
+                                    uint32_t,
+                                    int64_t,
+                                    int64_t);
+  /**
+   * opmeter_event_begin_child_n.
+   */
+  opmeter_span (*event_begin_child_n)(struct opmeter_context*,
+                                      opmeter_span,
+                                      const char*,
+                                      size_t,
+                                      uint32_t,
+                                      int64_t,
+                                      int64_t);
+  /**
+   * opmeter_event_begin_id.
+   */
+  opmeter_span (*event_begin_id)(struct opmeter_context*, opmeter_event_id);
+  /**
+   * opmeter_event_end.
+   */
+  void (*event_end)(struct opmeter_context*, opmeter_span);
+  /**
+   * opmeter_event_end_with_metadata.
+   */
+  void (*event_end_with_metadata)(struct opmeter_context*, opmeter_span, int64_t, int64_t);
+  /**
+   * opmeter_event_end_with.
+   */
+  void (*event_end_with)(struct opmeter_context*, opmeter_span, const struct opmeter_event_details*);
+  /**
+   * opmeter_event_add.
+   */
+  void (*event_add)(struct opmeter_context*, const char*, uint32_t, uint64_t, int64_t, int64_t);
+  /**
+   * opmeter_event_add_n.
+   */
+  void (*event_add_n)(struct opmeter_context*,
+                      const char*,
+                      size_t,
+                      uint32_t,
+                      uint64_t,
+                      int64_t,
+                      int64_t);
+  /**
+   * opmeter_event_add_with.
+   */
+  void (*event_add_with)(struct opmeter_context*,
+                         const char*,
+                         uint32_t,
+                         uint64_t,
+                         int64_t,
+                         int64_t,
+                         const struct opmeter_event_details*);
+  /**
+   * opmeter_event_add_with_n.
+   */
+  void (*event_add_with_n)(struct opmeter_context*,
+                           const char*,
+                           size_t,
+                           uint32_t,
+                           uint64_t,
+                           int64_t,
+                           int64_t,
+                           const struct opmeter_event_details*);
+  /**
+   * opmeter_event_register.
+   */
+  opmeter_status (*event_register)(struct opmeter_context*,
+                                   const char*,
+                                   uint32_t,
+                                   int64_t,
+                                   int64_t,
+                                   opmeter_event_id*);
+  /**
+   * opmeter_event_register_n.
+   */
+  opmeter_status (*event_register_n)(struct opmeter_context*,
+                                     const char*,
+                                     size_t,
+                                     uint32_t,
+                                     int64_t,
+                                     int64_t,
+                                     opmeter_event_id*);
+  /**
+   * opmeter_thread_begin.
+   */
+  opmeter_span (*thread_begin)(struct opmeter_thread*, opmeter_event_id);
+  /**
+   * opmeter_thread_end.
+   */
+  void (*thread_end)(struct opmeter_thread*, opmeter_span);
+  /**
+   * opmeter_thread_next.
+   */
+  opmeter_span (*thread_next)(struct opmeter_thread*, opmeter_span, opmeter_event_id);
+  /**
+   * opmeter_run_begin.
+   */
+  opmeter_span (*run_begin)(struct opmeter_context*, const char*, uint32_t);
+  /**
+   * opmeter_run_begin_n.
+   */
+  opmeter_span (*run_begin_n)(struct opmeter_context*, const char*, size_t, uint32_t);
+  /**
+   * opmeter_run_end.
+   */
+  void (*run_end)(struct opmeter_context*, opmeter_span);
+  /**
+   * opmeter_pass_start.
+   */
+  void (*pass_start)(struct opmeter_context*, const char*);
+  /**
+   * opmeter_pass_start_n.
+   */
+  void (*pass_start_n)(struct opmeter_context*, const char*, size_t);
+  /**
+   * opmeter_pass_end.
+   */
+  void (*pass_end)(struct opmeter_context*, const char*);
+  /**
+   * opmeter_pass_end_n.
+   */
+  void (*pass_end_n)(struct opmeter_context*, const char*, size_t);
+  /**
+   * opmeter_pass_fail.
+   */
+  void (*pass_fail)(struct opmeter_context*, const char*, const char*);
+  /**
+   * opmeter_pass_fail_n.
+   */
+  void (*pass_fail_n)(struct opmeter_context*, const char*, size_t, const char*, size_t);
+  /**
+   * opmeter_pass_add_sizes.
+   */
+  void (*pass_add_sizes)(struct opmeter_context*, const char*, uint64_t, uint64_t);
+  /**
+   * opmeter_pass_add_sizes_n.
+   */
+  void (*pass_add_sizes_n)(struct opmeter_context*, const char*, size_t, uint64_t, uint64_t);
+  /**
+   * opmeter_telemetry_report_event.
+   */
+  void (*telemetry_report_event)(struct opmeter_context*, const char*, uint32_t);
+  /**
+   * opmeter_telemetry_report_op_event.
+   */
+  void (*telemetry_report_op_event)(struct opmeter_context*, const char*, int64_t, int64_t, uint32_t);
+  /**
+   * opmeter_telemetry_report_delegate_event.
+   */
+  void (*telemetry_report_delegate_event)(struct opmeter_context*, const char*, uint32_t, uint32_t);
+  /**
+   * opmeter_telemetry_report_delegate_op_event.
+   */
+  void (*telemetry_report_delegate_op_event)(struct opmeter_context*,
+                                             const char*,
+                                             int64_t,
+                                             int64_t,
+                                             uint32_t,
+                                             uint32_t);
+  /**
+   * opmeter_telemetry_report_settings.
+   */
+  void (*telemetry_report_settings)(struct opmeter_context*, const char*, const void*);
+  /**
+   * opmeter_telemetry_report_delegate_settings.
+   */
+  void (*telemetry_report_delegate_settings)(struct opmeter_context*,
+                                             const char*,
+                                             uint32_t,
+                                             const void*);
+  /**
+   * opmeter_telemetry_report_setting_pairs.
+   */
+  void (*telemetry_report_setting_pairs)(struct opmeter_context*,
+                                         const char*,
+                                         uint32_t,
+                                         const struct opmeter_pair*,
+                                         size_t);
+  /**
+   * opmeter_tflite_profiler.
+   */
+  struct TfLiteTelemetryProfilerStruct *(*tflite_profiler)(struct opmeter_context*);
+  /**
+   * opmeter_profile_write.
+   */
+  opmeter_status (*profile_write)(const struct opmeter_profile*,
+                                  const char*,
+                                  const struct opmeter_format_options*,
+                                  const char*);
+  /**
+   * opmeter_profile_write_callback.
+   */
+  opmeter_status (*profile_write_callback)(const struct opmeter_profile*,
+                                           const char*,
+                                           const struct opmeter_format_options*,
+                                           opmeter_write_fn,
+                                           void*);
+  /**
+   * opmeter_profile_free.
+   */
+  void (*profile_free)(struct opmeter_profile*);
+} opmeter_api;
+
+/**
+ * How every context starts, in every version. <opmeter/inline.h> and <opmeter/loader.h> read it.
+ */
+typedef struct opmeter_context_prefix {
+  /**
+   * Not 0 while the context is recording. Read it with a relaxed atomic load.
+   */
+  uint32_t enabled;
+  /**
+   * Always 0.
+   */
+  uint32_t reserved;
+  /**
+   * The functions of the copy of the library that made the context.
+   */
+  const struct opmeter_api *api;
+} opmeter_context_prefix;
+
+/**
  * Success.
  */
 #define OPMETER_OK 0
@@ -1426,9 +2329,579 @@ const char *opmeter_last_error(void);
 const char *opmeter_version(void);
 
 /**
+ * Makes a context, which is already recording. `options` may be NULL. The caller releases it with
+ * opmeter_context_free.
+ *
+ * In a forked child, a context starts again with nothing measured, and works as before.
+ */
+opmeter_status opmeter_context_new(const struct opmeter_context_options *options,
+                                   struct opmeter_context **out);
+
+/**
+ * Writes the context's output if it has one, runs its listeners' finalizers, and releases it. No
+ * call on it may be running, but the threads that used it may live on.
+ */
+void opmeter_context_free(struct opmeter_context *context);
+
+/**
+ * Resumes recording. A recording call.
+ */
+void opmeter_context_start(struct opmeter_context *context);
+
+/**
+ * Pauses recording, for listeners too. Spans that are open are still recorded when they end.
+ * A recording call.
+ */
+void opmeter_context_stop(struct opmeter_context *context);
+
+/**
+ * Forgets everything that was measured, and leaves out the spans that are open. Ids, descriptions,
+ * labels, settings and listeners stay, and so does the memory that they and the rows took. It
+ * neither starts nor stops recording. A recording call.
+ */
+void opmeter_context_reset(struct opmeter_context *context);
+
+/**
+ * Makes a profile of everything recorded so far, while other threads go on recording. Spans that
+ * are still open are in its timeline, and are counted, but have no statistics yet. The caller
+ * releases it with opmeter_profile_free.
+ */
+opmeter_status opmeter_context_snapshot(struct opmeter_context *context,
+                                        struct opmeter_profile **out);
+
+/**
+ * Has a report written when the context is freed, or at exit if it never is. A failure then is
+ * printed on standard error; a path that cannot be written fails now.
+ *
+ * `%p` in the path is the process id. A forked child of a path without one puts its id before the
+ * extension, and so never replaces its parent's file. With a NULL `format` the extension decides.
+ * With a NULL `path` the variables OPMETER_OUTPUT and OPMETER_FORMAT apply, and without those
+ * "text" goes to standard error.
+ */
+opmeter_status opmeter_context_set_output(struct opmeter_context *context,
+                                          const char *path,
+                                          const char *format);
+
+/**
+ * Has a report written whenever a run or an outermost pass ends, at most once per `interval_ns`,
+ * so that a killed process leaves a whole, recent file. The thread that ends the run writes it.
+ * A failure then is counted as a loss; a path that cannot be written fails now.
+ *
+ * `path` and `format` are as for opmeter_context_set_output, but a NULL `path` turns checkpoints off.
+ */
+opmeter_status opmeter_context_set_checkpoint(struct opmeter_context *context,
+                                              const char *path,
+                                              const char *format,
+                                              uint64_t interval_ns);
+
+/**
+ * Begins a span inside the calling thread's innermost open one. `type` is the op's type, such as
+ * "CONV_2D", and `kind` an OPMETER_EVENT_ value.
+ */
+opmeter_span opmeter_event_begin(struct opmeter_context *context,
+                                 const char *type,
+                                 uint32_t kind,
+                                 int64_t op_index,
+                                 int64_t graph_index);
+
+/**
+ * opmeter_event_begin, with a length.
+ */
+opmeter_span opmeter_event_begin_n(struct opmeter_context *context,
+                                   const char *type,
+                                   size_t type_size,
+                                   uint32_t kind,
+                                   int64_t op_index,
+                                   int64_t graph_index);
+
+/**
+ * Begins a span as a child of `parent`, a span or run that is open on any thread. The child takes
+ * its model, phase, partition and call path from there. A parent on another thread keeps its self
+ * time, which is that thread's. With a `parent` of 0 this is opmeter_event_begin.
+ */
+opmeter_span opmeter_event_begin_child(struct opmeter_context *context,
+                                       opmeter_span parent,
+                                       const char *type,
+                                       uint32_t kind,
+                                       int64_t op_index,
+                                       int64_t graph_index);
+
+/**
+ * opmeter_event_begin_child, with a length.
+ */
+opmeter_span opmeter_event_begin_child_n(struct opmeter_context *context,
+                                         opmeter_span parent,
+                                         const char *type,
+                                         size_t type_size,
+                                         uint32_t kind,
+                                         int64_t op_index,
+                                         int64_t graph_index);
+
+/**
+ * Ends a span. Spans may end in any order, and on any thread.
+ */
+void opmeter_event_end(struct opmeter_context *context, opmeter_span span);
+
+/**
+ * Ends a span, with two values for listeners and the timeline. Its row stays the one it began with.
+ */
+void opmeter_event_end_with_metadata(struct opmeter_context *context,
+                                     opmeter_span span,
+                                     int64_t metadata1,
+                                     int64_t metadata2);
+
+/**
+ * Ends a span or a run, with a memory figure or other details. `details` may be NULL.
+ */
+void opmeter_event_end_with(struct opmeter_context *context,
+                            opmeter_span span,
+                            const struct opmeter_event_details *details);
+
+/**
+ * Adds an event that the host timed, as a child of the innermost open span. As in TFLite, the two
+ * telemetry kinds take a status word in place of the duration, the runtime kind has no duration,
+ * and the settings kinds cannot be added.
+ */
+void opmeter_event_add(struct opmeter_context *context,
+                       const char *type,
+                       uint32_t kind,
+                       uint64_t duration_ns,
+                       int64_t op_index,
+                       int64_t graph_index);
+
+/**
+ * opmeter_event_add, with a length.
+ */
+void opmeter_event_add_n(struct opmeter_context *context,
+                         const char *type,
+                         size_t type_size,
+                         uint32_t kind,
+                         uint64_t duration_ns,
+                         int64_t op_index,
+                         int64_t graph_index);
+
+/**
+ * opmeter_event_add, with a memory figure or other details. `details` may be NULL.
+ */
+void opmeter_event_add_with(struct opmeter_context *context,
+                            const char *type,
+                            uint32_t kind,
+                            uint64_t duration_ns,
+                            int64_t op_index,
+                            int64_t graph_index,
+                            const struct opmeter_event_details *details);
+
+/**
+ * opmeter_event_add_with, with a length.
+ */
+void opmeter_event_add_with_n(struct opmeter_context *context,
+                              const char *type,
+                              size_t type_size,
+                              uint32_t kind,
+                              uint64_t duration_ns,
+                              int64_t op_index,
+                              int64_t graph_index,
+                              const struct opmeter_event_details *details);
+
+/**
+ * Gives an id for a type, kind and indices, which saves comparing the type at each begin. The same
+ * arguments give the same id, and it works on every thread until the context is freed.
+ */
+opmeter_status opmeter_event_register(struct opmeter_context *context,
+                                      const char *type,
+                                      uint32_t kind,
+                                      int64_t op_index,
+                                      int64_t graph_index,
+                                      opmeter_event_id *out);
+
+/**
+ * opmeter_event_register, with a length.
+ */
+opmeter_status opmeter_event_register_n(struct opmeter_context *context,
+                                        const char *type,
+                                        size_t type_size,
+                                        uint32_t kind,
+                                        int64_t op_index,
+                                        int64_t graph_index,
+                                        opmeter_event_id *out);
+
+/**
+ * opmeter_event_begin, for a registered id. Both lead to the same row.
+ */
+opmeter_span opmeter_event_begin_id(struct opmeter_context *context, opmeter_event_id id);
+
+/**
+ * The calling thread's handle, which lasts until the context is freed. On another thread it is
+ * slower but still right. NULL for a NULL context, for one that another copy of the library made,
+ * and if there is no memory; the calls below then do nothing.
+ */
+struct opmeter_thread *opmeter_context_thread(struct opmeter_context *context);
+
+/**
+ * opmeter_event_begin_id, through a handle.
+ */
+opmeter_span opmeter_thread_begin(struct opmeter_thread *thread, opmeter_event_id id);
+
+/**
+ * opmeter_event_end, through a handle.
+ */
+void opmeter_thread_end(struct opmeter_thread *thread, opmeter_span span);
+
+/**
+ * Ends `span` and begins a span of `id`, on one reading of the clock. With a `span` of 0 it only
+ * begins, so a loop over ops needs no first step of its own.
+ */
+opmeter_span opmeter_thread_next(struct opmeter_thread *thread,
+                                 opmeter_span span,
+                                 opmeter_event_id id);
+
+/**
+ * Begins a run on the calling thread; any number of threads may be in runs at once. The events
+ * inside it belong to its `model` and its `phase`, an OPMETER_PHASE_ value. A host with one model
+ * passes NULL. A run begun while the context is stopped is not counted, but still needs its end.
+ */
+opmeter_span opmeter_run_begin(struct opmeter_context *context, const char *model, uint32_t phase);
+
+/**
+ * opmeter_run_begin, with a length.
+ */
+opmeter_span opmeter_run_begin_n(struct opmeter_context *context,
+                                 const char *model,
+                                 size_t model_size,
+                                 uint32_t phase);
+
+/**
+ * Ends a run. To give it a total or a memory figure, end it with opmeter_event_end_with instead.
+ */
+void opmeter_run_end(struct opmeter_context *context, opmeter_span run);
+
+/**
+ * Starts a pass on the calling thread, which must also end it. Passes may nest and recurse.
+ */
+void opmeter_pass_start(struct opmeter_context *context, const char *name);
+
+/**
+ * opmeter_pass_start, with a length.
+ */
+void opmeter_pass_start_n(struct opmeter_context *context, const char *name, size_t name_size);
+
+/**
+ * Ends the calling thread's innermost open pass of this name. If that is not its innermost open
+ * pass, or there is none, a mismatch is counted; other passes stay open.
+ */
+void opmeter_pass_end(struct opmeter_context *context, const char *name);
+
+/**
+ * opmeter_pass_end, with a length.
+ */
+void opmeter_pass_end_n(struct opmeter_context *context, const char *name, size_t name_size);
+
+/**
+ * Ends a pass that failed, in place of opmeter_pass_end. Its failures are counted by `error`, so
+ * give a code's name rather than a message that differs each time.
+ */
+void opmeter_pass_fail(struct opmeter_context *context, const char *name, const char *error);
+
+/**
+ * opmeter_pass_fail, with lengths.
+ */
+void opmeter_pass_fail_n(struct opmeter_context *context,
+                         const char *name,
+                         size_t name_size,
+                         const char *error,
+                         size_t error_size);
+
+/**
+ * Gives the size of the IR before and after one call of a pass, in the host's own unit. Call it
+ * just after the pass has ended, so that measuring the size is not part of the pass's time.
+ */
+void opmeter_pass_add_sizes(struct opmeter_context *context,
+                            const char *name,
+                            uint64_t before,
+                            uint64_t after);
+
+/**
+ * opmeter_pass_add_sizes, with a length.
+ */
+void opmeter_pass_add_sizes_n(struct opmeter_context *context,
+                              const char *name,
+                              size_t name_size,
+                              uint64_t before,
+                              uint64_t after);
+
+/**
+ * Counts a status of the interpreter. For a name with a length, this call and the next three are
+ * opmeter_event_add_n with a telemetry kind and a status word.
+ */
+void opmeter_telemetry_report_event(struct opmeter_context *context,
+                                    const char *name,
+                                    uint32_t status);
+
+/**
+ * Counts a status of the interpreter about one op. A failure also shows in that op's row.
+ */
+void opmeter_telemetry_report_op_event(struct opmeter_context *context,
+                                       const char *name,
+                                       int64_t op_index,
+                                       int64_t graph_index,
+                                       uint32_t status);
+
+/**
+ * Counts a status of a delegate. `source` is an OPMETER_SOURCE_ value, and `code` the delegate's own.
+ */
+void opmeter_telemetry_report_delegate_event(struct opmeter_context *context,
+                                             const char *name,
+                                             uint32_t source,
+                                             uint32_t code);
+
+/**
+ * Counts a status of a delegate about one op. A failure also shows in that op's row.
+ */
+void opmeter_telemetry_report_delegate_op_event(struct opmeter_context *context,
+                                                const char *name,
+                                                int64_t op_index,
+                                                int64_t graph_index,
+                                                uint32_t source,
+                                                uint32_t code);
+
+/**
+ * Passes the interpreter's `settings` pointer, which may be NULL, to the listeners. The library
+ * never reads it, and the profile keeps nothing of it.
+ */
+void opmeter_telemetry_report_settings(struct opmeter_context *context,
+                                       const char *name,
+                                       const void *settings);
+
+/**
+ * opmeter_telemetry_report_settings, for a delegate.
+ */
+void opmeter_telemetry_report_delegate_settings(struct opmeter_context *context,
+                                                const char *name,
+                                                uint32_t source,
+                                                const void *settings);
+
+/**
+ * Reports settings as keys and values. Listeners get them, and the profile keeps the newest value
+ * for each name, source and key.
+ */
+void opmeter_telemetry_report_setting_pairs(struct opmeter_context *context,
+                                            const char *name,
+                                            uint32_t source,
+                                            const struct opmeter_pair *pairs,
+                                            size_t pair_count);
+
+/**
+ * Adds a listener, after those already there. The struct is copied. `out` may be NULL if it is
+ * never to be removed. On failure the finalizer is not called.
+ */
+opmeter_status opmeter_context_add_listener(struct opmeter_context *context,
+                                            const struct opmeter_listener *listener,
+                                            opmeter_listener_id *out);
+
+/**
+ * Removes a listener and finalizes it. It gets no ends for the spans that are still open.
+ *
+ * This waits for the callbacks that other threads are in, so do not hold a lock that they need.
+ * From inside a callback it returns at once, and the finalizer runs when that callback has returned.
+ */
+opmeter_status opmeter_context_remove_listener(struct opmeter_context *context,
+                                               opmeter_listener_id listener);
+
+/**
+ * Names a graph, before or after it runs. A second call replaces the first.
+ */
+opmeter_status opmeter_context_describe_graph(struct opmeter_context *context,
+                                              const struct opmeter_graph_info *graph);
+
+/**
+ * Describes an op, before or after it runs. A second call replaces the first.
+ */
+opmeter_status opmeter_context_describe_op(struct opmeter_context *context,
+                                           const struct opmeter_op_info *op);
+
+/**
+ * Labels the context's profiles, with a build or a device for instance. A NULL `value` removes the label.
+ */
+opmeter_status opmeter_context_set_label(struct opmeter_context *context,
+                                         const char *key,
+                                         const char *value);
+
+/**
+ * The table to pass to TfLiteInterpreterOptionsSetTelemetryProfiler. The context owns it and must
+ * outlive the interpreters; any number of them may share it. NULL for a NULL context.
+ *
+ * Bracket each invoke with opmeter_run_begin and opmeter_run_end. TFLite gives XNNPACK's partitions
+ * no span here, so they are named "partition 0" and up within their graph, and have no wall time.
+ * It names no op for a failure, which is put down to the last node that ran.
+ */
+struct TfLiteTelemetryProfilerStruct *opmeter_tflite_profiler(struct opmeter_context *context);
+
+/**
+ * Adds an existing TFLite telemetry receiver as a listener. It gets what TFLite would pass it, with
+ * durations in whole microseconds. The caller keeps the table, which must last until it is removed
+ * with opmeter_context_remove_listener or the context is freed. NULL callbacks are skipped, and
+ * `out` may be NULL.
+ */
+opmeter_status opmeter_context_add_tflite_receiver(struct opmeter_context *context,
+                                                   struct TfLiteTelemetryProfilerStruct *receiver,
+                                                   opmeter_listener_id *out);
+
+/**
  * Releases a profile, and with it every string that was read from it.
  */
 void opmeter_profile_free(struct opmeter_profile *profile);
+
+/**
+ * Writes a report to `path`, where "-" is standard output. A file is replaced whole or not at all.
+ *
+ * `format` is a name such as "text", "short", "csv", "json" or "html"; the error for an unknown one
+ * lists them all. If it is NULL the path's extension decides, and failing that it is "text".
+ * `options` may be NULL.
+ */
+opmeter_status opmeter_profile_write(const struct opmeter_profile *profile,
+                                     const char *format,
+                                     const struct opmeter_format_options *options,
+                                     const char *path);
+
+/**
+ * As opmeter_profile_write, into a new buffer that the caller releases with opmeter_buffer_free.
+ * A NULL `format` is "text".
+ */
+opmeter_status opmeter_profile_write_buffer(const struct opmeter_profile *profile,
+                                            const char *format,
+                                            const struct opmeter_format_options *options,
+                                            struct opmeter_buffer **out);
+
+/**
+ * The buffer's bytes, followed by a NUL that its size leaves out. They last until it is freed.
+ * A NULL buffer gives "".
+ */
+const char *opmeter_buffer_data(const struct opmeter_buffer *buffer);
+
+/**
+ * The number of bytes in the buffer, or 0 for NULL.
+ */
+size_t opmeter_buffer_size(const struct opmeter_buffer *buffer);
+
+/**
+ * Releases a buffer.
+ */
+void opmeter_buffer_free(struct opmeter_buffer *buffer);
+
+/**
+ * As opmeter_profile_write, in pieces to `write`, on the calling thread and before this returns.
+ * A NULL `format` is "text". After a failure `write` is not called again.
+ */
+opmeter_status opmeter_profile_write_callback(const struct opmeter_profile *profile,
+                                              const char *format,
+                                              const struct opmeter_format_options *options,
+                                              opmeter_write_fn write,
+                                              void *user_data);
+
+/**
+ * Reads one entry of OPMETER_TABLE_ROWS. Set `out->struct_size` first.
+ */
+opmeter_status opmeter_profile_get_row(const struct opmeter_profile *profile,
+                                       size_t index,
+                                       struct opmeter_row *out);
+
+/**
+ * Reads one entry of OPMETER_TABLE_RUNS. Set `out->struct_size` first.
+ */
+opmeter_status opmeter_profile_get_run(const struct opmeter_profile *profile,
+                                       size_t index,
+                                       struct opmeter_run_entry *out);
+
+/**
+ * Gives the number of entries in an OPMETER_TABLE_ table. Each table has an `opmeter_profile_get_`
+ * call, which takes constant time after its first use and gives OPMETER_ERROR_NOT_FOUND for an
+ * index past the end.
+ */
+opmeter_status opmeter_profile_count(const struct opmeter_profile *profile,
+                                     uint32_t table,
+                                     size_t *out);
+
+/**
+ * Reads one entry of OPMETER_TABLE_TELEMETRY. Set `out->struct_size` first.
+ */
+opmeter_status opmeter_profile_get_telemetry(const struct opmeter_profile *profile,
+                                             size_t index,
+                                             struct opmeter_telemetry_entry *out);
+
+/**
+ * Reads one entry of OPMETER_TABLE_SETTINGS. Set `out->struct_size` first.
+ */
+opmeter_status opmeter_profile_get_setting(const struct opmeter_profile *profile,
+                                           size_t index,
+                                           struct opmeter_setting_entry *out);
+
+/**
+ * Reads one entry of OPMETER_TABLE_LOSSES. Set `out->struct_size` first.
+ */
+opmeter_status opmeter_profile_get_loss(const struct opmeter_profile *profile,
+                                        size_t index,
+                                        struct opmeter_loss_entry *out);
+
+/**
+ * Reads one entry of OPMETER_TABLE_TIMELINE. Set `out->struct_size` first.
+ */
+opmeter_status opmeter_profile_get_event(const struct opmeter_profile *profile,
+                                         size_t index,
+                                         struct opmeter_timeline_entry *out);
+
+/**
+ * Reads one entry of OPMETER_TABLE_THREADS. Set `out->struct_size` first.
+ */
+opmeter_status opmeter_profile_get_thread(const struct opmeter_profile *profile,
+                                          size_t index,
+                                          struct opmeter_thread_entry *out);
+
+/**
+ * Reads back the defaults of one of the `tflite` formats; only `as_benchmark` is left 0. A NULL
+ * `format` gives those of a plain StatSummarizerOptions, where the memory table and the summary
+ * are on. Set `out->struct_size` first.
+ */
+opmeter_status opmeter_summary_options_get_defaults(const char *format,
+                                                    struct opmeter_summary_options *out);
+
+/**
+ * The number of sections, which is at least 1; 0 for NULL.
+ */
+size_t opmeter_summary_section_count(const struct opmeter_summary *summary);
+
+/**
+ * Reads the section at `position`, counted from 0. For each model come its subgraphs in order, then
+ * its delegate internals if it has any. Set `out->struct_size` first.
+ */
+opmeter_status opmeter_summary_get_section(const struct opmeter_summary *summary,
+                                           size_t position,
+                                           struct opmeter_summary_section *out);
+
+/**
+ * Reads the node at `position` in the run order of a section. Set `out->struct_size` first.
+ */
+opmeter_status opmeter_summary_get_node(const struct opmeter_summary *summary,
+                                        size_t section,
+                                        size_t position,
+                                        struct opmeter_summary_node *out);
+
+/**
+ * Appends `size` bytes to the report. If this fails, so does the report.
+ */
+opmeter_status opmeter_summary_append(struct opmeter_summary *summary,
+                                      const char *data,
+                                      size_t size);
+
+/**
+ * Gives the report that the format would write without a formatter, as a subclass calls its base.
+ */
+opmeter_status opmeter_summary_get_default_report(const struct opmeter_summary *summary,
+                                                  struct opmeter_str *out);
+
+/**
+ * Makes the report fail, whatever the callback returns, with `message` in opmeter_last_error().
+ */
+opmeter_status opmeter_summary_fail(struct opmeter_summary *summary, const char *message);
 
 /**
  * Loads the capture at `path`: a file written in the "capture" format. The caller releases the
@@ -1716,156 +3189,10 @@ opmeter_status opmeter_counter_layout_metric_slot(const struct opmeter_counter_l
                                                   size_t *out);
 
 /**
- * Writes a report to `path`, where "-" is standard output. A file is replaced whole or not at all.
- *
- * `format` is a name such as "text", "short", "csv", "json" or "html"; the error for an unknown one
- * lists them all. If it is NULL the path's extension decides, and failing that it is "text".
- * `options` may be NULL.
+ * The library's table, which is static, or NULL if the library is older than `version`. Pass
+ * OPMETER_API_VERSION. This is the one symbol that <opmeter/loader.h> looks up.
  */
-opmeter_status opmeter_profile_write(const struct opmeter_profile *profile,
-                                     const char *format,
-                                     const struct opmeter_format_options *options,
-                                     const char *path);
-
-/**
- * As opmeter_profile_write, into a new buffer that the caller releases with opmeter_buffer_free.
- * A NULL `format` is "text".
- */
-opmeter_status opmeter_profile_write_buffer(const struct opmeter_profile *profile,
-                                            const char *format,
-                                            const struct opmeter_format_options *options,
-                                            struct opmeter_buffer **out);
-
-/**
- * The buffer's bytes, followed by a NUL that its size leaves out. They last until it is freed.
- * A NULL buffer gives "".
- */
-const char *opmeter_buffer_data(const struct opmeter_buffer *buffer);
-
-/**
- * The number of bytes in the buffer, or 0 for NULL.
- */
-size_t opmeter_buffer_size(const struct opmeter_buffer *buffer);
-
-/**
- * Releases a buffer.
- */
-void opmeter_buffer_free(struct opmeter_buffer *buffer);
-
-/**
- * As opmeter_profile_write, in pieces to `write`, on the calling thread and before this returns.
- * A NULL `format` is "text". After a failure `write` is not called again.
- */
-opmeter_status opmeter_profile_write_callback(const struct opmeter_profile *profile,
-                                              const char *format,
-                                              const struct opmeter_format_options *options,
-                                              opmeter_write_fn write,
-                                              void *user_data);
-
-/**
- * Reads one entry of OPMETER_TABLE_ROWS. Set `out->struct_size` first.
- */
-opmeter_status opmeter_profile_get_row(const struct opmeter_profile *profile,
-                                       size_t index,
-                                       struct opmeter_row *out);
-
-/**
- * Reads one entry of OPMETER_TABLE_RUNS. Set `out->struct_size` first.
- */
-opmeter_status opmeter_profile_get_run(const struct opmeter_profile *profile,
-                                       size_t index,
-                                       struct opmeter_run_entry *out);
-
-/**
- * Gives the number of entries in an OPMETER_TABLE_ table. Each table has an `opmeter_profile_get_`
- * call, which takes constant time after its first use and gives OPMETER_ERROR_NOT_FOUND for an
- * index past the end.
- */
-opmeter_status opmeter_profile_count(const struct opmeter_profile *profile,
-                                     uint32_t table,
-                                     size_t *out);
-
-/**
- * Reads one entry of OPMETER_TABLE_TELEMETRY. Set `out->struct_size` first.
- */
-opmeter_status opmeter_profile_get_telemetry(const struct opmeter_profile *profile,
-                                             size_t index,
-                                             struct opmeter_telemetry_entry *out);
-
-/**
- * Reads one entry of OPMETER_TABLE_SETTINGS. Set `out->struct_size` first.
- */
-opmeter_status opmeter_profile_get_setting(const struct opmeter_profile *profile,
-                                           size_t index,
-                                           struct opmeter_setting_entry *out);
-
-/**
- * Reads one entry of OPMETER_TABLE_LOSSES. Set `out->struct_size` first.
- */
-opmeter_status opmeter_profile_get_loss(const struct opmeter_profile *profile,
-                                        size_t index,
-                                        struct opmeter_loss_entry *out);
-
-/**
- * Reads one entry of OPMETER_TABLE_TIMELINE. Set `out->struct_size` first.
- */
-opmeter_status opmeter_profile_get_event(const struct opmeter_profile *profile,
-                                         size_t index,
-                                         struct opmeter_timeline_entry *out);
-
-/**
- * Reads one entry of OPMETER_TABLE_THREADS. Set `out->struct_size` first.
- */
-opmeter_status opmeter_profile_get_thread(const struct opmeter_profile *profile,
-                                          size_t index,
-                                          struct opmeter_thread_entry *out);
-
-/**
- * Reads back the defaults of one of the `tflite` formats; only `as_benchmark` is left 0. A NULL
- * `format` gives those of a plain StatSummarizerOptions, where the memory table and the summary
- * are on. Set `out->struct_size` first.
- */
-opmeter_status opmeter_summary_options_get_defaults(const char *format,
-                                                    struct opmeter_summary_options *out);
-
-/**
- * The number of sections, which is at least 1; 0 for NULL.
- */
-size_t opmeter_summary_section_count(const struct opmeter_summary *summary);
-
-/**
- * Reads the section at `position`, counted from 0. For each model come its subgraphs in order, then
- * its delegate internals if it has any. Set `out->struct_size` first.
- */
-opmeter_status opmeter_summary_get_section(const struct opmeter_summary *summary,
-                                           size_t position,
-                                           struct opmeter_summary_section *out);
-
-/**
- * Reads the node at `position` in the run order of a section. Set `out->struct_size` first.
- */
-opmeter_status opmeter_summary_get_node(const struct opmeter_summary *summary,
-                                        size_t section,
-                                        size_t position,
-                                        struct opmeter_summary_node *out);
-
-/**
- * Appends `size` bytes to the report. If this fails, so does the report.
- */
-opmeter_status opmeter_summary_append(struct opmeter_summary *summary,
-                                      const char *data,
-                                      size_t size);
-
-/**
- * Gives the report that the format would write without a formatter, as a subclass calls its base.
- */
-opmeter_status opmeter_summary_get_default_report(const struct opmeter_summary *summary,
-                                                  struct opmeter_str *out);
-
-/**
- * Makes the report fail, whatever the callback returns, with `message` in opmeter_last_error().
- */
-opmeter_status opmeter_summary_fail(struct opmeter_summary *summary, const char *message);
+const struct opmeter_api *opmeter_get_api(uint32_t version);
 
 #ifdef __cplusplus
 }  // extern "C"
