@@ -108,7 +108,7 @@ impl Collector {
             Err(Error::InvalidData(format!("no event can be used: {fault}")))
         } else if document.is_cut_short {
             Err(Error::InvalidData("the trace is cut short before its first span".into()))
-        } else if self.events == 0 && self.elements > 1 {
+        } else if self.events == 0 && self.elements > 0 {
             Err(not_a_trace("nothing in this JSON's array has a \"ph\""))
         } else {
             Ok(())

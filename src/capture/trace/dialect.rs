@@ -19,7 +19,7 @@ pub fn label(event: &Event<'_>, labels: &mut Labels) -> Result<u32> {
         return Ok(found.unwrap_or(Labels::OVERFLOW_OP));
     }
     let found = match event.category {
-        b"Node" if !args.op_name.is_empty() => return onnx::node(event, labels),
+        _ if onnx::is_node(event) => return onnx::node(event, labels),
         b"Session" => labels.find(b's', &[name], &|| onnx::session(name)),
         _ if own::wrote(event) => return own::label(event, labels),
         // LLVM's older pass manager, which generates the code, gives the pass's name as a detail.
@@ -27,7 +27,7 @@ pub fn label(event: &Event<'_>, labels: &mut Labels) -> Result<u32> {
             labels.find(b'l', &[name, args.detail], &|| named(Role::Fixed, Kind::Pass, args.detail))
         }
         _ if is_hlo_pipeline(event) => labels.find(b'h', &[name], &|| named(Role::Compile, Kind::Pass, name)),
-        _ => labels.find(b'p', &[name], &|| named(Role::Plain, Kind::Default, name)),
+        _ => labels.find_plain(name),
     };
     Ok(found?.unwrap_or(Labels::OVERFLOW_SPAN))
 }

@@ -153,7 +153,7 @@ impl<'a> Fold<'a> {
         }
         if let Role::Instruction { marker } = role {
             let process = self.tracks.all[track as usize].id.process;
-            self.markers.expect(marker, Call { process, track, end_ns, row, run });
+            self.markers.expect(marker, Call { process, track, start_ns, end_ns, row, run });
         }
         match duration_ns {
             Some(duration_ns) if role == Role::Added => {
@@ -212,7 +212,6 @@ impl<'a> Fold<'a> {
             }
             run.summarized += u64::from(RowKey::is_summarized_by_tflite(key.kind, key.op_type.as_bytes()));
         }
-        row.time.record(duration_ns, stamp);
         if key.kind == Kind::Pass {
             let lane = &mut self.lanes[track as usize];
             let is_itself = |outer: &&Frame| outer.row == frame.row && outer.duration_ns.is_some();
@@ -225,6 +224,7 @@ impl<'a> Fold<'a> {
             *outside_ns = outside_ns.saturating_add(start_ns.saturating_sub(*passes_end_ns));
             *passes_end_ns = frame.end_ns.max(*passes_end_ns);
         }
+        self.tables.record(frame.row, duration_ns, stamp);
     }
 
     /// Gives a track's time up to `now_ns` to its innermost spans, and closes those that have ended.
@@ -298,9 +298,12 @@ impl<'a> Fold<'a> {
 
     fn add_status(&mut self, span: &Span, time_ns: u64, source: u32, code: u32) {
         let row = self.row(span.label, false);
-        let (key, statistics) = &mut self.tables.rows[row as usize];
+        let key = &self.labels[span.label as usize].key;
         if key.kind == Kind::Pass {
-            *statistics.failures.entry("failed".into()).or_default() += 1;
+            // The key is the pass's, with the error as its name.
+            let pass = self.tables.row(Arc::new(RowKey { name: None, ..RowKey::clone(key) }));
+            let failures = &mut self.tables.rows[pass as usize].1.failures;
+            *failures.entry(key.name.clone().unwrap_or_default()).or_default() += 1;
         } else {
             let (model, name) = (key.model.clone(), key.op_type.clone());
             let status = TelemetryKey { model, name, source, code, graph: key.graph, op: key.index };

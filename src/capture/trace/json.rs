@@ -121,7 +121,11 @@ impl<'a> Scanner<'a> {
         let word = match &rest[..length] {
             word @ ([b'0'..=b'9' | b'-', ..] | b"true" | b"false" | b"NaN" | b"Infinity") => word,
             b"null" => b"",
-            _ => return Err(Stop::NoValue),
+            _ => {
+                // Where zeros cut a word short, they are at fault.
+                self.at += if rest[length] == 0 { length } else { 0 };
+                return Err(Stop::NoValue);
+            }
         };
         self.at += length;
         Ok(word)

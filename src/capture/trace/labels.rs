@@ -71,6 +71,7 @@ pub fn overflow_key(kind: Kind) -> RowKey {
 pub struct Labels {
     pub all: Vec<Label>,
     positions: HashMap<Box<[u8]>, u32, RandomState>,
+    plain_positions: HashMap<Box<[u8]>, u32, RandomState>,
     /// What is left of the budget for text.
     pub spare_bytes: usize,
     scratch: Vec<u8>,
@@ -82,6 +83,7 @@ impl Default for Labels {
         Self {
             all: vec![overflow(Role::Plain, Kind::Default), overflow(Role::Fixed, Kind::Op)],
             positions: HashMap::default(),
+            plain_positions: HashMap::default(),
             spare_bytes: limits::ALL_NAMES_BYTES,
             scratch: Vec::new(),
         }
@@ -99,24 +101,45 @@ impl Labels {
         self.scratch.clear();
         self.scratch.push(family);
         for part in parts {
-            if part.len() > limits::NAME_BYTES {
-                return Err(limits::exceeded(limits::NAME_BYTES >> 10, "KiB in one name"));
-            }
-            self.scratch.extend_from_slice(&(part.len() as u32).to_ne_bytes());
+            self.scratch.extend_from_slice(&(checked(part)?.len() as u32).to_ne_bytes());
             self.scratch.extend_from_slice(part);
         }
-        Ok(self.positions.get(&self.scratch[..]).copied().or_else(|| self.add(make)))
+        if let Some(&position) = self.positions.get(&self.scratch[..]) {
+            return Ok(Some(position));
+        }
+        let position = self.add(self.scratch.len(), make);
+        self.positions.extend(position.map(|position| (self.scratch[..].into(), position)));
+        Ok(position)
+    }
+
+    /// The label of a span that has nothing but its name, which is the commonest kind.
+    #[inline]
+    pub fn find_plain(&mut self, name: &[u8]) -> Result<Option<u32>> {
+        if let Some(&position) = self.plain_positions.get(name) {
+            return Ok(Some(position));
+        }
+        let make = || Label::new(Role::Plain, RowKey::new(Kind::Default, decode(name)), decode(name));
+        let position = self.add(checked(name)?.len(), &make);
+        self.plain_positions.extend(position.map(|position| (name.into(), position)));
+        Ok(position)
     }
 
     #[cold]
-    fn add(&mut self, make: &dyn Fn() -> Label) -> Option<u32> {
-        if self.positions.len() == limits::NAMES {
+    fn add(&mut self, text_bytes: usize, make: &dyn Fn() -> Label) -> Option<u32> {
+        if self.positions.len() + self.plain_positions.len() == limits::NAMES {
             return None;
         }
-        self.spare_bytes = self.spare_bytes.checked_sub(self.scratch.len())?;
-        let position = self.all.len() as u32;
-        self.positions.insert(self.scratch[..].into(), position);
+        self.spare_bytes = self.spare_bytes.checked_sub(text_bytes)?;
         self.all.push(make());
-        Some(position)
+        Some(self.all.len() as u32 - 1)
+    }
+}
+
+#[inline]
+fn checked(name: &[u8]) -> Result<&[u8]> {
+    if name.len() <= limits::NAME_BYTES {
+        Ok(name)
+    } else {
+        Err(limits::exceeded(limits::NAME_BYTES >> 10, "KiB in one name"))
     }
 }

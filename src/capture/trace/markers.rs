@@ -5,6 +5,8 @@
 
 use std::collections::VecDeque;
 
+use super::runs::RunId;
+
 /// How many calls of one name may wait. Without markers, as on a GPU, all of them would.
 const WAITING_CALLS: usize = 32;
 
@@ -12,9 +14,10 @@ const WAITING_CALLS: usize = 32;
 pub struct Call {
     pub process: u64,
     pub track: u32,
+    pub start_ns: u64,
     pub end_ns: u64,
     pub row: u32,
-    pub run: Option<super::runs::RunId>,
+    pub run: Option<RunId>,
 }
 
 #[derive(Default)]
@@ -41,6 +44,10 @@ impl Markers {
         let position = (calls.iter().rposition(|call| call.track == track && time_ns <= call.end_ns))
             .or_else(|| calls.iter().rposition(|call| call.process == process && call.end_ns <= time_ns))
             .or_else(|| calls.iter().rposition(|call| call.process == process))?;
-        calls.remove(position)
+        // The trips of a loop end in order, so one of the same run that still waits goes first.
+        let found = calls[position];
+        let is_earlier_trip =
+            |call: &Call| call.run.is_some() && call.run == found.run && call.end_ns <= found.start_ns;
+        calls.remove(calls.iter().position(is_earlier_trip).unwrap_or(position))
     }
 }

@@ -15,6 +15,11 @@ pub struct Node {
     first_call: Option<(i64, [Vec<u8>; 2])>,
 }
 
+#[inline]
+pub fn is_node(event: &Event<'_>) -> bool {
+    !event.args.op_name.is_empty() && (event.category == b"Node" || event.name.ends_with(b"_kernel_time"))
+}
+
 pub fn node(event: &Event<'_>, labels: &mut Labels) -> Result<u32> {
     let args = &event.args;
     let make = || {

@@ -131,8 +131,9 @@ impl Pairing<'_> {
     /// Ends the innermost span of the same name or, unless `must_match`, the innermost of all.
     fn end(&mut self, end: Edge, must_match: bool) -> Result<bool> {
         let scope = self.scope(&end);
-        let name = &self.labels[end.label as usize].name;
-        let matches = |begin: &Edge| name.is_empty() || self.labels[begin.label as usize].name == *name;
+        let name = |edge: &Edge| &self.labels[edge.label as usize].name;
+        let matches =
+            |begin: &Edge| begin.label == end.label || name(&end).is_empty() || name(begin) == name(&end);
         let found = self.open.get_mut(&scope).and_then(|stack| {
             let innermost = stack.len().checked_sub(1).filter(|_| !must_match);
             let position = stack.iter().rposition(matches).or(innermost)?;

@@ -7,7 +7,14 @@ use hashbrown::HashMap;
 
 use super::labels::overflow_key;
 use super::limits;
-use crate::profile::{CallPath, Kind, Profile, Row, RowKey};
+use crate::profile::{CallPath, Histogram, Kind, Profile, Row, RowKey, Stamp};
+
+/// A row's own histogram is sparse, and slow to add to. So many rows that have had so many calls
+/// count in an array instead.
+const BUSY_ROWS: usize = 2048;
+const BUSY_CALLS: u64 = 128;
+
+const BUCKETS: usize = Histogram::LAST_BUCKET as usize + 1;
 
 pub struct Path {
     parent: Option<u32>,
@@ -20,6 +27,9 @@ pub struct Path {
 pub struct Tables {
     pub rows: Vec<(Arc<RowKey>, Row)>,
     row_positions: HashMap<Arc<RowKey>, u32, RandomState>,
+    /// For each row.
+    buckets: Vec<Option<Box<[u32; BUCKETS]>>>,
+    busy_rows: usize,
     pub paths: Vec<Path>,
     path_positions: HashMap<(Option<u32>, u32), u32, RandomState>,
     overflow_path: Option<u32>,
@@ -29,8 +39,24 @@ impl Tables {
     pub fn row(&mut self, key: Arc<RowKey>) -> u32 {
         *self.row_positions.entry(key).or_insert_with_key(|key| {
             self.rows.push((Arc::clone(key), Row::default()));
+            self.buckets.push(None);
             self.rows.len() as u32 - 1
         })
+    }
+
+    #[inline]
+    pub fn record(&mut self, row: u32, duration_ns: u64, at: Stamp) {
+        let (time, buckets) = (&mut self.rows[row as usize].1.time, &mut self.buckets[row as usize]);
+        if let Some((buckets, value)) = buckets.as_mut().zip(i64::try_from(duration_ns).ok()) {
+            time.series.record(value, at);
+            buckets[usize::from(Histogram::bucket_of(duration_ns))] += 1;
+            return;
+        }
+        time.record(duration_ns, at);
+        if time.series.count == BUSY_CALLS && self.busy_rows < BUSY_ROWS {
+            self.busy_rows += 1;
+            *buckets = Some(Box::new([0; BUCKETS]));
+        }
     }
 
     /// The path of `row` under `parent`, or the overflow path once there is no room for more.
@@ -65,8 +91,13 @@ impl Tables {
         profile.paths = (self.paths.into_iter())
             .map(|Path { parent, row, count, self_ns }| CallPath { parent, key: key(row), count, self_ns })
             .collect();
-        for (key, row) in self.rows.into_iter().filter(|(_, row)| row.count() > 0) {
-            profile.rows.insert(RowKey::clone(&key), row);
+        for ((key, mut row), buckets) in self.rows.into_iter().zip(self.buckets) {
+            for (bucket, &count) in (0..).zip(buckets.iter().flat_map(|buckets| buckets.iter())) {
+                row.time.histogram.add(bucket, count.into());
+            }
+            if row.count() > 0 {
+                profile.rows.insert(RowKey::clone(&key), row);
+            }
         }
     }
 }

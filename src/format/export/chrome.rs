@@ -10,7 +10,7 @@ use super::{CHROME_CATEGORY_PREFIX, is_kept};
 use crate::error::Result;
 use crate::format::Options;
 use crate::format::report::json_writer::{Json, Value};
-use crate::profile::{Event, Extent, Kind, Name, Partition, Phase, Profile, Thread};
+use crate::profile::{Event, Extent, Name, Partition, Phase, Profile, Thread};
 
 /// Viewers hold times as floating-point microseconds, which lose nanoseconds not far past this.
 const EXACT_NS: i128 = 1 << 50;
@@ -147,9 +147,11 @@ fn event(json: &mut Json, profile: &Profile, event: &Event) {
         }
     }
     let shown_name = match (event.extent, profile.display_name(key)) {
-        (Extent::Status { .. }, _) => format!("failed: {}", key.op_type.to_text()).into(),
+        (Extent::Status { .. }, _) => match &key.name {
+            Some(error) => format!("failed: {}: {error}", key.op_type).into(),
+            None => format!("failed: {}", key.op_type).into(),
+        },
         (_, name) if !name.is_empty() => Value::from(name),
-        _ if key.kind == Kind::Run => "run".into(),
         _ => "(unnamed)".into(),
     };
     json.field("name", shown_name);

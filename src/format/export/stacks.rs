@@ -4,7 +4,7 @@ use std::fmt::Write;
 
 use super::is_kept;
 use crate::format::report::ViewOptions;
-use crate::profile::{CallPath, Kind, Profile, RowKey};
+use crate::profile::{CallPath, Profile, RowKey};
 
 /// The paths of the chosen phase that pass the filters.
 pub fn chosen<'a>(
@@ -31,10 +31,9 @@ pub fn frame_names(profile: &Profile) -> Vec<String> {
         let name = profile.display_name(key);
         // `ynn_fusion.4` says its type already.
         let has_type = key.index.is_none() && name.as_bytes().starts_with(key.op_type.as_bytes());
-        let _ = match (key.kind, key.op_type.is_empty()) {
-            (Kind::Run, true) => write!(text, "run"),
-            (_, true) if name.is_empty() => write!(text, "(unnamed)"),
-            _ => write!(text, "{}", if has_type { name } else { &key.op_type }),
+        let _ = match if has_type { name } else { &key.op_type } {
+            head if head.is_empty() => write!(text, "(unnamed)"),
+            head => write!(text, "{head}"),
         };
         let _ = match (key.graph, key.index) {
             (None | Some(0), Some(index)) => write!(text, " #{index}"),
