@@ -1,1 +1,74 @@
 //! The TFLite delegate.
+
+mod plugin;
+
+use super::args::{self, Growable};
+use super::context::{self, opmeter_context};
+use super::status::{guard, guard_quietly, opmeter_status};
+use super::string::opmeter_str;
+use crate::error::Error;
+use crate::hosts::litert::{Delegate, Settings};
+
+/// TFLite's own type. Its headers declare it in the same way, so they may come before or after.
+pub struct TfLiteDelegate {}
+
+/// Options for opmeter_tflite_delegate_new.
+#[repr(C)]
+#[derive(Clone, Copy)]
+pub struct opmeter_tflite_delegate_options {
+    /// The size of this struct.
+    pub struct_size: usize,
+    /// The model's name in reports. The default is that of its `.tflite` file, or else a checksum
+    /// of its nodes. Further interpreters of one name in a context become NAME#2, NAME#3 and so on.
+    pub model: opmeter_str,
+    /// How many of each interpreter's first invokes are warm-up. The default is 1; negative is none.
+    pub warmup_runs: i32,
+    /// 1 to time XNNPACK's partitions only as a whole, which costs less. The default, 0, also has it
+    /// time each of its operators.
+    pub no_inner_events: u32,
+}
+
+// SAFETY: it is `repr(C)`, starts with its size, is valid as zeros and has no padding.
+unsafe impl Growable for opmeter_tflite_delegate_options {}
+
+/// Makes a delegate for TFLite 2.14 or later that takes over no node, but records each of them in
+/// `context` with its name, shapes and cost. Each invoke becomes a run. Add it to an interpreter
+/// before XNNPACK, or XNNPACK's operators are not timed one by one. Any number of interpreters, on
+/// any threads, may share it. If it has to leave something out, the labels of the profile say so
+/// under `litert_warning_N`. `options` may be NULL.
+///
+/// The caller owns the delegate. The context must outlive every use of its interpreters that comes
+/// before opmeter_tflite_delegate_free, their deletion aside.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn opmeter_tflite_delegate_new(
+    context: *mut opmeter_context,
+    options: *const opmeter_tflite_delegate_options,
+    out: *mut *mut TfLiteDelegate,
+) -> opmeter_status {
+    // SAFETY: the header's contract, and the one above for how long the context lasts.
+    guard(|| unsafe {
+        let (recorder, out) = (context::recorder(context)?, args::output(out, "out")?);
+        let options = args::read_options(options, "options")?;
+        if options.no_inner_events > 1 {
+            return Err(Error::InvalidArgument("options.no_inner_events must be 0 or 1".into()));
+        }
+        let settings = Settings {
+            model: options.model.to_name("options.model")?,
+            warmup_runs: match options.warmup_runs {
+                0 => Settings::default().warmup_runs,
+                runs => runs.try_into().unwrap_or(0),
+            },
+            inner_events: options.no_inner_events == 0,
+        };
+        out.write(Delegate::borrowing(recorder, settings).cast_mut().cast());
+        Ok(())
+    })
+}
+
+/// Releases a delegate from opmeter_tflite_delegate_new. Its interpreters may be deleted before or
+/// after; those that are left run unprofiled. None of them may be in use during the call.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn opmeter_tflite_delegate_free(delegate: *mut TfLiteDelegate) {
+    // SAFETY: the contract above.
+    guard_quietly(|| unsafe { Delegate::destroy(delegate.cast()) });
+}

@@ -1,0 +1,210 @@
+//! The functions that the runtime calls in place of its own. Each passes the call on, whatever
+//! becomes of the recording.
+
+use std::ffi::c_int;
+use std::ptr;
+use std::sync::Arc;
+use std::sync::atomic::Ordering::Relaxed;
+
+use super::host::{self, Host};
+use super::interpreter::Interpreter;
+use super::layout::{self, Context, ERROR, IntArray, KernelFn, Node, OK, Registration, ReplaceFn, Status};
+use super::subgraph::{Step, Subgraph};
+use super::{contained, names};
+
+/// What the spare field of a context points to.
+#[repr(C)]
+struct Attachment {
+    /// Tells this from what another copy of the library may have put there.
+    owner: *const layout::Delegate,
+    replace_nodes: ReplaceFn,
+    subgraph: Subgraph,
+}
+
+/// A subgraph's destructor hands each buffer back to its delegate. So a tensor of our own, with a
+/// buffer that belongs to this, tells us when to let go.
+static UNDERTAKER: layout::Delegate =
+    layout::Delegate { free_buffer: Some(detach), ..layout::Delegate::EMPTY };
+
+/// Hooks a subgraph for the rest of its life. It stays acquired: the runtime then keeps our
+/// `replace_nodes`, through which we see the partitions of delegates that come after us.
+///
+/// # Safety
+/// The subgraph must have been acquired, and have passed the checks.
+pub unsafe fn attach(host: Host, index: usize, interpreter: &Arc<Interpreter>) {
+    let context = host.context();
+    let subgraph = Subgraph::new(host, index as i64, interpreter.clone());
+    // SAFETY: the context is valid. The attachment is freed by `detach`, which also removes it; if no
+    // tensor can be added it is never freed.
+    unsafe {
+        let replace_nodes = ptr::replace(&raw mut (*context).replace_nodes, replace_nodes);
+        let attachment = Box::into_raw(Box::new(Attachment { owner: &UNDERTAKER, replace_nodes, subgraph }));
+        let subgraph = &raw mut (*attachment).subgraph;
+        (*subgraph).profiler.subgraph = subgraph;
+        interpreter.subgraphs[index].store(subgraph, Relaxed);
+        (*context).spare = attachment.cast();
+        let mut added = 0;
+        if ((*context).add_tensors)(context, 1, &mut added) == OK {
+            let tensor = (*context).tensors.add(added as usize);
+            ((*tensor).delegate, (*tensor).buffer_handle) = (&UNDERTAKER, 0);
+        }
+        (*subgraph).rescan(false);
+    }
+}
+
+/// The interpreter's state, if this copy of the library has hooked `context`.
+///
+/// # Safety
+/// `context` must be valid, and its spare field null or readable.
+pub unsafe fn attached<'a>(context: *mut Context) -> Option<&'a Interpreter> {
+    // SAFETY: the owner is read before anything else is assumed.
+    unsafe {
+        let attachment = (*context).spare.cast::<Attachment>();
+        let is_ours = !attachment.is_null()
+            && attachment.cast::<*const layout::Delegate>().read_unaligned() == &raw const UNDERTAKER;
+        is_ours.then(|| &*(*attachment).subgraph.interpreter)
+    }
+}
+
+unsafe extern "C" fn detach(context: *mut Context, _: *mut layout::Delegate, handle: *mut c_int) {
+    // SAFETY: the subgraph is being destroyed but is still whole. Inlining copies tensors, so this
+    // can be called more than once.
+    unsafe {
+        *handle = layout::NO_BUFFER;
+        let attachment = ptr::replace(&raw mut (*context).spare, ptr::null()).cast::<Attachment>().cast_mut();
+        if attachment.is_null() {
+            return;
+        }
+        let Attachment { subgraph, replace_nodes, .. } = &*attachment;
+        subgraph.interpreter.subgraphs[subgraph.index as usize].store(ptr::null_mut(), Relaxed);
+        if (*context).profiler == subgraph.profiler.as_ptr() {
+            (*context).profiler = ptr::null();
+        }
+        (*context).replace_nodes = *replace_nodes;
+        // A release would have freed the last preview that a delegate asked for. So does an empty one.
+        let nothing = IntArray { size: 0, data: [] };
+        ((*context).preview_partitions)(context, &nothing, &mut ptr::null_mut(), &mut 0);
+        contained(|| drop(Box::from_raw(attachment)));
+    }
+}
+
+/// An opaque kernel has no `invoke`. The runtime knows an unresolved custom op by its `invoke`, and
+/// must go on refusing it.
+pub fn can_replace(kernel: &Registration) -> bool {
+    let is_unresolved =
+        kernel.builtin_code == names::CUSTOM && kernel.prepare.is_none() && kernel.init.is_null();
+    kernel.invoke.is_some() && !is_unresolved
+}
+
+/// # Safety
+/// The node's subgraph must be attached, and know the kernel that this replaces.
+pub unsafe fn install(kernel: &mut Registration) {
+    kernel.prepare = Some(prepare);
+    kernel.invoke = Some(invoke);
+}
+
+pub fn are_installed(kernel: &Registration) -> bool {
+    kernel.invoke.is_some_and(|current| ptr::fn_addr_eq(current, invoke as KernelFn))
+}
+
+/// # Safety
+/// `context` must be attached.
+#[inline(always)]
+unsafe fn attachment_of<'a>(context: *mut Context) -> &'a Attachment {
+    // SAFETY: an attachment lasts until no hook can be called any more.
+    unsafe { &*(*context).spare.cast() }
+}
+
+#[cold]
+fn find_again(subgraph: &Subgraph, node: &Node, is_running: bool) -> Option<(usize, Step)> {
+    contained(|| match subgraph.interpreter.delegate.recorder() {
+        Some(recorder) if is_running => subgraph.replan(recorder),
+        _ if subgraph.find(node).is_none() => subgraph.rescan(false),
+        _ => {}
+    });
+    subgraph.find(node)
+}
+
+#[inline(never)]
+unsafe extern "C-unwind" fn invoke(context: *mut Context, node: *mut Node) -> Status {
+    // SAFETY: only the nodes of attached subgraphs have this hook.
+    let (subgraph, called) = unsafe { (&attachment_of(context).subgraph, &*node) };
+    let found = subgraph.find(called).filter(|(_, step)| step.id.is_some());
+    let Some((index, step)) = found.or_else(|| find_again(subgraph, called, true)) else { return ERROR };
+    let Some(kernel) = step.invoke else { return ERROR };
+    let recording = subgraph.interpreter.delegate.recorder().zip(step.id);
+    let span = contained(|| recording.map(|(recorder, id)| subgraph.begin_node(recorder, &step, id)));
+    // SAFETY: this is the call that the runtime meant to make.
+    let status = unsafe {
+        if step.is_partition {
+            subgraph.partition.set(Some(index));
+            let status =
+                with_profiler(subgraph, step.has_operators && span.is_some(), || kernel(context, node));
+            subgraph.partition.set(None);
+            status
+        } else {
+            kernel(context, node)
+        }
+    };
+    if let Some(((recorder, _), span)) = recording.zip(span) {
+        contained(|| subgraph.end_node(recorder, index, &step, span, status));
+    }
+    status
+}
+
+/// The runtime prepares a node whenever its inputs may have new shapes, so `invoke` need not look.
+#[inline(never)]
+unsafe extern "C-unwind" fn prepare(context: *mut Context, node: *mut Node) -> Status {
+    // SAFETY: only the nodes of attached subgraphs have this hook.
+    let (subgraph, called) = unsafe { (&attachment_of(context).subgraph, &*node) };
+    let Some((_, step)) = subgraph.find(called).or_else(|| find_again(subgraph, called, false)) else {
+        return ERROR;
+    };
+    subgraph.may_have_changed.set(true);
+    if let Some(recorder) = subgraph.interpreter.delegate.recorder() {
+        contained(|| subgraph.unchain(recorder));
+    }
+    // SAFETY: this is the call that the runtime meant to make.
+    step.prepare.map_or(OK, |kernel| unsafe { kernel(context, node) })
+}
+
+unsafe extern "C-unwind" fn replace_nodes(
+    context: *mut Context,
+    kernel: Registration,
+    nodes: *const IntArray,
+    delegate: *mut layout::Delegate,
+) -> Status {
+    // SAFETY: only attached subgraphs have this hook, and the name is null or a C string.
+    let (attachment, name) = unsafe { (attachment_of(context), host::text(kernel.custom_name)) };
+    let subgraph = &attachment.subgraph;
+    // SAFETY: the list is valid.
+    let takes_nodes = unsafe { IntArray::items(nodes) }.is_some_and(|nodes| !nodes.is_empty());
+    let is_xnnpack = takes_nodes && name == b"TfLiteXNNPackDelegate";
+    let has_operators = is_xnnpack
+        && contained(|| subgraph.interpreter.delegate.wants_operators(&kernel, has_hosts_profiler(subgraph)));
+    // SAFETY: this is the call that the delegate meant to make.
+    let replace = || unsafe { (attachment.replace_nodes)(context, kernel, nodes, delegate) };
+    let status = with_profiler(subgraph, has_operators, replace);
+    contained(|| subgraph.rescan(has_operators));
+    status
+}
+
+#[inline(always)]
+fn has_hosts_profiler(subgraph: &Subgraph) -> bool {
+    let current = subgraph.host.profiler();
+    !current.is_null() && current != subgraph.profiler.as_ptr()
+}
+
+/// Calls a delegate with our profiler shown or hidden. XNNPACK times a partition's operators if it
+/// sees a profiler as it makes the partition, and complains if it only sees one later.
+#[inline(always)]
+fn with_profiler(subgraph: &Subgraph, is_shown: bool, call: impl FnOnce() -> Status) -> Status {
+    let before = subgraph.host.profiler();
+    let ours = if is_shown { subgraph.profiler.as_ptr() } else { ptr::null() };
+    // SAFETY: it is either left as it was, or is null, or is ours, which `detach` takes out at the latest.
+    unsafe { subgraph.host.set_profiler(if has_hosts_profiler(subgraph) { before } else { ours }) };
+    let status = call();
+    // SAFETY: it was there before.
+    unsafe { subgraph.host.set_profiler(before) };
+    status
+}

@@ -1,0 +1,70 @@
+//! The delegate's options, and reading them from the keys and values of `load_delegate`.
+#![forbid(unsafe_code)]
+
+use std::ffi::OsStr;
+use std::os::unix::ffi::OsStrExt;
+use std::path::PathBuf;
+use std::time::Duration;
+
+use crate::error::{Error, Result};
+use crate::profile::Name;
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Settings {
+    /// Without one, the model is named after its file.
+    pub model: Option<Name>,
+    /// How many of each interpreter's first invokes are warm-up.
+    pub warmup_runs: u64,
+    /// Whether XNNPACK is asked to time its operators.
+    pub inner_events: bool,
+}
+
+impl Default for Settings {
+    fn default() -> Self {
+        Self { model: None, warmup_runs: 1, inner_events: true }
+    }
+}
+
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct PluginOptions {
+    pub output: Option<PathBuf>,
+    pub format: Option<String>,
+    pub checkpoint: Option<Duration>,
+    pub settings: Settings,
+}
+
+impl PluginOptions {
+    pub fn set(&mut self, key: &[u8], value: &[u8]) -> Result<()> {
+        let text = String::from_utf8_lossy(value);
+        let wrong = |wanted: &str| {
+            Error::InvalidArgument(format!("the option {} must be {wanted}, not {text:?}", Name::from(key)))
+        };
+        match key {
+            b"output" | b"model" if value.is_empty() => return Err(wrong("a name")),
+            b"output" => self.output = Some(OsStr::from_bytes(value).into()),
+            b"format" => self.format = Some(text.into_owned()),
+            b"model" => self.settings.model = Some(value.into()),
+            b"warmup" => self.settings.warmup_runs = text.parse().map_err(|_| wrong("a number of runs"))?,
+            b"checkpoint_seconds" => {
+                let interval =
+                    text.parse().ok().and_then(|seconds| Duration::try_from_secs_f64(seconds).ok());
+                let interval = interval.filter(|interval| !interval.is_zero());
+                self.checkpoint = Some(interval.ok_or_else(|| wrong("a number of seconds above 0"))?);
+            }
+            // Python passes `True` and `False`.
+            b"inner_events" => match &value.to_ascii_lowercase()[..] {
+                b"true" | b"on" | b"1" => self.settings.inner_events = true,
+                b"false" | b"off" | b"0" => self.settings.inner_events = false,
+                _ => return Err(wrong("true or false")),
+            },
+            _ => {
+                return Err(Error::InvalidArgument(format!(
+                    "unknown option {:?}; the options are output, format, model, warmup, \
+                     checkpoint_seconds and inner_events",
+                    Name::from(key)
+                )));
+            }
+        }
+        Ok(())
+    }
+}

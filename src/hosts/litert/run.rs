@@ -1,0 +1,136 @@
+//! Timing nodes, and telling where an invoke begins and ends, which TFLite does not announce.
+
+use std::ptr;
+use std::sync::atomic::Ordering::Relaxed;
+
+use super::layout::{ERROR, OK, Status};
+use super::subgraph::{Step, Subgraph, UNREGISTERED};
+use crate::platform::thread;
+use crate::profile::Kind;
+use crate::record::{Id, Recorder, Span, Subject};
+
+fn report(recorder: &Recorder, name: &[u8], status: Status, index: i64, graph: i64) {
+    let word = Recorder::status_word(Recorder::INTERPRETER, status as u32);
+    recorder.report(Subject::new(name, Kind::Telemetry, index, graph), word);
+}
+
+impl Subgraph {
+    #[inline(always)]
+    pub fn begin_node(&self, recorder: &Recorder, step: &Step, id: Id) -> Span {
+        if step.is_first {
+            self.enter(recorder);
+        }
+        if id == UNREGISTERED {
+            return self.begin_unregistered(recorder);
+        }
+        match self.chained.take() {
+            Some(previous) => recorder.next(previous, id),
+            None => recorder.begin_id(id),
+        }
+    }
+
+    #[inline(always)]
+    pub fn end_node(&self, recorder: &Recorder, index: usize, step: &Step, span: Span, status: Status) {
+        if status != OK {
+            self.fail_node(recorder, index, span, status);
+        } else if step.is_chained {
+            self.chained.set(Some(span));
+        } else {
+            recorder.end(span);
+            if step.is_last && self.run.get().is_some() {
+                self.end_run_unless_told();
+            }
+        }
+    }
+
+    /// With no memory left for an id, the time still has to reach the totals.
+    #[cold]
+    fn begin_unregistered(&self, recorder: &Recorder) -> Span {
+        self.unchain(recorder);
+        recorder.begin(Subject::new(&b"(overflow)"[..], Kind::Op, -1, self.index))
+    }
+
+    /// Ends the previous node's span, when what comes next is not a node.
+    #[inline]
+    pub fn unchain(&self, recorder: &Recorder) {
+        if let Some(span) = self.chained.take() {
+            recorder.end(span);
+        }
+    }
+
+    #[cold]
+    fn fail_node(&self, recorder: &Recorder, index: usize, span: Span, status: Status) {
+        // A subgraph that the node called may have been cancelled between two of its own nodes.
+        self.for_each_that_ran(&|subgraph| subgraph.unchain(recorder));
+        recorder.end(span);
+        let op_type = self.host.op(index).map(|op| op.op_type).unwrap_or_default();
+        report(recorder, op_type.as_bytes(), status, index as i64, self.index);
+        self.end_run(status);
+    }
+
+    #[inline(always)]
+    fn enter(&self, recorder: &Recorder) {
+        let thread = thread::identity();
+        if self.run.get().is_some() || self.interpreter.running_thread.load(Relaxed) != thread {
+            self.begin_run(recorder, thread);
+        }
+        self.last_thread.store(thread, Relaxed);
+    }
+
+    #[inline(never)]
+    fn begin_run(&self, recorder: &Recorder, thread: usize) {
+        // One is still open only if it threw, or was cancelled while the host's profiler had our place.
+        self.end_run(ERROR);
+        if self.host.profiler().is_null() {
+            // SAFETY: `end_run` or the subgraph's destruction takes it out again.
+            unsafe { self.host.set_profiler(self.profiler.as_ptr()) };
+        }
+        let interpreter = &self.interpreter;
+        interpreter.running_thread.store(thread, Relaxed);
+        self.run.set(Some(
+            recorder.run_begin(interpreter.model.as_bytes().into(), interpreter.phase_of_next_run()),
+        ));
+    }
+
+    /// If nodes that we do not see are still to come, our profiler will hear of the end.
+    #[inline(never)]
+    fn end_run_unless_told(&self) {
+        if self.host.profiler() != self.profiler.as_ptr() || !self.has_unhooked_tail() {
+            self.end_run(OK);
+        }
+    }
+
+    /// Does nothing unless this subgraph began the run.
+    pub fn end_run(&self, status: Status) {
+        let Some(run) = self.run.take() else { return };
+        if self.host.profiler() == self.profiler.as_ptr() {
+            // SAFETY: null is always allowed.
+            unsafe { self.host.set_profiler(ptr::null()) };
+        }
+        self.interpreter.running_thread.store(0, Relaxed);
+        let Some(recorder) = self.interpreter.delegate.recorder() else { return };
+        if status != OK {
+            self.for_each_that_ran(&|subgraph| subgraph.unchain(recorder));
+        }
+        report(recorder, b"Invoke", status, -1, -1);
+        recorder.end(run);
+        // Only now, so that the time that this takes is in no span.
+        self.for_each_that_ran(&|subgraph| {
+            subgraph.refresh(recorder);
+            subgraph.last_thread.store(0, Relaxed);
+        });
+    }
+
+    fn for_each_that_ran(&self, action: &dyn Fn(&Self)) {
+        let thread = thread::identity();
+        for subgraph in &self.interpreter.subgraphs {
+            // SAFETY: subgraphs are only destroyed with their interpreter, which is running. One that
+            // this thread has just run is not in use on another.
+            if let Some(subgraph) = unsafe { subgraph.load(Relaxed).as_ref() }
+                && subgraph.last_thread.load(Relaxed) == thread
+            {
+                action(subgraph);
+            }
+        }
+    }
+}
