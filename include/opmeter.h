@@ -506,6 +506,11 @@ struct TfLiteTelemetryProfilerStruct;
 #define OPMETER_API_VERSION 1
 
 /**
+ * TFLite's own type. Its headers declare it in the same way, so they may come before or after.
+ */
+typedef struct TfLiteDelegate TfLiteDelegate;
+
+/**
  * Cost models with their settings and the host's cost functions, and the results of their last run.
  */
 typedef struct opmeter_analysis opmeter_analysis;
@@ -949,6 +954,30 @@ typedef struct opmeter_op_info {
    */
   double optimal_seconds;
 } opmeter_op_info;
+
+/**
+ * Options for opmeter_tflite_delegate_new.
+ */
+typedef struct opmeter_tflite_delegate_options {
+  /**
+   * The size of this struct.
+   */
+  size_t struct_size;
+  /**
+   * The model's name in reports. The default is that of its `.tflite` file, or else a checksum
+   * of its nodes. Further interpreters of one name in a context become NAME#2, NAME#3 and so on.
+   */
+  struct opmeter_str model;
+  /**
+   * How many of each interpreter's first invokes are warm-up. The default is 1; negative is none.
+   */
+  int32_t warmup_runs;
+  /**
+   * 1 to time XNNPACK's partitions only as a whole, which costs less. The default, 0, also has it
+   * time each of its operators.
+   */
+  uint32_t no_inner_events;
+} opmeter_tflite_delegate_options;
 
 /**
  * What the `tflite` formats show: TFLite's StatSummarizerOptions. A field left 0 has the format's
@@ -2745,6 +2774,26 @@ struct TfLiteTelemetryProfilerStruct *opmeter_tflite_profiler(struct opmeter_con
 opmeter_status opmeter_context_add_tflite_receiver(struct opmeter_context *context,
                                                    struct TfLiteTelemetryProfilerStruct *receiver,
                                                    opmeter_listener_id *out);
+
+/**
+ * Makes a delegate for TFLite 2.14 or later that takes over no node, but records each of them in
+ * `context` with its name, shapes and cost. Each invoke becomes a run. Add it to an interpreter
+ * before XNNPACK, or XNNPACK's operators are not timed one by one. Any number of interpreters, on
+ * any threads, may share it. If it has to leave something out, the labels of the profile say so
+ * under `litert_warning_N`. `options` may be NULL.
+ *
+ * The caller owns the delegate. The context must outlive every use of its interpreters that comes
+ * before opmeter_tflite_delegate_free, their deletion aside.
+ */
+opmeter_status opmeter_tflite_delegate_new(struct opmeter_context *context,
+                                           const struct opmeter_tflite_delegate_options *options,
+                                           struct TfLiteDelegate **out);
+
+/**
+ * Releases a delegate from opmeter_tflite_delegate_new. Its interpreters may be deleted before or
+ * after; those that are left run unprofiled. None of them may be in use during the call.
+ */
+void opmeter_tflite_delegate_free(struct TfLiteDelegate *delegate);
 
 /**
  * Releases a profile, and with it every string that was read from it.
