@@ -1,7 +1,7 @@
 //! Writing and reading a profile.
 
 mod options;
-mod write;
+pub(crate) mod write;
 
 mod rows;
 mod tables;

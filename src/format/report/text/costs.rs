@@ -55,7 +55,8 @@ impl Report<'_, '_> {
         if has_bounded_rows {
             table.note(Style::Dim, 0, "<= An upper bound: the trace only bounds the op's time.".into());
         }
-        self.page.heading(&format!("Work of one call, by {}", cells::sort_name(self.options.sort)));
+        let title = if ops.iter().any(|op| op.load.is_known()) { "Work of one call" } else { "Shapes" };
+        self.page.heading(&format!("{title}, by {}", cells::sort_name(self.options.sort)));
         table.print(&mut self.page);
     }
 

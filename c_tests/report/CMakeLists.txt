@@ -1,0 +1,2 @@
+opmeter_add_test(write SOURCES write.c)
+opmeter_add_test(walk SOURCES walk.c)
