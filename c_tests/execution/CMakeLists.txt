@@ -1,0 +1,1 @@
+opmeter_add_test(counters SOURCES counters.c)

@@ -1,0 +1,157 @@
+//! Putting counters and peaks into a context, and reading single results from a profile.
+
+use std::ffi::c_char;
+
+use super::layout::opmeter_counter_layout;
+use crate::cost::execution;
+use crate::error::Error;
+use crate::ffi::args::{self, Growable};
+use crate::ffi::context::{opmeter_context, recorder};
+use crate::ffi::profile::opmeter_profile;
+use crate::ffi::status::{guard, opmeter_status};
+use crate::profile::Name;
+
+/// What a machine can do per second, as `opmeter calibrate` measures it. 0 is unknown.
+#[repr(C)]
+#[derive(Clone, Copy)]
+pub struct opmeter_peaks {
+    /// The sizeof of this struct.
+    pub struct_size: usize,
+    /// Floating-point operations, with a multiply-add as two.
+    pub flops_per_second: f64,
+    /// Evaluations of exp, tanh and the like.
+    pub transcendentals_per_second: f64,
+    /// Bytes to and from main memory.
+    pub bytes_per_second: f64,
+}
+
+// SAFETY: `repr(C)`, starts with its size, valid as zeros, and ends without padding.
+unsafe impl Growable for opmeter_peaks {}
+
+unsafe fn model_name(model: *const c_char) -> Name {
+    // SAFETY: null or a C string, by the caller's contract.
+    unsafe { args::optional_bytes(model) }.unwrap_or_default().into()
+}
+
+/// Sets the peaks from which reports work out each op's optimum and its place on the roofline.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn opmeter_context_set_peaks(
+    context: *mut opmeter_context,
+    peaks: *const opmeter_peaks,
+) -> opmeter_status {
+    guard(|| {
+        // SAFETY: each pointer is null or valid.
+        let (recorder, given) = unsafe { (recorder(context)?, args::read_struct(peaks, "peaks")?) };
+        let peaks = execution::peaks(
+            given.flops_per_second,
+            given.transcendentals_per_second,
+            given.bytes_per_second,
+        )?;
+        recorder.describe(|profile| profile.peaks = peaks);
+        Ok(())
+    })
+}
+
+/// Adds one run, given as `slot_count` counters, to those before it. The array stays the caller's,
+/// who zeroes it for the next run. Describe the ops first: a row's type is its opcode or
+/// else its category, and its self time leaves out the graphs that it calls.
+///
+/// `calls` may be NULL. Otherwise it has the same slots, and says how often each op ran, so that an
+/// op in a loop is charged its cost that many times. A stopped context ignores the run.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn opmeter_context_add_counters(
+    context: *mut opmeter_context,
+    layout: *const opmeter_counter_layout,
+    cycles: *const i64,
+    calls: *const u64,
+    slot_count: usize,
+) -> opmeter_status {
+    // SAFETY: each pointer is null or valid, and each array has the length given.
+    guard(|| unsafe {
+        let (recorder, layout) = (recorder(context)?, &args::required(layout, "layout")?.layout);
+        let calls = (!calls.is_null()).then(|| args::slice(calls, slot_count, "calls")).transpose()?;
+        let slots = layout.slots(args::slice(cycles, slot_count, "cycles")?, calls)?;
+        if !recorder.is_enabled() {
+            return Ok(());
+        }
+        let at = recorder.stamp();
+        recorder.describe(|profile| execution::add_counters(profile, slots, at))
+    })
+}
+
+/// Replaces a graph's total over all runs, as `xla-profile` prints it. For a model that is timed by
+/// events and has no counters, a cycle is a nanosecond. `model` may be NULL.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn opmeter_context_set_graph_cycles(
+    context: *mut opmeter_context,
+    model: *const c_char,
+    graph_index: i64,
+    cycles: i64,
+) -> opmeter_status {
+    guard(|| {
+        // SAFETY: each pointer is null or valid.
+        let (recorder, model) = unsafe { (recorder(context)?, model_name(model)) };
+        if graph_index < 0 {
+            return Err(Error::InvalidArgument("graph_index is negative".into()));
+        }
+        recorder.describe(|profile| execution::set_graph_cycles(profile, &model, graph_index, cycles));
+        Ok(())
+    })
+}
+
+/// Sets or replaces a named figure that `xla-profile` prints at its top. `model` may be NULL.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn opmeter_context_set_extra_metric(
+    context: *mut opmeter_context,
+    model: *const c_char,
+    name: *const c_char,
+    value: i64,
+) -> opmeter_status {
+    guard(|| {
+        // SAFETY: each pointer is null or valid.
+        let (recorder, model, name) =
+            unsafe { (recorder(context)?, model_name(model), args::bytes(name, "name")?) };
+        recorder.describe(|profile| execution::set_extra_metric(profile, &model, name.into(), value));
+        Ok(())
+    })
+}
+
+/// Gives an op's cycles over all runs, from its counter or else from its events. For a negative
+/// `op_index`, gives the total that the host set for the graph. OPMETER_ERROR_NOT_FOUND if there is
+/// no such result. `model` may be NULL.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn opmeter_profile_cycles(
+    profile: *const opmeter_profile,
+    model: *const c_char,
+    op_index: i64,
+    graph_index: i64,
+    out: *mut i64,
+) -> opmeter_status {
+    // SAFETY: each pointer is null or valid.
+    guard(|| unsafe {
+        let (profile, out) = (&args::required(profile, "profile")?.profile, args::output(out, "out")?);
+        out.write(execution::cycles(
+            profile,
+            &model_name(model),
+            graph_index,
+            (op_index >= 0).then_some(op_index),
+        )?);
+        Ok(())
+    })
+}
+
+/// Gives an extra metric's value, or OPMETER_ERROR_NOT_FOUND. `model` may be NULL.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn opmeter_profile_extra_metric(
+    profile: *const opmeter_profile,
+    model: *const c_char,
+    name: *const c_char,
+    out: *mut i64,
+) -> opmeter_status {
+    // SAFETY: each pointer is null or valid.
+    guard(|| unsafe {
+        let (profile, out) = (&args::required(profile, "profile")?.profile, args::output(out, "out")?);
+        out.write(execution::extra_metric(profile, &model_name(model), &args::bytes(name, "name")?.into())?);
+        Ok(())
+    })
+}
