@@ -1973,6 +1973,28 @@ typedef struct opmeter_counter_layout_info {
 } opmeter_counter_layout_info;
 
 /**
+ * What a machine can do per second, as `opmeter calibrate` measures it. 0 is unknown.
+ */
+typedef struct opmeter_peaks {
+  /**
+   * The sizeof of this struct.
+   */
+  size_t struct_size;
+  /**
+   * Floating-point operations, with a multiply-add as two.
+   */
+  double flops_per_second;
+  /**
+   * Evaluations of exp, tanh and the like.
+   */
+  double transcendentals_per_second;
+  /**
+   * Bytes to and from main memory.
+   */
+  double bytes_per_second;
+} opmeter_peaks;
+
+/**
  * The functions that a host or a delegate needs to record and report, each without its prefix.
  * None is NULL. Use an object only with the table that made it.
  */
@@ -3236,6 +3258,62 @@ opmeter_status opmeter_counter_layout_slot(const struct opmeter_counter_layout *
 opmeter_status opmeter_counter_layout_metric_slot(const struct opmeter_counter_layout *layout,
                                                   const char *name,
                                                   size_t *out);
+
+/**
+ * Sets the peaks from which reports work out each op's optimum and its place on the roofline.
+ */
+opmeter_status opmeter_context_set_peaks(struct opmeter_context *context,
+                                         const struct opmeter_peaks *peaks);
+
+/**
+ * Adds one run, given as `slot_count` counters, to those before it. The array stays the caller's,
+ * who zeroes it for the next run. Describe the ops first: a row's type is its opcode or
+ * else its category, and its self time leaves out the graphs that it calls.
+ *
+ * `calls` may be NULL. Otherwise it has the same slots, and says how often each op ran, so that an
+ * op in a loop is charged its cost that many times. A stopped context ignores the run.
+ */
+opmeter_status opmeter_context_add_counters(struct opmeter_context *context,
+                                            const struct opmeter_counter_layout *layout,
+                                            const int64_t *cycles,
+                                            const uint64_t *calls,
+                                            size_t slot_count);
+
+/**
+ * Replaces a graph's total over all runs, as `xla-profile` prints it. For a model that is timed by
+ * events and has no counters, a cycle is a nanosecond. `model` may be NULL.
+ */
+opmeter_status opmeter_context_set_graph_cycles(struct opmeter_context *context,
+                                                const char *model,
+                                                int64_t graph_index,
+                                                int64_t cycles);
+
+/**
+ * Sets or replaces a named figure that `xla-profile` prints at its top. `model` may be NULL.
+ */
+opmeter_status opmeter_context_set_extra_metric(struct opmeter_context *context,
+                                                const char *model,
+                                                const char *name,
+                                                int64_t value);
+
+/**
+ * Gives an op's cycles over all runs, from its counter or else from its events. For a negative
+ * `op_index`, gives the total that the host set for the graph. OPMETER_ERROR_NOT_FOUND if there is
+ * no such result. `model` may be NULL.
+ */
+opmeter_status opmeter_profile_cycles(const struct opmeter_profile *profile,
+                                      const char *model,
+                                      int64_t op_index,
+                                      int64_t graph_index,
+                                      int64_t *out);
+
+/**
+ * Gives an extra metric's value, or OPMETER_ERROR_NOT_FOUND. `model` may be NULL.
+ */
+opmeter_status opmeter_profile_extra_metric(const struct opmeter_profile *profile,
+                                            const char *model,
+                                            const char *name,
+                                            int64_t *out);
 
 /**
  * The library's table, which is static, or NULL if the library is older than `version`. Pass
