@@ -26,9 +26,9 @@ void expect_estimate(const std::string& what, const opmeter_analysis* analysis, 
                      const double (&expected)[4]) {
   auto actual = sized<opmeter_estimate>();
   check(opmeter_analysis_get_estimate(analysis, graph, op, &actual));
-  if (!actual.has_flops || !actual.has_transcendentals || !actual.has_bytes || !actual.has_optimal_seconds) {
-    fail(what + " has an unknown figure");
-  }
+  const uint64_t all =
+      OPMETER_GIVEN_FLOPS | OPMETER_GIVEN_TRANSCENDENTALS | OPMETER_GIVEN_BYTES | OPMETER_GIVEN_OPTIMAL_SECONDS;
+  if (actual.given != all) fail(what + " has an unknown figure");
   // The expectations are f32 values, and one of ten digits or more is printed rounded.
   const char* names[] = {"flops", "transcendentals", "bytes"};
   const int64_t counts[] = {actual.flops, actual.transcendentals, actual.bytes};
@@ -125,12 +125,12 @@ struct Shapes {
     for (const Json& tensor : tensors.items()) {
       opmeter_shape shape{};
       shape.element_type = str(tensor["dtype"].string());
-      shape.kind = tensor.has("dims") ? OPMETER_SHAPE_ARRAY : OPMETER_SHAPE_UNRANKED;
+      shape.rank = OPMETER_UNRANKED;
       if (tensor.has("dims")) {
         auto& extents = dims.emplace_back();
         for (const Json& extent : tensor["dims"].items()) extents.push_back(extent.i64());
         shape.dims = extents.data();
-        shape.count = extents.size();
+        shape.rank = static_cast<int64_t>(extents.size());
       }
       list.push_back(shape);
     }

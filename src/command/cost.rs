@@ -6,11 +6,11 @@ mod text;
 
 use std::path::{Path, PathBuf};
 
+use super::calibrate::PeakArgs;
 use super::inputs::is_standard_stream;
 use super::terminal::Destination;
 use crate::cost::{self, analytic, hlo};
 use crate::error::Result;
-use crate::profile::Peaks;
 use tally::Tally;
 
 #[derive(Debug, clap::Args)]
@@ -29,6 +29,8 @@ pub struct Args {
     top: usize,
     #[command(flatten)]
     destination: Destination,
+    #[command(flatten, next_help_heading = "Peaks, for optimal times")]
+    peaks: PeakArgs,
 }
 
 #[derive(Clone, Copy, Debug, clap::ValueEnum)]
@@ -57,7 +59,7 @@ enum Format {
 }
 
 pub fn run(args: &Args) -> Result<()> {
-    let peaks = Peaks::default();
+    let peaks = args.peaks.read()?;
     let module =
         hlo::read(if is_standard_stream(&args.file) { Path::new("/dev/stdin") } else { &args.file })?;
     let convention = args.convention.into();

@@ -161,9 +161,9 @@ pub fn comment_length(text: &[u8], comments: Comments) -> Option<usize> {
     comment.ok().map(|(_, comment)| comment.len())
 }
 
-/// The length of the quoted string that `text` starts with, if it is closed on its line.
+/// The length of the quoted string that `text` starts with, if it is closed.
 pub fn string_length(text: &[u8]) -> Option<usize> {
-    let plain = take_till::<_, _, EmptyError>(1.., (b'"', b'\\', b'\n')).void();
+    let plain = take_till::<_, _, EmptyError>(1.., (b'"', b'\\')).void();
     let inside = repeat::<_, _, (), _, _>(0.., alt((plain, (b'\\', any).void())));
     (b'"', inside, b'"').take().parse_peek(text).ok().map(|(_, string)| string.len())
 }

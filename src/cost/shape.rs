@@ -6,11 +6,7 @@ use std::sync::Arc;
 use super::formulas::{self, Overflow};
 use crate::profile::{self, ArrayShape, Dim, Name};
 
-/// How deep tuples may nest. Whoever makes shapes checks it, so that walking one may recurse.
-pub const DEEPEST_TUPLE: usize = 64;
-pub const HIGHEST_RANK: usize = 1024;
-
-/// Cheap to clone.
+/// Cheap to clone. Whoever makes shapes limits how deep tuples nest, so walking one may recurse.
 #[derive(Clone, Debug)]
 pub struct Shape(Arc<Sizes>);
 
@@ -74,6 +70,17 @@ impl Shape {
         };
         let (elements, bytes) = (sum(Self::elements)?, sum(Self::bytes)?);
         Self::checked(Form::Tuple(members), elements, bytes)
+    }
+
+    /// Shapes that come with no layout.
+    pub fn row_major(shapes: Vec<profile::Shape>) -> Result<Vec<Self>, Overflow> {
+        let sized = |shape| match shape {
+            profile::Shape::Tuple(members) => Self::tuple(Self::row_major(members)?),
+            profile::Shape::Array(ArrayShape { element, dims }) => {
+                Self::array(Array { element, dims, minor_to_major: None, packed_bits: None })
+            }
+        };
+        shapes.into_iter().map(sized).collect()
     }
 
     fn checked(form: Form, elements: Option<u64>, bytes: Option<u64>) -> Result<Self, Overflow> {

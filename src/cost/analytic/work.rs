@@ -84,7 +84,6 @@ impl Site<'_> {
     fn dot(&self) -> Figured {
         const KEY: &str = "lhs_contracting_dims";
         let (left, contracted) = (self.operand(0)?, self.list(KEY)?);
-        self.operand(1)?;
         let extents = contracted.iter().map(|&index| dim(left, index, KEY)).collect::<Figured<Vec<_>>>()?;
         let mut outputs = elements(self.result)?;
         // Where a contracted dimension is ragged, the result leads with the groups that share it out.

@@ -2,10 +2,12 @@
 
 use super::{Reader, text, values};
 use crate::cost::formulas;
-use crate::cost::shape::{Array, DEEPEST_TUPLE, HIGHEST_RANK, Shape};
+use crate::cost::shape::{Array, Shape};
 use crate::error::Result;
 use crate::profile::Dim;
 
+const DEEPEST_TUPLE: usize = 32;
+const HIGHEST_RANK: usize = 256;
 const OVERFLOW: &str = "the size of this shape overflows 64 bits";
 
 impl Reader<'_> {

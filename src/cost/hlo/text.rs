@@ -32,7 +32,9 @@ pub fn value<'a>(input: &mut Scanner<'a>) -> Result<&'a [u8]> {
 }
 
 fn string_end(input: &Scanner, start: usize) -> Result<usize> {
-    let length = scanner::string_length(&input.rest()[start..]);
+    let text = &input.rest()[start..];
+    let runs_on = |length| text[..length].split(|&byte| byte == b'\n').skip(1).any(starts_instruction);
+    let length = scanner::string_length(text).filter(|&length| !runs_on(length));
     length.map(|length| start + length).ok_or_else(|| input.at(start).error("this string is never closed"))
 }
 

@@ -97,8 +97,9 @@ impl CostMap {
     /// Reads either form. The map's own unit holds for bytes that do not state one.
     pub fn parse(mut self, bytes: &[u8]) -> Result<Self> {
         scanner::check_size(bytes.len() as u64, LARGEST_FILE)?;
-        // Every binary entry has a control byte that text has no use for.
-        let is_binary = bytes.iter().any(|&byte| byte < b' ' && !byte.is_ascii_whitespace());
+        // Every binary entry has a control byte that text has no use for; the unit's tag is no ASCII.
+        let is_binary = bytes.starts_with(b"\x81")
+            || bytes.iter().any(|&byte| byte < b' ' && !byte.is_ascii_whitespace());
         if is_binary { binary::parse(bytes, &mut self) } else { text::parse(bytes, &mut self) }?;
         Ok(self)
     }

@@ -16,9 +16,10 @@ use crate::cost::schedule::{self, Weight};
 use crate::cost::{Convention, describe, heuristic};
 use crate::error::{Error, Result};
 use crate::ffi::args::{self, Growable};
+use crate::ffi::context::{opmeter_context, recorder};
 use crate::ffi::status::{guard, opmeter_status};
 use crate::ffi::string::opmeter_str;
-use crate::profile::{Name, Peaks};
+use crate::profile::{GraphKey, Name, OpId, Peaks};
 
 /// Exact integers, loops multiplied by their trip counts, and what is unknown kept out of sums.
 pub const OPMETER_CONVENTION_EXACT: u32 = 0;
@@ -70,7 +71,8 @@ pub type opmeter_heuristic_function = Option<
 >;
 
 /// Gives the analytic cost of `op`, with all that it calls. `estimate` arrives with no flops or
-/// transcendentals, and with the bytes of all operands and results: change what differs. Otherwise
+/// transcendentals, and with the bytes of all operands and results: change what differs, and its
+/// `given` bits to match. Otherwise
 /// as opmeter_heuristic_function.
 pub type opmeter_analytic_function = Option<
     unsafe extern "C" fn(
@@ -335,5 +337,34 @@ pub unsafe extern "C" fn opmeter_analysis_get_estimate(
             _ => costs.ops[graph][position(op, costs.ops[graph].len(), "op")?],
         };
         args::write_struct(out, &cost.into(), "out")
+    })
+}
+
+/// Describes every graph and op of the analysed module to a context, with its analytic cost, as
+/// opmeter_context_describe_graph and _describe_op would. Events recorded with the module's indices
+/// then show their names, shapes and costs. `model` is as given to opmeter_run_begin, and may be NULL.
+///
+/// If the context's memory budget runs out, what was described by then stays.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn opmeter_context_describe_module(
+    context: *mut opmeter_context,
+    model: *const c_char,
+    analysis: *const opmeter_analysis,
+) -> opmeter_status {
+    // SAFETY: the header's contract for pointers.
+    guard(|| unsafe {
+        let (recorder, results) = (recorder(context)?, opmeter_analysis::results(analysis)?);
+        let costs = results.costs.as_ref().ok_or_else(|| not_run("OPMETER_ANALYSIS_ANALYTIC"))?;
+        let model = Name::from(args::optional_bytes(model).unwrap_or_default());
+        for (index, graph) in (0..).zip(describe::graphs(&results.module, costs)) {
+            let key = GraphKey { model: model.clone(), index: Some(index) };
+            recorder.describe_graph(key.clone(), graph.name, graph.is_entry)?;
+            for (id, info) in graph.ops {
+                if let OpId::Index(op) = id {
+                    recorder.describe_op(key.clone(), op, info)?;
+                }
+            }
+        }
+        Ok(())
     })
 }

@@ -4,13 +4,14 @@ use std::ffi::{c_char, c_void};
 use std::sync::{Arc, Mutex};
 
 use super::op::opmeter_module_op;
-use super::shape::{self, Loans, opmeter_shape};
+use super::shape::{self, Loans};
 use super::{locked, position};
 use crate::cost::analytic::opcodes::Opcodes;
 use crate::cost::module::{Graph, Module};
 use crate::cost::{describe, hlo};
 use crate::error::{Error, Result};
 use crate::ffi::args::{self, Growable};
+use crate::ffi::shape::opmeter_shape;
 use crate::ffi::status::{OPMETER_OK, guard, opmeter_status};
 use crate::ffi::string::opmeter_str;
 

@@ -1,22 +1,13 @@
 //! The ops of a module, into and out of C.
 
-use super::shape::{self, Loans, opmeter_shape};
+use super::shape::{self, Loans};
 use crate::cost::module::{Attributes, Op, Operand};
 use crate::cost::shape::Shape;
 use crate::error::{Error, Result};
 use crate::ffi::args::{self, Growable};
-use crate::ffi::string::opmeter_str;
+use crate::ffi::shape::opmeter_shape;
+use crate::ffi::string::{opmeter_pair, opmeter_str};
 use crate::profile::Name;
-
-/// A named setting of an op.
-#[repr(C)]
-#[derive(Clone, Copy)]
-pub struct opmeter_module_attribute {
-    /// Such as "lhs_contracting_dims".
-    pub key: opmeter_str,
-    /// Any text. Those that the analytic model reads are in HLO's syntax, such as "{1}".
-    pub value: opmeter_str,
-}
 
 /// An op of a module: what a host adds, and what a cost function or a visitor is shown.
 #[repr(C)]
@@ -30,7 +21,7 @@ pub struct opmeter_module_op {
     pub name: opmeter_str,
     /// What reports group it under. The default is XLA's category for its type.
     pub category: opmeter_str,
-    /// The shapes of its operands.
+    /// The shapes of its operands. A dimension with a bound is given, and shown, as that bound.
     pub operands: *const opmeter_shape,
     /// For each operand, the index of the earlier op that produces it, or a negative number. May be
     /// NULL. Only the bytes of a fusion and the search for a loop's trip count need them.
@@ -41,15 +32,16 @@ pub struct opmeter_module_op {
     pub results: *const opmeter_shape,
     /// The number of results.
     pub result_count: usize,
-    /// Its attributes. A "constant" has its literal, and a "parameter" its number, as "value".
-    pub attributes: *const opmeter_module_attribute,
+    /// Its attributes. Those that the analytic model reads are in HLO's syntax, such as "{1}" for
+    /// "lhs_contracting_dims". A "constant" has its literal, and a "parameter" its number, as "value".
+    pub attributes: *const opmeter_pair,
     /// The number of attributes.
     pub attribute_count: usize,
     /// The indices of the graphs that it calls, which may be added later. A "while" has its
     /// condition and then its body; a "select-and-scatter" has its two functions in that order.
-    pub calls: *const i64,
-    /// The number of calls.
-    pub call_count: usize,
+    pub called_graphs: *const i64,
+    /// The number of called graphs.
+    pub called_graph_count: usize,
     /// What a cost map knows the op by. If no op of a module has a key, each gets
     /// `graph * 2^32 + index`.
     pub key: i64,
@@ -81,10 +73,12 @@ impl opmeter_module_op {
                 let (key, value) = (attribute.key.to_name("a key")?, attribute.value.to_name("a value")?);
                 attributes.0.push((key.unwrap_or_default(), value.unwrap_or_default()));
             }
-            let calls = args::slice(given.calls, given.call_count, "calls")?.iter().map(|&graph| {
-                usize::try_from(graph)
-                    .map_err(|_| Error::InvalidArgument(format!("calls has the graph {graph}")))
-            });
+            let calls = args::slice(given.called_graphs, given.called_graph_count, "called_graphs")?
+                .iter()
+                .map(|&graph| {
+                    usize::try_from(graph)
+                        .map_err(|_| Error::InvalidArgument(format!("called_graphs has the graph {graph}")))
+                });
             Ok(Op {
                 op_type: op_type.ok_or_else(|| Error::InvalidArgument("the op has no op_type".into()))?,
                 name: given.name.to_name("name")?.unwrap_or_default(),
@@ -104,9 +98,8 @@ impl opmeter_module_op {
     pub(super) fn lend(op: &Op, category: &Name, borrower: &mut dyn FnMut(&Self) -> u32) -> u32 {
         let text = |name: &Name| opmeter_str::borrowing(name.as_bytes());
         let pairs = op.attributes.0.iter();
-        let attributes: Vec<_> = pairs
-            .map(|(key, value)| opmeter_module_attribute { key: text(key), value: text(value) })
-            .collect();
+        let attributes: Vec<_> =
+            pairs.map(|(key, value)| opmeter_pair { key: text(key), value: text(value) }).collect();
         let producers = op.operands.iter().map(|operand| operand.producer.map_or(-1, |index| index as i64));
         let mut loans = Loans::default();
         borrower(&Self {
@@ -121,8 +114,8 @@ impl opmeter_module_op {
             result_count: op.results().len(),
             attributes: attributes.as_ptr(),
             attribute_count: attributes.len(),
-            calls: loans.numbers(op.calls.iter().map(|&graph| graph as i64).collect()),
-            call_count: op.calls.len(),
+            called_graphs: loans.numbers(op.calls.iter().map(|&graph| graph as i64).collect()),
+            called_graph_count: op.calls.len(),
             key: op.key.unwrap_or(0),
             declared_cost: op.declared_cost.unwrap_or(0),
             has_key: op.key.is_some().into(),

@@ -1,9 +1,13 @@
 //! What an analysis says about an op.
 
 use crate::cost::analytic::{Estimate, Gap, OpCost};
+use crate::cost::heuristic::Source;
 use crate::cost::schedule::Weight;
 use crate::error::{Error, Result};
 use crate::ffi::args::Growable;
+use crate::ffi::event::{
+    OPMETER_GIVEN_BYTES, OPMETER_GIVEN_FLOPS, OPMETER_GIVEN_OPTIMAL_SECONDS, OPMETER_GIVEN_TRANSCENDENTALS,
+};
 
 /// The cost comes from the library's own rules.
 pub const OPMETER_COST_BUILT_IN: u32 = 1;
@@ -76,6 +80,8 @@ pub const OPMETER_LOWER_BOUND_UNKNOWN_GROUP_SIZE: u32 = 8;
 pub struct opmeter_estimate {
     /// The sizeof of this struct.
     pub struct_size: usize,
+    /// OPMETER_GIVEN_ bits for those of the next four figures that are known.
+    pub given: u64,
     /// Arithmetic operations, with a multiply-add as two.
     pub flops: i64,
     /// Evaluations of exp, tanh and the like.
@@ -86,14 +92,6 @@ pub struct opmeter_estimate {
     pub optimal_seconds: f64,
     /// How often a loop's body was counted.
     pub trip_count: u64,
-    /// Nonzero if `flops` is known.
-    pub has_flops: u32,
-    /// Nonzero if `transcendentals` is known.
-    pub has_transcendentals: u32,
-    /// Nonzero if `bytes` is known.
-    pub has_bytes: u32,
-    /// Nonzero if `optimal_seconds` is known.
-    pub has_optimal_seconds: u32,
     /// Nonzero for a loop whose trip count was found, under OPMETER_CONVENTION_EXACT.
     pub has_trip_count: u32,
     /// OPMETER_LOWER_BOUND_ bits that say why the figures are only a lower bound, or 0.
@@ -107,6 +105,7 @@ unsafe impl Growable for opmeter_estimate {}
 
 impl From<OpCost> for opmeter_estimate {
     fn from(OpCost { estimate, trip_count, is_custom, .. }: OpCost) -> Self {
+        let bit = |is_known, bit| if is_known { bit } else { 0 };
         Self {
             struct_size: size_of::<Self>(),
             flops: estimate.flops.unwrap_or(0),
@@ -114,10 +113,10 @@ impl From<OpCost> for opmeter_estimate {
             bytes: estimate.bytes.unwrap_or(0),
             optimal_seconds: estimate.seconds.unwrap_or(0.0),
             trip_count: trip_count.unwrap_or(0),
-            has_flops: estimate.flops.is_some().into(),
-            has_transcendentals: estimate.transcendentals.is_some().into(),
-            has_bytes: estimate.bytes.is_some().into(),
-            has_optimal_seconds: estimate.seconds.is_some().into(),
+            given: bit(estimate.flops.is_some(), OPMETER_GIVEN_FLOPS)
+                | bit(estimate.transcendentals.is_some(), OPMETER_GIVEN_TRANSCENDENTALS)
+                | bit(estimate.bytes.is_some(), OPMETER_GIVEN_BYTES)
+                | bit(estimate.seconds.is_some(), OPMETER_GIVEN_OPTIMAL_SECONDS),
             has_trip_count: trip_count.is_some().into(),
             lower_bound: estimate.gaps,
             source: if is_custom { OPMETER_COST_FUNCTION } else { OPMETER_COST_BUILT_IN }.into(),
@@ -128,11 +127,12 @@ impl From<OpCost> for opmeter_estimate {
 impl opmeter_estimate {
     /// What a cost function filled in.
     pub(super) fn checked(&self) -> Result<Estimate> {
+        let has = |bit| self.given & bit != 0;
         let estimate = Estimate {
-            flops: (self.has_flops != 0).then_some(self.flops),
-            transcendentals: (self.has_transcendentals != 0).then_some(self.transcendentals),
-            bytes: (self.has_bytes != 0).then_some(self.bytes),
-            seconds: (self.has_optimal_seconds != 0).then_some(self.optimal_seconds),
+            flops: has(OPMETER_GIVEN_FLOPS).then_some(self.flops),
+            transcendentals: has(OPMETER_GIVEN_TRANSCENDENTALS).then_some(self.transcendentals),
+            bytes: has(OPMETER_GIVEN_BYTES).then_some(self.bytes),
+            seconds: has(OPMETER_GIVEN_OPTIMAL_SECONDS).then_some(self.optimal_seconds),
             gaps: Gap::each(self.lower_bound).map(|gap| gap as u32).sum(),
         };
         let counts = [estimate.flops, estimate.transcendentals, estimate.bytes];
@@ -143,3 +143,16 @@ impl opmeter_estimate {
         Ok(estimate)
     }
 }
+
+const _: () = {
+    assert!(
+        OPMETER_COST_BUILT_IN == Source::BuiltIn as u32 && OPMETER_COST_FUNCTION == Source::Function as u32
+    );
+    assert!(
+        OPMETER_COST_DECLARED == Source::Declared as u32 && OPMETER_COST_MEASURED == Source::Measured as u32
+    );
+    assert!(OPMETER_LOWER_BOUND_UNKNOWN_OP == Gap::UnknownOp as u32);
+    assert!(OPMETER_LOWER_BOUND_UNKNOWN_TRIP_COUNT == Gap::UnknownTripCount as u32);
+    assert!(OPMETER_LOWER_BOUND_UNKNOWN_SIZE == Gap::UnknownSize as u32);
+    assert!(OPMETER_LOWER_BOUND_UNKNOWN_GROUP_SIZE == Gap::UnknownGroupSize as u32);
+};

@@ -1,0 +1,2 @@
+opmeter_add_test(api SOURCES api.c)
+opmeter_add_test(lambdas SOURCES lambdas.cc LINKAGES shared)
