@@ -416,21 +416,6 @@ struct TfLiteTelemetryProfilerStruct;
 #define OPMETER_SUMMARY_ALL_ROWS -1
 
 /**
- * An array of known rank. With no dimensions it is a scalar.
- */
-#define OPMETER_SHAPE_ARRAY 0
-
-/**
- * An array whose rank is not known.
- */
-#define OPMETER_SHAPE_UNRANKED 1
-
-/**
- * A tuple of other shapes.
- */
-#define OPMETER_SHAPE_TUPLE 2
-
-/**
  * An OpCostMapProto in protobuf's text format, as TFRT writes it.
  */
 #define OPMETER_COST_MAP_TEXT 0
@@ -1667,20 +1652,6 @@ typedef struct opmeter_module_graph {
 } opmeter_module_graph;
 
 /**
- * A named setting of an op.
- */
-typedef struct opmeter_module_attribute {
-  /**
-   * Such as "lhs_contracting_dims".
-   */
-  struct opmeter_str key;
-  /**
-   * Any text. Those that the analytic model reads are in HLO's syntax, such as "{1}".
-   */
-  struct opmeter_str value;
-} opmeter_module_attribute;
-
-/**
  * An op of a module: what a host adds, and what a cost function or a visitor is shown.
  */
 typedef struct opmeter_module_op {
@@ -1701,7 +1672,7 @@ typedef struct opmeter_module_op {
    */
   struct opmeter_str category;
   /**
-   * The shapes of its operands.
+   * The shapes of its operands. A dimension with a bound is given, and shown, as that bound.
    */
   const struct opmeter_shape *operands;
   /**
@@ -1722,9 +1693,10 @@ typedef struct opmeter_module_op {
    */
   size_t result_count;
   /**
-   * Its attributes. A "constant" has its literal, and a "parameter" its number, as "value".
+   * Its attributes. Those that the analytic model reads are in HLO's syntax, such as "{1}" for
+   * "lhs_contracting_dims". A "constant" has its literal, and a "parameter" its number, as "value".
    */
-  const struct opmeter_module_attribute *attributes;
+  const struct opmeter_pair *attributes;
   /**
    * The number of attributes.
    */
@@ -1733,11 +1705,11 @@ typedef struct opmeter_module_op {
    * The indices of the graphs that it calls, which may be added later. A "while" has its
    * condition and then its body; a "select-and-scatter" has its two functions in that order.
    */
-  const int64_t *calls;
+  const int64_t *called_graphs;
   /**
-   * The number of calls.
+   * The number of called graphs.
    */
-  size_t call_count;
+  size_t called_graph_count;
   /**
    * What a cost map knows the op by. If no op of a module has a key, each gets
    * `graph * 2^32 + index`.
@@ -1836,6 +1808,10 @@ typedef struct opmeter_estimate {
    */
   size_t struct_size;
   /**
+   * OPMETER_GIVEN_ bits for those of the next four figures that are known.
+   */
+  uint64_t given;
+  /**
    * Arithmetic operations, with a multiply-add as two.
    */
   int64_t flops;
@@ -1856,22 +1832,6 @@ typedef struct opmeter_estimate {
    */
   uint64_t trip_count;
   /**
-   * Nonzero if `flops` is known.
-   */
-  uint32_t has_flops;
-  /**
-   * Nonzero if `transcendentals` is known.
-   */
-  uint32_t has_transcendentals;
-  /**
-   * Nonzero if `bytes` is known.
-   */
-  uint32_t has_bytes;
-  /**
-   * Nonzero if `optimal_seconds` is known.
-   */
-  uint32_t has_optimal_seconds;
-  /**
    * Nonzero for a loop whose trip count was found, under OPMETER_CONVENTION_EXACT.
    */
   uint32_t has_trip_count;
@@ -1887,7 +1847,8 @@ typedef struct opmeter_estimate {
 
 /**
  * Gives the analytic cost of `op`, with all that it calls. `estimate` arrives with no flops or
- * transcendentals, and with the bytes of all operands and results: change what differs. Otherwise
+ * transcendentals, and with the bytes of all operands and results: change what differs, and its
+ * `given` bits to match. Otherwise
  * as opmeter_heuristic_function.
  */
 typedef opmeter_status (*opmeter_analytic_function)(void *data,
@@ -3225,6 +3186,17 @@ opmeter_status opmeter_analysis_get_estimate(const struct opmeter_analysis *anal
                                              int64_t graph,
                                              int64_t op,
                                              struct opmeter_estimate *out);
+
+/**
+ * Describes every graph and op of the analysed module to a context, with its analytic cost, as
+ * opmeter_context_describe_graph and _describe_op would. Events recorded with the module's indices
+ * then show their names, shapes and costs. `model` is as given to opmeter_run_begin, and may be NULL.
+ *
+ * If the context's memory budget runs out, what was described by then stays.
+ */
+opmeter_status opmeter_context_describe_module(struct opmeter_context *context,
+                                               const char *model,
+                                               const struct opmeter_analysis *analysis);
 
 /**
  * Makes a layout, which the caller frees. It can have up to 16,777,216 slots.
