@@ -18,5 +18,6 @@ conformance: conformance-harness
 	@"$(BUILD)/conformance/conformance" "$$CASES"
 
 test-conformance: conformance-harness
+	@c_tests/conformance/self-test "$(BUILD)/conformance/conformance"
 	@if [[ -d $(GOLDEN) ]]; then "$(BUILD)/conformance/conformance" $(GOLDEN); \
 	else echo "SKIPPED: upstream's golden cases: there is no ../shared beside the checkout"; fi

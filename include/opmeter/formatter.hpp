@@ -130,7 +130,7 @@ class Formatter {
   static opmeter_formatter table_for(Formatter* self) noexcept {
     opmeter_formatter table{};
     table.struct_size = sizeof table;
-    table.data = self;
+    table.user_data = self;
     table.write_output = write<&Formatter::output>;
     table.write_short_summary = write<&Formatter::short_summary>;
     table.get_options = [](void* data, opmeter_summary_options* options) {

@@ -21,18 +21,18 @@ pub struct opmeter_formatter {
     /// The size of this struct.
     pub struct_size: usize,
     /// The first argument of each callback. The host owns it.
-    pub data: *mut c_void,
+    pub user_data: *mut c_void,
     /// Appends the full report to `summary`, like GetOutputString. A benchmark's file takes one call
     /// for each of its reports, and leaves out the heading of an empty one.
     pub write_output:
-        Option<unsafe extern "C" fn(data: *mut c_void, summary: *mut opmeter_summary) -> opmeter_status>,
+        Option<unsafe extern "C" fn(user_data: *mut c_void, summary: *mut opmeter_summary) -> opmeter_status>,
     /// The same for the format `tflite-short`, like GetShortSummary.
     pub write_short_summary:
-        Option<unsafe extern "C" fn(data: *mut c_void, summary: *mut opmeter_summary) -> opmeter_status>,
+        Option<unsafe extern "C" fn(user_data: *mut c_void, summary: *mut opmeter_summary) -> opmeter_status>,
     /// Changes `options`, which come filled with the format's defaults, like GetStatSummarizerOptions.
     /// Summary options in the format options win over these.
     pub get_options: Option<
-        unsafe extern "C" fn(data: *mut c_void, options: *mut opmeter_summary_options) -> opmeter_status,
+        unsafe extern "C" fn(user_data: *mut c_void, options: *mut opmeter_summary_options) -> opmeter_status,
     >,
 }
 
@@ -48,7 +48,7 @@ impl HostFormatter for opmeter_formatter {
         let mut options = opmeter_summary_options::from_tables(defaults);
         if let Some(get_options) = self.get_options {
             // SAFETY: the host vouches for its callback and data.
-            check("get_options", unsafe { get_options(self.data, &raw mut options) })?;
+            check("get_options", unsafe { get_options(self.user_data, &raw mut options) })?;
         }
         options.to_choices()
     }
@@ -64,7 +64,7 @@ impl HostFormatter for opmeter_formatter {
         // SAFETY: `call` ends with this function, before `summary` does.
         let mut call = unsafe { opmeter_summary::new(summary) };
         // SAFETY: the host vouches for its callback and data.
-        let status = unsafe { callback(self.data, &raw mut call) };
+        let status = unsafe { callback(self.user_data, &raw mut call) };
         match call.error {
             Some(message) => Err(Error::Callback(format!("the formatter's {name} failed: {message}"))),
             None => check(name, status).map(|()| call.report),

@@ -6,6 +6,8 @@ mod summary;
 
 mod formatter;
 
+mod passes;
+
 use std::sync::Arc;
 
 pub(crate) use formatter::opmeter_formatter;
