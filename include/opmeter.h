@@ -1035,21 +1035,21 @@ typedef struct opmeter_formatter {
   /**
    * The first argument of each callback. The host owns it.
    */
-  void *data;
+  void *user_data;
   /**
    * Appends the full report to `summary`, like GetOutputString. A benchmark's file takes one call
    * for each of its reports, and leaves out the heading of an empty one.
    */
-  opmeter_status (*write_output)(void *data, struct opmeter_summary *summary);
+  opmeter_status (*write_output)(void *user_data, struct opmeter_summary *summary);
   /**
    * The same for the format `tflite-short`, like GetShortSummary.
    */
-  opmeter_status (*write_short_summary)(void *data, struct opmeter_summary *summary);
+  opmeter_status (*write_short_summary)(void *user_data, struct opmeter_summary *summary);
   /**
    * Changes `options`, which come filled with the format's defaults, like GetStatSummarizerOptions.
    * Summary options in the format options win over these.
    */
-  opmeter_status (*get_options)(void *data, struct opmeter_summary_options *options);
+  opmeter_status (*get_options)(void *user_data, struct opmeter_summary_options *options);
 } opmeter_formatter;
 
 /**
@@ -2934,6 +2934,12 @@ opmeter_status opmeter_summary_get_default_report(const struct opmeter_summary *
  * Makes the report fail, whatever the callback returns, with `message` in opmeter_last_error().
  */
 opmeter_status opmeter_summary_fail(struct opmeter_summary *summary, const char *message);
+
+/**
+ * Gives the number of pass calls that have ended or failed, in every model and phase: XLA's
+ * GetPassesSize. A NULL context has had 0. It costs as much as a snapshot.
+ */
+opmeter_status opmeter_context_count_passes(struct opmeter_context *context, uint64_t *out);
 
 /**
  * Loads the capture at `path`: a file written in the "capture" format. The caller releases the
