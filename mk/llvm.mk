@@ -1,0 +1,5 @@
+.PHONY: bench-llvm
+BENCH_TARGETS += bench-llvm
+
+bench-llvm: stage
+	@python3 benches/llvm/overhead.py "$(STAGE)" "$(BUILD)/bench-llvm"

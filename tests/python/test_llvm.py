@@ -1,0 +1,248 @@
+"""The LLVM pass plugin, in stock clang and opt."""
+
+import functools
+import json
+import re
+import shutil
+from collections import Counter
+from concurrent.futures import ThreadPoolExecutor
+from types import SimpleNamespace
+
+import pytest
+
+COUNTING = "(instruction counting)"
+
+
+@pytest.fixture(scope="session")
+def toolchain(root, stage, run, tool, venv):
+    """Gives one version's programs and its plugin, which is built if it was not installed."""
+
+    @functools.cache
+    def find(major):
+        clang, opt, config = (tool(f"{name}-{major}") for name in ("clang", "opt", "llvm-config"))
+        plugin = stage / f"lib/opmeter/llvm-{major}.so"
+        if not plugin.exists():
+            cmake, folder = venv("cmake") / "bin/cmake", root / f"build/llvm-{major}"
+            options = f"-Dopmeter_DIR={stage}/lib/cmake/opmeter", f"-DLLVM_CONFIG={config}"
+            notices = run(cmake, "-S", root / "plugins/llvm", "-B", folder, *options).stderr
+            if "No LLVM plugin" in notices:
+                pytest.skip(notices.strip())
+            run(cmake, "--build", folder)
+            plugin = folder / plugin.name
+        return SimpleNamespace(clang=clang, opt=opt, plugin=plugin)
+
+    return find
+
+
+@pytest.fixture(params=[14, 19])
+def llvm(request, toolchain):
+    return toolchain(request.param)
+
+
+@pytest.fixture
+def sample(root):
+    return root / "tests/fixtures/llvm/sample.c"
+
+
+@pytest.fixture
+def profiled(llvm, run, tmp_path):
+    """Runs clang or opt with the plugin. Gives the JSON report, and standard error."""
+
+    def profile(program, *args, **env):
+        option = "-load-pass-plugin" if program == llvm.opt else "-fpass-plugin"
+        env["OPMETER_OUTPUT"] = tmp_path / "report.json"
+        result = run(program, f"{option}={llvm.plugin}", *args, env=env, cwd=tmp_path)
+        return json.loads(env["OPMETER_OUTPUT"].read_text()), result.stderr
+
+    return profile
+
+
+def by_name(rows):
+    return {row["name"]: row for row in rows}
+
+
+def counts(report):
+    return Counter({row["name"]: row["count"] for row in report["passes"]})
+
+
+def listed(log):
+    return Counter(re.findall(r"^ *Running (?:pass|analysis): (.*?) on ", log, re.M))
+
+
+def instructions(ir):
+    return len(re.findall(r"^  [^ \]]", ir, re.M))
+
+
+@pytest.mark.parametrize("level", ["-O0", "-O2"])
+def test_clang_makes_the_same_object_and_lists_the_same_passes(
+    llvm, profiled, run, sample, tmp_path, level
+):
+    compile_sample = level, "-c", sample, "-Xclang", "-fdebug-pass-manager", "-o"
+    plain = run(llvm.clang, *compile_sample, tmp_path / "plain.o")
+    report, _ = profiled(llvm.clang, *compile_sample, "profiled.o")
+    assert (tmp_path / "plain.o").read_bytes() == (tmp_path / "profiled.o").read_bytes()
+
+    expected, ours = listed(plain.stderr), counts(report)
+    assert expected and {name: ours[name] for name in expected} == expected
+    # clang's listing leaves these out.
+    assert all(re.search("PassManager|PassAdaptor", name) for name in ours - expected)
+    assert not any(report["losses"].values())
+
+
+def test_opt_lists_exactly_the_same_passes(llvm, profiled, run, sample, tmp_path):
+    run(
+        llvm.clang,
+        "-O2",
+        "-Xclang",
+        "-disable-llvm-passes",
+        "-S",
+        "-emit-llvm",
+        sample,
+        cwd=tmp_path,
+    )
+    options = "-passes=default<O3>", "-debug-pass-manager=verbose", "-S", "sample.ll"
+    report, log = profiled(llvm.opt, *options, "-o", "profiled.ll")
+    assert counts(report) == listed(log) and len(listed(log)) > 100
+    assert run(llvm.opt, *options, cwd=tmp_path).stdout == (tmp_path / "profiled.ll").read_text()
+    passes = by_name(report["passes"])
+    assert all(row["self_ns"] <= row["total_ns"] for row in passes.values())
+    inliner = passes["ModuleInlinerWrapperPass"]
+    assert (
+        inliner["self_ns"] < inliner["total_ns"] and inliner["size_before"] != inliner["size_after"]
+    )
+
+
+def test_sizes_are_those_of_the_ir(llvm, profiled, run, sample, tmp_path):
+    run(
+        llvm.clang,
+        "-O2",
+        "-Xclang",
+        "-disable-llvm-passes",
+        "-S",
+        "-emit-llvm",
+        sample,
+        cwd=tmp_path,
+    )
+    options = (
+        "-passes=function(sroa,instcombine,loop(loop-deletion),simplifycfg,simplifycfg)",
+        "-S",
+        "sample.ll",
+    )
+    report, _ = profiled(llvm.opt, *options, "-o", "after.ll")
+    before, after = (
+        instructions((tmp_path / name).read_text()) for name in ("sample.ll", "after.ll")
+    )
+    passes = by_name(report["passes"])
+    whole = passes["ModuleToFunctionPassAdaptor"]
+    assert (whole["size_before"], whole["size_after"]) == (before, after)
+    changes = {
+        name: row["size_after"] - row["size_before"]
+        for name, row in passes.items()
+        if row["sized_count"] and not re.search("PassManager|PassAdaptor", name)
+    }
+    assert sum(changes.values()) == after - before and changes["LoopDeletionPass"] < 0
+
+    report, _ = profiled(llvm.opt, *options, "-o", "after.ll", OPMETER_LLVM_SIZES=0)
+    assert not any(row["sized_count"] for row in report["passes"])
+    assert COUNTING not in by_name(report["spans"])
+
+
+def test_counting_is_charged_to_no_pass_or_manager(llvm, profiled, tmp_path):
+    body = "".join(f"  %v{n + 1} = add i32 %v{n}, 1\n" for n in range(100_000))
+    (tmp_path / "long.ll").write_text(f"define void @f(i32 %v0) {{\n{body}  ret void\n}}\n")
+    passes = ",".join(["no-op-cgscc"] * 250)
+    options = f"-passes=cgscc({passes})", "-disable-verify", "-disable-output", "long.ll"
+    report, _ = profiled(llvm.opt, *options)
+    # Counting the function 250 times dwarfs all that the passes and their managers do.
+    counting = by_name(report["spans"])[COUNTING]["total_ns"]
+    assert len(report["passes"]) >= 2
+    assert max(row["total_ns"] for row in report["passes"]) < counting
+
+
+def test_functions_are_named_and_limited(llvm, profiled, tmp_path):
+    source = "namespace n { int f(int x) { return x * 3; } int g(char c) { return c; } }"
+    (tmp_path / "two.cpp").write_text(source)
+
+    def functions(**env):
+        report, _ = profiled(llvm.clang, "-O2", "-c", "two.cpp", **env)
+        rows = [row for row in report["spans"] if row["kind"] == "default"]
+        assert sum(row["total_ns"] for row in rows) <= sum(
+            row["self_ns"] for row in report["passes"]
+        )
+        return {row["name"] for row in rows}
+
+    assert functions() == {"n::f(int)", "n::g(char)"}
+    assert len(functions(OPMETER_LLVM_FUNCTIONS=1)) == 1
+    assert functions(OPMETER_LLVM_FUNCTIONS=0) == set()
+
+
+def test_a_parallel_build_becomes_one_report(llvm, profiled, run, opmeter, sample, tmp_path):
+    (folder := tmp_path / "profiles").mkdir()
+
+    def build(number):
+        command = (
+            llvm.clang,
+            f"-fpass-plugin={llvm.plugin}",
+            "-O2",
+            "-c",
+            sample,
+            "-o",
+            f"{number}.o",
+        )
+        return run(*command, cwd=tmp_path, env={"OPMETER_OUTPUT": folder / "%p.opm"}).stderr
+
+    with ThreadPoolExecutor(4) as pool:
+        assert list(pool.map(build, range(4))) == [""] * 4
+    merged = json.loads(opmeter("report", folder, "--format", "json").stdout)
+    single, _ = profiled(llvm.clang, "-O2", "-c", sample)
+    assert counts(merged) == {name: 4 * count for name, count in counts(single).items()}
+    spans = by_name(merged["spans"])
+    assert spans["multiply"]["count"] == 4
+    ends = spans["(before the passes)"]["total_ns"] + spans["(after the passes)"]["total_ns"]
+    assert 0 < ends <= merged["outside_passes_ns"]
+
+
+def test_text_goes_to_standard_error_by_default(llvm, run, sample, tmp_path):
+    result = run(llvm.clang, f"-fpass-plugin={llvm.plugin}", "-O2", "-c", sample, cwd=tmp_path)
+    assert "InstCombinePass" in result.stderr and "multiply" in result.stderr
+    assert result.stdout == ""
+
+
+@pytest.mark.parametrize(
+    ("variable", "value"),
+    [
+        ("OPMETER_OUTPUT", "no/such/folder/%p.opm"),
+        ("OPMETER_FORMAT", "nonsense"),
+        ("OPMETER_LLVM_SIZES", "maybe"),
+        ("OPMETER_LLVM_FUNCTIONS", "-1"),
+    ],
+)
+def test_a_bad_setting_is_named_and_the_compile_goes_on(
+    llvm, run, sample, tmp_path, variable, value
+):
+    command = llvm.clang, f"-fpass-plugin={llvm.plugin}", "-O1", "-c", sample
+    (message,) = run(*command, cwd=tmp_path, env={variable: value}).stderr.splitlines()
+    assert message.startswith("opmeter: not profiling") and value.split("%")[0] in message
+    assert (tmp_path / "sample.o").exists()
+
+
+@pytest.mark.parametrize(("host", "plugin"), [(14, 19), (19, 14)])
+def test_the_plugin_of_another_version_does_not_crash_clang(
+    toolchain, run, sample, tmp_path, host, plugin
+):
+    command = (
+        toolchain(host).clang,
+        f"-fpass-plugin={toolchain(plugin).plugin}",
+        "-O1",
+        "-c",
+        sample,
+    )
+    result = run(*command, cwd=tmp_path, status=None)
+    refusal = {0: f"this plugin is for LLVM {plugin}", 1: "unable to load plugin"}
+    assert refusal[result.returncode] in result.stderr
+
+
+def test_a_missing_llvm_does_not_fail_the_build(root, run, venv, tmp_path):
+    for config in (tmp_path / "absent", shutil.which("false")):
+        command = venv("cmake") / "bin/cmake", "-S", root, "-B", tmp_path / "build"
+        assert "No LLVM plugin" in run(*command, env={"LLVM_CONFIG": config}).stderr
