@@ -1,0 +1,169 @@
+/* opmeter for ggml and llama.cpp: an evaluation callback that records each node's time, shapes,
+ * FLOPs, bytes and layer. C99 or C++. It is compiled into the host, against the host's own ggml.h,
+ * because the layout of a tensor changes between versions.
+ * SPDX-License-Identifier: Apache-2.0
+ *
+ *     opmeter_ggml *observer = opmeter_ggml_new(context, NULL);
+ *     ggml_backend_sched_set_eval_callback(scheduler, opmeter_ggml_callback, observer);
+ *
+ * For llama.cpp, put the same two in `cb_eval` and `cb_eval_user_data`. */
+#ifndef OPMETER_GGML_H
+#define OPMETER_GGML_H
+
+#include <ggml.h>
+#include <opmeter.h>
+#include <opmeter/detail/ggml_cost.h>
+#include <opmeter/detail/ggml_name.h>
+#include <stdlib.h>
+#include <string.h>
+
+/** The callback's state. It serves one scheduler, and so one thread at a time. Its fields are private. */
+typedef struct opmeter_ggml opmeter_ggml;
+
+enum { OPMETER_DETAIL_GGML_SLOTS = 32768, OPMETER_DETAIL_GGML_MOST_NODES = 28000 };
+
+typedef struct opmeter_detail_ggml_node {
+  uint64_t identity;
+  /* A hash of the shapes that it was last described with. */
+  uint64_t shapes;
+  /* 0 in a free slot. */
+  int64_t index;
+  opmeter_detail_ggml_rule rule;
+} opmeter_detail_ggml_node;
+
+struct opmeter_ggml {
+  opmeter_context *context;
+  opmeter_str model;
+  opmeter_span span;
+  opmeter_event_details details;
+  size_t node_count;
+  opmeter_detail_ggml_node nodes[OPMETER_DETAIL_GGML_SLOTS];
+};
+
+static inline opmeter_str opmeter_detail_ggml_str(const char *text) {
+  const opmeter_str string = {text, text ? strlen(text) : 0};
+  return string;
+}
+
+/* A node's op index is drawn from its identity, so that it is the same in every process.
+ * NULL if the table is full. */
+static inline opmeter_detail_ggml_node *opmeter_detail_ggml_find(opmeter_ggml *observer,
+                                                                 const struct ggml_tensor *tensor) {
+  const uint64_t identity = opmeter_detail_ggml_identity(UINT64_C(0xcbf29ce484222325), tensor, 0);
+  int64_t index = (int64_t)(100000000 + identity % 899000000);
+  /* Two nodes that draw one index also probe the same slots, so the second meets the first. */
+  for (size_t slot = (size_t)index;; slot++) {
+    opmeter_detail_ggml_node *node = &observer->nodes[slot % OPMETER_DETAIL_GGML_SLOTS];
+    if (node->index == 0) {
+      if (observer->node_count == OPMETER_DETAIL_GGML_MOST_NODES) return NULL;
+      observer->node_count++;
+      node->identity = identity;
+      node->index = index;
+      node->rule = opmeter_detail_ggml_rule_of(tensor);
+    }
+    if (node->identity == identity) return node;
+    if (node->index == index) slot = (size_t)index++;
+  }
+}
+
+static inline uint64_t opmeter_detail_ggml_mix_shape(uint64_t hash, const struct ggml_tensor *tensor) {
+  if (!tensor) return hash;
+  for (int i = 0; i < GGML_MAX_DIMS; i++) hash = hash * UINT64_C(0x100000001b3) + (uint64_t)tensor->ne[i];
+  return hash * 251 + (uint64_t)tensor->type;
+}
+
+static inline opmeter_shape opmeter_detail_ggml_shape(const struct ggml_tensor *tensor) {
+  static const char *const integers[][2] = {{"i8", "s8"}, {"i16", "s16"}, {"i32", "s32"}, {"i64", "s64"}};
+  const char *type = ggml_type_name(tensor->type);
+  for (size_t i = 0; i < sizeof integers / sizeof integers[0]; i++) {
+    if (!strcmp(type, integers[i][0])) type = integers[i][1];
+  }
+  const opmeter_shape shape = {opmeter_detail_ggml_str(type), tensor->ne, ggml_n_dims(tensor), NULL, 0};
+  return shape;
+}
+
+static inline void opmeter_detail_ggml_describe(const opmeter_ggml *observer, const struct ggml_tensor *tensor,
+                                                int64_t index) {
+  char name[GGML_MAX_NAME + 64], layer[64];
+  const struct ggml_tensor *namesake = opmeter_detail_ggml_namesake(tensor, 0);
+  if (namesake && namesake != tensor) {
+    snprintf(name, sizeof name, "%.32s(%s)", ggml_op_desc(tensor), namesake->name);
+  } else {
+    snprintf(name, sizeof name, "%s", tensor->name);
+  }
+  opmeter_detail_ggml_layer(tensor, layer, sizeof layer);
+  opmeter_shape operands[GGML_MAX_SRC];
+  const opmeter_shape result = opmeter_detail_ggml_shape(tensor);
+  opmeter_op_info op;
+  memset(&op, 0, sizeof op);
+  op.struct_size = sizeof op;
+  op.model = observer->model;
+  op.op_index = index;
+  op.name = opmeter_detail_ggml_str(name[0] ? name : NULL);
+  op.layer = opmeter_detail_ggml_str(layer[0] ? layer : NULL);
+  for (int i = 0; i < GGML_MAX_SRC; i++) {
+    if (tensor->src[i]) operands[op.operand_count++] = opmeter_detail_ggml_shape(tensor->src[i]);
+  }
+  op.operands = operands;
+  op.results = &result;
+  op.result_count = 1;
+  /* Past the context's memory budget, the node is timed without a description. */
+  (void)opmeter_context_describe_op(observer->context, &op);
+}
+
+/* Everything that can be done before the span starts is, so that the node is not charged for it. */
+static inline void opmeter_detail_ggml_begin(opmeter_ggml *observer, const struct ggml_tensor *tensor) {
+  opmeter_detail_ggml_node *node = opmeter_detail_ggml_find(observer, tensor);
+  uint64_t shapes = opmeter_detail_ggml_mix_shape(1, tensor);
+  for (int i = 0; i < GGML_MAX_SRC; i++) shapes = opmeter_detail_ggml_mix_shape(shapes, tensor->src[i]);
+  if (node && node->shapes != shapes) {
+    opmeter_detail_ggml_describe(observer, tensor, node->index);
+    node->shapes = shapes;
+  }
+  const opmeter_detail_ggml_rule rule = node ? node->rule : opmeter_detail_ggml_rule_of(tensor);
+  observer->details.given = rule.formula == OPMETER_DETAIL_GGML_UNKNOWN ? 0 : OPMETER_GIVEN_FLOPS | OPMETER_GIVEN_BYTES;
+  observer->details.flops = opmeter_detail_ggml_flops(tensor, rule);
+  observer->details.bytes = opmeter_detail_ggml_bytes(tensor, rule);
+  observer->span = opmeter_event_begin(observer->context, ggml_op_desc(tensor), OPMETER_EVENT_OP, node ? node->index : -1, 0);
+}
+
+static inline bool opmeter_detail_ggml_does_work(const struct ggml_tensor *tensor) {
+  const enum ggml_op op = tensor->op;
+  return op != GGML_OP_NONE && op != GGML_OP_VIEW && op != GGML_OP_RESHAPE && op != GGML_OP_PERMUTE &&
+         op != GGML_OP_TRANSPOSE && ggml_nelements(tensor) != 0;
+}
+
+/** Makes the state for one scheduler. `context` must outlive it. `model` is copied; it is the one that
+ * the host gives to opmeter_run_begin, or NULL for none. Returns NULL for a NULL context or for want
+ * of memory, and the callback then records nothing. */
+static inline opmeter_ggml *opmeter_ggml_new(opmeter_context *context, const char *model) {
+  const size_t model_size = model ? strlen(model) : 0;
+  opmeter_ggml *observer = context ? (opmeter_ggml *)calloc(1, sizeof(opmeter_ggml) + model_size) : NULL;
+  if (!observer) return NULL;
+  observer->context = context;
+  if (model) observer->model.data = (const char *)memcpy((char *)(observer + 1), model, model_size);
+  observer->model.size = model_size;
+  observer->details.struct_size = sizeof observer->details;
+  return observer;
+}
+
+/** Releases the state, once its scheduler computes no more. What was recorded stays in the context. */
+static inline void opmeter_ggml_free(opmeter_ggml *observer) { free(observer); }
+
+/** A ggml_backend_sched_eval_callback, whose user data is an opmeter_ggml. It never cancels a graph.
+ * While the context is stopped it asks for no node, so the scheduler runs the graph in one piece. */
+static inline bool opmeter_ggml_callback(struct ggml_tensor *tensor, bool ask, void *user_data) {
+  opmeter_ggml *observer = (opmeter_ggml *)user_data;
+  if (!observer) return !ask;
+  if (!ask) {
+    opmeter_event_end_with(observer->context, observer->span, &observer->details);
+    observer->span = 0;
+    return true;
+  }
+  const opmeter_context_prefix *prefix = (const opmeter_context_prefix *)(const void *)observer->context;
+  if (!__atomic_load_n(&prefix->enabled, __ATOMIC_RELAXED) || !opmeter_detail_ggml_does_work(tensor)) return false;
+  opmeter_detail_ggml_begin(observer, tensor);
+  return true;
+}
+
+#endif

@@ -1,0 +1,97 @@
+"""The ggml callback, against conda-forge's llama.cpp."""
+
+import json
+
+import pytest
+
+# The model of tests/fixtures/ggml/llama.c.
+BLOCKS, WIDTH, HIDDEN, VOCABULARY, CACHE, STEPS = 2, 64, 160, 48, 256, 4
+
+
+@pytest.fixture(scope="module")
+def build(root, run, tool, compile_c):
+    tool("micromamba")
+    prefix = run(root / "scripts/conda-env", "llama.cpp", "llama.cpp=9222=cpu*").stdout.strip()
+    paths = "-isystem", f"{prefix}/include", f"-L{prefix}/lib", f"-Wl,-rpath,{prefix}/lib"
+    libraries = "-lllama", "-lggml", "-lggml-base", "-lggml-cpu"
+    return lambda name: compile_c(root / "tests/fixtures/ggml" / name, *paths, *libraries)
+
+
+@pytest.fixture(scope="module")
+def decode(build, run, tmp_path_factory):
+    """Gives the capture of a prompt and three tokens, whose logits the program found unchanged."""
+    program, folder = build("llama.c"), tmp_path_factory.mktemp("llama")
+
+    def capture(attention, prompt):
+        path = folder / f"{attention}-{prompt}.opm"
+        if not path.exists():
+            run(program, folder / "model.gguf", path, attention, str(prompt))
+        return path
+
+    return capture
+
+
+@pytest.fixture
+def report(opmeter):
+    return lambda *args: json.loads(opmeter("report", "--format=json", *args).stdout)
+
+
+def flops(ops, op_type, layer):
+    return sum(op["total_flops"] for op in ops if (op["type"], op["layer"]) == (op_type, layer))
+
+
+@pytest.mark.parametrize("attention", ["plain", "flash"])
+def test_attention_and_feed_forward_matmuls_are_told_apart(decode, report, attention):
+    profile = report(decode(attention, 5))
+    ops, tokens = profile["ops"], 5 + STEPS - 1
+    projections, scores = tokens * 4 * 2 * WIDTH * WIDTH, tokens * 2 * 2 * WIDTH * CACHE
+    for block in range(BLOCKS):
+        found = [flops(ops, kind, f"blk.{block}.attn") for kind in ("MUL_MAT", "FLASH_ATTN_EXT")]
+        assert found == (
+            [projections, scores] if attention == "flash" else [projections + scores, 0]
+        )
+        assert flops(ops, "MUL_MAT", f"blk.{block}.ffn") == tokens * 3 * 2 * WIDTH * HIDDEN
+    assert flops(ops, "MUL_MAT", None) == tokens * 2 * WIDTH * VOCABULARY
+    assert all(op["bytes"] for op in ops) and not any(profile["losses"].values())
+
+
+def test_bytes_count_only_what_a_node_touches(decode, report):
+    ops = report(decode("plain", 1))["ops"]
+
+    def one(op_type, name):
+        (op,) = [op for op in ops if op["type"] == op_type and name in op["name"]]
+        return op
+
+    up = one("MUL_MAT", "ffn_up-0")
+    assert (up["operands"], up["results"]) == (["q8_0[64,160]", "f32[64]"], ["f32[160]"])
+    assert up["bytes"] == WIDTH * HIDDEN // 32 * 34 + 4 * WIDTH + 4 * HIDDEN
+    assert one("GET_ROWS", "embd")["bytes"] == 4 * WIDTH + 4 + 4 * WIDTH
+    assert one("SET_ROWS", "cache_k_l0")["bytes"] == 4 * WIDTH + 8 + 2 * WIDTH
+
+
+def test_a_node_keeps_its_row_across_rebuilds_and_processes(decode, report):
+    assert {op["count"] for op in report(decode("plain", 5))["ops"]} == {STEPS}
+    assert {op["count"] for op in report(decode("plain", 5), decode("plain", 1))["ops"]} == {
+        2 * STEPS
+    }
+    # Flash attention shifts every later node's place in the graph.
+    both = report(decode("plain", 5), decode("flash", 5))["ops"]
+    assert {op["count"] for op in both if ".ffn" in (op["layer"] or "")} == {2 * STEPS}
+
+
+def test_a_graph_without_names(build, run):
+    ops = json.loads(run(build("unnamed.cpp")).stdout)["ops"]
+    by_type = {op["type"]: op for op in ops}
+    assert sorted(op["type"] for op in ops) == [
+        "ARGSORT",
+        *["MUL_MAT"] * 3,
+        "MUL_MAT_ID",
+        *["RELU"] * 3,
+    ]
+    assert {(op["model"], op["count"]) for op in ops} == {("mlp", 2)}
+    assert by_type["MUL_MAT"]["total_flops"] == 4 * 2 * 16 * 16
+    assert by_type["MUL_MAT"]["results"] == ["f32[16,3]"]
+    experts = by_type["MUL_MAT_ID"]
+    assert experts["total_flops"] == 4 * 2 * 2 * 16 * 8
+    assert experts["total_bytes"] == 4 * 4 * (2 * 16 * 8 + 16 + 2 + 2 * 8)
+    assert by_type["ARGSORT"]["flops"] is None
