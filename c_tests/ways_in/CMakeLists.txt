@@ -1,1 +1,34 @@
-opmeter_add_test(linked SOURCES linked.c)
+set(strict -Wshadow -Wconversion -Wcast-qual -Wundef)
+
+# The oldest language versions, with stricter warnings than the other tests.
+function(use_oldest_standards target)
+  set_target_properties(${target} PROPERTIES
+    C_STANDARD 99 C_EXTENSIONS OFF CXX_STANDARD 11 CXX_EXTENSIONS OFF)
+  target_compile_options(${target} PRIVATE ${strict})
+endfunction()
+
+add_library(ways_in_headers OBJECT headers.c headers.cpp)
+target_link_libraries(ways_in_headers PRIVATE opmeter::headers)
+use_oldest_standards(ways_in_headers)
+set_source_files_properties(headers.c PROPERTIES COMPILE_OPTIONS -Wstrict-prototypes)
+set_source_files_properties(headers.cpp PROPERTIES
+  COMPILE_OPTIONS "-Wold-style-cast;-Wzero-as-null-pointer-constant;-fno-exceptions;-fno-rtti")
+
+opmeter_add_test(macros SOURCES macros.c macros_disabled.c LINKAGES shared)
+opmeter_add_test(loader SOURCES loader.c LINKAGES none
+  ENVIRONMENT "LD_LIBRARY_PATH=$<TARGET_FILE_DIR:opmeter::opmeter>")
+opmeter_add_test(wrapper SOURCES wrapper.cpp)
+
+# Two delegates, in C and in C++. With undefined symbols forbidden, neither can lean on its host's.
+add_library(ways_in_c_delegate MODULE delegate.c)
+add_library(ways_in_cpp_delegate MODULE delegate.cpp)
+foreach(delegate ways_in_c_delegate ways_in_cpp_delegate)
+  target_link_libraries(${delegate} PRIVATE opmeter::headers)
+  use_oldest_standards(${delegate})
+  # A sanitizer's runtime is in the host.
+  if(NOT CMAKE_C_FLAGS MATCHES "-fsanitize")
+    target_link_options(${delegate} PRIVATE -Wl,--no-undefined)
+  endif()
+endforeach()
+opmeter_add_test(delegate_host SOURCES delegate_host.c
+  ARGS $<TARGET_FILE:ways_in_c_delegate> $<TARGET_FILE:ways_in_cpp_delegate>)

@@ -1,0 +1,54 @@
+/*
+ * opmeter for code that does not link it. Both ways in give a table that is always safe to call:
+ * without a library, recording calls do nothing and the others return OPMETER_ERROR_NOT_FOUND.
+ * SPDX-License-Identifier: Apache-2.0
+ *
+ * A host loads the library if it is there:
+ *
+ *     const opmeter_api *api = opmeter_load(NULL);
+ *     opmeter_context *context = NULL;
+ *     api->context_new(NULL, &context);
+ *
+ * A delegate or plugin is handed its host's context, which may be NULL, and loads nothing:
+ *
+ *     opmeter_api_of(context)->telemetry_report_delegate_event(context, "MyDelegate.Init", source, 0);
+ */
+#ifndef OPMETER_LOADER_H
+#define OPMETER_LOADER_H
+
+#include <opmeter/detail/absent.h>
+#include <opmeter/inline.h>
+
+#include <dlfcn.h>
+
+/**
+ * Loads the library at `path`, or for NULL finds libopmeter.so.1 as dlopen does, and gives its table.
+ * Never NULL. The library stays loaded, and calling this again gives the same table.
+ */
+static inline const opmeter_api *opmeter_load(const char *path) {
+    const opmeter_api *(*get_api)(uint32_t);
+    const opmeter_api *api;
+    void *symbol, *library = dlopen(path ? path : "libopmeter.so.1", RTLD_NOW | RTLD_LOCAL);
+    if (!library) return opmeter_absent_api_();
+    symbol = dlsym(library, "opmeter_get_api");
+    memcpy(&get_api, &symbol, sizeof get_api); /* ISO C has no cast from data to code. */
+    api = symbol ? get_api(OPMETER_API_VERSION) : OPMETER_NULL_;
+    if (api) return api;
+    dlclose(library);
+    return opmeter_absent_api_();
+}
+
+/**
+ * The table of the copy of the library that made `context`, whether the host linked or loaded it.
+ * Never NULL. A NULL context, or a library older than this header's table, gives the idle table.
+ */
+static inline const opmeter_api *opmeter_api_of(const opmeter_context *context) {
+    if (context && opmeter_prefix_(context)->api->struct_size >= sizeof(opmeter_api))
+        return opmeter_prefix_(context)->api;
+    return opmeter_absent_api_();
+}
+
+/** Whether there is a library behind a table from one of the two calls above. */
+static inline int opmeter_api_is_loaded(const opmeter_api *api) { return api->struct_size != 0; }
+
+#endif
