@@ -113,6 +113,21 @@ def compile_c(stage, tmp_path_factory):
     return build
 
 
+@pytest.fixture(scope="session")
+def build_project(venv):
+    """Makes a folder a CMake project with the given lines, builds it, gives its build folder."""
+
+    def build(folder, lines, *options):
+        cmake = venv("cmake") / "bin/cmake"
+        preamble = "cmake_minimum_required(VERSION 3.21)\nproject(client C)\n"
+        (folder / "CMakeLists.txt").write_text(preamble + lines)
+        run_program(cmake, "-S", folder, "-B", folder / "build", *options)
+        run_program(cmake, "--build", folder / "build")
+        return folder / "build"
+
+    return build
+
+
 def forbid_skip(report):
     """Under OPMETER_NO_SKIPS, only a missing ../shared excuses a test."""
     if report.skipped and os.getenv("OPMETER_NO_SKIPS") and NO_SHARED not in str(report.longrepr):
