@@ -1,0 +1,155 @@
+"""`opmeter cost` against real jax, and the scheduler example."""
+
+import json
+import re
+
+import pytest
+
+TOTALS = ("flops", "transcendentals", "bytes_accessed")
+
+
+@pytest.fixture(scope="module")
+def programs(root, run, venv, tmp_path_factory):
+    folder = tmp_path_factory.mktemp("jax")
+    run(venv("jax") / "bin/python", root / "tests/fixtures/cost/programs.py", folder)
+    return folder
+
+
+@pytest.fixture(scope="module")
+def cost(opmeter):
+    return lambda path, *options: json.loads(
+        opmeter("cost", path, "--format", "json", *options).stdout
+    )
+
+
+def matmul_flops(report):
+    return sum(op["flops"] * op["count"] for op in report["ops"] if op["type"] == "dot")
+
+
+def test_the_xla_convention_gives_what_jax_does(programs, cost):
+    assert len(list(programs.glob("*.opt.hlo"))) >= 20
+    for path in sorted(programs.glob("*.hlo")):
+        report = cost(path, "--convention", "xla")
+        expected = json.loads(path.with_suffix(".json").read_text())
+        assert {key: report[key] for key in TOTALS} == pytest.approx(expected, rel=1e-6), path.name
+
+
+@pytest.mark.parametrize("stage_name", ["opt", "unopt"])
+def test_loops_are_multiplied_out(programs, cost, stage_name):
+    scan, unrolled, nested = (
+        cost(programs / f"{name}.{stage_name}.hlo") for name in ("scan", "unrolled", "nested_loops")
+    )
+    assert matmul_flops(scan) == matmul_flops(unrolled) == 7 * 2 * 8 * 32 * 32
+    # Beyond the unrolled form, the scan only tests its counter 8 times and steps it 7 times.
+    assert scan["flops"] == unrolled["flops"] + 15
+    assert scan["transcendentals"] == unrolled["transcendentals"]
+    assert matmul_flops(nested) == 3 * 4 * 2 * 16**3
+    assert not scan["lower_bound"]
+
+
+def test_a_lower_bound_says_why(programs, cost, opmeter):
+    (cause,) = cost(programs / "open_loop.opt.hlo")["lower_bound_causes"]
+    assert (cause["cause"], [op["type"] for op in cause["ops"]]) == (
+        "unknown_trip_count",
+        ["while"],
+    )
+    report = cost(programs / "linear_algebra.opt.hlo")
+    assert report["lower_bound"]
+    assert {op["flops"] for op in report["ops"] if op["type"] == "custom-call"} == {None}
+    text = opmeter("cost", programs / "linear_algebra.opt.hlo").stdout
+    assert re.search(f"FLOPs +at least {report['flops']:,}", text)
+    assert "lapack_spotrf" in text
+
+
+def test_the_dump_of_every_pass_is_read(programs, cost):
+    dumps = [
+        path
+        for path in (programs / "dump").glob("*.txt")
+        if path.read_text().startswith("HloModule")
+    ]
+    assert len(dumps) > 20
+    for path in dumps:
+        report = cost(path)
+        assert len(report["ops"]) == len(
+            re.findall(r"^ +(?:ROOT )?\S+ = ", path.read_text(), re.MULTILINE)
+        ), path.name
+
+
+def test_peaks_give_an_optimal_time(opmeter):
+    text = "main { a = f32[100] parameter(0) b = f32[100] negate(a) }"
+    options = ["--peak-flops", "10", "--peak-bandwidth", "400"]
+    assert (
+        json.loads(opmeter("cost", "-", "-f", "json", *options, input=text).stdout)[
+            "optimal_seconds"
+        ]
+        == 10
+    )
+    assert (
+        json.loads(opmeter("cost", "-", "-f", "json", input=text).stdout)["optimal_seconds"] is None
+    )
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        (None, "cannot read"),
+        ("main {\n  a = f32[2 parameter(0)\n}", "bad.hlo: line 2, column 13: expected"),
+        ("main { a = f32[4294967296,4294967296] parameter(0) }", "overflows"),
+        ("main { a = () call(), to_apply=main }", "cyclic call: main -> main"),
+    ],
+)
+def test_bad_modules_get_errors(opmeter, tmp_path, text, message):
+    if text is not None:
+        (tmp_path / "bad.hlo").write_text(text)
+    result = opmeter("cost", tmp_path / "bad.hlo", status=2)
+    assert message in result.stderr
+    assert result.stdout == ""
+
+
+def test_the_scheduler_uses_the_costs_of_an_earlier_process(root, run, compile_c, tmp_path):
+    scheduler = compile_c(root / "examples/scheduler/scheduler.c", "-pthread")
+    path = tmp_path / "costs.pbtxt"
+    assert "cannot read" in run(scheduler, "run", path, status=1).stderr
+
+    def plan():
+        lines = run(scheduler, "run", path).stdout.splitlines()
+        return {
+            name: (int(ns), source, place) for name, ns, _, source, place in map(str.split, lines)
+        }
+
+    run(scheduler, "record", env={"TF_TFRT_MEASURED_COST_PATH": str(path)})
+    saved = [int(value) for value in re.findall(r"value: (\d+)", path.read_text())]
+    assert [ns for ns, source, _ in plan().values() if source == "measured"] == saved
+    assert len(saved) == 4
+
+    # Real times depend on the machine's load, so the decisions are checked on fixed ones.
+    times = iter([100, 900_000, 800_000, 50])
+    path.write_text(re.sub(r"value: \d+", lambda _: f"value: {next(times)}", path.read_text()))
+    assert [name for name, (*_, place) in plan().items() if place == "inline"] == [
+        "scale",
+        "bias",
+        "check",
+    ]
+
+    path.write_text(path.read_text()[:-4])
+    assert "costs.pbtxt: line" in run(scheduler, "run", path, status=1).stderr
+
+
+def test_the_examples_in_the_docs_run(root, run, compile_c, tmp_path):
+    blocks = dict(re.findall(r"```(\w+)\n(.*?)```", (root / "docs/cost.md").read_text(), re.DOTALL))
+    (tmp_path / "step.hlo").write_text(
+        "main { q = f32[2,3,5] parameter(0) n = f32[2,3,5] negate(q)"
+        ' a = f32[2,3,5] custom-call(n), custom_call_target="flash_attention" }'
+    )
+    # The C example is C++ too once its one designated initializer is spelled out.
+    body = blocks["c"].replace(
+        "{.struct_size = sizeof total};", "{}; total.struct_size = sizeof total;"
+    )
+    (tmp_path / "docs.cc").write_text(
+        f"#include <cstdio>\n#include <opmeter/cost.hpp>\n{blocks['cpp']}"
+        f"int main() {{ {body} opmeter::Analysis with;"
+        'opmeter_module_read_hlo("step.hlo", &module);'
+        'with.run(module); printf("%d\\n", int(with.estimate()->flops)); }'
+    )
+    program = compile_c(tmp_path / "docs.cc", "-std=c++17", "-fno-exceptions")
+    assert run(program, cwd=tmp_path).stdout == f"30 FLOPs\n{30 + 4 * 2 * 3 * 3 * 5}\n"
