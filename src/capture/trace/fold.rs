@@ -353,7 +353,8 @@ impl<'a> Fold<'a> {
 /// Keeps what the trace says about an op beyond its identity.
 fn describe_ops(labels: &[Label], profile: &mut Profile) {
     for Label { role, key, name, node } in labels {
-        let is_ours = matches!(role, Role::Fixed | Role::Added) && key.index.is_some();
+        let is_ours =
+            matches!(role, Role::Fixed | Role::Added) && key.index.is_some() && !key.op_type.is_empty();
         let shown_name = (is_ours && *name != key.op_type).then(|| name.clone());
         if let Some(id) = key.op_id().filter(|_| node.is_some() || shown_name.is_some()) {
             let graph =

@@ -1,0 +1,256 @@
+"""Gives our exports to the programs that they are for."""
+
+import collections
+import contextlib
+import json
+import re
+import socket
+import subprocess
+import time
+import urllib.parse
+import urllib.request
+from pathlib import Path
+
+import pytest
+
+FIXTURES = Path(__file__).parents[1] / "fixtures/exports"
+RUNS = {"kernels": 3, "xnnpack": 5}
+CAPTURES = [*RUNS, "awkward"]
+
+
+@pytest.fixture(scope="module")
+def folder(root, run, compile_c, tflite_runtime, tmp_path_factory):
+    """NAME.opm for each of CAPTURES, and what the TFLite processes exported themselves."""
+    folder = tmp_path_factory.mktemp("exports")
+    example = root / "examples/tflite"
+    flags = [f"-I{example}", tflite_runtime, f"-Wl,-rpath,{tflite_runtime.parent}"]
+    host = compile_c(FIXTURES / "tflite_host.c", *flags)
+    for name, runs in RUNS.items():
+        endings = [".opm", ".trace.json", ".pb.gz", ".folded", ".prom"]
+        outputs = [folder / (name + ending) for ending in endings]
+        run(
+            host, example / "lstm_while_if.tflite", str(runs), str(int(name == "xnnpack")), *outputs
+        )
+    run(compile_c(FIXTURES / "awkward_host.c"), folder / "awkward.opm")
+    return folder
+
+
+@pytest.fixture(scope="module")
+def report(opmeter):
+    return lambda *paths: json.loads(opmeter("report", *paths, "--format", "json").stdout)
+
+
+@pytest.fixture(scope="module")
+def exported(folder, opmeter):
+    """The file that a process wrote itself, or else the command's export of its capture."""
+
+    def path_of(name, ending):
+        path = folder / (name + ending)
+        if not path.exists():
+            opmeter("report", folder / f"{name}.opm", "-o", path)
+        return path
+
+    return path_of
+
+
+def rows_of(result):
+    return result["ops"] + result["spans"] + result["passes"]
+
+
+def check_totals(found, expected):
+    """Both map a key to a count and a time. The timeline rounds each event's clock ticks apart."""
+    assert found.keys() == expected.keys()
+    for key, (count, total_ns) in expected.items():
+        assert tuple(found[key]) == (count, pytest.approx(total_ns, abs=count)), key
+
+
+def test_perfetto_reads_every_span_of_several_processes(folder, report, opmeter, run, tool, venv):
+    tool("node")
+    # One capture twice, as two containers with the same process id would give.
+    captures = [folder / f"{name}.opm" for name in [*CAPTURES, "awkward"]]
+    opmeter("report", *captures, "-o", folder / "all.trace.json")
+    argument = "extract_arg(arg_set_id, 'args.{}')".format
+    queries = [
+        "select name, value from stats where value > 0 and severity != 'info'",
+        f"select category, coalesce({argument('type')}, ''), count(*), sum(dur) from slice"
+        f" where dur >= 0 and {argument('code')} is null group by 1, 2",
+        f"select name, dur, count(*) from slice where dur < 0 or {argument('code')} group by 1, 2",
+        "select count(distinct upid), sum(thread.name is null or process.name is null)"
+        " from thread_track join thread using (utid) join process using (upid)",
+        "select distinct parent.name, child.name from slice child"
+        " join slice parent on child.parent_id = parent.id",
+    ]
+    script = [venv("perfetto") / "bin/python", FIXTURES / "perfetto_query.py"]
+    answers = run(*script, folder / "all.trace.json", *queries).stdout.splitlines()
+    errors, slices, others, processes, nesting = map(json.loads, answers)
+
+    assert errors == []
+    result = report(*captures)
+    expected = collections.defaultdict(lambda: [0, 0])
+    runs = [{**runs, "kind": "run", "type": "run"} for runs in result["runs"]]
+    for row in rows_of(result) + runs:
+        totals = expected["opmeter." + row["kind"], row["type"]]
+        totals[0] += row["count"]
+        totals[1] += row["total_ns"]
+
+    def decoded(name):
+        """Perfetto v52 leaves the JSON escapes in a string that has no quote in it."""
+        return name if '"' in name else json.loads(f'"{name}"')
+
+    check_totals({(kind, decoded(name)): totals for kind, name, *totals in slices}, expected)
+    assert others == [
+        ["failed: Decode", 0, 2],
+        ["failed: Invoke", 0, 2],
+        ["failed: verify: bad shape", 0, 2],
+        ["never ends", -1, 2],
+    ]
+    assert processes == [[4, 0]]
+    assert ["run", "WHILE"] in nesting and ["WHILE", "FULLY_CONNECTED"] in nesting
+
+
+@pytest.mark.parametrize("name", CAPTURES)
+def test_a_chrome_export_imports_with_the_same_rows(folder, exported, report, name):
+    def figures(result):
+        keys = ["model", "kind", "graph", "parent", "index", "type", "name"]
+        return {
+            json.dumps([row.get(key) for key in keys]): (row["count"], row["total_ns"])
+            for row in rows_of(result) + result["runs"]
+        }
+
+    original, again = report(folder / f"{name}.opm"), report(exported(name, ".trace.json"))
+    check_totals(figures(again), figures(original))
+    assert again["telemetry"] == [status for status in original["telemetry"] if status["code"]]
+    assert [row["failures"] for row in again["passes"]] == [
+        row["failures"] for row in original["passes"]
+    ]
+
+
+@pytest.mark.parametrize("name", CAPTURES)
+def test_pprof_and_folded_hold_the_same_self_time(root, folder, exported, report, run, tool, name):
+    tool("micromamba")
+    pprof = run(root / "scripts/pprof").stdout.strip()
+
+    def flat(*options):
+        limits = ["-nodecount=0", "-nodefraction=0"]
+        shown = run(pprof, "-top", *limits, *options, exported(name, ".pb.gz"))
+        assert shown.stderr == ""
+        rows = re.findall(r"^ *(\d+)(?:ns)?(?: +\S+){4}  (.*)$", shown.stdout, re.M)
+        return {frame: int(value) for value, frame in rows if int(value)}
+
+    result = report(folder / f"{name}.opm")
+    times = flat("-unit=ns")
+    in_run = times.get("run", 0)
+    assert sum(times.values()) - in_run == sum(row["self_ns"] for row in rows_of(result))
+    # The recorder's own work is unattributed too, but is in no frame.
+    assert in_run <= sum(runs["unattributed_ns"] + runs["count"] for runs in result["runs"])
+    calls = sum(row["count"] for row in rows_of(result) + result["runs"])
+    assert sum(flat("-sample_index=calls").values()) == calls
+
+    leaves = collections.Counter()
+    lines = exported(name, ".folded").read_text().splitlines()
+    for line in lines:
+        stack, self_ns = line.rsplit(" ", 1)
+        leaves[stack.split(";")[-1]] += int(self_ns)
+    assert sorted(leaves.values()) == sorted(times.values())
+    if name == "awkward":
+        assert "</script><b> #1" in times
+    else:
+        assert any(re.match(r"run;WHILE #\d+;.* #\d+:\d+ ", line) for line in lines)
+
+
+@pytest.mark.parametrize("name", CAPTURES)
+def test_promtool_finds_no_fault(exported, run, tool, name):
+    metrics = exported(name, ".prom").read_text()
+    assert "opmeter_op_duration_seconds_bucket{" in metrics
+    checked = run(tool("promtool"), "check", "metrics", input=metrics)
+    assert checked.stdout + checked.stderr == ""
+
+
+@contextlib.contextmanager
+def server(log, *command):
+    """Runs a server on a free loopback port, and gives its address."""
+    with socket.create_server(("127.0.0.1", 0)) as probe:
+        address = f"127.0.0.1:{probe.getsockname()[1]}"
+    with log.open("w") as output:
+        child = subprocess.Popen([*command, f"--web.listen-address={address}"], stderr=output)
+    try:
+        yield address
+    finally:
+        child.kill()
+        child.wait()
+
+
+def query(address, expression):
+    """Each sample's labels and value."""
+    url = f"http://{address}/api/v1/query?" + urllib.parse.urlencode({"query": expression})
+    with urllib.request.build_opener(urllib.request.ProxyHandler({})).open(
+        url, timeout=60
+    ) as reply:
+        samples = json.load(reply)["data"]["result"]
+    return [(sample["metric"], float(sample["value"][1])) for sample in samples]
+
+
+@pytest.fixture(scope="module")
+def prometheus(folder, exported, tool, tmp_path_factory):
+    """A Prometheus that has twice scraped a node_exporter that reads every process's file."""
+    for name in CAPTURES:
+        exported(name, ".prom")
+    home = tmp_path_factory.mktemp("prometheus")
+    exporter = [
+        tool("prometheus-node-exporter"),
+        "--collector.disable-defaults",
+        "--collector.textfile",
+        f"--collector.textfile.directory={folder}",
+    ]
+    command = [
+        tool("prometheus"),
+        f"--config.file={home}/config.yml",
+        f"--storage.tsdb.path={home}/data",
+    ]
+    with server(home / "exporter.log", *exporter) as target:
+        job = {
+            "job_name": "node",
+            "scrape_interval": "1s",
+            "static_configs": [{"targets": [target]}],
+        }
+        (home / "config.yml").write_text(json.dumps({"scrape_configs": [job]}))
+        with server(home / "prometheus.log", *command) as address:
+            deadline = time.monotonic() + 120
+            while time.monotonic() < deadline:
+                with contextlib.suppress(OSError):
+                    if query(address, "sum_over_time(up[5m]) >= 2"):
+                        break
+                time.sleep(0.25)
+            else:
+                pytest.fail("".join(log.read_text() for log in home.glob("*.log")))
+            yield address
+        assert "level=error" not in (home / "exporter.log").read_text()
+
+
+def test_prometheus_sums_the_processes(prometheus, folder, report):
+    def total(metric, by=""):
+        # Unlike a plain selector, this still answers after a scrape that timed out.
+        samples = query(prometheus, f"sum by ({by}) (last_over_time({metric}[5m]))")
+        return {labels.get(by): value for labels, value in samples}
+
+    assert total("node_textfile_scrape_error") == {None: 0}
+    assert total("opmeter_run_duration_seconds_count") == {None: sum(RUNS.values())}
+    assert sorted(total("opmeter_run_duration_seconds_count", "pid").values()) == [3, 5]
+    assert total("opmeter_telemetry_failures_total", "name")["Decode"] == 2
+
+    calls, seconds = collections.Counter(), collections.Counter()
+    for op in (op for name in RUNS for op in report(folder / f"{name}.opm")["ops"]):
+        calls[op["type"]] += op["count"]
+        seconds[op["type"]] += op["total_ns"] / 1e9
+    tflite = 'label_build_id=""'
+    assert total(f"opmeter_op_calls_total{{{tflite}}}", "type") == calls
+    assert total(f'opmeter_op_duration_seconds_bucket{{{tflite},le="+Inf"}}', "type") == calls
+    assert total(f"opmeter_op_duration_seconds_sum{{{tflite}}}", "type") == pytest.approx(seconds)
+    assert total("opmeter_pass_failures_total", "label_build_id") == {'a"b\\c\\nd': 1}
+
+
+def test_the_documented_queries_find_series(prometheus, root):
+    queries = re.findall(r"```promql\n(.*?)```", (root / "docs/exports.md").read_text(), re.S)
+    assert len(queries) >= 5
+    for expression in queries:
+        assert query(prometheus, expression), expression
