@@ -3,8 +3,9 @@
 
 mod check;
 mod codec;
-pub mod diff;
 mod file;
+#[cfg(test)]
+mod fixture;
 mod limits;
 mod schema;
 #[cfg(test)]

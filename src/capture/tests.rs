@@ -4,11 +4,11 @@ use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::Arc;
 
 use super::codec::encode_unchecked;
-use super::diff::DiffFormat;
 use super::file::{frame, from_bytes, read, to_bytes};
 use super::limits;
 use super::wire::Encoder;
 use crate::error::Error;
+use crate::format::diff::DiffFormat;
 use crate::format::{Format, Options};
 use crate::profile::compare::sample::Dice;
 use crate::profile::compare::{Comparison, DiffOptions, Merger, Side};

@@ -7,7 +7,7 @@ use clap::builder::PossibleValuesParser;
 
 use super::choices::{one_of, row_limit};
 use super::inputs;
-use super::terminal::Destination;
+use super::terminal::{self, Destination};
 use crate::error::{Error, Result};
 use crate::format::report::{Grouping, SortKey, ViewOptions};
 use crate::format::{Format, Options};
@@ -106,6 +106,11 @@ pub fn run(args: &Args) -> Result<()> {
     }
     let options =
         Options { view: args.view.to_options(args.destination.wants_colour()), ..Options::default() };
+    if format.name == "capture" && (options.view.is_filtered() || options.view.limit.is_some()) {
+        terminal::say(
+            "warning: a capture keeps every row; --filter, --model, --graph, --kind and --top are ignored",
+        );
+    }
     args.destination.check()?;
     inputs::check_standard_input(args.files.iter())?;
 

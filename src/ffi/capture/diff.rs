@@ -3,12 +3,12 @@
 use std::ffi::c_char;
 use std::path::Path;
 
-use crate::capture::diff::DiffFormat;
 use crate::error::{Error, Result};
 use crate::ffi::args::{self, Growable};
 use crate::ffi::profile::opmeter_profile;
 use crate::ffi::report::{opmeter_buffer, opmeter_format_options};
 use crate::ffi::status::{guard, opmeter_status};
+use crate::format::diff::DiffFormat;
 use crate::output;
 use crate::profile::Phase;
 use crate::profile::compare::{Comparison, Diff, DiffOptions, Side};

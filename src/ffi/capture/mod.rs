@@ -4,6 +4,8 @@ mod load;
 
 mod diff;
 
+mod changes;
+
 use super::args;
 use super::profile::opmeter_profile;
 use crate::error::{Error, Result};

@@ -8,6 +8,8 @@ use super::{Side, Statistic};
 const FEWEST_ROWS: usize = 3;
 /// The most that the other rows count for in one row's variance: as much as three captures a side.
 const MOST_PRIOR_FREEDOM: usize = 4;
+/// In medians of the rows' distances from the drift; four deviations of a normal distribution.
+const UNUSUAL_SIZE: f64 = 6.0;
 
 /// What the rows have in common, by one statistic.
 pub struct Background {
@@ -17,12 +19,19 @@ pub struct Background {
     /// `None` with too few rows.
     pub drift: Option<Difference>,
     pub prior: Prior,
+    /// How far a row may lie from the drift, since a slower machine does not slow all code alike.
+    pub unevenness: f64,
 }
 
 impl Background {
     pub fn of(rows: &[Track], sides: &[Side], statistic: Statistic) -> Self {
-        let mut background =
-            Self { statistic, offsets: vec![0.0; sides.len()], drift: None, prior: Prior::default() };
+        let mut background = Self {
+            statistic,
+            offsets: vec![0.0; sides.len()],
+            drift: None,
+            prior: Prior::default(),
+            unevenness: 0.0,
+        };
         // A row that is too quick for the clock would look steady whatever the machine did.
         let is_measured = |row: &&Track| row.points.iter().all(|point| point.ns(statistic) > point.calls);
         let rows: Vec<&Track> =
@@ -39,16 +48,21 @@ impl Background {
         }
         let mut by_side = [Vec::new(), Vec::new()];
         for (capture, distances) in distances.iter_mut().enumerate() {
-            if let Some(offset) = median(distances) {
+            if let Some(offset) = median_nearest_zero(distances) {
                 background.offsets[capture] = offset;
                 by_side[sides[capture] as usize].push(offset);
             }
         }
         let [base, new] = by_side;
-        background.drift = Some(Difference::between(base, new));
+        let drift = Difference::between(base, new);
+        background.drift = Some(drift);
 
-        let differences = rows.iter().map(|row| background.net(row)).filter(|net| net.freedom > 0);
-        let mut variances: Vec<f64> = differences.map(|net| net.variance).collect();
+        let differences: Vec<Difference> = rows.iter().map(|row| background.net(row)).collect();
+        let mut sizes: Vec<f64> = differences.iter().map(|net| net.change.abs()).collect();
+        let usual_size = median_nearest_zero(&mut sizes).unwrap_or(0.0);
+        background.unevenness = (UNUSUAL_SIZE * usual_size).min(drift.change.abs() / 2.0);
+        let mut variances: Vec<f64> =
+            differences.iter().filter(|net| net.freedom > 0).map(|net| net.variance).collect();
         if let Some(variance) = median(&mut variances) {
             let freedom = (variances.len() - 1).min(MOST_PRIOR_FREEDOM);
             background.prior = Prior { variance, freedom };
@@ -65,6 +79,12 @@ impl Background {
     pub fn net(&self, track: &Track) -> Difference {
         difference(track, &|point| point.level(self.statistic) - self.offsets[point.capture])
     }
+}
+
+/// If exactly half of the rows changed, that is their own doing and no drift.
+fn median_nearest_zero(values: &mut [f64]) -> Option<f64> {
+    median(values)?;
+    Some(0.0_f64.clamp(values[(values.len() - 1) / 2], values[values.len() / 2]))
 }
 
 fn difference(track: &Track, level: &dyn Fn(&Point) -> f64) -> Difference {

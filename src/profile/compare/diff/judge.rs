@@ -3,7 +3,7 @@
 use super::drift::Background;
 use super::gather::Comparison;
 use super::noise::{Difference, Prior, mean, median};
-use super::track::{Track, Tracks};
+use super::track::{Point, Track, Tracks};
 use super::{Change, Diff, DiffOptions, Drift, FailureKey, Note, Shift, Side, Statistic, Verdict};
 
 /// The chance that noise alone gets any row past its limit, by one statistic and in either
@@ -63,12 +63,16 @@ pub fn diff(comparison: &Comparison, new_failures: Vec<(FailureKey, u64)>, more_
     Diff { options, base_captures, new_captures, verdict, drift, totals, changes, new_failures, notes }
 }
 
-/// Ties keep the order of their keys.
-fn largest_first(changes: Vec<Change>) -> Vec<Change> {
-    let sizes = changes.iter().map(|change| !change.change_ns.abs().to_bits());
-    let mut order: Vec<(u64, usize)> = sizes.zip(0..).collect();
+/// A large row's noise can outweigh a small row's real change, so changes that noise explains come
+/// last, and count for less the more easily it does. Ties keep the order of their keys.
+fn largest_first(changes: Vec<(Change, f64)>) -> Vec<Change> {
+    let rank = |(change, certainty): &(Change, f64)| {
+        // Floats without a sign compare as their bits do, and leave the top one free.
+        !(u64::from(*certainty >= 1.0) << 63 | (change.change_ns * certainty.powi(2)).abs().to_bits())
+    };
+    let mut order: Vec<(u64, usize)> = changes.iter().map(rank).zip(0..).collect();
     order.sort_unstable();
-    order.into_iter().map(|(_, position)| changes[position].clone()).collect()
+    order.into_iter().map(|(_, position)| changes[position].0.clone()).collect()
 }
 
 /// One way of looking at one track. Changes are logarithms of ratios.
@@ -93,6 +97,11 @@ impl Finding {
         } else {
             Verdict::Improvement
         }
+    }
+
+    /// 1 unless noise is known to explain the change, and then the share of the noise that it is.
+    fn certainty(&self) -> f64 {
+        self.noise.filter(|_| !self.exceeds_noise).map_or(1.0, |noise| (self.change.abs() / noise).min(0.99))
     }
 
     fn shift(&self) -> Shift {
@@ -150,9 +159,10 @@ impl Judge {
         }
     }
 
-    fn row(&self, row: &Track) -> Change {
+    /// The row's change, and how certain it is.
+    fn row(&self, row: &Track) -> (Change, f64) {
         if !row.is_on_both_sides() {
-            return unmatched(row);
+            return (unmatched(row), 1.0);
         }
         // Half of the chance is shared equally and half by time, so large rows need less evidence.
         let share = time(row, Side::Base, Statistic::Typical).unwrap_or(0.0) / self.all_rows_ns.max(1.0);
@@ -173,7 +183,7 @@ impl Judge {
                 verdict = Verdict::Inconclusive;
             }
         }
-        matched(row, &finding, verdict)
+        (matched(row, &finding, verdict), finding.certainty())
     }
 
     /// A total has changed if it did so by more than its rows have in common, as when an op is added,
@@ -184,7 +194,9 @@ impl Judge {
         }
         let DiffOptions { threshold, max_drift, .. } = self.options;
         let chance = CHANCE / self.total_count as f64;
-        let measured = self.find(total, View::AsMeasured, chance);
+        // A busier machine stretches the mean far more than it does the typical run.
+        let steadier = if total.has_typical { &self.by_typical } else { &self.by_mean };
+        let measured = self.test(total, steadier, View::AsMeasured, chance);
         if is_decided(measured.verdict(max_drift)) {
             return matched(total, &measured, measured.verdict(max_drift));
         }
@@ -224,34 +236,39 @@ impl Judge {
             View::WithoutDrift => (background.net(track), background.prior),
         };
         let Difference { change, gap, .. } = difference;
-        let noise = difference.noise(prior, chance);
+        let least_noise = if view == View::WithoutDrift { background.unevenness } else { 0.0 };
+        let noise = difference.noise(prior, chance).map(|noise| noise.max(least_noise));
 
-        let relative_error = |side| {
-            let errors = track.values(side, &|point| point.error_ns / point.ns(Statistic::Mean).max(1.0));
-            mean(&errors).unwrap_or(0.0).powi(2) / errors.len() as f64
+        let squared_error = |side| {
+            let squares = track.values(side, &|point| point.error_ns.powi(2));
+            mean(&squares).unwrap_or(0.0) / squares.len() as f64
         };
-        let sampling = OBVIOUS_ERRORS * (relative_error(Side::Base) + relative_error(Side::New)).sqrt();
-        let change_ns = time(track, Side::Base, statistic).unwrap_or(0.0) * change.exp_m1();
+        let sampling_ns = OBVIOUS_ERRORS * (squared_error(Side::Base) + squared_error(Side::New)).sqrt();
+        let base_ns = time(track, Side::Base, statistic).unwrap_or(0.0).max(1.0);
+        let size_ns = (base_ns * change.exp_m1()).abs();
+        let has_enough =
+            |point: &Point| point.observed_calls >= OBVIOUS_CALLS || point.observed_ns >= OBVIOUS_NS;
         let is_obvious = gap >= OBVIOUS_RATIO.ln()
-            && change_ns.abs() >= OBVIOUS_SHARE * self.all_rows_ns
-            && track
-                .points
-                .iter()
-                .all(|at| at.observed_calls >= OBVIOUS_CALLS || at.observed_ns >= OBVIOUS_NS)
-            && (statistic == Statistic::Typical || change.abs() > sampling);
+            && size_ns >= OBVIOUS_SHARE * self.all_rows_ns
+            && track.points.iter().all(has_enough)
+            && (statistic == Statistic::Typical || size_ns > sampling_ns);
+        let smaller_ns = base_ns * change.min(0.0).exp();
         Finding {
             statistic,
             change,
             noise,
-            tolerance: noise.unwrap_or(sampling),
+            tolerance: noise.unwrap_or((sampling_ns / smaller_ns).ln_1p()),
             exceeds_noise: is_obvious || noise.is_some_and(|noise| change.abs() > noise),
         }
     }
 }
 
-/// The median over a side's captures.
+/// The median over a side's captures. Between two middle values it is geometric, as changes are.
 fn time(track: &Track, side: Side, statistic: Statistic) -> Option<f64> {
-    median(&mut track.values(side, &|point| point.ns(statistic)))
+    let mut times = track.values(side, &|point| point.ns(statistic));
+    let plain = median(&mut times)?;
+    let (lower, upper) = (times[(times.len() - 1) / 2], times[times.len() / 2]);
+    Some(if 0.0 < lower && lower < upper { (lower * upper).sqrt() } else { plain })
 }
 
 fn describe(track: &Track, statistic: Statistic, verdict: Verdict) -> Change {

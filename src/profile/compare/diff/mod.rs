@@ -161,7 +161,7 @@ pub struct Diff {
     pub drift: Option<Drift>,
     /// By model.
     pub totals: Vec<Change>,
-    /// Every row, the largest `change_ns` first, whatever its sign.
+    /// Every row, the largest `change_ns` first whatever its sign; but what noise explains comes last.
     pub changes: Vec<Change>,
     /// What failed in the new captures and in none of the base's, and how often.
     pub new_failures: Vec<(FailureKey, u64)>,

@@ -280,3 +280,35 @@ fn only_failures_that_the_base_lacks_are_new() {
     let found: Vec<_> = diff.new_failures.iter().map(|(key, count)| (key.name.to_string(), *count)).collect();
     assert_eq!((diff.verdict, found), (Verdict::Regression, vec![("Invoke".into(), 6), ("cse".into(), 8)]));
 }
+
+#[test]
+fn a_call_interrupted_in_every_capture_is_not_an_obvious_change() {
+    let setup = Setup { runs: 50, ..Setup::default() };
+    let (base, mut new) = record(&setup, &setup);
+    for (profile, ms) in new.iter_mut().zip([8, 15, 60]) {
+        call(profile, op(5), ms * 1_000_000);
+    }
+    assert_eq!(compare(&base, &new).verdict, Verdict::Unchanged);
+}
+
+#[test]
+fn a_real_change_outranks_a_larger_one_that_noise_explains() {
+    let setup = Setup::default();
+    let mut dice = Dice::new(7);
+    let mut record =
+        |setup: &Setup, factors: [f64; 3]| factors.map(|by| setup.scaled(0..1, by).capture(&mut dice));
+    let diff = compare(&record(&setup, [0.6, 1.0, 1.4]), &record(&setup.scaled(4..5, 1.3), [0.7, 1.3, 1.5]));
+    assert_eq!((&diff.changes[0].key, &diff.changes[1].key), (&op(4), &op(0)));
+    assert!(
+        diff.changes[1].verdict == Verdict::Inconclusive
+            && diff.changes[1].change_ns > diff.changes[0].change_ns
+    );
+}
+
+#[test]
+fn half_of_the_ops_slowing_down_is_not_drift() {
+    let base = Setup::default();
+    let diff = simulate(&base, &base.scaled(0..4, 1.3));
+    assert_eq!(with_verdict(&diff, Verdict::Regression), [0, 1, 2, 3]);
+    assert_eq!(with_verdict(&diff, Verdict::Unchanged).len(), 4);
+}

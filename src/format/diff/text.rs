@@ -54,11 +54,12 @@ fn headline(diff: &Diff) -> String {
     for (verdict, word) in [
         (Verdict::Regression, "slower"),
         (Verdict::Improvement, "faster"),
+        (Verdict::Inconclusive, "in doubt"),
         (Verdict::Added, "added"),
         (Verdict::Removed, "removed"),
     ] {
         if diff.totals.iter().any(|total| total.verdict == verdict && total.shift.is_some()) {
-            parts.push(format!("{word} overall"));
+            parts.push(format!("total {word}"));
         }
         match diff.changes.iter().filter(|change| change.verdict == verdict).count() {
             0 => {}
@@ -99,7 +100,7 @@ fn failures(page: &mut Page, diff: &Diff, limit: usize) {
         Column::Number("count"),
         Column::Text("model"),
         Column::Text("name"),
-        Column::Text("where"),
+        Column::Text("op"),
         Column::Text("failure"),
     ]);
     for (key, count) in diff.new_failures.iter().take(limit) {
@@ -108,7 +109,7 @@ fn failures(page: &mut Page, diff: &Diff, limit: usize) {
                 place(&RowKey { graph, index: op, ..RowKey::new(Kind::Op, "") }),
                 format!("source {source}, code {code}"),
             ),
-            FailureOrigin::Pass { error } => ("pass".to_owned(), error.to_string()),
+            FailureOrigin::Pass { error } => ("(pass)".to_owned(), error.to_string()),
         };
         let cells = vec![units::count(*count), key.model.to_string(), key.name.to_string(), place, failure];
         table.row(Style::Red, cells);
@@ -132,7 +133,7 @@ fn section(page: &mut Page, title: &str, changes: &[&Change], limit: Option<usiz
         Column::Number("new"),
         Column::Text("by"),
         Column::Text("model"),
-        Column::Text("where"),
+        Column::Text("op"),
         Column::Text("type"),
         Column::Text("name"),
         Column::Text("calls"),
@@ -193,18 +194,22 @@ fn noise(fraction: f64) -> String {
     if fraction < 9.995 { units::percent(fraction) } else { ">999%".to_owned() }
 }
 
-/// An op's graph, partition and index, like `0/31/4`; for other rows, the kind.
+/// Where an op is; for other rows, what they are.
 fn place(key: &RowKey) -> String {
-    if !key.kind.is_op() {
-        return if key.kind == Kind::Pass { "pass" } else { "span" }.to_owned();
+    match key.kind {
+        Kind::Pass => "(pass)".to_owned(),
+        kind if kind.is_op() => place_of(key),
+        _ => "(span)".to_owned(),
     }
-    let partition = key.parent.as_ref().map(|partition| match partition {
-        Partition::Index(index) => index.to_string(),
-        Partition::Named(name) => name.to_string(),
+}
+
+fn place_of(key: &RowKey) -> String {
+    let graph = key.graph.map(|graph| format!("{graph}:")).unwrap_or_default();
+    let partition = key.parent.as_ref().map_or_else(String::new, |partition| match partition {
+        Partition::Index(index) => format!("{index}/"),
+        Partition::Named(_) => "/".to_owned(),
     });
-    let parts =
-        [key.graph.map(|graph| graph.to_string()), partition, key.index.map(|index| index.to_string())];
-    parts.into_iter().flatten().collect::<Vec<_>>().join("/")
+    key.index.map_or_else(String::new, |index| format!("{graph}{partition}{index}"))
 }
 
 fn sign(value: f64) -> &'static str {
