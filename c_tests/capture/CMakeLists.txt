@@ -1,0 +1,2 @@
+opmeter_add_test(profiles SOURCES profiles.c)
+opmeter_add_test(checkpoints SOURCES checkpoints.c)
