@@ -416,6 +416,36 @@ struct TfLiteTelemetryProfilerStruct;
 #define OPMETER_SUMMARY_ALL_ROWS -1
 
 /**
+ * The change is within the threshold.
+ */
+#define OPMETER_VERDICT_UNCHANGED 1
+
+/**
+ * Slower, by more than the threshold and more than noise. For a whole diff, also a new failure.
+ */
+#define OPMETER_VERDICT_REGRESSION 2
+
+/**
+ * Faster, by more than the threshold and more than noise.
+ */
+#define OPMETER_VERDICT_IMPROVEMENT 3
+
+/**
+ * Noise or drift could explain the change, or there is too little data to judge.
+ */
+#define OPMETER_VERDICT_INCONCLUSIVE 4
+
+/**
+ * Only the new profiles have the row.
+ */
+#define OPMETER_VERDICT_ADDED 5
+
+/**
+ * Only the base profiles have the row.
+ */
+#define OPMETER_VERDICT_REMOVED 6
+
+/**
  * An OpCostMapProto in protobuf's text format, as TFRT writes it.
  */
 #define OPMETER_COST_MAP_TEXT 0
@@ -1624,6 +1654,91 @@ typedef struct opmeter_diff_options {
    */
   uint32_t reserved;
 } opmeter_diff_options;
+
+/**
+ * The outcome of a comparison. The "json" format also lists its new failures and its notes.
+ */
+typedef struct opmeter_diff_summary {
+  /**
+   * `sizeof(opmeter_diff_summary)`, set by the caller.
+   */
+  size_t struct_size;
+  /**
+   * An OPMETER_VERDICT_ value, other than added and removed.
+   */
+  uint32_t verdict;
+  /**
+   * Not 0 if the sides share enough rows for `drift` to be known.
+   */
+  uint32_t has_drift;
+  /**
+   * The change that the rows have in common, as a fraction: 0.1 is 10% slower.
+   */
+  double drift;
+  /**
+   * The number of rows for opmeter_diff_get_change.
+   */
+  size_t change_count;
+  /**
+   * The number of models for opmeter_diff_get_total.
+   */
+  size_t total_count;
+  /**
+   * How many distinct failures the new profiles have that none of the base's has.
+   */
+  size_t new_failure_count;
+} opmeter_diff_summary;
+
+/**
+ * How one row's self time, or one model's total time, changed. Its strings last until the diff is
+ * freed.
+ */
+typedef struct opmeter_change {
+  /**
+   * `sizeof(opmeter_change)`, set by the caller.
+   */
+  size_t struct_size;
+  /**
+   * Which row it is. Of a total's, only the phase and the model have a meaning.
+   */
+  struct opmeter_identity id;
+  /**
+   * An OPMETER_VERDICT_ value.
+   */
+  uint32_t verdict;
+  /**
+   * Not 0 if the times are per run. Otherwise they are for a profile as long as the base's.
+   */
+  uint32_t is_per_run;
+  /**
+   * Not 0 if the times rest on the faster half of the calls, because their mean was too noisy.
+   */
+  uint32_t is_typical;
+  /**
+   * Not 0 if `noise` is known, which takes three profiles in all.
+   */
+  uint32_t has_noise;
+  /**
+   * The median over the base profiles. Means nothing for an added row.
+   */
+  double base_ns;
+  /**
+   * The median over the new profiles. Means nothing for a removed row.
+   */
+  double new_ns;
+  /**
+   * The time lost, or gained if negative. For a row, drift has been taken out.
+   */
+  double change_ns;
+  /**
+   * The same as a fraction of `base_ns`. Means nothing for an added or a removed row.
+   */
+  double change;
+  /**
+   * The largest `change` that noise could explain.
+   */
+  double noise;
+} opmeter_change;
 
 /**
  * A graph of a module: what a host adds, and what a visitor is shown.
@@ -3007,6 +3122,28 @@ opmeter_status opmeter_diff_write_buffer(const struct opmeter_diff *diff,
                                          const char *format,
                                          const struct opmeter_format_options *options,
                                          struct opmeter_buffer **out);
+
+/**
+ * Gives the overall verdict, and the sizes of the diff's tables.
+ */
+opmeter_status opmeter_diff_get_summary(const struct opmeter_diff *diff,
+                                        struct opmeter_diff_summary *out);
+
+/**
+ * Gives one row. The largest `change_ns` comes first, whatever its sign, but changes that noise
+ * explains come after all others. An index past the end gives OPMETER_ERROR_NOT_FOUND.
+ */
+opmeter_status opmeter_diff_get_change(const struct opmeter_diff *diff,
+                                       size_t index,
+                                       struct opmeter_change *out);
+
+/**
+ * Gives one model's total: the time of its runs, or the sum of its rows if it has no runs. An index
+ * past the end gives OPMETER_ERROR_NOT_FOUND.
+ */
+opmeter_status opmeter_diff_get_total(const struct opmeter_diff *diff,
+                                      size_t index,
+                                      struct opmeter_change *out);
 
 /**
  * Makes an empty module.
