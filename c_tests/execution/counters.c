@@ -162,6 +162,30 @@ static void after_a_reset_events_take_the_place_of_counters(void) {
   opmeter_profile_free(profile);
 }
 
+static void an_analysed_module_gives_counters_their_types_costs_and_callees(void) {
+  const char *hlo =
+      "HloModule m\n"
+      "answer { ROOT i = f32[1000] iota(), iota_dimension=0 }\n"
+      "ENTRY main { p = f32[] parameter(0)\n ROOT c = f32[1000] call(), to_apply=answer }\n";
+  opmeter_module *module;
+  opmeter_analysis *analysis;
+  CHECK_OK(opmeter_module_parse_hlo(hlo, strlen(hlo), &module));
+  CHECK_OK(opmeter_analysis_new(NULL, &analysis));
+  CHECK_OK(opmeter_analysis_run(analysis, module, NULL));
+  opmeter_context_reset(context);
+  CHECK_OK(opmeter_context_describe_module(context, NULL, analysis));
+  opmeter_analysis_free(analysis);
+  opmeter_module_free(module);
+  CHECK_OK(opmeter_context_add_counters(context, layout, one_run, NULL, SLOTS));
+  opmeter_profile *profile = snapshot();
+  CHECK_CONTAINS(report(profile, "xla-profile", NULL), "0.500B/cycle :: %i = f32[1000]{0} iota()");
+  opmeter_row call = {.struct_size = sizeof call};
+  CHECK_OK(opmeter_profile_get_row(profile, 1, &call));
+  CHECK_EQ(call.self_ns, 500);
+  CHECK_CONTAINS(report(profile, "csv", NULL), ",call,c,");
+  opmeter_profile_free(profile);
+}
+
 int main(void) {
   opmeter_counter_layout_info info = layout_info(2);
   CHECK_OK(opmeter_counter_layout_new(&info, &layout));
@@ -170,6 +194,7 @@ int main(void) {
   runs_accumulate_and_survive_a_capture();
   mistakes_are_refused_and_change_nothing();
   after_a_reset_events_take_the_place_of_counters();
+  an_analysed_module_gives_counters_their_types_costs_and_callees();
   opmeter_context_free(context);
   opmeter_counter_layout_free(layout);
   return 0;

@@ -45,6 +45,13 @@ def sample(root):
 
 
 @pytest.fixture
+def sample_ir(llvm, run, sample, tmp_path):
+    """Writes sample.ll, not yet optimized."""
+    unoptimized = "-O2", "-Xclang", "-disable-llvm-passes"
+    run(llvm.clang, *unoptimized, "-S", "-emit-llvm", sample, cwd=tmp_path)
+
+
+@pytest.fixture
 def profiled(llvm, run, tmp_path):
     """Runs clang or opt with the plugin. Gives the JSON report, and standard error."""
 
@@ -89,17 +96,8 @@ def test_clang_makes_the_same_object_and_lists_the_same_passes(
     assert not any(report["losses"].values())
 
 
-def test_opt_lists_exactly_the_same_passes(llvm, profiled, run, sample, tmp_path):
-    run(
-        llvm.clang,
-        "-O2",
-        "-Xclang",
-        "-disable-llvm-passes",
-        "-S",
-        "-emit-llvm",
-        sample,
-        cwd=tmp_path,
-    )
+@pytest.mark.usefixtures("sample_ir")
+def test_opt_lists_exactly_the_same_passes(llvm, profiled, run, tmp_path):
     options = "-passes=default<O3>", "-debug-pass-manager=verbose", "-S", "sample.ll"
     report, log = profiled(llvm.opt, *options, "-o", "profiled.ll")
     assert counts(report) == listed(log) and len(listed(log)) > 100
@@ -112,17 +110,8 @@ def test_opt_lists_exactly_the_same_passes(llvm, profiled, run, sample, tmp_path
     )
 
 
-def test_sizes_are_those_of_the_ir(llvm, profiled, run, sample, tmp_path):
-    run(
-        llvm.clang,
-        "-O2",
-        "-Xclang",
-        "-disable-llvm-passes",
-        "-S",
-        "-emit-llvm",
-        sample,
-        cwd=tmp_path,
-    )
+@pytest.mark.usefixtures("sample_ir")
+def test_sizes_are_those_of_the_ir(llvm, profiled, tmp_path):
     options = (
         "-passes=function(sroa,instcombine,loop(loop-deletion),simplifycfg,simplifycfg)",
         "-S",
