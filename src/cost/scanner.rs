@@ -82,6 +82,7 @@ impl<'a> Scanner<'a> {
     }
 
     /// Takes `length` bytes, and skips the space and comments after them.
+    #[inline(never)]
     pub fn advance(&mut self, length: usize) -> &'a [u8] {
         let (taken, rest) = self.rest.split_at(length);
         self.rest = rest.trim_ascii_start();
@@ -91,6 +92,7 @@ impl<'a> Scanner<'a> {
         taken
     }
 
+    #[inline(never)]
     pub fn eat(&mut self, token: &str) -> bool {
         let found = self.rest.starts_with(token.as_bytes());
         if found {
@@ -99,16 +101,19 @@ impl<'a> Scanner<'a> {
         found
     }
 
+    #[inline(never)]
     pub fn expect(&mut self, token: &str) -> Result<()> {
         if self.eat(token) { Ok(()) } else { Err(self.expected(&format!("`{token}`"))) }
     }
 
     /// The name, keyword or unsigned number that comes next. Empty if there is none.
+    #[inline(never)]
     pub fn peek_word(&self) -> &'a [u8] {
         let is_part = |byte: u8| byte.is_ascii_alphanumeric() || matches!(byte, b'_' | b'.' | b'-');
         take_while::<_, _, EmptyError>(0.., is_part).parse_peek(self.rest).map_or(&[], |(_, word)| word)
     }
 
+    #[inline(never)]
     pub fn word(&mut self, what: &str) -> Result<&'a [u8]> {
         match self.peek_word().len() {
             0 => Err(self.expected(what)),
@@ -116,6 +121,7 @@ impl<'a> Scanner<'a> {
         }
     }
 
+    #[inline(never)]
     pub fn eat_word(&mut self, word: &str) -> bool {
         self.peek_word() == word.as_bytes() && self.eat(word)
     }
@@ -128,10 +134,12 @@ impl<'a> Scanner<'a> {
         self.error(&format!("expected {what}, found {found}"))
     }
 
+    #[inline(never)]
     pub fn error(&self, message: &str) -> Error {
         Error::InvalidData(self.placed(message))
     }
 
+    #[inline(never)]
     pub fn limit(&self, message: &str) -> Error {
         Error::Limit(self.placed(message))
     }

@@ -61,9 +61,9 @@ fn figures(json: &mut Json, estimate: &Estimate) {
 
 fn key(gap: Gap) -> &'static str {
     match gap {
-        Gap::UnknownOp => "unknown_op",
-        Gap::UnknownTripCount => "unknown_trip_count",
-        Gap::UnknownSize => "unknown_size",
-        Gap::UnknownGroupSize => "unknown_group_size",
+        Gap::Op => "unknown_op",
+        Gap::TripCount => "unknown_trip_count",
+        Gap::Size => "unknown_size",
+        Gap::GroupSize => "unknown_group_size",
     }
 }

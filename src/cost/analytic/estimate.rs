@@ -15,28 +15,28 @@ pub struct Estimate {
     pub gaps: u32,
 }
 
-/// Something that an analysis could not count. The values are those of the C ABI.
+/// Something whose cost an analysis could not know. The values are those of the C ABI.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[repr(u32)]
 pub enum Gap {
-    UnknownOp = 1,
-    UnknownTripCount = 2,
-    UnknownSize = 4,
-    UnknownGroupSize = 8,
+    Op = 1,
+    TripCount = 2,
+    Size = 4,
+    GroupSize = 8,
 }
 
 impl Gap {
     pub fn each(gaps: u32) -> impl Iterator<Item = Self> {
-        let all = [Self::UnknownOp, Self::UnknownTripCount, Self::UnknownSize, Self::UnknownGroupSize];
+        let all = [Self::Op, Self::TripCount, Self::Size, Self::GroupSize];
         all.into_iter().filter(move |&gap| gaps & gap as u32 != 0)
     }
 
     pub fn reason(self) -> &'static str {
         match self {
-            Self::UnknownOp => "an op of unknown cost is left out",
-            Self::UnknownTripCount => "a loop of unknown trip count is counted once",
-            Self::UnknownSize => "a tensor of unknown size is left out",
-            Self::UnknownGroupSize => {
+            Self::Op => "an op of unknown cost is left out",
+            Self::TripCount => "a loop of unknown trip count is counted once",
+            Self::Size => "a tensor of unknown size is left out",
+            Self::GroupSize => {
                 "the arithmetic of an all-reduce over an unknown number of devices is left out"
             }
         }
@@ -45,6 +45,7 @@ impl Gap {
 
 impl Convention {
     /// XLA keeps every figure in an f32.
+    #[inline(never)]
     pub(super) fn store(self, figure: i128) -> Result<i64, Overflow> {
         let stored = if self == Self::Xla { figure as f32 as i128 } else { figure };
         i64::try_from(stored).map_err(|_| Overflow)
@@ -68,6 +69,7 @@ impl Estimate {
     }
 
     /// `self` plus `times` of `other`. What is unknown stays out of the sum.
+    #[inline(never)]
     pub(super) fn plus(&self, times: i128, other: &Self, convention: Convention) -> Result<Self, Overflow> {
         let times = i128::from(convention.store(times)?);
         let add = |sum: Option<i64>, term: Option<i64>| {
@@ -98,6 +100,7 @@ impl Estimate {
     }
 
     /// With the time that its slowest quantity takes at `peaks`.
+    #[inline(never)]
     pub(super) fn timed(self, peaks: &Peaks, convention: Convention) -> Self {
         let pairs = [
             (self.flops, peaks.flops),

@@ -126,11 +126,11 @@ impl<'a> Analysis<'a> {
     fn graph(&mut self, graph: &Graph, costs: &mut [OpCost], mut total: Estimate) -> Result<Estimate> {
         let convention = self.options.convention;
         for (index, op) in graph.ops.iter().enumerate() {
-            if let ("fusion" | "fusion-start", &[inside, ..]) = (op.opcode(), &op.calls[..]) {
-                if self.fused[inside].is_none() {
-                    self.fused[inside] =
-                        Some(fusion::analyze(&self.module.graphs[inside], convention, &self.fused));
-                }
+            if let ("fusion" | "fusion-start", &[inside, ..]) = (op.opcode(), &op.calls[..])
+                && self.fused[inside].is_none()
+            {
+                self.fused[inside] =
+                    Some(fusion::analyze(&self.module.graphs[inside], convention, &self.fused));
             }
             costs[index] =
                 match self.custom(op).map_err(|error| super::callback_failed(graph, index, &error))? {
@@ -151,7 +151,7 @@ impl<'a> Analysis<'a> {
         let bytes = self.site(op).plain_traffic().ok().and_then(|bytes| i64::try_from(bytes).ok());
         Ok(custom(op, Estimate { bytes, ..Estimate::ZERO })?.map(|mut estimate| {
             if [estimate.flops, estimate.transcendentals, estimate.bytes].contains(&None) {
-                estimate = estimate.with_gap(Gap::UnknownOp);
+                estimate = estimate.with_gap(Gap::Op);
             }
             estimate.seconds = estimate.seconds.or(self.timed(estimate).seconds);
             OpCost { estimate, own_gaps: estimate.gaps, trip_count: None, is_custom: true }
@@ -173,7 +173,7 @@ impl<'a> Analysis<'a> {
                 let (condition, body) = (site.callee(0)?, site.callee(1)?);
                 if site.is_exact() {
                     trip_count = trips::trip_count(self.module, graph, op);
-                    own_gaps = trip_count.map_or(Gap::UnknownTripCount as u32, |_| 0);
+                    own_gaps = trip_count.map_or(Gap::TripCount as u32, |_| 0);
                 }
                 let (tests, trips) = trip_count.map_or((1, 1), |trips| (i128::from(trips) + 1, trips.into()));
                 Estimate::ZERO.plus(trips, body, site.convention)?.plus(tests, condition, site.convention)?
@@ -184,7 +184,7 @@ impl<'a> Analysis<'a> {
                 if site.opcode == op.opcode() { estimate } else { self.timed(estimate) }
             }
             opcode if opcode == "custom-call" || site.class == Class::Unknown => {
-                own_gaps = Gap::UnknownOp as u32;
+                own_gaps = Gap::Op as u32;
                 Estimate::default()
             }
             _ => {
@@ -200,7 +200,7 @@ impl<'a> Analysis<'a> {
 
     fn by_formula(&self, site: &Site) -> Figured<Estimate> {
         let work = match site.work() {
-            Err(Stop::UnknownSize) => Estimate::unknown(Gap::UnknownSize),
+            Err(Stop::UnknownSize) => Estimate::unknown(Gap::Size),
             work => work?,
         };
         let traffic = match site.opcode {
@@ -208,7 +208,7 @@ impl<'a> Analysis<'a> {
             _ => site.traffic(),
         };
         Ok(match traffic {
-            Err(Stop::UnknownSize) => Estimate { bytes: None, ..work.with_gap(Gap::UnknownSize) },
+            Err(Stop::UnknownSize) => Estimate { bytes: None, ..work.with_gap(Gap::Size) },
             bytes => Estimate { bytes: Some(site.convention.store(bytes?.into())?), ..work },
         })
     }

@@ -57,9 +57,9 @@ fn the_exact_convention_mends_xlas_bytes() {
 #[test]
 fn what_is_unknown_stays_out_of_sums() {
     for (op, gap) in [
-        ("f32[4] custom-call(a)", Gap::UnknownOp),
-        ("f32[4] frobnicate(a), level={1}", Gap::UnknownOp),
-        ("f32[?] exponential(a)", Gap::UnknownSize),
+        ("f32[4] custom-call(a)", Gap::Op),
+        ("f32[4] frobnicate(a), level={1}", Gap::Op),
+        ("f32[?] exponential(a)", Gap::Size),
     ] {
         let text = format!("main {{ a = f32[4] parameter(0) n = f32[4] negate(a) u = {op} }}");
         let costs = costs(&text, Convention::Exact).unwrap();

@@ -49,7 +49,7 @@ impl Site<'_> {
             "scan" => self.applied(0, elements(self.operand(1)?)?.into()),
             "all-reduce" | "all-reduce-start" if exact => match self.devices() {
                 Some(devices) => self.applied(0, product(&[outputs()?, devices.saturating_sub(1)])?.into()),
-                None => Ok(Estimate::ZERO.with_gap(Gap::UnknownGroupSize)),
+                None => Ok(Estimate::ZERO.with_gap(Gap::GroupSize)),
             },
             "all-reduce" | "all-reduce-start" => self.counts(outputs()?, 0),
             _ if !exact => Ok(Estimate::ZERO),
@@ -70,12 +70,14 @@ impl Site<'_> {
         }
     }
 
+    #[inline(never)]
     fn counts(&self, flops: u64, transcendentals: u64) -> Figured<Estimate> {
         let store = |count: u64| self.convention.store(count.into()).map(Some);
         Ok(Estimate { flops: store(flops)?, transcendentals: store(transcendentals)?, ..Estimate::ZERO })
     }
 
     /// The work, but not the bytes, of so many runs of a called graph.
+    #[inline(never)]
     fn applied(&self, callee: usize, times: i128) -> Figured<Estimate> {
         let once = Estimate { bytes: Some(0), seconds: None, ..*self.callee(callee)? };
         Ok(Estimate::ZERO.plus(times, &once, self.convention)?)

@@ -36,7 +36,7 @@ impl<'a> Reader<'a> {
         if self.input.peek() != Some(b'(') {
             return Err(self.input.expected("`(`"));
         }
-        self.spend(size_of::<Op>() + 96 + name.len())?;
+        self.spend(2 * size_of::<Op>() + 128 + name.len())?;
         let mut op = Op {
             op_type: self.shared(opcode)?,
             name: name.into(),
@@ -73,7 +73,7 @@ impl<'a> Reader<'a> {
             if !operands.is_empty() && !self.input.eat(",") {
                 return Err(self.input.expected("`,` or `)`"));
             }
-            self.spend(size_of::<Operand>())?;
+            self.spend(2 * size_of::<Operand>())?;
             let producer = self.operand(scope)?;
             operands
                 .push(Operand { shape: scope.graph.ops[producer].result.clone(), producer: Some(producer) });
@@ -92,7 +92,7 @@ impl<'a> Reader<'a> {
                 return self.nested(&mut |reader| reader.operation(scope, b"", shape.clone()));
             }
             if shape.as_array().is_none() {
-                self.spent = spent.max(self.spent - shape.members().len() * size_of::<Shape>());
+                self.spent = spent.max(self.spent - 2 * size_of_val(shape.members()));
             }
         }
         let place = self.input;
@@ -141,7 +141,7 @@ impl<'a> Reader<'a> {
     }
 
     fn callee(&mut self) -> Result<usize> {
-        self.spend(2 * size_of::<Callee>())?;
+        self.spend(2 * (size_of::<Callee>() + size_of::<usize>()))?;
         let mut callee = Callee::Named(self.input);
         if self.input.peek() == Some(b'{') {
             callee = Callee::Inline(self.nested(&mut |reader| reader.body("inline".into()))?);

@@ -21,8 +21,9 @@ use crate::error::Result;
 use crate::profile::Name;
 
 pub const LARGEST_TEXT: usize = 512 << 20;
-/// Roughly what the module may take in memory: over a million instructions.
-const MEMORY_BUDGET: usize = 512 << 20;
+/// For the text and the module together: about 750,000 instructions. What goes into a vector is
+/// charged twice, since the vector may have just doubled.
+const MEMORY_BUDGET: usize = 768 << 20;
 /// For computations and instructions that are written inside an instruction.
 const DEEPEST_NESTING: usize = 32;
 
@@ -41,7 +42,7 @@ pub fn parse(text: &[u8]) -> Result<Module> {
         callees: Vec::new(),
         words: Table::default(),
         shapes: Table::default(),
-        spent: 0,
+        spent: text.len(),
         depth: 0,
     };
     reader.header()?;
@@ -145,7 +146,7 @@ impl<'a> Reader<'a> {
     /// Reads instructions in braces as a new graph, and gives its position.
     fn body(&mut self, name: Name) -> Result<usize> {
         self.input.expect("{")?;
-        self.spend(2 * size_of::<Graph>() + name.as_bytes().len())?;
+        self.spend(2 * size_of::<Graph>() + 160 + name.as_bytes().len())?;
         let mut scope = Scope::default();
         while scope.graph.ops.is_empty() || !self.input.eat("}") {
             self.instruction(&mut scope)?;
@@ -176,22 +177,25 @@ impl<'a> Reader<'a> {
         Ok(Some(key))
     }
 
+    #[inline(never)]
     fn keep(&mut self, attributes: &mut Attributes, key: &'a [u8], value: &[u8]) -> Result<()> {
-        self.spend(80 + value.len())?;
+        self.spend(112 + value.len())?;
         attributes.0.push((self.shared(key)?, value.into()));
         Ok(())
     }
 
+    #[inline(never)]
     fn shared(&mut self, word: &'a [u8]) -> Result<Name> {
         if let Some(known) = self.words.get(word) {
             return Ok(known.clone());
         }
-        self.spend(128 + word.len())?;
+        self.spend(176 + word.len())?;
         let name = Name::from(word);
         self.words.insert(word, name.clone());
         Ok(name)
     }
 
+    #[inline(never)]
     fn spend(&mut self, bytes: usize) -> Result<()> {
         self.spent += bytes;
         if self.spent > MEMORY_BUDGET {

@@ -30,7 +30,7 @@ impl Reader<'_> {
             if !members.is_empty() && !self.input.eat(",") {
                 return Err(self.input.expected("`,` or `)`"));
             }
-            self.spend(size_of::<Shape>())?;
+            self.spend(2 * size_of::<Shape>())?;
             members.push(self.shape(depth + 1)?);
         }
         members.shrink_to_fit();

@@ -27,6 +27,7 @@ impl opmeter_cost_map {
         locked(&self.0).clone()
     }
 
+    #[inline(never)]
     unsafe fn create(
         unit_ns: f64,
         out: *mut *mut Self,

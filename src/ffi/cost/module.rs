@@ -25,6 +25,7 @@ impl opmeter_module {
         Arc::clone(&locked(&self.0))
     }
 
+    #[inline(never)]
     unsafe fn create(out: *mut *mut Self, make: &dyn Fn() -> Result<Module>) -> opmeter_status {
         guard(|| {
             // SAFETY: null or valid, by the caller's contract.

@@ -151,8 +151,8 @@ const _: () = {
     assert!(
         OPMETER_COST_DECLARED == Source::Declared as u32 && OPMETER_COST_MEASURED == Source::Measured as u32
     );
-    assert!(OPMETER_LOWER_BOUND_UNKNOWN_OP == Gap::UnknownOp as u32);
-    assert!(OPMETER_LOWER_BOUND_UNKNOWN_TRIP_COUNT == Gap::UnknownTripCount as u32);
-    assert!(OPMETER_LOWER_BOUND_UNKNOWN_SIZE == Gap::UnknownSize as u32);
-    assert!(OPMETER_LOWER_BOUND_UNKNOWN_GROUP_SIZE == Gap::UnknownGroupSize as u32);
+    assert!(OPMETER_LOWER_BOUND_UNKNOWN_OP == Gap::Op as u32);
+    assert!(OPMETER_LOWER_BOUND_UNKNOWN_TRIP_COUNT == Gap::TripCount as u32);
+    assert!(OPMETER_LOWER_BOUND_UNKNOWN_SIZE == Gap::Size as u32);
+    assert!(OPMETER_LOWER_BOUND_UNKNOWN_GROUP_SIZE == Gap::GroupSize as u32);
 };
