@@ -64,6 +64,15 @@ pub fn partition(index: i64, op: &Op, mut contents: Contents, out: &mut Vec<(OpI
 
 /// Replaces what the profile says about these ops, and marks those whose shapes were different before.
 pub fn publish(recorder: &Recorder, graph: &GraphKey, ops: Vec<(OpId, OpInfo)>) {
+    // An operator that was tied to a node before a resize may not be after it.
+    let tied: Vec<&OpId> =
+        ops.iter().map(|(id, _)| id).filter(|id| matches!(id, OpId::Inner { .. })).collect();
+    recorder.describe(|profile| {
+        let described = &mut profile.graphs.get_mut(graph)?.ops;
+        let inner = described.keys().filter(|id| matches!(id, OpId::Inner { .. }));
+        let untied: Vec<OpId> = inner.filter(|id| !tied.contains(id)).cloned().collect();
+        untied.iter().try_for_each(|id| described.get_mut(id).map(|info| *info = OpInfo::default()))
+    });
     for (id, mut info) in ops {
         info.cost.changed = recorder.describe(|profile| {
             let old = profile.graphs.get(graph).and_then(|graph| graph.ops.get(&id));

@@ -9,8 +9,9 @@ use std::sync::atomic::Ordering::Relaxed;
 use super::host::{self, Host};
 use super::interpreter::Interpreter;
 use super::layout::{self, Context, ERROR, IntArray, KernelFn, Node, OK, Registration, ReplaceFn, Status};
-use super::subgraph::{Step, Subgraph};
+use super::subgraph::{Step, Subgraph, Timing, role};
 use super::{contained, names};
+use crate::record::Recorder;
 
 /// What the spare field of a context points to.
 #[repr(C)]
@@ -115,40 +116,67 @@ unsafe fn attachment_of<'a>(context: *mut Context) -> &'a Attachment {
     unsafe { &*(*context).spare.cast() }
 }
 
+/// For a node that is new, or has moved.
 #[cold]
-fn find_again(subgraph: &Subgraph, node: &Node, is_running: bool) -> Option<(usize, Step)> {
-    contained(|| match subgraph.interpreter.delegate.recorder() {
-        Some(recorder) if is_running => subgraph.replan(recorder),
-        _ if subgraph.find(node).is_none() => subgraph.rescan(false),
-        _ => {}
-    });
+fn find_again(subgraph: &Subgraph, node: &Node) -> Option<(usize, Step)> {
+    contained(|| subgraph.rescan(false));
     subgraph.find(node)
 }
 
 #[inline(never)]
 unsafe extern "C-unwind" fn invoke(context: *mut Context, node: *mut Node) -> Status {
-    // SAFETY: only the nodes of attached subgraphs have this hook.
-    let (subgraph, called) = unsafe { (&attachment_of(context).subgraph, &*node) };
-    let found = subgraph.find(called).filter(|(_, step)| step.id.is_some());
-    let Some((index, step)) = found.or_else(|| find_again(subgraph, called, true)) else { return ERROR };
-    let Some(kernel) = step.invoke else { return ERROR };
-    let recording = subgraph.interpreter.delegate.recorder().zip(step.id);
-    let span = contained(|| recording.map(|(recorder, id)| subgraph.begin_node(recorder, &step, id)));
-    // SAFETY: this is the call that the runtime meant to make.
-    let status = unsafe {
-        if step.is_partition {
-            subgraph.partition.set(Some(index));
-            let status =
-                with_profiler(subgraph, step.has_operators && span.is_some(), || kernel(context, node));
-            subgraph.partition.set(None);
-            status
-        } else {
-            kernel(context, node)
+    // SAFETY: only the nodes of attached subgraphs have this hook. The calls pass on the runtime's.
+    unsafe {
+        let subgraph = &attachment_of(context).subgraph;
+        match (subgraph.find(&*node), subgraph.delegate.recorder()) {
+            (Some((index, Step { invoke: Some(kernel), timing, .. })), Some(recorder))
+                if timing.is(role::PLANNED) =>
+            {
+                timed(subgraph, recorder, index, timing, move || kernel(context, node))
+            }
+            _ => invoke_unplanned(subgraph, context, node),
         }
-    };
-    if let Some(((recorder, _), span)) = recording.zip(span) {
-        contained(|| subgraph.end_node(recorder, index, &step, span, status));
     }
+}
+
+/// For the first call after the plan changed, and for every call once the delegate is destroyed.
+///
+/// # Safety
+/// The arguments must be those of [`invoke`].
+#[cold]
+unsafe fn invoke_unplanned(subgraph: &Subgraph, context: *mut Context, node: *mut Node) -> Status {
+    let recorder = subgraph.delegate.recorder();
+    contained(|| recorder.map(|recorder| subgraph.replan(recorder)));
+    // SAFETY: the node is valid, and the calls pass on the runtime's.
+    unsafe {
+        match subgraph.find(&*node).or_else(|| find_again(subgraph, &*node)) {
+            Some((_, step)) if recorder.is_some() && step.timing.is(role::PLANNED) => invoke(context, node),
+            Some((_, Step { invoke: Some(kernel), .. })) => {
+                with_profiler(subgraph, false, || kernel(context, node))
+            }
+            _ => ERROR,
+        }
+    }
+}
+
+#[inline(always)]
+fn timed(
+    subgraph: &Subgraph,
+    recorder: &Recorder,
+    index: usize,
+    timing: Timing,
+    kernel: impl FnOnce() -> Status,
+) -> Status {
+    let span = contained(|| subgraph.begin_node(recorder, timing));
+    let status = if timing.is(role::PARTITION) {
+        subgraph.partition.set(Some(index));
+        let status = with_profiler(subgraph, span != 0 && subgraph.has_operators(index), kernel);
+        subgraph.partition.set(None);
+        status
+    } else {
+        kernel()
+    };
+    contained(|| subgraph.end_node(recorder, index, timing, span, status));
     status
 }
 
@@ -157,11 +185,11 @@ unsafe extern "C-unwind" fn invoke(context: *mut Context, node: *mut Node) -> St
 unsafe extern "C-unwind" fn prepare(context: *mut Context, node: *mut Node) -> Status {
     // SAFETY: only the nodes of attached subgraphs have this hook.
     let (subgraph, called) = unsafe { (&attachment_of(context).subgraph, &*node) };
-    let Some((_, step)) = subgraph.find(called).or_else(|| find_again(subgraph, called, false)) else {
+    let Some((_, step)) = subgraph.find(called).or_else(|| find_again(subgraph, called)) else {
         return ERROR;
     };
     subgraph.may_have_changed.set(true);
-    if let Some(recorder) = subgraph.interpreter.delegate.recorder() {
+    if let Some(recorder) = subgraph.delegate.recorder() {
         contained(|| subgraph.unchain(recorder));
     }
     // SAFETY: this is the call that the runtime meant to make.
@@ -180,8 +208,8 @@ unsafe extern "C-unwind" fn replace_nodes(
     // SAFETY: the list is valid.
     let takes_nodes = unsafe { IntArray::items(nodes) }.is_some_and(|nodes| !nodes.is_empty());
     let is_xnnpack = takes_nodes && name == b"TfLiteXNNPackDelegate";
-    let has_operators = is_xnnpack
-        && contained(|| subgraph.interpreter.delegate.wants_operators(&kernel, has_hosts_profiler(subgraph)));
+    let has_operators =
+        is_xnnpack && contained(|| subgraph.delegate.wants_operators(&kernel, has_hosts_profiler(subgraph)));
     // SAFETY: this is the call that the delegate meant to make.
     let replace = || unsafe { (attachment.replace_nodes)(context, kernel, nodes, delegate) };
     let status = with_profiler(subgraph, has_operators, replace);

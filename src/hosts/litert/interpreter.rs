@@ -24,6 +24,11 @@ pub struct Interpreter {
     kernels: Vec<Registration>,
 }
 
+// SAFETY: the pointers in `kernels` are only compared or copied, and the rest is shared safely.
+unsafe impl Send for Interpreter {}
+// SAFETY: as above.
+unsafe impl Sync for Interpreter {}
+
 impl Interpreter {
     pub fn new(delegate: Arc<Delegate>, recorder: &Recorder, hosts: &[Host]) -> Self {
         let mut kernels: Vec<Registration> = Vec::new();

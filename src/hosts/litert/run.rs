@@ -4,10 +4,10 @@ use std::ptr;
 use std::sync::atomic::Ordering::Relaxed;
 
 use super::layout::{ERROR, OK, Status};
-use super::subgraph::{Step, Subgraph, UNREGISTERED};
+use super::subgraph::{Subgraph, Timing, UNREGISTERED, role};
 use crate::platform::thread;
 use crate::profile::Kind;
-use crate::record::{Id, Recorder, Span, Subject};
+use crate::record::{Recorder, Span, Subject};
 
 fn report(recorder: &Recorder, name: &[u8], status: Status, index: i64, graph: i64) {
     let word = Recorder::status_word(Recorder::INTERPRETER, status as u32);
@@ -16,28 +16,28 @@ fn report(recorder: &Recorder, name: &[u8], status: Status, index: i64, graph: i
 
 impl Subgraph {
     #[inline(always)]
-    pub fn begin_node(&self, recorder: &Recorder, step: &Step, id: Id) -> Span {
-        if step.is_first {
+    pub fn begin_node(&self, recorder: &Recorder, timing: Timing) -> Span {
+        if timing.is(role::FIRST) {
             self.enter(recorder);
         }
-        if id == UNREGISTERED {
+        if timing.id == UNREGISTERED {
             return self.begin_unregistered(recorder);
         }
         match self.chained.take() {
-            Some(previous) => recorder.next(previous, id),
-            None => recorder.begin_id(id),
+            0 => recorder.begin_id(timing.id),
+            previous => recorder.next(previous, timing.id),
         }
     }
 
     #[inline(always)]
-    pub fn end_node(&self, recorder: &Recorder, index: usize, step: &Step, span: Span, status: Status) {
+    pub fn end_node(&self, recorder: &Recorder, index: usize, timing: Timing, span: Span, status: Status) {
         if status != OK {
             self.fail_node(recorder, index, span, status);
-        } else if step.is_chained {
-            self.chained.set(Some(span));
+        } else if timing.is(role::CHAINED) {
+            self.chained.set(span);
         } else {
             recorder.end(span);
-            if step.is_last && self.run.get().is_some() {
+            if timing.is(role::LAST) && self.run.get().is_some() {
                 self.end_run_unless_told();
             }
         }
@@ -53,8 +53,8 @@ impl Subgraph {
     /// Ends the previous node's span, when what comes next is not a node.
     #[inline]
     pub fn unchain(&self, recorder: &Recorder) {
-        if let Some(span) = self.chained.take() {
-            recorder.end(span);
+        if self.chained.get() != 0 {
+            recorder.end(self.chained.take());
         }
     }
 
@@ -108,7 +108,7 @@ impl Subgraph {
             unsafe { self.host.set_profiler(ptr::null()) };
         }
         self.interpreter.running_thread.store(0, Relaxed);
-        let Some(recorder) = self.interpreter.delegate.recorder() else { return };
+        let Some(recorder) = self.delegate.recorder() else { return };
         if status != OK {
             self.for_each_that_ran(&|subgraph| subgraph.unchain(recorder));
         }

@@ -4,17 +4,44 @@ use std::cell::{Cell, RefCell};
 use std::sync::Arc;
 use std::sync::atomic::AtomicUsize;
 
+use super::delegate::Delegate;
 use super::describe::{self, Contents};
 use super::host::Host;
 use super::interpreter::Interpreter;
 use super::layout::{IntArray, KernelFn, Node, NodeEntry};
 use super::profiler::Profiler;
-use super::{hooks, names, shapes};
+use super::{hooks, shapes};
 use crate::profile::{GraphKey, Kind, Name, OpId};
 use crate::record::{Details, Id, Recorder, Span, Subject};
 
 /// The id of a node for which the recorder had no room.
 pub const UNREGISTERED: Id = 0;
+
+/// The bits of [`Timing::role`].
+pub mod role {
+    /// It was in the plan when we last looked, and so has its id and the bits below.
+    pub const PLANNED: u32 = 1;
+    /// Among the hooked nodes of the plan.
+    pub const FIRST: u32 = 2;
+    pub const LAST: u32 = 4;
+    /// The next node of the plan is hooked too, so one clock reading can serve both.
+    pub const CHAINED: u32 = 8;
+    pub const PARTITION: u32 = 16;
+}
+
+/// How a node is timed. It fits in a register, which the hook for `invoke` is measurably faster for.
+#[derive(Clone, Copy, Default)]
+pub struct Timing {
+    pub id: Id,
+    role: u32,
+}
+
+impl Timing {
+    #[inline(always)]
+    pub fn is(self, role: u32) -> bool {
+        self.role & role != 0
+    }
+}
 
 /// What each call of a node needs.
 #[derive(Clone, Copy)]
@@ -24,16 +51,7 @@ pub struct Step {
     pub prepare: Option<KernelFn>,
     /// `None` if the node could not be hooked.
     pub invoke: Option<KernelFn>,
-    /// `None` until the node is seen in the plan.
-    pub id: Option<Id>,
-    pub is_partition: bool,
-    /// Whether its delegate was set up to report operators.
-    pub has_operators: bool,
-    /// Among the hooked nodes of the plan.
-    pub is_first: bool,
-    pub is_last: bool,
-    /// Whether the next node of the plan is hooked too, so that one clock reading can serve both.
-    pub is_chained: bool,
+    pub timing: Timing,
 }
 
 /// What is seldom needed about a node.
@@ -41,7 +59,8 @@ pub struct Step {
 struct Notes {
     /// The shapes of its inputs when we first saw it.
     declared: Vec<i32>,
-    /// For a partition, by its delegate's index.
+    /// For a partition: whether its delegate was set up to report operators, and those by its index.
+    has_operators: bool,
     operators: Vec<(Name, Id)>,
 }
 
@@ -50,6 +69,8 @@ pub struct Subgraph {
     pub host: Host,
     pub index: i64,
     pub interpreter: Arc<Interpreter>,
+    /// The interpreter's, one step closer.
+    pub delegate: Arc<Delegate>,
     pub profiler: Profiler,
     first_node: Cell<usize>,
     steps: RefCell<Vec<Step>>,
@@ -63,8 +84,8 @@ pub struct Subgraph {
     pub last_thread: AtomicUsize,
     /// The run that it began, as the outermost subgraph.
     pub run: Cell<Option<Span>>,
-    /// The span of a node that has returned, to be ended as the next one begins.
-    pub chained: Cell<Option<Span>>,
+    /// The span of a node that has returned, to be ended as the next one begins; or 0.
+    pub chained: Cell<Span>,
     /// The partition that is running, if it reports operators.
     pub partition: Cell<Option<usize>>,
 }
@@ -74,6 +95,7 @@ impl Subgraph {
         Self {
             host,
             index,
+            delegate: interpreter.delegate.clone(),
             interpreter,
             profiler: Profiler::UNATTACHED,
             first_node: Cell::default(),
@@ -94,7 +116,8 @@ impl Subgraph {
     pub fn find(&self, node: &Node) -> Option<(usize, Step)> {
         let index =
             std::ptr::from_ref(node).addr().wrapping_sub(self.first_node.get()) / size_of::<NodeEntry>();
-        let step = *self.steps.try_borrow().ok()?.get(index)?;
+        // SAFETY: the step is copied out before anything else can borrow the steps.
+        let step = *unsafe { self.steps.try_borrow_unguarded() }.ok()?.get(index)?;
         (step.inputs == node.inputs).then_some((index, step))
     }
 
@@ -112,24 +135,14 @@ impl Subgraph {
                 && step.inputs == inputs
                 && hooks::are_installed(&kernel)
             {
-                step.id = None;
+                step.timing = Timing::default();
                 continue;
             }
             let declared = self.host.op(index).map(|op| shapes::signature(&op.inputs)).unwrap_or_default();
-            notes[index] = Notes { declared, ..Notes::default() };
+            notes[index] = Notes { declared, has_operators, operators: Vec::new() };
             let original = self.interpreter.original(&kernel).filter(hooks::can_replace);
-            let is_partition = kernel.builtin_code == names::DELEGATE;
-            let step = Step {
-                inputs,
-                prepare: original.and_then(|kernel| kernel.prepare),
-                invoke: original.and_then(|kernel| kernel.invoke),
-                id: None,
-                is_partition,
-                has_operators: is_partition && has_operators,
-                is_first: false,
-                is_last: false,
-                is_chained: false,
-            };
+            let (prepare, invoke) = original.map_or((None, None), |kernel| (kernel.prepare, kernel.invoke));
+            let step = Step { inputs, prepare, invoke, timing: Timing::default() };
             match steps.get_mut(index) {
                 Some(old) => *old = step,
                 None => steps.push(step),
@@ -149,24 +162,31 @@ impl Subgraph {
         let hooked: Vec<usize> =
             plan.iter().copied().filter(|&index| steps[index].invoke.is_some()).collect();
         for (position, &index) in plan.iter().enumerate() {
-            let op_type = self.host.op(index).map(|op| op.op_type).unwrap_or_default();
+            let op = self.host.op(index).unwrap_or_default();
             if steps[index].invoke.is_none() {
-                let message = format!("{op_type} cannot be timed; it is counted as unattributed time");
-                self.interpreter.delegate.warn(&message);
+                self.delegate.warn(&format!("{} cannot be timed, so it has no row", op.op_type));
                 continue;
             }
-            let subject = Subject::new(op_type.as_bytes(), Kind::Op, index as i64, self.index);
-            steps[index] = Step {
-                id: Some(recorder.register(subject).unwrap_or(UNREGISTERED)),
-                is_first: hooked.first() == Some(&index),
-                is_last: hooked.last() == Some(&index),
-                is_chained: plan.get(position + 1).is_some_and(|&next| steps[next].invoke.is_some()),
-                ..steps[index]
-            };
+            let roles = [
+                (role::FIRST, hooked.first() == Some(&index)),
+                (role::LAST, hooked.last() == Some(&index)),
+                (role::CHAINED, plan.get(position + 1).is_some_and(|&next| steps[next].invoke.is_some())),
+                (role::PARTITION, op.builtin == "DELEGATE"),
+            ];
+            let role =
+                roles.iter().filter(|(_, applies)| *applies).fold(role::PLANNED, |all, (bit, _)| all | bit);
+            let subject = Subject::new(op.op_type.as_bytes(), Kind::Op, index as i64, self.index);
+            steps[index].timing = Timing { id: recorder.register(subject).unwrap_or(UNREGISTERED), role };
         }
         self.steps.replace(steps);
         self.plan.replace(plan);
         self.forget_description();
+    }
+
+    pub fn has_operators(&self, partition: usize) -> bool {
+        self.notes
+            .try_borrow()
+            .is_ok_and(|notes| notes.get(partition).is_some_and(|notes| notes.has_operators))
     }
 
     /// Whether the plan ends in a node that we do not see.
@@ -176,8 +196,7 @@ impl Subgraph {
 
     /// Records an operator of the running partition. Each partition numbers its own from 0.
     pub fn add_operator(&self, name: &[u8], ns: u64, index: i64) {
-        let (Some(recorder), Some(partition)) = (self.interpreter.delegate.recorder(), self.partition.get())
-        else {
+        let (Some(recorder), Some(partition)) = (self.delegate.recorder(), self.partition.get()) else {
             return;
         };
         let operators = &mut self.notes.borrow_mut()[partition].operators;
