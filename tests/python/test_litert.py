@@ -226,7 +226,9 @@ def test_a_failing_op_is_named(runtime, scenario, report, models):
     assert [error is not None for error in json.loads(result.stdout)] == [False, False, True, False]
     rows = {row["name"]: (row["count"], row["failure_count"]) for row in report()["ops"]}
     assert rows == {"table": (3, 0), "embed/lookup": (3, 1), "result": (2, 0)}
-    statuses = {(one["name"], one["code"], one["op"]): one["count"] for one in report()["telemetry"]}
+    statuses = {
+        (one["name"], one["code"], one["op"]): one["count"] for one in report()["telemetry"]
+    }
     assert statuses == {("Invoke", 0, None): 3, ("Invoke", 1, None): 1, ("GATHER", 1, 1): 1}
 
 
@@ -274,7 +276,10 @@ def test_a_model_without_a_file_has_the_same_name_in_every_process(scenario, rep
 def test_options(scenario, report, models, tmp_path):
     options = {"output": "a.json", "model": "mine", "warmup": 3, "inner_events": False}
     result = scenario("profile", models["zoo"], options, 5)
-    assert (run_counts(report("a")), run_counts(report("a")["warmup"])) == ({"mine": 2}, {"mine": 3})
+    assert (run_counts(report("a")), run_counts(report("a")["warmup"])) == (
+        {"mine": 2},
+        {"mine": 3},
+    )
     assert report("a")["partitions"] and not operators(report("a")) and not messages(result)
 
     scenario("profile", models["zoo"], {"output": "%p.json", "format": "csv"}, 2)
