@@ -9,7 +9,6 @@ mod timeline;
 
 use std::sync::OnceLock;
 
-#[allow(unused_imports)]
 pub(crate) use {options::opmeter_format_options, rows::opmeter_identity, write::opmeter_buffer};
 
 use super::args::{self, Growable};

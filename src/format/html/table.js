@@ -40,7 +40,7 @@ function compare(a, b, key) {
 function detail(row) {
   const times = (...names) => names.map(name => `${name} ${time(row[name + "_ns"])}`).join(" · ");
   return el("div", {}, distribution(row, 420, 150, true), facts([
-    ["name", row.name], ["type", `${row.type} (${row.kind})`], ["layer", row.layer],
+    ["name", row.name], ["type", `${row.type} (${row.kind})`], ["layer", row.layer], ["category", row.category],
     ["partition", row.parent?.toString()], ["rows", row.members > 1 && count(row.members)], ["shapes", shapes(row)],
     ["latency", times("min", "p50", "p90", "p99", "max")], ["spread", times("mean", "stddev", "first", "last")],
     ["at most", row.uncertain_ns && time(row.total_ns + row.uncertain_ns) + " in all: the trace only bounds it"],
@@ -88,7 +88,7 @@ function table(title, rows, omitted) {
 
   function draw() {
     const part = filter.value.toLowerCase();
-    const kept = rows.filter(row => joined(" ", mention(row), row.layer, shapes(row)).toLowerCase().includes(part));
+    const kept = rows.filter(row => joined(" ", mention(row), row.layer, row.category, shapes(row)).toLowerCase().includes(part));
     const isAbsent = row => sortKey != "index" && row[sortKey] == null;
     if (sortKey) kept.sort((a, b) => isAbsent(a) - isAbsent(b) || direction * compare(a, b, sortKey) || 0);
     headers.forEach((header, i) => {

@@ -4,6 +4,7 @@ const LANE = 19, AXIS = 20, MOST_THREADS = 64, MOST_LANES = 24;
 function layOut() {
   const threads = new Map(), labels = [], last = most(data.events, event => event[2] + event[3]);
   for (const [thread, key, start, duration, extent] of data.events) {
+    if (extent == "added" && !duration) continue;
     if (!threads.has(thread)) threads.set(thread, []);
     const end = extent == "open" ? last : start + duration;
     threads.get(thread).push({ key: data.keys[key], start, end, duration, extent });
@@ -34,8 +35,8 @@ function layOut() {
 let redrawTimeline;
 
 function timeline(view) {
-  if (!data.events.length) return null;
   const { events, labels, height, hidden } = layOut();
+  if (!events.length) return null;
   const all = { start: least(events, event => event.start), end: most(events, event => event.end) };
   const runs = events.filter(({ key, extent }) =>
     key.kind == "run" && extent == "span" && key.phase == view.phase && key.model == view.model);

@@ -1,4 +1,5 @@
 //! The figures of a row, under the names that `json` and `csv` both use.
+//! Inlined, these lists would be copied into each format with its sink expanded at every column.
 
 use super::json_writer::{Json, Value};
 use super::view::{Amount, Bound, Entry, Load, Optimum};
@@ -12,6 +13,7 @@ pub fn write_identity(json: &mut Json, profile: &Profile, key: &RowKey) {
     identity(key, profile.display_name(key), &mut |column, value| json.field(column, value));
 }
 
+#[inline(never)]
 pub fn identity(key: &RowKey, name: &Name, put: Sink) {
     put("model", (&key.model).into());
     put("kind", key.kind.label().into());
@@ -30,6 +32,7 @@ pub fn partition(id: &Partition) -> Value<'_> {
 }
 
 /// What every row has.
+#[inline(never)]
 pub fn statistics(entry: &Entry, put: Sink) {
     let row = entry.row();
     identity(entry.key(), entry.name(), put);
@@ -45,6 +48,7 @@ pub fn statistics(entry: &Entry, put: Sink) {
     put("memory_max_bytes", (row.memory.count > 0).then_some(row.memory.max).into());
 }
 
+#[inline(never)]
 pub fn spread(time: &Series, put: Sink) {
     let if_any = |value: i64| (time.count > 0).then_some(value).into();
     put("first_ns", if_any(time.first.value));
@@ -55,6 +59,7 @@ pub fn spread(time: &Series, put: Sink) {
     put("stddev_ns", time.deviation().into());
 }
 
+#[inline(never)]
 pub fn distribution(time: &Timing, put: Sink) {
     spread(&time.series, put);
     for (column, percent) in [("p50_ns", 50), ("p90_ns", 90), ("p99_ns", 99)] {
@@ -62,6 +67,7 @@ pub fn distribution(time: &Timing, put: Sink) {
     }
 }
 
+#[inline(never)]
 pub fn sizes(row: &Row, put: Sink) {
     let if_any = |size: u64| (row.sizes.calls > 0).then_some(size).into();
     put("sized_count", row.sizes.calls.into());
@@ -69,9 +75,11 @@ pub fn sizes(row: &Row, put: Sink) {
     put("size_after", if_any(row.sizes.after));
 }
 
+#[inline(never)]
 pub fn cost(entry: &Entry, put: Sink) {
     let load = &entry.load;
     put("layer", entry.info.and_then(|info| info.layer.as_ref()).into());
+    put("category", entry.info.and_then(|info| info.category.as_ref()).into());
     put("flops", load.flops.map(Amount::per_call).into());
     put("transcendentals", load.transcendentals.map(Amount::per_call).into());
     put("bytes", load.bytes.map(Amount::per_call).into());
@@ -80,6 +88,7 @@ pub fn cost(entry: &Entry, put: Sink) {
     put("in_totals", (entry.is_counted && entry.key().kind.is_op()).into());
 }
 
+#[inline(never)]
 pub fn sums_and_rates(load: &Load, put: Sink) {
     put("total_flops", load.flops.map(|flops| flops.total).into());
     put("total_bytes", load.bytes.map(|bytes| bytes.total).into());
@@ -88,6 +97,7 @@ pub fn sums_and_rates(load: &Load, put: Sink) {
     put("flops_per_byte", load.intensity().into());
 }
 
+#[inline(never)]
 pub fn roofline(optimum: Option<Optimum>, put: Sink) {
     put("optimal_ns", optimum.map(Optimum::per_call_ns).into());
     put("excess_ns", optimum.map(Optimum::excess_ns).into());

@@ -85,6 +85,7 @@ impl<'w> Json<'w> {
     }
 
     /// Starts a member of an object; its value comes next.
+    #[inline(never)]
     pub fn key(&mut self, key: &str) -> &mut Self {
         self.separate();
         if self.depth == 1 {
@@ -96,6 +97,7 @@ impl<'w> Json<'w> {
         self
     }
 
+    #[inline(never)]
     pub fn field<'a>(&mut self, key: &str, value: impl Into<Value<'a>>) {
         self.key(key).put(value.into());
     }

@@ -16,6 +16,7 @@ pub mod view;
 
 pub use self::csv::guard_formula;
 pub use options::{Grouping, SortKey, ViewOptions};
+pub use text::cells::place_of;
 
 use crate::format::Format;
 

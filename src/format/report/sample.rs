@@ -40,6 +40,7 @@ pub fn profile() -> Profile {
     add(p, op("MATMUL", 1, 0), 40, 1_000, 1_000);
     let matmul = describe(p, 1, OpId::Index(0), 2_000, 100);
     (matmul.name, matmul.layer) = (Some("body/matmul".into()), Some("body".into()));
+    matmul.category = Some("gemm".into());
     let dims = Some(vec![Dim::Static(1), Dim::Static(10)]);
     matmul.results = vec![Shape::Array(ArrayShape { element: "f32".into(), dims })];
 

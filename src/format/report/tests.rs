@@ -45,7 +45,8 @@ fn json_has_identity_statistics_and_nulls() {
     let wanted = json!({"model": "", "kind": "op", "graph": 1, "parent": null, "index": 0, "type": "MATMUL",
         "name": "body/matmul", "count": 40, "total_ns": 40_000, "self_ns": 40_000, "self_share": 0.4,
         "min_ns": 1000, "max_ns": 1000, "p50_ns": 1000, "p99_ns": 1000, "stddev_ns": 0.0, "flops": 2000,
-        "bytes": 100, "flops_per_second": 2e9, "flops_per_byte": 20.0, "results": ["f32[1,10]"]});
+        "bytes": 100, "flops_per_second": 2e9, "flops_per_byte": 20.0, "results": ["f32[1,10]"],
+        "category": "gemm"});
     for (key, value) in wanted.as_object().unwrap() {
         assert_eq!(matmul.get(key), Some(value), "{key}");
     }
@@ -63,7 +64,7 @@ fn totals_count_loops_and_partitions_once_and_state_their_coverage() {
     let report = plain(&sample::profile());
     let totals = &report["totals"][0];
     assert_eq!(totals["total_flops"], 40 * 2_000 + 10 * (300 + 100));
-    assert_eq!((&totals["costed_op_count"], &totals["op_count"]), (&json!(2), &json!(3)));
+    assert_eq!((&totals["costed_op_count"], &totals["op_count"]), (&json!(3), &json!(4)));
     assert_eq!(totals["costed_share"], 75.0 / 90.0);
     assert_eq!(totals["lower_bound"], "some ops have no known cost");
     assert_eq!(column(&report["ops"], "in_totals"), json!([true, false, true, false, true]));
@@ -143,7 +144,7 @@ fn text_leads_with_failures_and_accounts_for_the_run() {
         "runs 10, mean 10.0 us",
         "100 us = 90.0 us of self times (90.0%) + 10.0 us unattributed (10.0%)",
         "at least 8.40 kFLOP",
-        "covers 2 of 3 ops and 83.3% of their time",
+        "covers 3 of 4 ops and 83.3% of their time",
         "warm-up 95.0 us in 1 run",
         "1.0% of the time",
         "2 stray_end",
@@ -190,6 +191,17 @@ fn a_compile_shows_sizes_errors_outside_time_and_costly_functions() {
     let parts =
         ["1.00 us outside any pass", "75.0%", "2,000 2,500 inline FAILED: too deep (1)", "total time", "f19"];
     assert_in_order(&text(&profile), &parts);
+}
+
+#[test]
+fn ops_without_costs_show_their_category() {
+    let mut profile = sample::profile();
+    profile
+        .graphs
+        .values_mut()
+        .flat_map(|graph| graph.ops.values_mut())
+        .for_each(|op| op.cost = Default::default());
+    assert_in_order(&text(&profile), &["Op descriptions", "body/matmul gemm f32[1,10]"]);
 }
 
 #[test]

@@ -8,7 +8,7 @@ use crate::profile::{OpInfo, Partition, Phase, RowKey};
 /// The most that a name takes of a sentence.
 const NAME_IN_PROSE: usize = 48;
 /// About what a table has left for shapes.
-const SHAPES_WIDTH: usize = 48;
+const SHAPES_WIDTH: usize = 42;
 const MOST_OPERANDS: usize = 6;
 
 pub fn or_absent(figure: Option<f64>, spell: fn(f64) -> String) -> String {

@@ -8,20 +8,23 @@ use crate::format::report::view::{self, Amount, Bound, Entry};
 use crate::format::report::{SortKey, units};
 
 /// Beside shapes there is room for a name of this width; an op with a longer one shows its type.
-const BRIEF_NAME: usize = 28;
+const BRIEF_NAME: usize = 26;
 
 impl Report<'_, '_> {
     pub(super) fn costs(&mut self, ops: &[&Entry]) {
-        let has_shapes =
-            |op: &Entry| op.info.is_some_and(|info| info.operands.len() + info.results.len() > 0);
+        let is_described = |op: &Entry| {
+            op.info
+                .is_some_and(|info| info.operands.len() + info.results.len() > 0 || info.category.is_some())
+        };
         let ops: Vec<&Entry> =
-            ops.iter().copied().filter(|op| op.load.is_known() || has_shapes(op)).collect();
+            ops.iter().copied().filter(|op| op.load.is_known() || is_described(op)).collect();
         if ops.is_empty() {
             return;
         }
         let figures = ["FLOPs", "bytes", "FLOP/s", "bytes/s", "FLOP/B"].map(Number);
-        let mut table = Table::new(&[&figures[..], &["op", "name", "shapes"].map(Text)].concat());
+        let mut table = Table::new(&[&figures[..], &["op", "name", "category", "shapes"].map(Text)].concat());
         let limit = self.limit(MAIN_ROWS);
+        let has_costs = ops.iter().any(|op| op.load.is_known());
         let (mut reasons, mut has_bounded_rows) = (Vec::new(), false);
         for op in ops.iter().take(limit) {
             let (load, is_bounded) = (&op.load, op.row().uncertain_ns > 0);
@@ -33,6 +36,9 @@ impl Report<'_, '_> {
             };
             let per_call = |amount: Amount| amount.per_call() as f64;
             let name = op.name().to_string();
+            let name = if table::width(&name) <= BRIEF_NAME { name } else { op.key().op_type.to_string() };
+            // Beside costs there is only room for the shapes.
+            let category = op.info.and_then(|info| info.category.as_ref()).filter(|_| !has_costs);
             let cells = vec![
                 marked(at_least, load.flops.map(per_call), plain),
                 marked(at_least, load.bytes.map(per_call), units::bytes),
@@ -40,7 +46,8 @@ impl Report<'_, '_> {
                 marked(at_most, load.bytes.and_then(Amount::per_second), units::bytes),
                 or_absent(load.intensity(), units::number),
                 cells::place_of(op.key()),
-                if table::width(&name) <= BRIEF_NAME { name } else { op.key().op_type.to_string() },
+                table::shorten(&name, BRIEF_NAME),
+                category.map(ToString::to_string).unwrap_or_default(),
                 cells::shapes(op.info),
             ];
             table.row(Style::Plain, cells);
@@ -55,7 +62,7 @@ impl Report<'_, '_> {
         if has_bounded_rows {
             table.note(Style::Dim, 0, "<= An upper bound: the trace only bounds the op's time.".into());
         }
-        let title = if ops.iter().any(|op| op.load.is_known()) { "Work of one call" } else { "Shapes" };
+        let title = if has_costs { "Work of one call" } else { "Op descriptions" };
         self.page.heading(&format!("{title}, by {}", cells::sort_name(self.options.sort)));
         table.print(&mut self.page);
     }

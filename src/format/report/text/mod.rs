@@ -1,6 +1,6 @@
 //! `text` and `short`: reports for a terminal.
 
-mod cells;
+pub mod cells;
 mod costs;
 mod partitions;
 mod process;
@@ -134,6 +134,7 @@ impl<'r, 'a> Report<'r, 'a> {
     }
 
     /// One labelled line of a summary.
+    #[inline(never)]
     fn fact(&mut self, style: Style, label: &str, text: &str) {
         self.page.wrapped(style, &format!("  {label:<10}"), text);
     }

@@ -37,16 +37,24 @@ pub struct View<'a> {
 impl<'a> View<'a> {
     /// The views of the models that the options keep, by phase and then by model.
     pub fn all(profile: &'a Profile, options: &ViewOptions) -> Vec<Self> {
-        let mut views = BTreeMap::new();
-        for (key, runs) in profile.runs.iter().filter(|(key, _)| options.keeps_model(&key.model)) {
-            views.insert((key.phase, &key.model), Self::empty(&key.model, key.phase, Some(runs)));
+        let mut views = Vec::new();
+        for phase in Phase::ALL {
+            // Both maps are in the order of their models within a phase, so one pass joins them.
+            let is_kept = |of: Phase, model: &Name| of == phase && options.keeps_model(model);
+            let mut runs = profile.runs.iter().filter(|(key, _)| is_kept(key.phase, &key.model)).peekable();
+            let mut rows = profile.rows.iter().filter(|(key, _)| is_kept(key.phase, &key.model)).peekable();
+            loop {
+                let next = [runs.peek().map(|&(key, _)| &key.model), rows.peek().map(|&(key, _)| &key.model)];
+                let Some(model) = next.into_iter().flatten().min() else { break };
+                let its_runs = runs.next_if(|(key, _)| key.model == *model).map(|(_, runs)| runs);
+                let mut view = Self::empty(model, phase, its_runs);
+                while let Some((key, row)) = rows.next_if(|(key, _)| key.model == *model) {
+                    view.entries.push(Entry::new(profile, key, row, options));
+                }
+                views.push(view.completed(profile, options));
+            }
         }
-        for (key, row) in profile.rows.iter().filter(|(key, _)| options.keeps_model(&key.model)) {
-            let empty = || Self::empty(&key.model, key.phase, None);
-            let view = views.entry((key.phase, &key.model)).or_insert_with(empty);
-            view.entries.push(Entry::new(profile, key, row, options));
-        }
-        views.into_values().map(|view| view.completed(profile, options)).collect()
+        views
     }
 
     fn empty(model: &'a Name, phase: Phase, runs: Option<&'a Runs>) -> Self {

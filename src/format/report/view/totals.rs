@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 
 use super::{Delegated, Entry, Load, Section, ratio};
-use crate::profile::{Kind, Name};
+use crate::profile::{Kind, Name, OpInfo};
 
 #[derive(Clone, Debug, Default)]
 pub struct Totals {
@@ -45,6 +45,19 @@ impl Totals {
                 entry.is_counted = false;
             }
             totals.add(entry);
+        }
+        // Coverage is of the model's ops, so a partition counts as those that it replaced.
+        for partition in partitions.iter().filter(|partition| !partition.replaced.is_empty()) {
+            let Some(own) = partition.entry.map(|at| &entries[at]).filter(|own| own.is_counted) else {
+                continue;
+            };
+            totals.ops += partition.replaced.len() - 1;
+            if own.load.flops.is_some() {
+                let is_whole = own.load.lower_bound.is_none();
+                let has_cost =
+                    |info: Option<&OpInfo>| is_whole || info.is_some_and(|info| info.cost.flops.is_some());
+                totals.known_ops += partition.replaced.iter().filter(|op| has_cost(op.1)).count().max(1) - 1;
+            }
         }
         totals
     }
