@@ -50,7 +50,8 @@ function timeByType(view) {
   const ranked = [...types].sort((a, b) => b[1] - a[1]);
   const parts = ranked.slice(0, PALETTE.length).map(([type, ns]) => [type, ns, color({ type })]);
   const selfTime = Math.max(view.selfTime, view.run?.attributed_ns ?? 0);
-  parts.push(["other", selfTime - sum(parts, part => part[1]), NEUTRAL]);
+  const isCut = view.part.ops_omitted || view.part.passes_omitted || view.part.spans_omitted;
+  parts.push([isCut ? "other types, and rows not in this file" : "other", selfTime - sum(parts, part => part[1]), NEUTRAL]);
   parts.push(["unattributed", view.run?.unattributed_ns, "var(--line)"]);
   const shown = parts.filter(part => part[1] > 0), whole = sum(shown, part => part[1]);
   return whole && section("Self time by type", [],

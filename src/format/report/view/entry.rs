@@ -16,6 +16,14 @@ pub enum Section {
 impl Section {
     pub const ALL: [Self; 3] = [Self::Ops, Self::Spans, Self::Passes];
 
+    fn of(kind: Kind) -> Self {
+        match kind {
+            Kind::Pass => Self::Passes,
+            kind if kind.is_op() => Self::Ops,
+            _ => Self::Spans,
+        }
+    }
+
     pub fn label(self) -> &'static str {
         match self {
             Self::Ops => "ops",
@@ -33,6 +41,8 @@ enum Source<'a> {
 /// A row of the profile, or a group of them, with what is derived from it.
 pub struct Entry<'a> {
     source: Source<'a>,
+    /// Kept here so that a pass over a large profile need not visit each key.
+    section: Section,
     pub info: Option<&'a OpInfo>,
     pub load: Load,
     /// Of `View::whole_ns`, by self time.
@@ -59,6 +69,7 @@ impl<'a> Entry<'a> {
                 .is_none_or(|part| texts.iter().flatten().any(|text| contains(text, part)));
         Self {
             source: Source::Row { key, row, name },
+            section: Section::of(key.kind),
             info,
             load: Load::of(row, info.map(|info| &info.cost), &profile.peaks),
             share: None,
@@ -69,8 +80,17 @@ impl<'a> Entry<'a> {
     }
 
     pub(super) fn of_group(group: Group, load: Load) -> Self {
-        let source = Source::Group(Box::new(group));
-        Self { source, info: None, load, share: None, partition: None, is_counted: true, is_kept: true }
+        let (section, source) = (Section::of(group.key.kind), Source::Group(Box::new(group)));
+        Self {
+            source,
+            section,
+            info: None,
+            load,
+            share: None,
+            partition: None,
+            is_counted: true,
+            is_kept: true,
+        }
     }
 
     pub fn key(&self) -> &RowKey {
@@ -104,11 +124,7 @@ impl<'a> Entry<'a> {
     }
 
     pub fn section(&self) -> Section {
-        match self.key().kind {
-            Kind::Pass => Section::Passes,
-            kind if kind.is_op() => Section::Ops,
-            _ => Section::Spans,
-        }
+        self.section
     }
 
     pub fn is_inside_partition(&self) -> bool {
