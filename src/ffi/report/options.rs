@@ -103,8 +103,28 @@ impl opmeter_format_options {
         // SAFETY: the strings are valid, by the caller's contract.
         let (filter, model) = unsafe { (self.filter.to_name("filter")?, self.model.to_name("model")?) };
         let view = ViewOptions {
-            sort: *SortKey::ALL.get(self.sort as usize).ok_or_else(|| invalid("sort", self.sort))?,
-            group: *Grouping::ALL.get(self.group as usize).ok_or_else(|| invalid("group", self.group))?,
+            sort: match self.sort {
+                OPMETER_SORT_SELF => SortKey::SelfTime,
+                OPMETER_SORT_TOTAL => SortKey::TotalTime,
+                OPMETER_SORT_MEAN => SortKey::Mean,
+                OPMETER_SORT_P99 => SortKey::P99,
+                OPMETER_SORT_MAX => SortKey::Max,
+                OPMETER_SORT_COUNT => SortKey::Count,
+                OPMETER_SORT_NAME => SortKey::Name,
+                OPMETER_SORT_ORDER => SortKey::RunOrder,
+                OPMETER_SORT_FLOPS => SortKey::Flops,
+                OPMETER_SORT_BYTES => SortKey::Bytes,
+                OPMETER_SORT_MEMORY => SortKey::Memory,
+                OPMETER_SORT_EXCESS => SortKey::Excess,
+                other => return Err(invalid("sort", other)),
+            },
+            group: match self.group {
+                OPMETER_GROUP_OP => Grouping::Op,
+                OPMETER_GROUP_TYPE => Grouping::Type,
+                OPMETER_GROUP_GRAPH => Grouping::Graph,
+                OPMETER_GROUP_LAYER => Grouping::Layer,
+                other => return Err(invalid("group", other)),
+            },
             limit: (self.limit > 0).then_some(self.limit),
             phase: Phase::from_number(self.phase).ok_or_else(|| invalid("phase", self.phase))?,
             text: filter.map(|filter| filter.to_text().into_owned()),

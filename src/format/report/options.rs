@@ -2,7 +2,7 @@
 
 use crate::profile::{Name, Phase};
 
-/// Largest first, but for `Name` and `RunOrder`. The values are those of the C ABI.
+/// Largest first, but for `Name` and `RunOrder`.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub enum SortKey {
     #[default]
@@ -21,6 +21,7 @@ pub enum SortKey {
     Excess,
 }
 
+#[cfg_attr(not(feature = "cli"), allow(dead_code))]
 impl SortKey {
     pub const ALL: [Self; 12] = [
         Self::SelfTime,
@@ -56,7 +57,7 @@ impl SortKey {
     }
 }
 
-/// The values are those of the C ABI.
+/// What a table's rows stand for.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub enum Grouping {
     #[default]
@@ -66,6 +67,7 @@ pub enum Grouping {
     Layer,
 }
 
+#[cfg_attr(not(feature = "cli"), allow(dead_code))]
 impl Grouping {
     pub const ALL: [Self; 4] = [Self::Op, Self::Type, Self::Graph, Self::Layer];
 
