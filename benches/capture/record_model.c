@@ -7,7 +7,8 @@
 
 #include "inputs.h"
 
-enum { WARMUP_RUNS = 3 };
+/* On a busy machine the time can be up after very few runs. */
+enum { WARMUP_RUNS = 3, FEWEST_RUNS = 50 };
 
 void TfLiteInterpreterOptionsSetNumThreads(TfLiteInterpreterOptions *, int32_t count);
 
@@ -107,7 +108,7 @@ int main(int argc, char **argv) {
             "cannot prepare the model");
 
     double deadline = 0;
-    for (int i = 0; i <= WARMUP_RUNS || now() < deadline; i++) {
+    for (int i = 0; i < WARMUP_RUNS + FEWEST_RUNS || now() < deadline; i++) {
         if (i == WARMUP_RUNS) deadline = now() + atof(argv[3]);
         fill_inputs(interpreter);
         uint32_t phase = i < WARMUP_RUNS ? OPMETER_PHASE_WARMUP : OPMETER_PHASE_STEADY;

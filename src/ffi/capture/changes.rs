@@ -5,7 +5,7 @@ use crate::error::Error;
 use crate::ffi::args::{self, Growable};
 use crate::ffi::report::opmeter_identity;
 use crate::ffi::status::{guard, opmeter_status};
-use crate::profile::compare::{Change, Diff, Statistic};
+use crate::profile::compare::{Change, Diff, Statistic, Verdict};
 
 /// The change is within the threshold.
 pub const OPMETER_VERDICT_UNCHANGED: u32 = 1;
@@ -19,6 +19,17 @@ pub const OPMETER_VERDICT_INCONCLUSIVE: u32 = 4;
 pub const OPMETER_VERDICT_ADDED: u32 = 5;
 /// Only the base profiles have the row.
 pub const OPMETER_VERDICT_REMOVED: u32 = 6;
+
+fn code_of(verdict: Verdict) -> u32 {
+    match verdict {
+        Verdict::Unchanged => OPMETER_VERDICT_UNCHANGED,
+        Verdict::Regression => OPMETER_VERDICT_REGRESSION,
+        Verdict::Improvement => OPMETER_VERDICT_IMPROVEMENT,
+        Verdict::Inconclusive => OPMETER_VERDICT_INCONCLUSIVE,
+        Verdict::Added => OPMETER_VERDICT_ADDED,
+        Verdict::Removed => OPMETER_VERDICT_REMOVED,
+    }
+}
 
 /// The outcome of a comparison. The "json" format also lists its new failures and its notes.
 #[repr(C)]
@@ -86,7 +97,7 @@ pub unsafe extern "C" fn opmeter_diff_get_summary(
         let diff = &args::required(diff, "diff")?.diff;
         let summary = opmeter_diff_summary {
             struct_size: 0,
-            verdict: diff.verdict as u32,
+            verdict: code_of(diff.verdict),
             has_drift: diff.drift.is_some().into(),
             drift: diff.drift.map_or(0.0, |drift| drift.shift.change),
             change_count: diff.changes.len(),
@@ -137,7 +148,7 @@ unsafe fn get(
         let entry = opmeter_change {
             struct_size: 0,
             id: opmeter_identity::of(&change.key, &change.name),
-            verdict: change.verdict as u32,
+            verdict: code_of(change.verdict),
             is_per_run: change.is_per_run.into(),
             is_typical: (change.statistic == Statistic::Typical).into(),
             has_noise: noise.is_some().into(),

@@ -23,6 +23,9 @@ const OBVIOUS_NS: f64 = 100e6;
 // and, for a mean, it is this many standard errors, so that a few interrupted calls cannot make it.
 const OBVIOUS_ERRORS: f64 = 4.0;
 
+/// In a row that takes this long in a capture, a few slow calls are its own and not interruptions.
+const UNINTERRUPTIBLE_NS: f64 = 1e9;
+
 pub fn diff(comparison: &Comparison, new_failures: Vec<(FailureKey, u64)>, more_notes: Vec<Note>) -> Diff {
     let tracks = Tracks::of(comparison);
     let judge = Judge::new(comparison, &tracks);
@@ -200,7 +203,11 @@ impl Judge {
         if is_decided(measured.verdict(max_drift)) {
             return matched(total, &measured, measured.verdict(max_drift));
         }
-        let net = self.find(total, View::WithoutDrift, chance);
+        let net = if total.is_per_run {
+            self.test(total, steadier, View::WithoutDrift, chance)
+        } else {
+            self.find(total, View::WithoutDrift, chance)
+        };
         let measured_alike = self.test(total, self.background(net.statistic), View::AsMeasured, chance);
         let verdict = net.verdict(threshold);
         let is_confirmed = Finding { exceeds_noise: true, ..measured_alike }.verdict(threshold) == verdict;
@@ -236,9 +243,6 @@ impl Judge {
             View::WithoutDrift => (background.net(track), background.prior),
         };
         let Difference { change, gap, .. } = difference;
-        let least_noise = if view == View::WithoutDrift { background.unevenness } else { 0.0 };
-        let noise = difference.noise(prior, chance).map(|noise| noise.max(least_noise));
-
         let squared_error = |side| {
             let squares = track.values(side, &|point| point.error_ns.powi(2));
             mean(&squares).unwrap_or(0.0) / squares.len() as f64
@@ -252,12 +256,20 @@ impl Judge {
             && size_ns >= OBVIOUS_SHARE * self.all_rows_ns
             && track.points.iter().all(has_enough)
             && (statistic == Statistic::Typical || size_ns > sampling_ns);
-        let smaller_ns = base_ns * change.min(0.0).exp();
+        let sampling = (sampling_ns / (base_ns * change.min(0.0).exp())).ln_1p();
+
+        let mut least_noise = if view == View::WithoutDrift { background.unevenness } else { 0.0 };
+        // On a busy machine, interruptions can fall on the same op in every capture of one side.
+        let is_long = |side| track.on(side).all(|point| point.observed_ns >= UNINTERRUPTIBLE_NS);
+        if statistic == Statistic::Mean && track.has_typical && !is_long(Side::Base) && !is_long(Side::New) {
+            least_noise = least_noise.max(sampling);
+        }
+        let noise = difference.noise(prior, chance).map(|noise| noise.max(least_noise));
         Finding {
             statistic,
             change,
             noise,
-            tolerance: noise.unwrap_or((sampling_ns / smaller_ns).ln_1p()),
+            tolerance: noise.unwrap_or(sampling),
             exceeds_noise: is_obvious || noise.is_some_and(|noise| change.abs() > noise),
         }
     }

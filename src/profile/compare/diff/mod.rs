@@ -46,11 +46,10 @@ impl DiffOptions {
     }
 }
 
-/// The values are those of the C ABI.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Verdict {
     /// Within the threshold.
-    Unchanged = 1,
+    Unchanged,
     Regression,
     Improvement,
     /// Past the threshold, but noise or drift could explain it; or there is too little data.
@@ -72,10 +71,10 @@ impl Verdict {
     }
 }
 
-/// What stands for a row's calls in one capture. The values are those of the C ABI.
+/// What stands for a row's calls in one capture.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Statistic {
-    Mean = 1,
+    Mean,
     /// The mean of the faster half, which interruptions do not reach.
     Typical,
 }

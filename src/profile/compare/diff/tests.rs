@@ -206,7 +206,7 @@ fn an_interrupted_call_is_no_regression_but_a_lasting_tail_is() {
     }
     let setup = Setup { runs: 50, ..Setup::default() };
     let (base, mut new) = record(&setup, &setup);
-    new.iter_mut().for_each(|profile| call(profile, op(3), 3_000_000));
+    new.iter_mut().for_each(|profile| (0..8).for_each(|_| call(profile, op(3), 3_000_000)));
     let diff = compare(&base, &new);
     assert_eq!(
         (with_verdict(&diff, Verdict::Regression), diff.changes[0].statistic),
@@ -282,13 +282,15 @@ fn only_failures_that_the_base_lacks_are_new() {
 }
 
 #[test]
-fn a_call_interrupted_in_every_capture_is_not_an_obvious_change() {
+fn a_call_interrupted_in_every_capture_is_no_change() {
     let setup = Setup { runs: 50, ..Setup::default() };
-    let (base, mut new) = record(&setup, &setup);
-    for (profile, ms) in new.iter_mut().zip([8, 15, 60]) {
-        call(profile, op(5), ms * 1_000_000);
+    for interruptions in [[8, 15, 60], [4, 4, 4]] {
+        let (base, mut new) = record(&setup, &setup);
+        for (profile, ms) in new.iter_mut().zip(interruptions) {
+            call(profile, op(5), ms * 1_000_000);
+        }
+        assert_eq!(compare(&base, &new).verdict, Verdict::Unchanged);
     }
-    assert_eq!(compare(&base, &new).verdict, Verdict::Unchanged);
 }
 
 #[test]
