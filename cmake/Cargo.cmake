@@ -27,9 +27,7 @@ if(OPMETER_CARGO_PROFILE STREQUAL release)
   list(APPEND build_library --release)
   set(library_output "${cargo_output}/release")
   # In the library's profile, the command's build would overwrite the library's.
-  set(build_command build --bin opmeter --profile command
-    --config "profile.command.inherits=\"release\""
-    --config "profile.command.lto=\"off\"" --config profile.command.codegen-units=16)
+  set(build_command build --bin opmeter --profile command)
   set(command_output "${cargo_output}/command")
 else()
   # For quick work, one compilation serves the library, the command and `cargo test`.
