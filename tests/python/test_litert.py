@@ -167,7 +167,12 @@ def test_every_mediapipe_model_that_the_runtime_accepts(scenario, report, venv):
         assert all(flops is not None for *_, flops in descriptions(xnnpack).values()), name
         if f"{name}-stock" not in refused:
             check_xnnpack_against_stock(xnnpack, report(f"{name}-stock"))
-    assert len(refused) <= 4, refused
+    assert refused == [
+        "face_landmark_with_attention-stock",
+        "face_landmark_with_attention-xnnpack",
+        "selfie_segmentation-stock",
+        "selfie_segmentation_landscape-stock",
+    ]
 
 
 def test_costs_and_their_coverage(scenario, report, models):
