@@ -5,9 +5,9 @@ use std::io::Write;
 use super::wording;
 use crate::error::Result;
 use crate::format::report::table::{Column, Page, Style, Table};
-use crate::format::report::{ViewOptions, units};
+use crate::format::report::{ViewOptions, place_of, units};
 use crate::profile::compare::{Change, Diff, Drift, FailureOrigin, Shift, Statistic, Verdict};
-use crate::profile::{Kind, Partition, RowKey};
+use crate::profile::{Kind, RowKey};
 
 /// How many rows a table has, unless the options say.
 const ROWS: usize = 15;
@@ -201,15 +201,6 @@ fn place(key: &RowKey) -> String {
         kind if kind.is_op() => place_of(key),
         _ => "(span)".to_owned(),
     }
-}
-
-fn place_of(key: &RowKey) -> String {
-    let graph = key.graph.map(|graph| format!("{graph}:")).unwrap_or_default();
-    let partition = key.parent.as_ref().map_or_else(String::new, |partition| match partition {
-        Partition::Index(index) => format!("{index}/"),
-        Partition::Named(_) => "/".to_owned(),
-    });
-    key.index.map_or_else(String::new, |index| format!("{graph}{partition}{index}"))
 }
 
 fn sign(value: f64) -> &'static str {
