@@ -58,12 +58,12 @@ opmeter_summary_options steady_only() {
 }
 
 std::string report(const char* format, const opmeter_summary_options& summary,
-                   const opmeter_formatter* formatter = nullptr) {
+                   const opmeter_formatter* formatter = nullptr, const opmeter_profile* of = profile) {
   auto options = sized<opmeter_format_options>();
   options.summary = &summary;
   options.formatter = formatter;
   opmeter_buffer* buffer = nullptr;
-  CHECK_OK(opmeter_profile_write_buffer(profile, format, &options, &buffer));
+  CHECK_OK(opmeter_profile_write_buffer(of, format, &options, &buffer));
   std::string text(opmeter_buffer_data(buffer), opmeter_buffer_size(buffer));
   opmeter_buffer_free(buffer);
   return text;
@@ -272,6 +272,25 @@ void test_a_failing_formatter_writes_nothing() {
   expect_failure(failing.get(), "out of ink");
 }
 
+void test_a_partition_with_operators_counts_once() {
+  opmeter_context* context = nullptr;
+  CHECK_OK(opmeter_context_new(nullptr, &context));
+  for (int i = 0; i < 2; ++i) {
+    const opmeter_span run = opmeter_run_begin(context, nullptr, OPMETER_PHASE_STEADY);
+    const opmeter_span partition = opmeter_event_begin(context, "XNNPack", OPMETER_EVENT_OP, 9, 0);
+    opmeter_event_add(context, "GEMM", OPMETER_EVENT_DELEGATE_PROFILED_OP, 7000, 0, 0);
+    opmeter_event_end(context, partition);
+    opmeter_run_end(context, run);
+  }
+  opmeter_profile* delegated = nullptr;
+  CHECK_OK(opmeter_context_snapshot(context, &delegated));
+  CHECK(report("tflite-short", steady_only(), nullptr, delegated) ==
+        "Timings (microseconds): count=2 curr=7(all same)\nMemory (bytes): count=0\n"
+        "1 nodes observed\n\n");
+  opmeter_profile_free(delegated);
+  opmeter_context_free(context);
+}
+
 void test_the_count_of_passes() {
   opmeter_context* recording = nullptr;
   CHECK_OK(opmeter_context_new(nullptr, &recording));
@@ -305,6 +324,7 @@ int main() {
   test_a_formatter_replaces_the_report();
   test_a_formatter_has_options();
   test_a_failing_formatter_writes_nothing();
+  test_a_partition_with_operators_counts_once();
   test_the_count_of_passes();
   test_an_unknown_format_lists_the_known_ones();
   opmeter_profile_free(profile);

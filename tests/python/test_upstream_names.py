@@ -103,7 +103,9 @@ class Recording:
     def write(self, profile, name):
         buffer = ctypes.c_void_p()
         self.check("profile_write_buffer", profile, name.encode(), None, ctypes.byref(buffer))
-        report = ctypes.string_at(self.call("buffer_data", buffer), self.call("buffer_size", buffer))
+        report = ctypes.string_at(
+            self.call("buffer_data", buffer), self.call("buffer_size", buffer)
+        )
         self.call("buffer_free", buffer)
         return report
 
