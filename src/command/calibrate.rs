@@ -2,8 +2,8 @@
 
 mod costs;
 mod measure;
-#[path = "../platform/peaks.rs"]
-mod peaks;
+
+use crate::platform::peaks;
 
 use std::fmt::Write;
 use std::num::NonZeroUsize;

@@ -9,33 +9,13 @@ use super::listener::*;
 use super::pass::*;
 use super::profile::*;
 use super::report::opmeter_format_options;
+use super::report::write::*;
 use super::run::*;
 use super::status::*;
 use super::string::opmeter_pair;
 use super::telemetry::*;
 use super::tflite::*;
 use super::thread::*;
-
-/// cbindgen:ignore
-type opmeter_write_fn = Option<unsafe extern "C" fn(*mut c_void, *const c_char, usize) -> std::ffi::c_int>;
-
-/// cbindgen:ignore
-#[allow(improper_ctypes)]
-unsafe extern "C" {
-    fn opmeter_profile_write(
-        p: *const opmeter_profile,
-        f: *const c_char,
-        o: *const opmeter_format_options,
-        t: *const c_char,
-    ) -> opmeter_status;
-    fn opmeter_profile_write_callback(
-        p: *const opmeter_profile,
-        f: *const c_char,
-        o: *const opmeter_format_options,
-        w: opmeter_write_fn,
-        d: *mut c_void,
-    ) -> opmeter_status;
-}
 
 /// The version of opmeter_api that this header describes. A later version only adds fields at the end.
 pub const OPMETER_API_VERSION: u32 = 1;

@@ -3,6 +3,7 @@
 //! Every export has the same safety contract, which the top of the header states: a pointer is null
 //! or valid for its documented use during the call.
 #![allow(non_camel_case_types, clippy::missing_safety_doc)]
+#![allow(dead_code, reason = "many constants are only there for the header")]
 
 // The header follows this order; the blank lines keep rustfmt from sorting it.
 mod args;

@@ -5,6 +5,8 @@ pub mod diff;
 pub mod execution;
 pub mod export;
 pub mod html;
+#[cfg(test)]
+mod properties;
 pub mod report;
 pub mod upstream;
 

@@ -1,6 +1,8 @@
 //! Everything that depends on the operating system or the processor.
 
 pub mod clock;
+#[cfg(feature = "cli")]
+pub mod peaks;
 pub mod process;
 mod signals;
 pub mod thread;

@@ -52,7 +52,7 @@ use std::sync::atomic::{AtomicU32, AtomicU64};
 pub use clock::{Clock, HostClock};
 pub use hooks::Sink;
 pub use journal::Details;
-pub use lane::{Current, Lane};
+pub use lane::Lane;
 pub use listeners::{Heard, Listener, SettingsReport};
 pub use names::Text;
 pub use timeline::Keep;

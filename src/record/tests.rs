@@ -13,12 +13,25 @@ use crate::profile::{Phase, RowKey, RunKey};
 
 #[derive(Clone, Debug)]
 enum Step {
-    Begin { op: i64, by_id: bool },
+    Begin {
+        op: i64,
+        by_id: bool,
+    },
     /// Ends the open span that is this many from the innermost.
-    End { depth: usize, elsewhere: bool },
-    Next { op: i64 },
-    Add { op: i64, ns: u64 },
-    Wait { ns: u64 },
+    End {
+        depth: usize,
+        elsewhere: bool,
+    },
+    Next {
+        op: i64,
+    },
+    Add {
+        op: i64,
+        ns: u64,
+    },
+    Wait {
+        ns: u64,
+    },
     Snapshot,
 }
 
@@ -111,7 +124,8 @@ fn play(recorder: &Recorder, clock: &AtomicU64, steps: &[Step], check: impl Fn(&
 }
 
 fn check_counts(profile: &Profile, model: &Model) {
-    let counts: BTreeMap<i64, u64> = profile.rows.iter().map(|(key, row)| (key.index.unwrap(), row.count())).collect();
+    let counts: BTreeMap<i64, u64> =
+        profile.rows.iter().map(|(key, row)| (key.index.unwrap(), row.count())).collect();
     assert_eq!(counts, model.samples.iter().map(|(&op, samples)| (op, samples.len() as u64)).collect());
     assert!(profile.losses.keys().all(|cause| ["open_span", "timeline_dropped"].contains(&cause.as_str())));
 }
@@ -124,7 +138,10 @@ fn check_times(profile: &Profile, model: &Model) {
         sorted.sort_unstable();
         assert_eq!((row.total_ns(), row.self_ns), (samples.iter().sum(), model.self_ns[&op]));
         assert_eq!(row.time.series.sum_of_squares, samples.iter().map(|&ns| u128::from(ns).pow(2)).sum());
-        assert_eq!((row.time.series.min as u64, row.time.series.max as u64), (sorted[0], sorted[sorted.len() - 1]));
+        assert_eq!(
+            (row.time.series.min as u64, row.time.series.max as u64),
+            (sorted[0], sorted[sorted.len() - 1])
+        );
         for percent in [50, 90, 99] {
             let exact = sorted[(sorted.len() * usize::from(percent)).div_ceil(100) - 1];
             assert!(row.time.percentile_ns(percent).unwrap().abs_diff(exact) <= exact / 50);
@@ -188,5 +205,9 @@ fn spans_that_overlap_at_random_take_bounded_memory() {
     }
     let profile = recorder.snapshot();
     assert_eq!(profile.rows.values().map(|row| row.count()).sum::<u64>(), 100_000 - 3);
-    assert!(!profile.losses.contains_key("overflow") && profile.paths.len() < 5000, "{}", profile.paths.len());
+    assert!(
+        !profile.losses.contains_key("overflow") && profile.paths.len() < 5000,
+        "{}",
+        profile.paths.len()
+    );
 }

@@ -45,7 +45,3 @@ pub const FORMATS: &[Format] = &[
     tflite!(BenchmarkProto, is_binary: true),
     Format { name: "xla-passes", extensions: &[], is_binary: false, write: passes::write },
 ];
-
-#[cfg(test)]
-#[path = "../properties.rs"]
-mod properties;
