@@ -3,10 +3,7 @@
 .PHONY: bench-recording
 BENCH_TARGETS := bench-recording $(BENCH_TARGETS)
 
-# Whatever shared objects bench-peers has left in this folder join the race.
-PEERS := $(BUILD)/peers
-
-bench-recording: stage
+bench-recording: stage peers
 	@$(call build-project,benches/recording,$(BUILD)/bench-recording)
 	@shopt -s nullglob; $(BUILD)/bench-recording/pairs $(PEERS)/*.so
 	@echo; $(BUILD)/bench-recording/latency
