@@ -10,6 +10,8 @@ mod cost;
 mod error;
 mod ffi;
 mod format;
+#[cfg(any(test, fuzzing))]
+pub mod fuzzing;
 mod hosts;
 mod output;
 mod platform;

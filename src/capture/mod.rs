@@ -13,6 +13,8 @@ mod tests;
 pub mod trace;
 mod wire;
 
+#[cfg(any(test, fuzzing))]
+pub use file::frame;
 #[cfg(feature = "cli")]
 pub use file::{MAGIC, cannot_read, looks_like_capture, read};
 pub use file::{from_bytes, load};

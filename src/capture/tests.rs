@@ -8,10 +8,9 @@ use super::file::{frame, from_bytes, read, to_bytes};
 use super::limits;
 use super::wire::Encoder;
 use crate::error::Error;
-use crate::format::diff::DiffFormat;
 use crate::format::{Format, Options};
+use crate::fuzzing::use_in_every_way;
 use crate::profile::compare::sample::Dice;
-use crate::profile::compare::{Comparison, DiffOptions, Merger, Side};
 use crate::profile::*;
 
 fn payload(profile: &Profile) -> Vec<u8> {
@@ -248,21 +247,6 @@ fn an_endless_stream_is_read_no_further_than_its_header_says() {
     assert!(read(&mut header.as_slice().chain(std::io::repeat(0)), "x").is_err());
     header[12..20].copy_from_slice(&(limits::PAYLOAD_BYTES + 1).to_le_bytes());
     assert!(matches!(read(&mut header.as_slice().chain(std::io::repeat(0)), "x"), Err(Error::Limit(_))));
-}
-
-fn use_in_every_way(profile: &Profile, other: &Profile) {
-    outputs(profile);
-    let mut merger = Merger::default();
-    [profile, other, profile].into_iter().for_each(|profile| merger.add(profile.clone()));
-    to_bytes(&merger.finish()).unwrap();
-    let mut comparison = Comparison::new(DiffOptions::new(None, None, Phase::Steady).unwrap());
-    for (side, profile) in [(Side::Base, profile), (Side::New, other), (Side::New, profile)] {
-        comparison.add(side, profile);
-    }
-    let diff = comparison.finish();
-    for format in [DiffFormat::Text, DiffFormat::Json] {
-        format.write(&diff, &Options::default().view, &mut Vec::new()).unwrap();
-    }
 }
 
 /// `OPMETER_TEST_ROUNDS` asks for a longer search.

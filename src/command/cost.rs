@@ -74,3 +74,15 @@ pub fn run(args: &Args) -> Result<()> {
         Ok(out.write_all(text::page(&tally, top, args.destination.wants_colour()).as_bytes())?)
     })
 }
+
+#[cfg(any(test, fuzzing))]
+pub fn write_every_format(
+    module: &cost::module::Module,
+    costs: &analytic::Costs,
+    convention: cost::Convention,
+    out: &mut dyn std::io::Write,
+) -> Result<()> {
+    let tally = Tally::new(module, costs, convention)?;
+    json::write(&tally, out)?;
+    Ok(out.write_all(text::page(&tally, usize::MAX, false).as_bytes())?)
+}

@@ -2,7 +2,7 @@
 
 mod calibrate;
 mod choices;
-mod cost;
+pub(crate) mod cost;
 mod diff;
 mod inputs;
 mod progress;
