@@ -24,8 +24,16 @@ fn read_file(path: &Path, limit: usize) -> Result<Vec<u8>> {
     let size = file.metadata().map_err(cannot_read)?.len();
     check_size(size, limit).map_err(|error| within(path, error))?;
     let mut bytes = Vec::new();
-    bytes.try_reserve_exact(size as usize + 1).map_err(|cause| cannot_read(cause.into()))?;
-    file.take(limit as u64 + 1).read_to_end(&mut bytes).map_err(cannot_read)?;
+    // A pipe has no size. Left to itself, `read_to_end` would double the buffer far past the limit.
+    let mut step = size as usize + 1;
+    while step > 0 {
+        bytes.try_reserve_exact(step).map_err(|cause| cannot_read(cause.into()))?;
+        if (&file).take(step as u64).read_to_end(&mut bytes).map_err(cannot_read)? < step {
+            break;
+        }
+        step = bytes.len().min(limit + 1 - bytes.len());
+    }
+    bytes.shrink_to_fit();
     Ok(bytes)
 }
 
