@@ -25,7 +25,7 @@ Owned<opmeter_analysis> analyze(const opmeter_module* module, uint32_t cost_mode
 void expect_estimate(const std::string& what, const opmeter_analysis* analysis, int64_t graph, int64_t op,
                      const double (&expected)[4]) {
   auto actual = sized<opmeter_estimate>();
-  check(opmeter_analysis_get_estimate(analysis, graph, op, &actual));
+  check(opmeter_analysis_get_estimate(analysis, op, graph, &actual));
   const uint64_t all =
       OPMETER_GIVEN_FLOPS | OPMETER_GIVEN_TRANSCENDENTALS | OPMETER_GIVEN_BYTES | OPMETER_GIVEN_OPTIMAL_SECONDS;
   if (actual.given != all) fail(what + " has an unknown figure");
@@ -48,8 +48,8 @@ struct Instruction {
 };
 using Instructions = std::map<Fields, Instruction>;
 
-opmeter_status collect(void* data, int64_t graph_index, const opmeter_module_graph* graph, int64_t index,
-                       const opmeter_module_op* op) {
+opmeter_status collect(void* data, int64_t index, int64_t graph_index, const opmeter_module_op* op,
+                       const opmeter_module_graph* graph) {
   const auto text = [](opmeter_str string) { return std::string(string.data, string.size); };
   auto& instructions = *static_cast<Instructions*>(data);
   instructions[{text(graph->name), text(op->name)}] = {graph_index, index, {text(op->op_type), text(op->category)}};
@@ -165,7 +165,7 @@ void replay_tfrt(const Case& one) {
   int64_t index = 0;
   for (const Json& given : function["ops"].items()) {
     auto cost = sized<opmeter_op_cost>();
-    check(opmeter_analysis_get_cost(analysis.get(), 0, index, &cost));
+    check(opmeter_analysis_get_cost(analysis.get(), index, 0, &cost));
     expect_equal("the cost of op " + std::to_string(index++) + ", " + given["op"].string(),
                  std::to_string(given["expected_cost"].u64()), std::to_string(cost.cost));
   }

@@ -145,7 +145,7 @@ CASE(details_and_descriptions_reach_the_row) {
     look_at(context);
     opmeter_row row = row_of("ADD");
     CHECK(row.time.count == 3 && row.memory_count == 2 && row.memory_mean_bytes == 40 && row.memory_max_bytes == 100);
-    CHECK(is(row.id.name, "bias") && row.has_flops && row.flops == 64 && !row.has_bytes);
+    CHECK(is(row.id.name, "bias") && row.given == OPMETER_GIVEN_FLOPS && row.flops == 64);
 }
 
 CASE(process_memory_is_the_growth_of_the_peak) {

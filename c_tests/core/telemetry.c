@@ -3,7 +3,7 @@
 static uint64_t reports_of(const char *name, uint32_t source, uint32_t code, int64_t op, int64_t graph) {
     opmeter_telemetry_entry entry = {.struct_size = sizeof entry};
     for (size_t i = 0; opmeter_profile_get_telemetry(snapshot, i, &entry) == OPMETER_OK; i++)
-        if (is(entry.name, name) && entry.source == source && entry.code == code && entry.op == op && entry.graph == graph)
+        if (is(entry.name, name) && entry.source == source && entry.code == code && entry.index == op && entry.graph == graph)
             return entry.count;
     return 0;
 }

@@ -35,13 +35,13 @@ static opmeter_module *module_of(const opmeter_module_op *ops, int64_t count) {
 
 static opmeter_op_cost cost_of(const opmeter_analysis *analysis, int64_t op) {
     opmeter_op_cost cost = {.struct_size = sizeof cost};
-    CHECK_OK(opmeter_analysis_get_cost(analysis, 0, op, &cost));
+    CHECK_OK(opmeter_analysis_get_cost(analysis, op, 0, &cost));
     return cost;
 }
 
 static opmeter_estimate estimate_of(const opmeter_analysis *analysis, int64_t op) {
     opmeter_estimate estimate = {.struct_size = sizeof estimate};
-    CHECK_OK(opmeter_analysis_get_estimate(analysis, -1, op, &estimate));
+    CHECK_OK(opmeter_analysis_get_estimate(analysis, op, -1, &estimate));
     return estimate;
 }
 
@@ -81,7 +81,7 @@ static void measurements_beat_every_estimate(void) {
         CHECK_EQ(cost.nanoseconds, nanoseconds[i]);
     }
     opmeter_op_cost cost = {.struct_size = sizeof cost};
-    CHECK_FAILS(opmeter_analysis_get_cost(analysis, 0, 5, &cost), OPMETER_ERROR_NOT_FOUND, "no op 5");
+    CHECK_FAILS(opmeter_analysis_get_cost(analysis, 5, 0, &cost), OPMETER_ERROR_NOT_FOUND, "no op 5");
 
     answer = OPMETER_ERROR_IO;
     CHECK_FAILS(opmeter_analysis_run(analysis, module, NULL), OPMETER_ERROR_CALLBACK, "op 1 (my.Op) in graph 0");

@@ -27,10 +27,10 @@ int main() {
   opmeter::Analysis analysis = std::move(first);
   CHECK_OK(analysis.run(module));
   CHECK_EQ(calls, 1);
-  CHECK_EQ(analysis.cost(0, 1)->cost, 704);
-  CHECK_EQ(analysis.cost(0, 2)->source, OPMETER_COST_BUILT_IN);
+  CHECK_EQ(analysis.cost(1, 0)->cost, 704);
+  CHECK_EQ(analysis.cost(2)->source, OPMETER_COST_BUILT_IN);
   CHECK_EQ(analysis.estimate()->flops, 1007);
-  CHECK(!analysis.cost(0, 3));
+  CHECK(!analysis.cost(3, 0));
 
   CHECK_OK(analysis.register_analytic("negate", [](auto&, auto&) { throw std::runtime_error("no"); }));
   CHECK_EQ(analysis.run(module), OPMETER_ERROR_CALLBACK);

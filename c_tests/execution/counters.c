@@ -29,7 +29,8 @@ static opmeter_counter_layout_info layout_info(double clock_ghz) {
 static void describe(void) {
   static const int64_t body[] = {0};
   opmeter_graph_info entry = {.struct_size = sizeof entry, .graph_index = 1, .name = STR("main"), .is_entry = 1};
-  opmeter_op_info dot = {.struct_size = sizeof dot, .name = STR("dot.1"), .category = STR("dot"),
+  opmeter_op_info dot = {.struct_size = sizeof dot, .op_type = STR("dot"), .name = STR("dot.1"),
+                         .category = STR("matmul"),
                          .given = OPMETER_GIVEN_FLOPS | OPMETER_GIVEN_BYTES, .flops = 5000, .bytes = 100};
   opmeter_op_info loop = {.struct_size = sizeof loop, .graph_index = 1, .op_index = 1, .category = STR("while"),
                           .called_graphs = body, .called_graph_count = 1};
@@ -90,6 +91,8 @@ static void runs_accumulate_and_survive_a_capture(void) {
   opmeter_row dot = {.struct_size = sizeof dot}, loop = dot;
   CHECK_OK(opmeter_profile_get_row(profile, 0, &dot));
   CHECK_OK(opmeter_profile_get_row(profile, 1, &loop));
+  CHECK(dot.id.op_type.size == 3 && !memcmp(dot.id.op_type.data, "dot", 3));
+  CHECK(loop.id.op_type.size == 5 && !memcmp(loop.id.op_type.data, "while", 5));
   CHECK_EQ(dot.time.count, 4 * RUNS);
   CHECK_EQ(dot.self_ns, 4000 * RUNS);
   CHECK_EQ(loop.time.total_ns, 4500 * RUNS);

@@ -35,7 +35,7 @@ static void *rows(void *unused) {
     CHECK(row.time.min_ns == 1000 && row.time.max_ns == 3000);
     CHECK(row.time.mean_ns == 2000 && row.time.stddev_ns == 1000);
     CHECK(row.time.p50_ns <= 1020 && row.time.p50_ns >= 1000 && row.time.p99_ns >= 2940);
-    CHECK(row.has_flops && row.flops == 4000 && !row.has_bytes && !row.failure.data);
+    CHECK(row.given == OPMETER_GIVEN_FLOPS && row.flops == 4000 && !row.failure.data);
 
     row = find_row("WHILE", OPMETER_PHASE_WARMUP);
     CHECK(row.time.total_ns == 9100 && row.self_ns == 100 && is(row.id.name, "WHILE"));
@@ -63,7 +63,7 @@ static void telemetry_settings_and_losses(void) {
     opmeter_telemetry_entry event = {.struct_size = sizeof event};
     CHECK_OK(opmeter_profile_get_telemetry(profile, 0, &event));
     CHECK(is(event.name, "compile") && event.source == OPMETER_SOURCE_GPU && event.code == 9);
-    CHECK(event.op == 5 && event.graph == 2 && event.count == 1);
+    CHECK(event.index == 5 && event.graph == 2 && event.count == 1);
 
     opmeter_setting_entry setting = {.struct_size = sizeof setting};
     CHECK_EQ(count(OPMETER_TABLE_SETTINGS), 1);

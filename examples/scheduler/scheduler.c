@@ -52,8 +52,8 @@ static void check(opmeter_status status) {
 
 static opmeter_str str(const char *text) { return (opmeter_str){text, strlen(text)}; }
 
-static opmeter_status key_of(void *data, int64_t graph, int64_t op, opmeter_str name, int64_t *key) {
-    (void)data, (void)graph, (void)name;
+static opmeter_status key_of(void *user_data, int64_t op, int64_t graph, opmeter_str name, int64_t *key) {
+    (void)user_data, (void)graph, (void)name;
     *key = ops[op].key;
     return OPMETER_OK;
 }
@@ -116,7 +116,7 @@ static void run(const char *path) {
     int started = 0;
     for (int64_t i = 0; i < OP_COUNT; ++i) {
         opmeter_op_cost cost = {.struct_size = sizeof cost};
-        check(opmeter_analysis_get_cost(analysis, 0, i, &cost));
+        check(opmeter_analysis_get_cost(analysis, i, 0, &cost));
         int is_cheap = cost.has_nanoseconds && cost.nanoseconds < HANDOFF_NS;
         int is_handed_off = !is_cheap && pthread_create(&threads[started], NULL, kernel, &ops[i]) == 0;
         if (!is_handed_off) kernel(&ops[i]);

@@ -112,13 +112,13 @@ class Analysis {
   }
 
   /// No value if there is no such result; opmeter_last_error() says why.
-  std::optional<opmeter_op_cost> cost(int64_t graph, int64_t op) const {
-    return result(opmeter_analysis_get_cost, graph, op);
+  std::optional<opmeter_op_cost> cost(int64_t op_index, int64_t graph_index = -1) const {
+    return result(opmeter_analysis_get_cost, op_index, graph_index);
   }
 
   /// By default, of the whole module.
-  std::optional<opmeter_estimate> estimate(int64_t graph = -1, int64_t op = -1) const {
-    return result(opmeter_analysis_get_estimate, graph, op);
+  std::optional<opmeter_estimate> estimate(int64_t op_index = -1, int64_t graph_index = -1) const {
+    return result(opmeter_analysis_get_estimate, op_index, graph_index);
   }
 
  private:
@@ -128,10 +128,10 @@ class Analysis {
 
   template <class Result>
   std::optional<Result> result(opmeter_status (*fetch)(const opmeter_analysis*, int64_t, int64_t, Result*),
-                               int64_t graph, int64_t op) const {
+                               int64_t op_index, int64_t graph_index) const {
     Result value{};
     value.struct_size = sizeof value;
-    if (fetch(get(), graph, op, &value) != OPMETER_OK) return std::nullopt;
+    if (fetch(get(), op_index, graph_index, &value) != OPMETER_OK) return std::nullopt;
     return value;
   }
 

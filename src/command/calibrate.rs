@@ -18,6 +18,7 @@ use crate::output;
 
 #[derive(Clone, Copy, Debug, PartialEq, clap::ValueEnum)]
 enum Format {
+    /// The peaks, and the options that pass them to a report
     Text,
     /// What `opmeter report --peaks` reads
     Json,
@@ -28,11 +29,11 @@ pub struct Args {
     /// How many threads the profiled program computes on [default: one for each processor]
     #[arg(long, value_name = "N", value_parser = clap::value_parser!(u16).range(1..=4096))]
     threads: Option<u16>,
-    /// [default: json with --output, otherwise text]
-    #[arg(long)]
+    /// What to write [default: json with --output, or else text]
+    #[arg(short, long)]
     format: Option<Format>,
     /// Write to this file, for `opmeter report --peaks`
-    #[arg(long, short, value_name = "FILE")]
+    #[arg(long, short, value_name = "PATH")]
     output: Option<PathBuf>,
 }
 

@@ -7,6 +7,7 @@ mod text;
 use std::path::{Path, PathBuf};
 
 use super::calibrate::PeakArgs;
+use super::choices::row_limit;
 use super::inputs::is_standard_stream;
 use super::terminal::Destination;
 use crate::cost::{self, analytic, hlo};
@@ -21,11 +22,11 @@ pub struct Args {
     /// How to count
     #[arg(long, default_value = "exact")]
     convention: Convention,
-    /// What to print [default: json if the output's name ends in .json, or else text]
+    /// What to write [default: by the extension of --output, or else text]
     #[arg(short, long)]
     format: Option<Format>,
-    /// Show this many rows of each table in text; 0 shows all
-    #[arg(long, value_name = "N", default_value = "20")]
+    /// The most rows in a table of the text, or `all`
+    #[arg(long, value_name = "N", default_value = "20", value_parser = row_limit)]
     top: usize,
     #[command(flatten)]
     destination: Destination,
@@ -70,8 +71,7 @@ pub fn run(args: &Args) -> Result<()> {
         if args.format.map_or(is_named_json, |format| format == Format::Json) {
             return Ok(json::write(&tally, out)?);
         }
-        let top = if args.top == 0 { usize::MAX } else { args.top };
-        Ok(out.write_all(text::page(&tally, top, args.destination.wants_colour()).as_bytes())?)
+        Ok(out.write_all(text::page(&tally, args.top, args.destination.wants_colour()).as_bytes())?)
     })
 }
 

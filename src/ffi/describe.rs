@@ -32,7 +32,7 @@ pub struct opmeter_graph_info {
 // SAFETY: `repr(C)`, size first, valid as zeros, and its last field ends it.
 unsafe impl Growable for opmeter_graph_info {}
 
-/// What reports show about an op besides its type. All but the first four fields are optional.
+/// What reports show about an op. All but the first four fields are optional.
 #[repr(C)]
 #[derive(Clone, Copy)]
 pub struct opmeter_op_info {
@@ -44,6 +44,8 @@ pub struct opmeter_op_info {
     pub graph_index: i64,
     /// As given to the event calls, with OPMETER_EVENT_OP. Not negative.
     pub op_index: i64,
+    /// Its type, for an op that has only cycle counters. Events bring their own.
+    pub op_type: opmeter_str,
     /// Its name, such as the layer's.
     pub name: opmeter_str,
     /// For XLA's layout: the whole instruction.
@@ -125,6 +127,7 @@ impl opmeter_op_info {
                 |pair: &opmeter_pair| Ok((text(pair.key, "attributes")?, text(pair.value, "attributes")?));
             let output_names = args::slice(self.output_names, self.output_name_count, "output_names")?;
             Ok(OpInfo {
+                op_type: self.op_type.to_name("op_type")?,
                 name: self.name.to_name("name")?,
                 long_name: self.long_name.to_name("long_name")?,
                 short_name: self.short_name.to_name("short_name")?,

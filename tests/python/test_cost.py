@@ -44,7 +44,7 @@ def test_loops_are_multiplied_out(programs, cost, stage_name):
     assert scan["flops"] == unrolled["flops"] + 15
     assert scan["transcendentals"] == unrolled["transcendentals"]
     assert matmul_flops(nested) == 3 * 4 * 2 * 16**3
-    assert not scan["lower_bound"]
+    assert not scan["is_lower_bound"]
 
 
 def test_a_lower_bound_says_why(programs, cost, opmeter):
@@ -54,7 +54,7 @@ def test_a_lower_bound_says_why(programs, cost, opmeter):
         ["while"],
     )
     report = cost(programs / "linear_algebra.opt.hlo")
-    assert report["lower_bound"]
+    assert report["is_lower_bound"]
     assert {op["flops"] for op in report["ops"] if op["type"] == "custom-call"} == {None}
     text = opmeter("cost", programs / "linear_algebra.opt.hlo").stdout
     assert re.search(f"FLOPs +at least {report['flops']:,}", text)

@@ -232,7 +232,7 @@ def test_a_failing_op_is_named(runtime, scenario, report, models):
     rows = {row["name"]: (row["count"], row["failure_count"]) for row in report()["ops"]}
     assert rows == {"table": (3, 0), "embed/lookup": (3, 1), "result": (2, 0)}
     statuses = {
-        (one["name"], one["code"], one["op"]): one["count"] for one in report()["telemetry"]
+        (one["name"], one["code"], one["index"]): one["count"] for one in report()["telemetry"]
     }
     assert statuses == {("Invoke", 0, None): 3, ("Invoke", 1, None): 1, ("GATHER", 1, 1): 1}
 

@@ -42,6 +42,7 @@ class OpInfo(ctypes.Structure):
         ("model", Str),
         ("graph", ctypes.c_int64),
         ("op", ctypes.c_int64),
+        ("op_type", Str),
         ("name", Str),
     ]
 
@@ -89,7 +90,7 @@ class Recording:
                 tag, name = self.name(), self.name()
                 self.call("event_add_n", context, tag, len(tag), kind, 1500, index, graph)
                 if kind == OP:
-                    info = OpInfo(ctypes.sizeof(OpInfo), model, graph, index, Str(name))
+                    info = OpInfo(ctypes.sizeof(OpInfo), model, graph, index, name=Str(name))
                     self.check("context_describe_op", context, ctypes.byref(info))
                     self.ops[graph, index] = (tag, name)
         for name in sorted(self.passes):

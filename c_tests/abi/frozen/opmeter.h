@@ -17,10 +17,11 @@
  * Structs    that start with `struct_size` can grow: zero one, set `struct_size` to its sizeof, and
  *            fill in what you need. A field left 0 has its default. Older (smaller) and newer
  *            (larger) sizes both work.
+ * Callbacks  get the `user_data` that came with them as their first argument.
  * Enums      are plain integers and are checked.
- * Indices    of ops and graphs are negative for "none".
- * Durations  are nanoseconds, cycle counters aside. A figure that was not measured is marked
- *            absent; it is never given as 0 or -1.
+ * Indices    of ops and graphs are negative for "none". A call that takes both takes the op's first.
+ * Durations  are nanoseconds, unless their name says otherwise. A figure that was not measured is
+ *            marked absent, by a `given` mask, a `has_` field or a count; it is never given as 0 or -1.
  * The host   is left alone: the library starts no thread, sets no signal handler, opens no socket,
  *            prints nothing unless asked, and lets no panic out.
  */
@@ -416,19 +417,34 @@ struct TfLiteTelemetryProfilerStruct;
 #define OPMETER_SUMMARY_ALL_ROWS -1
 
 /**
- * An array of known rank. With no dimensions it is a scalar.
+ * The change is within the threshold.
  */
-#define OPMETER_SHAPE_ARRAY 0
+#define OPMETER_VERDICT_UNCHANGED 1
 
 /**
- * An array whose rank is not known.
+ * Slower, by more than the threshold and more than noise. For a whole diff, also a new failure.
  */
-#define OPMETER_SHAPE_UNRANKED 1
+#define OPMETER_VERDICT_REGRESSION 2
 
 /**
- * A tuple of other shapes.
+ * Faster, by more than the threshold and more than noise.
  */
-#define OPMETER_SHAPE_TUPLE 2
+#define OPMETER_VERDICT_IMPROVEMENT 3
+
+/**
+ * Noise or drift could explain the change, or there is too little data to judge.
+ */
+#define OPMETER_VERDICT_INCONCLUSIVE 4
+
+/**
+ * Only the new profiles have the row.
+ */
+#define OPMETER_VERDICT_ADDED 5
+
+/**
+ * Only the base profiles have the row.
+ */
+#define OPMETER_VERDICT_REMOVED 6
 
 /**
  * An OpCostMapProto in protobuf's text format, as TFRT writes it.
@@ -504,6 +520,11 @@ struct TfLiteTelemetryProfilerStruct;
  * The version of opmeter_api that this header describes. A later version only adds fields at the end.
  */
 #define OPMETER_API_VERSION 1
+
+/**
+ * TFLite's own type. Its headers declare it in the same way, so they may come before or after.
+ */
+typedef struct TfLiteDelegate TfLiteDelegate;
 
 /**
  * Cost models with their settings and the host's cost functions, and the results of their last run.
@@ -845,7 +866,7 @@ typedef struct opmeter_shape {
 } opmeter_shape;
 
 /**
- * What reports show about an op besides its type. All but the first four fields are optional.
+ * What reports show about an op. All but the first four fields are optional.
  */
 typedef struct opmeter_op_info {
   /**
@@ -864,6 +885,10 @@ typedef struct opmeter_op_info {
    * As given to the event calls, with OPMETER_EVENT_OP. Not negative.
    */
   int64_t op_index;
+  /**
+   * Its type, for an op that has only cycle counters. Events bring their own.
+   */
+  struct opmeter_str op_type;
   /**
    * Its name, such as the layer's.
    */
@@ -951,13 +976,37 @@ typedef struct opmeter_op_info {
 } opmeter_op_info;
 
 /**
+ * Options for opmeter_tflite_delegate_new.
+ */
+typedef struct opmeter_tflite_delegate_options {
+  /**
+   * `sizeof(opmeter_tflite_delegate_options)`.
+   */
+  size_t struct_size;
+  /**
+   * The model's name in reports. The default is that of its `.tflite` file, or else a checksum
+   * of its nodes. Further interpreters of one name in a context become NAME#2, NAME#3 and so on.
+   */
+  struct opmeter_str model;
+  /**
+   * How many of each interpreter's first invokes are warm-up. The default is 1; negative is none.
+   */
+  int32_t warmup_runs;
+  /**
+   * 1 to time XNNPACK's partitions only as a whole, which costs less. The default, 0, also has it
+   * time each of its operators.
+   */
+  uint32_t no_inner_events;
+} opmeter_tflite_delegate_options;
+
+/**
  * What the `tflite` formats show: TFLite's StatSummarizerOptions. A field left 0 has the format's
  * default, so a switch is OPMETER_SUMMARY_ON or OPMETER_SUMMARY_OFF, and "no limit" is
  * OPMETER_SUMMARY_ALL_ROWS. The protobuf formats always hold every node.
  */
 typedef struct opmeter_summary_options {
   /**
-   * The size of this struct.
+   * `sizeof(opmeter_summary_options)`.
    */
   size_t struct_size;
   /**
@@ -1015,27 +1064,27 @@ typedef struct opmeter_summary_options {
  */
 typedef struct opmeter_formatter {
   /**
-   * The size of this struct.
+   * `sizeof(opmeter_formatter)`.
    */
   size_t struct_size;
   /**
    * The first argument of each callback. The host owns it.
    */
-  void *data;
+  void *user_data;
   /**
    * Appends the full report to `summary`, like GetOutputString. A benchmark's file takes one call
    * for each of its reports, and leaves out the heading of an empty one.
    */
-  opmeter_status (*write_output)(void *data, struct opmeter_summary *summary);
+  opmeter_status (*write_output)(void *user_data, struct opmeter_summary *summary);
   /**
    * The same for the format `tflite-short`, like GetShortSummary.
    */
-  opmeter_status (*write_short_summary)(void *data, struct opmeter_summary *summary);
+  opmeter_status (*write_short_summary)(void *user_data, struct opmeter_summary *summary);
   /**
    * Changes `options`, which come filled with the format's defaults, like GetStatSummarizerOptions.
    * Summary options in the format options win over these.
    */
-  opmeter_status (*get_options)(void *data, struct opmeter_summary_options *options);
+  opmeter_status (*get_options)(void *user_data, struct opmeter_summary_options *options);
 } opmeter_formatter;
 
 /**
@@ -1229,13 +1278,9 @@ typedef struct opmeter_row {
    */
   struct opmeter_str failure;
   /**
-   * Not 0 if `flops` is known.
+   * OPMETER_GIVEN_ bits for those of `flops` and `bytes` that are known.
    */
-  uint32_t has_flops;
-  /**
-   * Not 0 if `bytes` is known.
-   */
-  uint32_t has_bytes;
+  uint64_t given;
   /**
    * The FLOPs of one call: the mean, if calls differ.
    */
@@ -1335,7 +1380,7 @@ typedef struct opmeter_telemetry_entry {
   /**
    * The op's index, or -1.
    */
-  int64_t op;
+  int64_t index;
   /**
    * How often it was reported.
    */
@@ -1501,7 +1546,7 @@ typedef struct opmeter_summary_stat {
   /**
    * Their population standard deviation.
    */
-  double deviation;
+  double stddev;
 } opmeter_summary_stat;
 
 /**
@@ -1509,7 +1554,7 @@ typedef struct opmeter_summary_stat {
  */
 typedef struct opmeter_summary_section {
   /**
-   * The size of this struct.
+   * `sizeof(opmeter_summary_section)`.
    */
   size_t struct_size;
   /**
@@ -1559,7 +1604,7 @@ typedef struct opmeter_summary_section {
  */
 typedef struct opmeter_summary_node {
   /**
-   * The size of this struct.
+   * `sizeof(opmeter_summary_node)`.
    */
   size_t struct_size;
   /**
@@ -1612,6 +1657,91 @@ typedef struct opmeter_diff_options {
 } opmeter_diff_options;
 
 /**
+ * The outcome of a comparison. The "json" format also lists its new failures and its notes.
+ */
+typedef struct opmeter_diff_summary {
+  /**
+   * `sizeof(opmeter_diff_summary)`, set by the caller.
+   */
+  size_t struct_size;
+  /**
+   * An OPMETER_VERDICT_ value, other than added and removed.
+   */
+  uint32_t verdict;
+  /**
+   * Not 0 if the sides share enough rows for `drift` to be known.
+   */
+  uint32_t has_drift;
+  /**
+   * The change that the rows have in common, as a fraction: 0.1 is 10% slower.
+   */
+  double drift;
+  /**
+   * The number of rows for opmeter_diff_get_change.
+   */
+  size_t change_count;
+  /**
+   * The number of models for opmeter_diff_get_total.
+   */
+  size_t total_count;
+  /**
+   * How many distinct failures the new profiles have that none of the base's has.
+   */
+  size_t new_failure_count;
+} opmeter_diff_summary;
+
+/**
+ * How one row's self time, or one model's total time, changed. Its strings last until the diff is
+ * freed.
+ */
+typedef struct opmeter_change {
+  /**
+   * `sizeof(opmeter_change)`, set by the caller.
+   */
+  size_t struct_size;
+  /**
+   * Which row it is. Of a total's, only the phase and the model have a meaning.
+   */
+  struct opmeter_identity id;
+  /**
+   * An OPMETER_VERDICT_ value.
+   */
+  uint32_t verdict;
+  /**
+   * Not 0 if the times are per run. Otherwise they are for a profile as long as the base's.
+   */
+  uint32_t is_per_run;
+  /**
+   * Not 0 if the times rest on the faster half of the calls, because their mean was too noisy.
+   */
+  uint32_t is_typical;
+  /**
+   * Not 0 if `noise` is known, which takes three profiles in all.
+   */
+  uint32_t has_noise;
+  /**
+   * The median over the base profiles. Means nothing for an added row.
+   */
+  double base_ns;
+  /**
+   * The median over the new profiles. Means nothing for a removed row.
+   */
+  double new_ns;
+  /**
+   * The time lost, or gained if negative. For a row, drift has been taken out.
+   */
+  double change_ns;
+  /**
+   * The same as a fraction of `base_ns`. Means nothing for an added or a removed row.
+   */
+  double change;
+  /**
+   * The largest `change` that noise could explain.
+   */
+  double noise;
+} opmeter_change;
+
+/**
  * A graph of a module: what a host adds, and what a visitor is shown.
  */
 typedef struct opmeter_module_graph {
@@ -1632,24 +1762,10 @@ typedef struct opmeter_module_graph {
    */
   size_t argument_count;
   /**
-   * Nonzero for the graph whose cost is the module's. If none is marked, that is the last.
+   * Not 0 for the graph whose cost is the module's. If none is marked, that is the last.
    */
   uint64_t is_entry;
 } opmeter_module_graph;
-
-/**
- * A named setting of an op.
- */
-typedef struct opmeter_module_attribute {
-  /**
-   * Such as "lhs_contracting_dims".
-   */
-  struct opmeter_str key;
-  /**
-   * Any text. Those that the analytic model reads are in HLO's syntax, such as "{1}".
-   */
-  struct opmeter_str value;
-} opmeter_module_attribute;
 
 /**
  * An op of a module: what a host adds, and what a cost function or a visitor is shown.
@@ -1672,7 +1788,7 @@ typedef struct opmeter_module_op {
    */
   struct opmeter_str category;
   /**
-   * The shapes of its operands.
+   * The shapes of its operands. A dimension with a bound is given, and shown, as that bound.
    */
   const struct opmeter_shape *operands;
   /**
@@ -1693,9 +1809,10 @@ typedef struct opmeter_module_op {
    */
   size_t result_count;
   /**
-   * Its attributes. A "constant" has its literal, and a "parameter" its number, as "value".
+   * Its attributes. Those that the analytic model reads are in HLO's syntax, such as "{1}" for
+   * "lhs_contracting_dims". A "constant" has its literal, and a "parameter" its number, as "value".
    */
-  const struct opmeter_module_attribute *attributes;
+  const struct opmeter_pair *attributes;
   /**
    * The number of attributes.
    */
@@ -1704,14 +1821,14 @@ typedef struct opmeter_module_op {
    * The indices of the graphs that it calls, which may be added later. A "while" has its
    * condition and then its body; a "select-and-scatter" has its two functions in that order.
    */
-  const int64_t *calls;
+  const int64_t *called_graphs;
   /**
-   * The number of calls.
+   * The number of called graphs.
    */
-  size_t call_count;
+  size_t called_graph_count;
   /**
    * What a cost map knows the op by. If no op of a module has a key, each gets
-   * `graph * 2^32 + index`.
+   * `graph_index * 2^32 + op_index`.
    */
   int64_t key;
   /**
@@ -1719,11 +1836,11 @@ typedef struct opmeter_module_op {
    */
   uint64_t declared_cost;
   /**
-   * Nonzero if `key` is given.
+   * Not 0 if `key` is given.
    */
   uint32_t has_key;
   /**
-   * Nonzero if `declared_cost` is given.
+   * Not 0 if `declared_cost` is given.
    */
   uint32_t has_declared_cost;
 } opmeter_module_op;
@@ -1731,21 +1848,21 @@ typedef struct opmeter_module_op {
 /**
  * Is shown one op and its graph, which last only for the call. Returns OPMETER_OK to go on.
  */
-typedef opmeter_status (*opmeter_module_visitor)(void *data,
-                                                 int64_t graph_index,
-                                                 const struct opmeter_module_graph *graph,
-                                                 int64_t op_index,
-                                                 const struct opmeter_module_op *op);
+typedef opmeter_status (*opmeter_visit_fn)(void *user_data,
+                                           int64_t op_index,
+                                           int64_t graph_index,
+                                           const struct opmeter_module_op *op,
+                                           const struct opmeter_module_graph *graph);
 
 /**
  * Gives the host's key for an op of a profile and returns OPMETER_OK. Any other status leaves the op
  * out. `name` is the op's name, or its type if it has none.
  */
-typedef opmeter_status (*opmeter_key_function)(void *data,
-                                               int64_t graph,
-                                               int64_t op,
-                                               struct opmeter_str name,
-                                               int64_t *key);
+typedef opmeter_status (*opmeter_key_fn)(void *user_data,
+                                         int64_t op_index,
+                                         int64_t graph_index,
+                                         struct opmeter_str name,
+                                         int64_t *key);
 
 /**
  * How an analysis counts.
@@ -1792,10 +1909,10 @@ typedef struct opmeter_analysis_options {
  * its graph's largest argument. Returns OPMETER_OK, or OPMETER_ERROR_NOT_FOUND to leave the op to
  * the built-in rules; any other status fails the run. It may call back into the library.
  */
-typedef opmeter_status (*opmeter_heuristic_function)(void *data,
-                                                     const struct opmeter_module_op *op,
-                                                     uint64_t default_size,
-                                                     uint64_t *cost);
+typedef opmeter_status (*opmeter_heuristic_fn)(void *user_data,
+                                               const struct opmeter_module_op *op,
+                                               uint64_t default_size,
+                                               uint64_t *cost);
 
 /**
  * What one run of an op or a graph should take, with all that it calls. A figure is negative only
@@ -1806,6 +1923,10 @@ typedef struct opmeter_estimate {
    * The sizeof of this struct.
    */
   size_t struct_size;
+  /**
+   * OPMETER_GIVEN_ bits for those of the next four figures that are known.
+   */
+  uint64_t given;
   /**
    * Arithmetic operations, with a multiply-add as two.
    */
@@ -1827,23 +1948,7 @@ typedef struct opmeter_estimate {
    */
   uint64_t trip_count;
   /**
-   * Nonzero if `flops` is known.
-   */
-  uint32_t has_flops;
-  /**
-   * Nonzero if `transcendentals` is known.
-   */
-  uint32_t has_transcendentals;
-  /**
-   * Nonzero if `bytes` is known.
-   */
-  uint32_t has_bytes;
-  /**
-   * Nonzero if `optimal_seconds` is known.
-   */
-  uint32_t has_optimal_seconds;
-  /**
-   * Nonzero for a loop whose trip count was found, under OPMETER_CONVENTION_EXACT.
+   * Not 0 for a loop whose trip count was found, under OPMETER_CONVENTION_EXACT.
    */
   uint32_t has_trip_count;
   /**
@@ -1858,12 +1963,12 @@ typedef struct opmeter_estimate {
 
 /**
  * Gives the analytic cost of `op`, with all that it calls. `estimate` arrives with no flops or
- * transcendentals, and with the bytes of all operands and results: change what differs. Otherwise
- * as opmeter_heuristic_function.
+ * transcendentals, and with the bytes of all operands and results: change what differs, and its
+ * `given` bits to match. Otherwise as opmeter_heuristic_fn.
  */
-typedef opmeter_status (*opmeter_analytic_function)(void *data,
-                                                    const struct opmeter_module_op *op,
-                                                    struct opmeter_estimate *estimate);
+typedef opmeter_status (*opmeter_analytic_fn)(void *user_data,
+                                              const struct opmeter_module_op *op,
+                                              struct opmeter_estimate *estimate);
 
 /**
  * An op's cost for scheduling: measured if the cost map has its key, or else heuristic.
@@ -1896,15 +2001,15 @@ typedef struct opmeter_op_cost {
    */
   uint32_t source;
   /**
-   * Nonzero for every op as soon as one op is measured, and for none before.
+   * Not 0 for every op as soon as one op is measured, and for none before.
    */
   uint32_t has_nanoseconds;
   /**
-   * Nonzero if the op has a key.
+   * Not 0 if the op has a key.
    */
   uint32_t has_key;
   /**
-   * Nonzero if `cost` counts a dimension of unknown extent as 1.
+   * Not 0 if `cost` counts a dimension of unknown extent as 1.
    */
   uint32_t is_lower_bound;
 } opmeter_op_cost;
@@ -1942,6 +2047,28 @@ typedef struct opmeter_counter_layout_info {
    */
   size_t metric_count;
 } opmeter_counter_layout_info;
+
+/**
+ * What a machine can do per second, as `opmeter calibrate` measures it. 0 is unknown.
+ */
+typedef struct opmeter_peaks {
+  /**
+   * The sizeof of this struct.
+   */
+  size_t struct_size;
+  /**
+   * Floating-point operations, with a multiply-add as two.
+   */
+  double flops_per_second;
+  /**
+   * Evaluations of exp, tanh and the like.
+   */
+  double transcendentals_per_second;
+  /**
+   * Bytes to and from main memory.
+   */
+  double bytes_per_second;
+} opmeter_peaks;
 
 /**
  * The functions that a host or a delegate needs to record and report, each without its prefix.
@@ -2747,6 +2874,26 @@ opmeter_status opmeter_context_add_tflite_receiver(struct opmeter_context *conte
                                                    opmeter_listener_id *out);
 
 /**
+ * Makes a delegate for TFLite 2.14 or later that takes over no node, but records each of them in
+ * `context` with its name, shapes and cost. Each invoke becomes a run. Add it to an interpreter
+ * before XNNPACK, or XNNPACK's operators are not timed one by one. Any number of interpreters, on
+ * any threads, may share it. If it has to leave something out, the labels of the profile say so
+ * under `litert_warning_N`. `options` may be NULL.
+ *
+ * The caller owns the delegate. The context must outlive every use of its interpreters that comes
+ * before opmeter_tflite_delegate_free, their deletion aside.
+ */
+opmeter_status opmeter_tflite_delegate_new(struct opmeter_context *context,
+                                           const struct opmeter_tflite_delegate_options *options,
+                                           struct TfLiteDelegate **out);
+
+/**
+ * Releases a delegate from opmeter_tflite_delegate_new. Its interpreters may be deleted before or
+ * after; those that are left run unprofiled. None of them may be in use during the call.
+ */
+void opmeter_tflite_delegate_free(struct TfLiteDelegate *delegate);
+
+/**
  * Releases a profile, and with it every string that was read from it.
  */
 void opmeter_profile_free(struct opmeter_profile *profile);
@@ -2870,19 +3017,19 @@ opmeter_status opmeter_summary_options_get_defaults(const char *format,
 size_t opmeter_summary_section_count(const struct opmeter_summary *summary);
 
 /**
- * Reads the section at `position`, counted from 0. For each model come its subgraphs in order, then
+ * Reads the section at `index`, counted from 0. For each model come its subgraphs in order, then
  * its delegate internals if it has any. Set `out->struct_size` first.
  */
 opmeter_status opmeter_summary_get_section(const struct opmeter_summary *summary,
-                                           size_t position,
+                                           size_t index,
                                            struct opmeter_summary_section *out);
 
 /**
- * Reads the node at `position` in the run order of a section. Set `out->struct_size` first.
+ * Reads the node at `index` in the run order of a section. Set `out->struct_size` first.
  */
 opmeter_status opmeter_summary_get_node(const struct opmeter_summary *summary,
                                         size_t section,
-                                        size_t position,
+                                        size_t index,
                                         struct opmeter_summary_node *out);
 
 /**
@@ -2902,6 +3049,12 @@ opmeter_status opmeter_summary_get_default_report(const struct opmeter_summary *
  * Makes the report fail, whatever the callback returns, with `message` in opmeter_last_error().
  */
 opmeter_status opmeter_summary_fail(struct opmeter_summary *summary, const char *message);
+
+/**
+ * Gives the number of pass calls that have ended or failed, in every model and phase: XLA's
+ * GetPassesSize. A NULL context has had 0. It costs as much as a snapshot.
+ */
+opmeter_status opmeter_context_count_passes(struct opmeter_context *context, uint64_t *out);
 
 /**
  * Loads the capture at `path`: a file written in the "capture" format. The caller releases the
@@ -2971,6 +3124,28 @@ opmeter_status opmeter_diff_write_buffer(const struct opmeter_diff *diff,
                                          struct opmeter_buffer **out);
 
 /**
+ * Gives the overall verdict, and the sizes of the diff's tables.
+ */
+opmeter_status opmeter_diff_get_summary(const struct opmeter_diff *diff,
+                                        struct opmeter_diff_summary *out);
+
+/**
+ * Gives one row. The largest `change_ns` comes first, whatever its sign, but changes that noise
+ * explains come after all others. An index past the end gives OPMETER_ERROR_NOT_FOUND.
+ */
+opmeter_status opmeter_diff_get_change(const struct opmeter_diff *diff,
+                                       size_t index,
+                                       struct opmeter_change *out);
+
+/**
+ * Gives one model's total: the time of its runs, or the sum of its rows if it has no runs. An index
+ * past the end gives OPMETER_ERROR_NOT_FOUND.
+ */
+opmeter_status opmeter_diff_get_total(const struct opmeter_diff *diff,
+                                      size_t index,
+                                      struct opmeter_change *out);
+
+/**
  * Makes an empty module.
  */
 opmeter_status opmeter_module_new(struct opmeter_module **out);
@@ -2992,28 +3167,28 @@ opmeter_status opmeter_module_read_hlo(const char *path, struct opmeter_module *
 void opmeter_module_free(struct opmeter_module *module);
 
 /**
- * Adds a graph with no ops yet. `index`, which may be NULL, gets its index.
+ * Adds a graph with no ops yet. `out`, which may be NULL, gets its index.
  */
 opmeter_status opmeter_module_add_graph(struct opmeter_module *module,
                                         const struct opmeter_module_graph *graph,
-                                        int64_t *index);
+                                        int64_t *out);
 
 /**
- * Adds an op at the end of a graph; the last op gives the graph's result. `index`, which may be
+ * Adds an op at the end of a graph; the last op gives the graph's result. `out`, which may be
  * NULL, gets its index. A shape whose size overflows 64 bits is OPMETER_ERROR_LIMIT.
  */
 opmeter_status opmeter_module_add_op(struct opmeter_module *module,
-                                     int64_t graph,
+                                     int64_t graph_index,
                                      const struct opmeter_module_op *op,
-                                     int64_t *index);
+                                     int64_t *out);
 
 /**
  * Shows every op to `visitor`, graph by graph, on the calling thread. The visitor may call back into
  * the library. If it fails, the walk ends with OPMETER_ERROR_CALLBACK.
  */
 opmeter_status opmeter_module_visit(const struct opmeter_module *module,
-                                    opmeter_module_visitor visitor,
-                                    void *data);
+                                    opmeter_visit_fn visitor,
+                                    void *user_data);
 
 /**
  * Makes an empty map in which a cost of 1 stands for `unit_ns` nanoseconds. 0 means 1000: the
@@ -3048,14 +3223,14 @@ void opmeter_cost_map_free(struct opmeter_cost_map *map);
  * Sets the cost of each op in a profile's steady state to its mean time in the map's unit, rounded
  * down but at least 1. Ops with the same key are pooled, and other keys keep their costs.
  *
- * `model` may be NULL if the profile has only one. `key_of` is called with `data` on this thread;
- * if it is NULL, the key is `graph * 2^32 + op`, and ops with no index are left out.
+ * `model` may be NULL if the profile has only one. `key_of` is called with `user_data` on this thread;
+ * if it is NULL, the key is `graph_index * 2^32 + op_index`, and ops with no index are left out.
  */
 opmeter_status opmeter_cost_map_add_profile(struct opmeter_cost_map *map,
                                             const struct opmeter_profile *profile,
                                             const char *model,
-                                            opmeter_key_function key_of,
-                                            void *data);
+                                            opmeter_key_fn key_of,
+                                            void *user_data);
 
 /**
  * Sets the cost of a key.
@@ -3111,21 +3286,21 @@ void opmeter_analysis_free(struct opmeter_analysis *analysis);
 
 /**
  * Has later runs ask `function`, before any built-in rule, for the heuristic cost of ops of this
- * type and of custom calls with this target. `data` is passed to it, and must last as long as the
+ * type and of custom calls with this target. `user_data` is passed to it, and must last as long as the
  * analysis is run. A second function for one type is OPMETER_ERROR_INVALID_ARGUMENT.
  */
 opmeter_status opmeter_analysis_register_heuristic(struct opmeter_analysis *analysis,
                                                    const char *op_type,
-                                                   opmeter_heuristic_function function,
-                                                   void *data);
+                                                   opmeter_heuristic_fn function,
+                                                   void *user_data);
 
 /**
  * As opmeter_analysis_register_heuristic, for analytic cost.
  */
 opmeter_status opmeter_analysis_register_analytic(struct opmeter_analysis *analysis,
                                                   const char *op_type,
-                                                  opmeter_analytic_function function,
-                                                  void *data);
+                                                  opmeter_analytic_fn function,
+                                                  void *user_data);
 
 /**
  * Costs every op of `module`, calling the registered functions on this thread. `measured` may be
@@ -3139,21 +3314,32 @@ opmeter_status opmeter_analysis_run(struct opmeter_analysis *analysis,
                                     const struct opmeter_cost_map *measured);
 
 /**
- * Gives the measured or heuristic cost of an op. A negative `graph` is the entry.
+ * Gives the measured or heuristic cost of an op. A negative `graph_index` is the entry.
  */
 opmeter_status opmeter_analysis_get_cost(const struct opmeter_analysis *analysis,
-                                         int64_t graph,
-                                         int64_t op,
+                                         int64_t op_index,
+                                         int64_t graph_index,
                                          struct opmeter_op_cost *out);
 
 /**
- * Gives the analytic cost of an op, or for a negative `op` the total of its graph. A negative `graph`
- * is the entry, whose total is the module's.
+ * Gives the analytic cost of an op, or for a negative `op_index` the total of its graph. A
+ * negative `graph_index` is the entry, whose total is the module's.
  */
 opmeter_status opmeter_analysis_get_estimate(const struct opmeter_analysis *analysis,
-                                             int64_t graph,
-                                             int64_t op,
+                                             int64_t op_index,
+                                             int64_t graph_index,
                                              struct opmeter_estimate *out);
+
+/**
+ * Describes every graph and op of the analysed module to a context, with its analytic cost, as
+ * opmeter_context_describe_graph and _describe_op would. Events recorded with the module's indices
+ * then show their names, shapes and costs. `model` is as given to opmeter_run_begin, and may be NULL.
+ *
+ * If the context's memory budget runs out, what was described by then stays.
+ */
+opmeter_status opmeter_context_describe_module(struct opmeter_context *context,
+                                               const char *model,
+                                               const struct opmeter_analysis *analysis);
 
 /**
  * Makes a layout, which the caller frees. It can have up to 16,777,216 slots.
@@ -3187,6 +3373,62 @@ opmeter_status opmeter_counter_layout_slot(const struct opmeter_counter_layout *
 opmeter_status opmeter_counter_layout_metric_slot(const struct opmeter_counter_layout *layout,
                                                   const char *name,
                                                   size_t *out);
+
+/**
+ * Sets the peaks from which reports work out each op's optimum and its place on the roofline.
+ */
+opmeter_status opmeter_context_set_peaks(struct opmeter_context *context,
+                                         const struct opmeter_peaks *peaks);
+
+/**
+ * Adds one run, given as `slot_count` counters, to those before it. The array stays the caller's,
+ * who zeroes it for the next run. Describe the ops first: a row's type is its `op_type` or
+ * else its category, and its self time leaves out the graphs that it calls.
+ *
+ * `calls` may be NULL. Otherwise it has the same slots, and says how often each op ran, so that an
+ * op in a loop is charged its cost that many times. A stopped context ignores the run.
+ */
+opmeter_status opmeter_context_add_counters(struct opmeter_context *context,
+                                            const struct opmeter_counter_layout *layout,
+                                            const int64_t *cycles,
+                                            const uint64_t *calls,
+                                            size_t slot_count);
+
+/**
+ * Replaces a graph's total over all runs, as `xla-profile` prints it. For a model that is timed by
+ * events and has no counters, a cycle is a nanosecond. `model` may be NULL.
+ */
+opmeter_status opmeter_context_set_graph_cycles(struct opmeter_context *context,
+                                                const char *model,
+                                                int64_t graph_index,
+                                                int64_t cycles);
+
+/**
+ * Sets or replaces a named figure that `xla-profile` prints at its top. `model` may be NULL.
+ */
+opmeter_status opmeter_context_set_extra_metric(struct opmeter_context *context,
+                                                const char *model,
+                                                const char *name,
+                                                int64_t value);
+
+/**
+ * Gives an op's cycles over all runs, from its counter or else from its events. For a negative
+ * `op_index`, gives the total that the host set for the graph. OPMETER_ERROR_NOT_FOUND if there is
+ * no such result. `model` may be NULL.
+ */
+opmeter_status opmeter_profile_cycles(const struct opmeter_profile *profile,
+                                      const char *model,
+                                      int64_t op_index,
+                                      int64_t graph_index,
+                                      int64_t *out);
+
+/**
+ * Gives an extra metric's value, or OPMETER_ERROR_NOT_FOUND. `model` may be NULL.
+ */
+opmeter_status opmeter_profile_extra_metric(const struct opmeter_profile *profile,
+                                            const char *model,
+                                            const char *name,
+                                            int64_t *out);
 
 /**
  * The library's table, which is static, or NULL if the library is older than `version`. Pass

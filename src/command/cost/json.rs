@@ -6,6 +6,7 @@ use super::tally::{Entry, Tally};
 use crate::cost::analytic::opcodes::Opcodes;
 use crate::cost::analytic::{Estimate, Gap};
 use crate::cost::describe;
+use crate::format::report::json::VERSION;
 use crate::format::report::json_writer::Json;
 use crate::profile::Name;
 
@@ -13,6 +14,7 @@ pub fn write(tally: &Tally, out: &mut dyn Write) -> io::Result<()> {
     let opcodes = Opcodes::new();
     let mut json = Json::new(out);
     json.object(|json| {
+        json.field("version", VERSION);
         json.field("module", &tally.module.name);
         json.field("convention", tally.convention_name());
         figures(json, &tally.costs.totals[tally.module.entry()]);
@@ -34,7 +36,7 @@ pub fn write(tally: &Tally, out: &mut dyn Write) -> io::Result<()> {
             json.field("source", describe::source_name(entry.op).map(Name::from).as_ref());
             figures(json, &entry.cost.estimate);
             json.field("count", entry.runs.direct.saturating_add(entry.runs.fused));
-            json.field("fused", entry.runs.fused > 0);
+            json.field("is_fused", entry.runs.fused > 0);
             json.field("trip_count", entry.cost.trip_count);
             json.key("calls").array(|json| entry.op.calls.iter().for_each(|&graph| json.value(graph)));
         });
@@ -56,7 +58,7 @@ fn figures(json: &mut Json, estimate: &Estimate) {
     json.field("transcendentals", estimate.transcendentals);
     json.field("bytes_accessed", estimate.bytes);
     json.field("optimal_seconds", estimate.seconds);
-    json.field("lower_bound", estimate.gaps != 0);
+    json.field("is_lower_bound", estimate.gaps != 0);
 }
 
 fn key(gap: Gap) -> &'static str {

@@ -135,7 +135,7 @@ fn table(heading: &str, columns: &[Column], mut rows: Vec<(Sums, Vec<String>)>, 
         table.row(Style::Plain, cells);
     }
     if hidden > 0 {
-        table.note(Style::Dim, 0, format!("and {} more; --top 0 shows all", units::count(hidden as u64)));
+        table.note(Style::Dim, 0, format!("and {} more; --top all shows them", units::count(hidden as u64)));
     }
     page.heading(heading);
     table.print(page);

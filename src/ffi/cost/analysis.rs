@@ -61,9 +61,9 @@ unsafe impl Growable for opmeter_analysis_options {}
 /// Gives the heuristic cost of `op`, which lasts only for the call. `default_size` is the size of
 /// its graph's largest argument. Returns OPMETER_OK, or OPMETER_ERROR_NOT_FOUND to leave the op to
 /// the built-in rules; any other status fails the run. It may call back into the library.
-pub type opmeter_heuristic_function = Option<
+pub type opmeter_heuristic_fn = Option<
     unsafe extern "C" fn(
-        data: *mut c_void,
+        user_data: *mut c_void,
         op: *const opmeter_module_op,
         default_size: u64,
         cost: *mut u64,
@@ -72,11 +72,10 @@ pub type opmeter_heuristic_function = Option<
 
 /// Gives the analytic cost of `op`, with all that it calls. `estimate` arrives with no flops or
 /// transcendentals, and with the bytes of all operands and results: change what differs, and its
-/// `given` bits to match. Otherwise
-/// as opmeter_heuristic_function.
-pub type opmeter_analytic_function = Option<
+/// `given` bits to match. Otherwise as opmeter_heuristic_fn.
+pub type opmeter_analytic_fn = Option<
     unsafe extern "C" fn(
-        data: *mut c_void,
+        user_data: *mut c_void,
         op: *const opmeter_module_op,
         estimate: *mut opmeter_estimate,
     ) -> opmeter_status,
@@ -97,9 +96,9 @@ pub struct opmeter_analysis {
 #[derive(Clone)]
 struct Registered {
     op_type: Name,
-    heuristic: opmeter_heuristic_function,
-    analytic: opmeter_analytic_function,
-    data: *mut c_void,
+    heuristic: opmeter_heuristic_fn,
+    analytic: opmeter_analytic_fn,
+    user_data: *mut c_void,
 }
 
 struct Results {
@@ -145,20 +144,24 @@ impl opmeter_analysis {
             answered(opmeter_module_op::lend(op, &describe::category(op, &opcodes), call))
         };
         let heuristic = |op: &Op, default_size| {
-            let Some(&Registered { heuristic: Some(function), data, .. }) = function_for(op, false) else {
+            let Some(&Registered { heuristic: Some(function), user_data, .. }) = function_for(op, false)
+            else {
                 return Ok(None);
             };
             let mut cost = 0;
             // SAFETY: the host vouches for its function and its data; the rest outlives the call.
-            Ok(ask(op, &mut |op| unsafe { function(data, op, default_size, &mut cost) })?.then_some(cost))
+            Ok(ask(op, &mut |op| unsafe { function(user_data, op, default_size, &mut cost) })?
+                .then_some(cost))
         };
         let analytic = |op: &Op, estimate| {
-            let Some(&Registered { analytic: Some(function), data, .. }) = function_for(op, true) else {
+            let Some(&Registered { analytic: Some(function), user_data, .. }) = function_for(op, true) else {
                 return Ok(None);
             };
             let mut given = opmeter_estimate::from(OpCost { estimate, ..OpCost::default() });
             // SAFETY: as above.
-            ask(op, &mut |op| unsafe { function(data, op, &mut given) })?.then(|| given.checked()).transpose()
+            ask(op, &mut |op| unsafe { function(user_data, op, &mut given) })?
+                .then(|| given.checked())
+                .transpose()
         };
 
         let Self { convention, peaks, unknown_extent, .. } = *self;
@@ -253,16 +256,16 @@ pub unsafe extern "C" fn opmeter_analysis_free(analysis: *mut opmeter_analysis) 
 }
 
 /// Has later runs ask `function`, before any built-in rule, for the heuristic cost of ops of this
-/// type and of custom calls with this target. `data` is passed to it, and must last as long as the
+/// type and of custom calls with this target. `user_data` is passed to it, and must last as long as the
 /// analysis is run. A second function for one type is OPMETER_ERROR_INVALID_ARGUMENT.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn opmeter_analysis_register_heuristic(
     analysis: *mut opmeter_analysis,
     op_type: *const c_char,
-    function: opmeter_heuristic_function,
-    data: *mut c_void,
+    function: opmeter_heuristic_fn,
+    user_data: *mut c_void,
 ) -> opmeter_status {
-    let function = Registered { op_type: Name::default(), heuristic: function, analytic: None, data };
+    let function = Registered { op_type: Name::default(), heuristic: function, analytic: None, user_data };
     // SAFETY: the header's contract for pointers.
     unsafe { opmeter_analysis::register(analysis, op_type, function) }
 }
@@ -272,10 +275,10 @@ pub unsafe extern "C" fn opmeter_analysis_register_heuristic(
 pub unsafe extern "C" fn opmeter_analysis_register_analytic(
     analysis: *mut opmeter_analysis,
     op_type: *const c_char,
-    function: opmeter_analytic_function,
-    data: *mut c_void,
+    function: opmeter_analytic_fn,
+    user_data: *mut c_void,
 ) -> opmeter_status {
-    let function = Registered { op_type: Name::default(), heuristic: None, analytic: function, data };
+    let function = Registered { op_type: Name::default(), heuristic: None, analytic: function, user_data };
     // SAFETY: the header's contract for pointers.
     unsafe { opmeter_analysis::register(analysis, op_type, function) }
 }
@@ -301,40 +304,40 @@ pub unsafe extern "C" fn opmeter_analysis_run(
     })
 }
 
-/// Gives the measured or heuristic cost of an op. A negative `graph` is the entry.
+/// Gives the measured or heuristic cost of an op. A negative `graph_index` is the entry.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn opmeter_analysis_get_cost(
     analysis: *const opmeter_analysis,
-    graph: i64,
-    op: i64,
+    op_index: i64,
+    graph_index: i64,
     out: *mut opmeter_op_cost,
 ) -> opmeter_status {
     // SAFETY: the header's contract for pointers.
     guard(|| unsafe {
         let results = opmeter_analysis::results(analysis)?;
         let weights = results.weights.as_ref().ok_or_else(|| not_run("OPMETER_ANALYSIS_HEURISTIC"))?;
-        let ops = &weights[results.graph(graph)?];
-        args::write_struct(out, &(&ops[position(op, ops.len(), "op")?]).into(), "out")
+        let ops = &weights[results.graph(graph_index)?];
+        args::write_struct(out, &(&ops[position(op_index, ops.len(), "op")?]).into(), "out")
     })
 }
 
-/// Gives the analytic cost of an op, or for a negative `op` the total of its graph. A negative `graph`
-/// is the entry, whose total is the module's.
+/// Gives the analytic cost of an op, or for a negative `op_index` the total of its graph. A
+/// negative `graph_index` is the entry, whose total is the module's.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn opmeter_analysis_get_estimate(
     analysis: *const opmeter_analysis,
-    graph: i64,
-    op: i64,
+    op_index: i64,
+    graph_index: i64,
     out: *mut opmeter_estimate,
 ) -> opmeter_status {
     // SAFETY: the header's contract for pointers.
     guard(|| unsafe {
         let results = opmeter_analysis::results(analysis)?;
         let costs = results.costs.as_ref().ok_or_else(|| not_run("OPMETER_ANALYSIS_ANALYTIC"))?;
-        let graph = results.graph(graph)?;
-        let cost = match op {
+        let graph = results.graph(graph_index)?;
+        let cost = match op_index {
             ..0 => OpCost { estimate: costs.totals[graph], ..OpCost::default() },
-            _ => costs.ops[graph][position(op, costs.ops[graph].len(), "op")?],
+            _ => costs.ops[graph][position(op_index, costs.ops[graph].len(), "op")?],
         };
         args::write_struct(out, &cost.into(), "out")
     })

@@ -104,11 +104,11 @@ pub unsafe extern "C" fn opmeter_cost_map_free(map: *mut opmeter_cost_map) {
 
 /// Gives the host's key for an op of a profile and returns OPMETER_OK. Any other status leaves the op
 /// out. `name` is the op's name, or its type if it has none.
-pub type opmeter_key_function = Option<
+pub type opmeter_key_fn = Option<
     unsafe extern "C" fn(
-        data: *mut c_void,
-        graph: i64,
-        op: i64,
+        user_data: *mut c_void,
+        op_index: i64,
+        graph_index: i64,
         name: opmeter_str,
         key: *mut i64,
     ) -> opmeter_status,
@@ -117,15 +117,15 @@ pub type opmeter_key_function = Option<
 /// Sets the cost of each op in a profile's steady state to its mean time in the map's unit, rounded
 /// down but at least 1. Ops with the same key are pooled, and other keys keep their costs.
 ///
-/// `model` may be NULL if the profile has only one. `key_of` is called with `data` on this thread;
-/// if it is NULL, the key is `graph * 2^32 + op`, and ops with no index are left out.
+/// `model` may be NULL if the profile has only one. `key_of` is called with `user_data` on this thread;
+/// if it is NULL, the key is `graph_index * 2^32 + op_index`, and ops with no index are left out.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn opmeter_cost_map_add_profile(
     map: *mut opmeter_cost_map,
     profile: *const opmeter_profile,
     model: *const c_char,
-    key_of: opmeter_key_function,
-    data: *mut c_void,
+    key_of: opmeter_key_fn,
+    user_data: *mut c_void,
 ) -> opmeter_status {
     // SAFETY: the header's contract for pointers.
     guard(|| unsafe {
@@ -133,7 +133,7 @@ pub unsafe extern "C" fn opmeter_cost_map_add_profile(
         let key = |row: &RowKey| {
             let Some(key_of) = key_of else { return map::default_key(row.graph.unwrap_or(0), row.index?) };
             let (mut key, name) = (0, opmeter_str::borrowing(profile.display_name(row).as_bytes()));
-            let status = key_of(data, row.graph.unwrap_or(-1), row.index.unwrap_or(-1), name, &mut key);
+            let status = key_of(user_data, row.index.unwrap_or(-1), row.graph.unwrap_or(-1), name, &mut key);
             (status == OPMETER_OK).then_some(key)
         };
         // The map is not locked while the host's function runs.

@@ -48,7 +48,7 @@ pub struct opmeter_module_graph {
     pub arguments: *const opmeter_shape,
     /// The number of arguments.
     pub argument_count: usize,
-    /// Nonzero for the graph whose cost is the module's. If none is marked, that is the last.
+    /// Not 0 for the graph whose cost is the module's. If none is marked, that is the last.
     pub is_entry: u64,
 }
 
@@ -91,12 +91,12 @@ pub unsafe extern "C" fn opmeter_module_free(module: *mut opmeter_module) {
     unsafe { args::free(module) }
 }
 
-/// Adds a graph with no ops yet. `index`, which may be NULL, gets its index.
+/// Adds a graph with no ops yet. `out`, which may be NULL, gets its index.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn opmeter_module_add_graph(
     module: *mut opmeter_module,
     graph: *const opmeter_module_graph,
-    index: *mut i64,
+    out: *mut i64,
 ) -> opmeter_status {
     // SAFETY: the header's contract for pointers.
     guard(|| unsafe {
@@ -105,45 +105,45 @@ pub unsafe extern "C" fn opmeter_module_add_graph(
         let name = given.name.to_name("name")?.unwrap_or_default();
         let graph = Graph { name, arguments, ..Graph::default() };
         let added = Arc::make_mut(&mut locked(&module.0)).add_graph(graph, given.is_entry != 0)?;
-        write_index(index, added);
+        write_index(out, added);
         Ok(())
     })
 }
 
-/// Adds an op at the end of a graph; the last op gives the graph's result. `index`, which may be
+/// Adds an op at the end of a graph; the last op gives the graph's result. `out`, which may be
 /// NULL, gets its index. A shape whose size overflows 64 bits is OPMETER_ERROR_LIMIT.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn opmeter_module_add_op(
     module: *mut opmeter_module,
-    graph: i64,
+    graph_index: i64,
     op: *const opmeter_module_op,
-    index: *mut i64,
+    out: *mut i64,
 ) -> opmeter_status {
     // SAFETY: the header's contract for pointers.
     guard(|| unsafe {
         let (module, op) = (args::required(module, "module")?, opmeter_module_op::read(op)?);
         let mut module = locked(&module.0);
-        let graph = position(graph, module.graphs.len(), "graph")?;
-        write_index(index, Arc::make_mut(&mut module).graphs[graph].add_op(op)?);
+        let graph = position(graph_index, module.graphs.len(), "graph")?;
+        write_index(out, Arc::make_mut(&mut module).graphs[graph].add_op(op)?);
         Ok(())
     })
 }
 
 unsafe fn write_index(out: *mut i64, index: usize) {
     // SAFETY: null or valid, by the caller's contract.
-    if let Ok(out) = unsafe { args::output(out, "index") } {
+    if let Ok(out) = unsafe { args::output(out, "out") } {
         out.write(index as i64);
     }
 }
 
 /// Is shown one op and its graph, which last only for the call. Returns OPMETER_OK to go on.
-pub type opmeter_module_visitor = Option<
+pub type opmeter_visit_fn = Option<
     unsafe extern "C" fn(
-        data: *mut c_void,
-        graph_index: i64,
-        graph: *const opmeter_module_graph,
+        user_data: *mut c_void,
         op_index: i64,
+        graph_index: i64,
         op: *const opmeter_module_op,
+        graph: *const opmeter_module_graph,
     ) -> opmeter_status,
 >;
 
@@ -152,8 +152,8 @@ pub type opmeter_module_visitor = Option<
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn opmeter_module_visit(
     module: *const opmeter_module,
-    visitor: opmeter_module_visitor,
-    data: *mut c_void,
+    visitor: opmeter_visit_fn,
+    user_data: *mut c_void,
 ) -> opmeter_status {
     // SAFETY: the header's contract for pointers; what the visitor is shown outlives each call.
     guard(|| unsafe {
@@ -171,7 +171,7 @@ pub unsafe extern "C" fn opmeter_module_visit(
             };
             for (index, op) in graph.ops.iter().enumerate() {
                 let status = opmeter_module_op::lend(op, &describe::category(op, &opcodes), &mut |op| {
-                    visitor(data, graph_index as i64, &shown, index as i64, op)
+                    visitor(user_data, index as i64, graph_index as i64, op, &shown)
                 });
                 if status != OPMETER_OK {
                     let place = graph.place_of(index);

@@ -43,13 +43,13 @@ pub struct opmeter_module_op {
     /// The number of called graphs.
     pub called_graph_count: usize,
     /// What a cost map knows the op by. If no op of a module has a key, each gets
-    /// `graph * 2^32 + index`.
+    /// `graph_index * 2^32 + op_index`.
     pub key: i64,
     /// A heuristic cost that the op brings itself. Only a measurement overrides it.
     pub declared_cost: u64,
-    /// Nonzero if `key` is given.
+    /// Not 0 if `key` is given.
     pub has_key: u32,
-    /// Nonzero if `declared_cost` is given.
+    /// Not 0 if `declared_cost` is given.
     pub has_declared_cost: u32,
 }
 

@@ -36,11 +36,11 @@ pub struct opmeter_op_cost {
     pub key: i64,
     /// Where `cost` came from: an OPMETER_COST_ value.
     pub source: u32,
-    /// Nonzero for every op as soon as one op is measured, and for none before.
+    /// Not 0 for every op as soon as one op is measured, and for none before.
     pub has_nanoseconds: u32,
-    /// Nonzero if the op has a key.
+    /// Not 0 if the op has a key.
     pub has_key: u32,
-    /// Nonzero if `cost` counts a dimension of unknown extent as 1.
+    /// Not 0 if `cost` counts a dimension of unknown extent as 1.
     pub is_lower_bound: u32,
 }
 
@@ -92,7 +92,7 @@ pub struct opmeter_estimate {
     pub optimal_seconds: f64,
     /// How often a loop's body was counted.
     pub trip_count: u64,
-    /// Nonzero for a loop whose trip count was found, under OPMETER_CONVENTION_EXACT.
+    /// Not 0 for a loop whose trip count was found, under OPMETER_CONVENTION_EXACT.
     pub has_trip_count: u32,
     /// OPMETER_LOWER_BOUND_ bits that say why the figures are only a lower bound, or 0.
     pub lower_bound: u32,

@@ -53,7 +53,7 @@ pub unsafe extern "C" fn opmeter_context_set_peaks(
 }
 
 /// Adds one run, given as `slot_count` counters, to those before it. The array stays the caller's,
-/// who zeroes it for the next run. Describe the ops first: a row's type is its opcode or
+/// who zeroes it for the next run. Describe the ops first: a row's type is its `op_type` or
 /// else its category, and its self time leaves out the graphs that it calls.
 ///
 /// `calls` may be NULL. Otherwise it has the same slots, and says how often each op ran, so that an

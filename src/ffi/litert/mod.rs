@@ -16,7 +16,7 @@ pub struct TfLiteDelegate {}
 #[repr(C)]
 #[derive(Clone, Copy)]
 pub struct opmeter_tflite_delegate_options {
-    /// The size of this struct.
+    /// `sizeof(opmeter_tflite_delegate_options)`.
     pub struct_size: usize,
     /// The model's name in reports. The default is that of its `.tflite` file, or else a checksum
     /// of its nodes. Further interpreters of one name in a context become NAME#2, NAME#3 and so on.

@@ -2,6 +2,7 @@
 
 use super::{borrow, get};
 use crate::ffi::args::Growable;
+use crate::ffi::event::{OPMETER_GIVEN_BYTES, OPMETER_GIVEN_FLOPS};
 use crate::ffi::profile::opmeter_profile;
 use crate::ffi::status::opmeter_status;
 use crate::ffi::string::opmeter_str;
@@ -120,10 +121,8 @@ pub struct opmeter_row {
     pub failure_count: u64,
     /// The name of its most frequent failure; absent if there was none.
     pub failure: opmeter_str,
-    /// Not 0 if `flops` is known.
-    pub has_flops: u32,
-    /// Not 0 if `bytes` is known.
-    pub has_bytes: u32,
+    /// OPMETER_GIVEN_ bits for those of `flops` and `bytes` that are known.
+    pub given: u64,
     /// The FLOPs of one call: the mean, if calls differ.
     pub flops: u64,
     /// The bytes that one call reads and writes: the mean, if calls differ.
@@ -157,8 +156,8 @@ impl opmeter_row {
             uncertain_ns: row.uncertain_ns,
             failure_count: entry.failure_count(),
             failure: failure.map(|(name, _)| borrow(name)).unwrap_or_default(),
-            has_flops: load.flops.is_some().into(),
-            has_bytes: load.bytes.is_some().into(),
+            given: load.flops.map_or(0, |_| OPMETER_GIVEN_FLOPS)
+                | load.bytes.map_or(0, |_| OPMETER_GIVEN_BYTES),
             flops: load.flops.map_or(0, Amount::per_call),
             bytes: load.bytes.map_or(0, Amount::per_call),
             memory_count: row.memory.count,

@@ -67,7 +67,7 @@ pub struct opmeter_telemetry_entry {
     /// The graph's index, or -1.
     pub graph: i64,
     /// The op's index, or -1.
-    pub op: i64,
+    pub index: i64,
     /// How often it was reported.
     pub count: u64,
 }
@@ -90,7 +90,7 @@ pub unsafe extern "C" fn opmeter_profile_get_telemetry(
             source: key.source,
             code: key.code,
             graph: key.graph.unwrap_or(-1),
-            op: key.op.unwrap_or(-1),
+            index: key.op.unwrap_or(-1),
             count,
         });
         entries.collect()

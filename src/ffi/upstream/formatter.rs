@@ -18,7 +18,7 @@ use crate::format::upstream::{Choices, HostFormatter, Style, Summary, Tables};
 #[repr(C)]
 #[derive(Clone, Copy, Debug)]
 pub struct opmeter_formatter {
-    /// The size of this struct.
+    /// `sizeof(opmeter_formatter)`.
     pub struct_size: usize,
     /// The first argument of each callback. The host owns it.
     pub user_data: *mut c_void,

@@ -22,7 +22,7 @@ pub const OPMETER_SUMMARY_ALL_ROWS: i32 = -1;
 #[repr(C)]
 #[derive(Clone, Copy, Debug, Default)]
 pub struct opmeter_summary_options {
-    /// The size of this struct.
+    /// `sizeof(opmeter_summary_options)`.
     pub struct_size: usize,
     /// The table "Run Order". On by default.
     pub show_run_order: u32,

@@ -40,8 +40,8 @@ impl opmeter_summary {
         unsafe { &*self.summary }
     }
 
-    fn section(&self, position: usize) -> Result<&Section> {
-        item(&self.summary().sections, position, "section")
+    fn section(&self, index: usize) -> Result<&Section> {
+        item(&self.summary().sections, index, "section")
     }
 
     fn append(&mut self, bytes: &[u8]) -> Result<()> {
@@ -52,9 +52,9 @@ impl opmeter_summary {
     }
 }
 
-fn item<'a, T>(items: &'a [T], position: usize, what: &str) -> Result<&'a T> {
+fn item<'a, T>(items: &'a [T], index: usize, what: &str) -> Result<&'a T> {
     let count = items.len();
-    items.get(position).ok_or_else(|| Error::NotFound(format!("there is no {what} {position} among {count}")))
+    items.get(index).ok_or_else(|| Error::NotFound(format!("there is no {what} {index} among {count}")))
 }
 
 /// Samples of nanoseconds or of bytes: TFLite's Stat. The rest has no meaning while `count` is 0.
@@ -76,7 +76,7 @@ pub struct opmeter_summary_stat {
     /// Their mean.
     pub mean: f64,
     /// Their population standard deviation.
-    pub deviation: f64,
+    pub stddev: f64,
 }
 
 impl From<&Series> for opmeter_summary_stat {
@@ -89,7 +89,7 @@ impl From<&Series> for opmeter_summary_stat {
             max: series.max,
             sum: saturate(series.sum),
             mean: series.mean().unwrap_or_default(),
-            deviation: series.deviation().unwrap_or_default(),
+            stddev: series.deviation().unwrap_or_default(),
         }
     }
 }
@@ -98,7 +98,7 @@ impl From<&Series> for opmeter_summary_stat {
 #[repr(C)]
 #[derive(Clone, Copy, Debug)]
 pub struct opmeter_summary_section {
-    /// The size of this struct.
+    /// `sizeof(opmeter_summary_section)`.
     pub struct_size: usize,
     /// Empty if the host named no model.
     pub model: opmeter_str,
@@ -129,7 +129,7 @@ unsafe impl Growable for opmeter_summary_section {}
 #[repr(C)]
 #[derive(Clone, Copy, Debug)]
 pub struct opmeter_summary_node {
-    /// The size of this struct.
+    /// `sizeof(opmeter_summary_node)`.
     pub struct_size: usize,
     /// The name in TFLite's tables, such as "[logits]:7".
     pub name: opmeter_str,
@@ -153,19 +153,19 @@ pub unsafe extern "C" fn opmeter_summary_section_count(summary: *const opmeter_s
     unsafe { summary.as_ref() }.map_or(0, |summary| summary.texts.len())
 }
 
-/// Reads the section at `position`, counted from 0. For each model come its subgraphs in order, then
+/// Reads the section at `index`, counted from 0. For each model come its subgraphs in order, then
 /// its delegate internals if it has any. Set `out->struct_size` first.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn opmeter_summary_get_section(
     summary: *const opmeter_summary,
-    position: usize,
+    index: usize,
     out: *mut opmeter_summary_section,
 ) -> opmeter_status {
     guard(|| {
         // SAFETY: null or the summary that the callback was given.
         let summary = unsafe { args::required(summary, "summary") }?;
-        let Section { model, graph, name, calculator } = summary.section(position)?;
-        let (output, short_summary) = summary.texts[position].get_or_init(|| {
+        let Section { model, graph, name, calculator } = summary.section(index)?;
+        let (output, short_summary) = summary.texts[index].get_or_init(|| {
             (
                 upstream::full_output(calculator, &summary.summary().tables),
                 upstream::short_summary(calculator),
@@ -189,18 +189,18 @@ pub unsafe extern "C" fn opmeter_summary_get_section(
     })
 }
 
-/// Reads the node at `position` in the run order of a section. Set `out->struct_size` first.
+/// Reads the node at `index` in the run order of a section. Set `out->struct_size` first.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn opmeter_summary_get_node(
     summary: *const opmeter_summary,
     section: usize,
-    position: usize,
+    index: usize,
     out: *mut opmeter_summary_node,
 ) -> opmeter_status {
     guard(|| {
         // SAFETY: null or the summary that the callback was given.
         let section = unsafe { args::required(summary, "summary") }?.section(section)?;
-        let node = item(&section.calculator.nodes, position, "node")?;
+        let node = item(&section.calculator.nodes, index, "node")?;
         let node = opmeter_summary_node {
             struct_size: 0,
             name: opmeter_str::borrowing(node.name.as_bytes()),

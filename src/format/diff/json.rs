@@ -4,6 +4,7 @@ use std::io::Write;
 
 use super::wording;
 use crate::error::Result;
+use crate::format::report::json::VERSION;
 use crate::format::report::json_writer::Json;
 use crate::format::report::{ViewOptions, columns};
 use crate::profile::compare::{Change, Diff, FailureKey, FailureOrigin, Shift};
@@ -11,6 +12,7 @@ use crate::profile::compare::{Change, Diff, FailureKey, FailureOrigin, Shift};
 pub fn write(diff: &Diff, options: &ViewOptions, out: &mut dyn Write) -> Result<()> {
     let mut json = Json::new(out);
     json.object(|json| {
+        json.field("version", VERSION);
         json.field("verdict", diff.verdict.label());
         json.field("base_captures", diff.base_captures);
         json.field("new_captures", diff.new_captures);

@@ -9,8 +9,9 @@ use crate::error::Result;
 use crate::format::Options;
 use crate::profile::{OpId, OpInfo, Phase, Profile, RunKey, RunTime, Runs, Series, Shape, Timing};
 
-/// Goes up only if a key changes its meaning. Keys may be added at any time.
-const VERSION: u32 = 1;
+/// Shared by the report, the diff and the costs. Goes up only if a key changes its meaning.
+/// Keys may be added at any time.
+pub const VERSION: u32 = 1;
 
 pub fn write(profile: &Profile, options: &Options, out: &mut dyn Write) -> Result<()> {
     let mut json = Json::new(out);
@@ -163,7 +164,7 @@ impl Document<'_> {
             json.field("source", key.source);
             json.field("code", key.code);
             json.field("graph", key.graph);
-            json.field("op", key.op);
+            json.field("index", key.op);
             json.field("count", count);
         });
         json.key("settings").objects(&self.profile.settings, |json, (key, value)| {
