@@ -17,10 +17,11 @@
  * Structs    that start with `struct_size` can grow: zero one, set `struct_size` to its sizeof, and
  *            fill in what you need. A field left 0 has its default. Older (smaller) and newer
  *            (larger) sizes both work.
+ * Callbacks  get the `user_data` that came with them as their first argument.
  * Enums      are plain integers and are checked.
- * Indices    of ops and graphs are negative for "none".
- * Durations  are nanoseconds, cycle counters aside. A figure that was not measured is marked
- *            absent; it is never given as 0 or -1.
+ * Indices    of ops and graphs are negative for "none". A call that takes both takes the op's first.
+ * Durations  are nanoseconds, unless their name says otherwise. A figure that was not measured is
+ *            marked absent, by a `given` mask, a `has_` field or a count; it is never given as 0 or -1.
  * The host   is left alone: the library starts no thread, sets no signal handler, opens no socket,
  *            prints nothing unless asked, and lets no panic out.
  */
@@ -865,7 +866,7 @@ typedef struct opmeter_shape {
 } opmeter_shape;
 
 /**
- * What reports show about an op besides its type. All but the first four fields are optional.
+ * What reports show about an op. All but the first four fields are optional.
  */
 typedef struct opmeter_op_info {
   /**
@@ -884,6 +885,10 @@ typedef struct opmeter_op_info {
    * As given to the event calls, with OPMETER_EVENT_OP. Not negative.
    */
   int64_t op_index;
+  /**
+   * Its type, for an op that has only cycle counters. Events bring their own.
+   */
+  struct opmeter_str op_type;
   /**
    * Its name, such as the layer's.
    */
@@ -975,7 +980,7 @@ typedef struct opmeter_op_info {
  */
 typedef struct opmeter_tflite_delegate_options {
   /**
-   * The size of this struct.
+   * `sizeof(opmeter_tflite_delegate_options)`.
    */
   size_t struct_size;
   /**
@@ -1001,7 +1006,7 @@ typedef struct opmeter_tflite_delegate_options {
  */
 typedef struct opmeter_summary_options {
   /**
-   * The size of this struct.
+   * `sizeof(opmeter_summary_options)`.
    */
   size_t struct_size;
   /**
@@ -1059,7 +1064,7 @@ typedef struct opmeter_summary_options {
  */
 typedef struct opmeter_formatter {
   /**
-   * The size of this struct.
+   * `sizeof(opmeter_formatter)`.
    */
   size_t struct_size;
   /**
@@ -1273,13 +1278,9 @@ typedef struct opmeter_row {
    */
   struct opmeter_str failure;
   /**
-   * Not 0 if `flops` is known.
+   * OPMETER_GIVEN_ bits for those of `flops` and `bytes` that are known.
    */
-  uint32_t has_flops;
-  /**
-   * Not 0 if `bytes` is known.
-   */
-  uint32_t has_bytes;
+  uint64_t given;
   /**
    * The FLOPs of one call: the mean, if calls differ.
    */
@@ -1379,7 +1380,7 @@ typedef struct opmeter_telemetry_entry {
   /**
    * The op's index, or -1.
    */
-  int64_t op;
+  int64_t index;
   /**
    * How often it was reported.
    */
@@ -1545,7 +1546,7 @@ typedef struct opmeter_summary_stat {
   /**
    * Their population standard deviation.
    */
-  double deviation;
+  double stddev;
 } opmeter_summary_stat;
 
 /**
@@ -1553,7 +1554,7 @@ typedef struct opmeter_summary_stat {
  */
 typedef struct opmeter_summary_section {
   /**
-   * The size of this struct.
+   * `sizeof(opmeter_summary_section)`.
    */
   size_t struct_size;
   /**
@@ -1603,7 +1604,7 @@ typedef struct opmeter_summary_section {
  */
 typedef struct opmeter_summary_node {
   /**
-   * The size of this struct.
+   * `sizeof(opmeter_summary_node)`.
    */
   size_t struct_size;
   /**
@@ -1761,7 +1762,7 @@ typedef struct opmeter_module_graph {
    */
   size_t argument_count;
   /**
-   * Nonzero for the graph whose cost is the module's. If none is marked, that is the last.
+   * Not 0 for the graph whose cost is the module's. If none is marked, that is the last.
    */
   uint64_t is_entry;
 } opmeter_module_graph;
@@ -1827,7 +1828,7 @@ typedef struct opmeter_module_op {
   size_t called_graph_count;
   /**
    * What a cost map knows the op by. If no op of a module has a key, each gets
-   * `graph * 2^32 + index`.
+   * `graph_index * 2^32 + op_index`.
    */
   int64_t key;
   /**
@@ -1835,11 +1836,11 @@ typedef struct opmeter_module_op {
    */
   uint64_t declared_cost;
   /**
-   * Nonzero if `key` is given.
+   * Not 0 if `key` is given.
    */
   uint32_t has_key;
   /**
-   * Nonzero if `declared_cost` is given.
+   * Not 0 if `declared_cost` is given.
    */
   uint32_t has_declared_cost;
 } opmeter_module_op;
@@ -1847,21 +1848,21 @@ typedef struct opmeter_module_op {
 /**
  * Is shown one op and its graph, which last only for the call. Returns OPMETER_OK to go on.
  */
-typedef opmeter_status (*opmeter_module_visitor)(void *data,
-                                                 int64_t graph_index,
-                                                 const struct opmeter_module_graph *graph,
-                                                 int64_t op_index,
-                                                 const struct opmeter_module_op *op);
+typedef opmeter_status (*opmeter_visit_fn)(void *user_data,
+                                           int64_t op_index,
+                                           int64_t graph_index,
+                                           const struct opmeter_module_op *op,
+                                           const struct opmeter_module_graph *graph);
 
 /**
  * Gives the host's key for an op of a profile and returns OPMETER_OK. Any other status leaves the op
  * out. `name` is the op's name, or its type if it has none.
  */
-typedef opmeter_status (*opmeter_key_function)(void *data,
-                                               int64_t graph,
-                                               int64_t op,
-                                               struct opmeter_str name,
-                                               int64_t *key);
+typedef opmeter_status (*opmeter_key_fn)(void *user_data,
+                                         int64_t op_index,
+                                         int64_t graph_index,
+                                         struct opmeter_str name,
+                                         int64_t *key);
 
 /**
  * How an analysis counts.
@@ -1908,10 +1909,10 @@ typedef struct opmeter_analysis_options {
  * its graph's largest argument. Returns OPMETER_OK, or OPMETER_ERROR_NOT_FOUND to leave the op to
  * the built-in rules; any other status fails the run. It may call back into the library.
  */
-typedef opmeter_status (*opmeter_heuristic_function)(void *data,
-                                                     const struct opmeter_module_op *op,
-                                                     uint64_t default_size,
-                                                     uint64_t *cost);
+typedef opmeter_status (*opmeter_heuristic_fn)(void *user_data,
+                                               const struct opmeter_module_op *op,
+                                               uint64_t default_size,
+                                               uint64_t *cost);
 
 /**
  * What one run of an op or a graph should take, with all that it calls. A figure is negative only
@@ -1947,7 +1948,7 @@ typedef struct opmeter_estimate {
    */
   uint64_t trip_count;
   /**
-   * Nonzero for a loop whose trip count was found, under OPMETER_CONVENTION_EXACT.
+   * Not 0 for a loop whose trip count was found, under OPMETER_CONVENTION_EXACT.
    */
   uint32_t has_trip_count;
   /**
@@ -1963,12 +1964,11 @@ typedef struct opmeter_estimate {
 /**
  * Gives the analytic cost of `op`, with all that it calls. `estimate` arrives with no flops or
  * transcendentals, and with the bytes of all operands and results: change what differs, and its
- * `given` bits to match. Otherwise
- * as opmeter_heuristic_function.
+ * `given` bits to match. Otherwise as opmeter_heuristic_fn.
  */
-typedef opmeter_status (*opmeter_analytic_function)(void *data,
-                                                    const struct opmeter_module_op *op,
-                                                    struct opmeter_estimate *estimate);
+typedef opmeter_status (*opmeter_analytic_fn)(void *user_data,
+                                              const struct opmeter_module_op *op,
+                                              struct opmeter_estimate *estimate);
 
 /**
  * An op's cost for scheduling: measured if the cost map has its key, or else heuristic.
@@ -2001,15 +2001,15 @@ typedef struct opmeter_op_cost {
    */
   uint32_t source;
   /**
-   * Nonzero for every op as soon as one op is measured, and for none before.
+   * Not 0 for every op as soon as one op is measured, and for none before.
    */
   uint32_t has_nanoseconds;
   /**
-   * Nonzero if the op has a key.
+   * Not 0 if the op has a key.
    */
   uint32_t has_key;
   /**
-   * Nonzero if `cost` counts a dimension of unknown extent as 1.
+   * Not 0 if `cost` counts a dimension of unknown extent as 1.
    */
   uint32_t is_lower_bound;
 } opmeter_op_cost;
@@ -3017,19 +3017,19 @@ opmeter_status opmeter_summary_options_get_defaults(const char *format,
 size_t opmeter_summary_section_count(const struct opmeter_summary *summary);
 
 /**
- * Reads the section at `position`, counted from 0. For each model come its subgraphs in order, then
+ * Reads the section at `index`, counted from 0. For each model come its subgraphs in order, then
  * its delegate internals if it has any. Set `out->struct_size` first.
  */
 opmeter_status opmeter_summary_get_section(const struct opmeter_summary *summary,
-                                           size_t position,
+                                           size_t index,
                                            struct opmeter_summary_section *out);
 
 /**
- * Reads the node at `position` in the run order of a section. Set `out->struct_size` first.
+ * Reads the node at `index` in the run order of a section. Set `out->struct_size` first.
  */
 opmeter_status opmeter_summary_get_node(const struct opmeter_summary *summary,
                                         size_t section,
-                                        size_t position,
+                                        size_t index,
                                         struct opmeter_summary_node *out);
 
 /**
@@ -3167,28 +3167,28 @@ opmeter_status opmeter_module_read_hlo(const char *path, struct opmeter_module *
 void opmeter_module_free(struct opmeter_module *module);
 
 /**
- * Adds a graph with no ops yet. `index`, which may be NULL, gets its index.
+ * Adds a graph with no ops yet. `out`, which may be NULL, gets its index.
  */
 opmeter_status opmeter_module_add_graph(struct opmeter_module *module,
                                         const struct opmeter_module_graph *graph,
-                                        int64_t *index);
+                                        int64_t *out);
 
 /**
- * Adds an op at the end of a graph; the last op gives the graph's result. `index`, which may be
+ * Adds an op at the end of a graph; the last op gives the graph's result. `out`, which may be
  * NULL, gets its index. A shape whose size overflows 64 bits is OPMETER_ERROR_LIMIT.
  */
 opmeter_status opmeter_module_add_op(struct opmeter_module *module,
-                                     int64_t graph,
+                                     int64_t graph_index,
                                      const struct opmeter_module_op *op,
-                                     int64_t *index);
+                                     int64_t *out);
 
 /**
  * Shows every op to `visitor`, graph by graph, on the calling thread. The visitor may call back into
  * the library. If it fails, the walk ends with OPMETER_ERROR_CALLBACK.
  */
 opmeter_status opmeter_module_visit(const struct opmeter_module *module,
-                                    opmeter_module_visitor visitor,
-                                    void *data);
+                                    opmeter_visit_fn visitor,
+                                    void *user_data);
 
 /**
  * Makes an empty map in which a cost of 1 stands for `unit_ns` nanoseconds. 0 means 1000: the
@@ -3223,14 +3223,14 @@ void opmeter_cost_map_free(struct opmeter_cost_map *map);
  * Sets the cost of each op in a profile's steady state to its mean time in the map's unit, rounded
  * down but at least 1. Ops with the same key are pooled, and other keys keep their costs.
  *
- * `model` may be NULL if the profile has only one. `key_of` is called with `data` on this thread;
- * if it is NULL, the key is `graph * 2^32 + op`, and ops with no index are left out.
+ * `model` may be NULL if the profile has only one. `key_of` is called with `user_data` on this thread;
+ * if it is NULL, the key is `graph_index * 2^32 + op_index`, and ops with no index are left out.
  */
 opmeter_status opmeter_cost_map_add_profile(struct opmeter_cost_map *map,
                                             const struct opmeter_profile *profile,
                                             const char *model,
-                                            opmeter_key_function key_of,
-                                            void *data);
+                                            opmeter_key_fn key_of,
+                                            void *user_data);
 
 /**
  * Sets the cost of a key.
@@ -3286,21 +3286,21 @@ void opmeter_analysis_free(struct opmeter_analysis *analysis);
 
 /**
  * Has later runs ask `function`, before any built-in rule, for the heuristic cost of ops of this
- * type and of custom calls with this target. `data` is passed to it, and must last as long as the
+ * type and of custom calls with this target. `user_data` is passed to it, and must last as long as the
  * analysis is run. A second function for one type is OPMETER_ERROR_INVALID_ARGUMENT.
  */
 opmeter_status opmeter_analysis_register_heuristic(struct opmeter_analysis *analysis,
                                                    const char *op_type,
-                                                   opmeter_heuristic_function function,
-                                                   void *data);
+                                                   opmeter_heuristic_fn function,
+                                                   void *user_data);
 
 /**
  * As opmeter_analysis_register_heuristic, for analytic cost.
  */
 opmeter_status opmeter_analysis_register_analytic(struct opmeter_analysis *analysis,
                                                   const char *op_type,
-                                                  opmeter_analytic_function function,
-                                                  void *data);
+                                                  opmeter_analytic_fn function,
+                                                  void *user_data);
 
 /**
  * Costs every op of `module`, calling the registered functions on this thread. `measured` may be
@@ -3314,20 +3314,20 @@ opmeter_status opmeter_analysis_run(struct opmeter_analysis *analysis,
                                     const struct opmeter_cost_map *measured);
 
 /**
- * Gives the measured or heuristic cost of an op. A negative `graph` is the entry.
+ * Gives the measured or heuristic cost of an op. A negative `graph_index` is the entry.
  */
 opmeter_status opmeter_analysis_get_cost(const struct opmeter_analysis *analysis,
-                                         int64_t graph,
-                                         int64_t op,
+                                         int64_t op_index,
+                                         int64_t graph_index,
                                          struct opmeter_op_cost *out);
 
 /**
- * Gives the analytic cost of an op, or for a negative `op` the total of its graph. A negative `graph`
- * is the entry, whose total is the module's.
+ * Gives the analytic cost of an op, or for a negative `op_index` the total of its graph. A
+ * negative `graph_index` is the entry, whose total is the module's.
  */
 opmeter_status opmeter_analysis_get_estimate(const struct opmeter_analysis *analysis,
-                                             int64_t graph,
-                                             int64_t op,
+                                             int64_t op_index,
+                                             int64_t graph_index,
                                              struct opmeter_estimate *out);
 
 /**
@@ -3382,7 +3382,7 @@ opmeter_status opmeter_context_set_peaks(struct opmeter_context *context,
 
 /**
  * Adds one run, given as `slot_count` counters, to those before it. The array stays the caller's,
- * who zeroes it for the next run. Describe the ops first: a row's type is its opcode or
+ * who zeroes it for the next run. Describe the ops first: a row's type is its `op_type` or
  * else its category, and its self time leaves out the graphs that it calls.
  *
  * `calls` may be NULL. Otherwise it has the same slots, and says how often each op ran, so that an
