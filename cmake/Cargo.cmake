@@ -37,11 +37,18 @@ else()
   set(command_output "${cargo_output}/debug")
 endif()
 
+# Every TFLite delegate library has these two entry points. Weak ones give way to those of a
+# vendor's delegate that links the static library.
+set(archive "${PROJECT_BINARY_DIR}/libopmeter-weakened.a")
+set(weaken "${CMAKE_OBJCOPY}" --enable-deterministic-archives
+  --weaken-symbol=tflite_plugin_create_delegate --weaken-symbol=tflite_plugin_destroy_delegate)
+
 set(lib "${PROJECT_BINARY_DIR}/lib")
 add_custom_target(opmeter_library ALL
   COMMAND ${cargo} ${build_library} ${cargo_options}
   COMMAND "${CMAKE_COMMAND}" -E make_directory "${lib}"
-  COMMAND "${CMAKE_COMMAND}" -E copy_if_different "${library_output}/libopmeter.a" "${lib}/libopmeter.a"
+  COMMAND ${weaken} "${library_output}/libopmeter.a" "${archive}"
+  COMMAND "${CMAKE_COMMAND}" -E copy_if_different "${archive}" "${lib}/libopmeter.a"
   COMMAND "${CMAKE_COMMAND}" -E copy_if_different "${library_output}/libopmeter.so" "${lib}/libopmeter.so.1"
   COMMAND "${CMAKE_COMMAND}" -E create_symlink libopmeter.so.1 "${lib}/libopmeter.so"
   BYPRODUCTS "${lib}/libopmeter.a" "${lib}/libopmeter.so.1" "${lib}/libopmeter.so"

@@ -1,0 +1,43 @@
+set(probe ../core/probe.c)
+include_directories(../core)
+add_compile_definitions(_GNU_SOURCE)
+if(CMAKE_CROSSCOMPILING)
+  # Without the second, qemu's own allocator can hang a child that was forked among threads.
+  set(environment OPMETER_TEST_DIVISOR=200 G_SLICE=always-malloc)
+endif()
+
+function(add_survival_test name)
+  opmeter_add_test(${name} ${ARGN} ENVIRONMENT ${environment} LOCPATH=${CMAKE_CURRENT_BINARY_DIR})
+endfunction()
+
+add_survival_test(fork_under_load SOURCES fork.c ${probe} ARGS load LINKAGES shared)
+add_survival_test(fork_outputs SOURCES fork.c ${probe} ARGS outputs)
+add_survival_test(unload SOURCES unload.c LINKAGES none)
+add_survival_test(crowds SOURCES crowds.c ${probe} LINKAGES shared)
+add_survival_test(budget SOURCES budget.c ${probe} LINKAGES shared)
+
+# A file of its own is a second copy to the dynamic loader.
+set(copy "${CMAKE_CURRENT_BINARY_DIR}/libopmeter-copy.so")
+configure_file("${OPMETER_SHARED_LIBRARY}" "${copy}" COPYONLY)
+add_survival_test(lifetimes SOURCES lifetimes.c ${probe} ARGS "${copy}")
+
+# A sanitizer has to be the one that replaces malloc.
+if(NOT CMAKE_C_FLAGS MATCHES "-fsanitize")
+  add_survival_test(no_memory SOURCES no_memory.c ${probe} LINKAGES shared)
+endif()
+
+if(static IN_LIST OPMETER_TEST_LINKAGES)
+  add_survival_test(vendor SOURCES vendor.c LINKAGES static)
+endif()
+
+set(locale "${CMAKE_CURRENT_BINARY_DIR}/comma")
+if(NOT EXISTS "${locale}/LC_NUMERIC")
+  execute_process(COMMAND localedef -i de_DE -f ISO-8859-1 "${locale}" OUTPUT_QUIET ERROR_QUIET)
+endif()
+if(EXISTS "${locale}/LC_NUMERIC")
+  set(locale_definition COMMA_LOCALE="comma")
+else()
+  opmeter_skip_test(locale "the decimal-comma test needs localedef and the package locales")
+endif()
+add_survival_test(surroundings SOURCES surroundings.c ../core/main.c ${probe} DEFINITIONS ${locale_definition}
+  LINKAGES shared)
