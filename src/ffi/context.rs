@@ -137,15 +137,19 @@ pub(crate) unsafe fn recorder<'a>(context: *const opmeter_context) -> Result<&'a
 /// The body of a recording call: nothing for a null context, the same call in the copy of the
 /// library that made the context if that is another, and otherwise `$body`.
 macro_rules! record {
-    ($function:ident($context:ident $(, $argument:ident)*), |$recorder:ident| $body:expr) => {
+    // For the recorder's fast calls, which keep panics in by themselves.
+    (fast $function:ident($context:ident $(, $argument:ident)*), |$recorder:ident| $body:expr) => {
         // SAFETY: the header's contract for pointers covers the context and the other arguments.
         unsafe {
             match $crate::ffi::context::maker($context) {
-                $crate::ffi::context::Maker::Us($recorder) => $crate::ffi::status::guard_quietly(|| $body),
+                $crate::ffi::context::Maker::Us($recorder) => $body,
                 $crate::ffi::context::Maker::Nobody => Default::default(),
                 $crate::ffi::context::Maker::Other(api) => (api.$function)($context $(, $argument)*),
             }
         }
+    };
+    ($function:ident($($argument:ident),*), |$recorder:ident| $body:expr) => {
+        record!(fast $function($($argument),*), |$recorder| $crate::ffi::status::guard_quietly(|| $body))
     };
 }
 pub(crate) use record;

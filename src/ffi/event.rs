@@ -98,7 +98,7 @@ pub unsafe extern "C" fn opmeter_event_begin(
     op_index: i64,
     graph_index: i64,
 ) -> opmeter_span {
-    record!(event_begin(context, r#type, kind, op_index, graph_index), |recorder| {
+    record!(fast event_begin(context, r#type, kind, op_index, graph_index), |recorder| {
         recorder.begin(Subject { name: Text::from_c(r#type), kind, index: op_index, graph: graph_index })
     })
 }
@@ -113,7 +113,7 @@ pub unsafe extern "C" fn opmeter_event_begin_n(
     op_index: i64,
     graph_index: i64,
 ) -> opmeter_span {
-    record!(event_begin_n(context, r#type, type_size, kind, op_index, graph_index), |recorder| {
+    record!(fast event_begin_n(context, r#type, type_size, kind, op_index, graph_index), |recorder| {
         recorder.begin(Subject {
             name: Text::from_parts(r#type, type_size),
             kind,
@@ -166,7 +166,7 @@ pub unsafe extern "C" fn opmeter_event_begin_child_n(
 /// Ends a span. Spans may end in any order, and on any thread.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn opmeter_event_end(context: *mut opmeter_context, span: opmeter_span) {
-    record!(event_end(context, span), |recorder| recorder.end(span))
+    record!(fast event_end(context, span), |recorder| recorder.end(span))
 }
 
 /// Ends a span, with two values for listeners and the timeline. Its row stays the one it began with.
@@ -205,10 +205,9 @@ pub unsafe extern "C" fn opmeter_event_add(
     op_index: i64,
     graph_index: i64,
 ) {
-    // SAFETY: the same contract.
-    unsafe {
-        opmeter_event_add_with(context, r#type, kind, duration_ns, op_index, graph_index, std::ptr::null())
-    }
+    record!(fast event_add(context, r#type, kind, duration_ns, op_index, graph_index), |recorder| {
+        recorder.add(Subject { name: Text::from_c(r#type), kind, index: op_index, graph: graph_index }, duration_ns)
+    })
 }
 
 /// opmeter_event_add, with a length.
@@ -222,20 +221,10 @@ pub unsafe extern "C" fn opmeter_event_add_n(
     op_index: i64,
     graph_index: i64,
 ) {
-    let details = std::ptr::null();
-    // SAFETY: the same contract.
-    unsafe {
-        opmeter_event_add_with_n(
-            context,
-            r#type,
-            type_size,
-            kind,
-            duration_ns,
-            op_index,
-            graph_index,
-            details,
-        )
-    }
+    record!(fast event_add_n(context, r#type, type_size, kind, duration_ns, op_index, graph_index), |recorder| {
+        let name = Text::from_parts(r#type, type_size);
+        recorder.add(Subject { name, kind, index: op_index, graph: graph_index }, duration_ns)
+    })
 }
 
 /// opmeter_event_add, with a memory figure or other details. `details` may be NULL.
@@ -251,7 +240,7 @@ pub unsafe extern "C" fn opmeter_event_add_with(
 ) {
     record!(event_add_with(context, r#type, kind, duration_ns, op_index, graph_index, details), |recorder| {
         let subject = Subject { name: Text::from_c(r#type), kind, index: op_index, graph: graph_index };
-        recorder.add(subject, duration_ns, &read_details(recorder, details))
+        recorder.add_with(subject, duration_ns, &read_details(recorder, details))
     })
 }
 
@@ -276,7 +265,7 @@ pub unsafe extern "C" fn opmeter_event_add_with_n(
                 index: op_index,
                 graph: graph_index,
             };
-            recorder.add(subject, duration_ns, &read_details(recorder, details))
+            recorder.add_with(subject, duration_ns, &read_details(recorder, details))
         }
     )
 }
@@ -333,5 +322,5 @@ pub unsafe extern "C" fn opmeter_event_begin_id(
     context: *mut opmeter_context,
     id: opmeter_event_id,
 ) -> opmeter_span {
-    record!(event_begin_id(context, id), |recorder| recorder.begin_id(id))
+    record!(fast event_begin_id(context, id), |recorder| recorder.begin_id(id))
 }

@@ -8,7 +8,7 @@ use crate::record::Text;
 /// Starts a pass on the calling thread, which must also end it. Passes may nest and recurse.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn opmeter_pass_start(context: *mut opmeter_context, name: *const c_char) {
-    record!(pass_start(context, name), |recorder| recorder.pass_start(Text::from_c(name)))
+    record!(fast pass_start(context, name), |recorder| recorder.pass_start(Text::from_c(name)))
 }
 
 /// opmeter_pass_start, with a length.
@@ -18,7 +18,7 @@ pub unsafe extern "C" fn opmeter_pass_start_n(
     name: *const c_char,
     name_size: usize,
 ) {
-    record!(pass_start_n(context, name, name_size), |recorder| recorder
+    record!(fast pass_start_n(context, name, name_size), |recorder| recorder
         .pass_start(Text::from_parts(name, name_size)))
 }
 
@@ -26,7 +26,7 @@ pub unsafe extern "C" fn opmeter_pass_start_n(
 /// pass, or there is none, a mismatch is counted; other passes stay open.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn opmeter_pass_end(context: *mut opmeter_context, name: *const c_char) {
-    record!(pass_end(context, name), |recorder| recorder.pass_end(Text::from_c(name)))
+    record!(fast pass_end(context, name), |recorder| recorder.pass_end(Text::from_c(name)))
 }
 
 /// opmeter_pass_end, with a length.
@@ -36,7 +36,7 @@ pub unsafe extern "C" fn opmeter_pass_end_n(
     name: *const c_char,
     name_size: usize,
 ) {
-    record!(pass_end_n(context, name, name_size), |recorder| recorder
+    record!(fast pass_end_n(context, name, name_size), |recorder| recorder
         .pass_end(Text::from_parts(name, name_size)))
 }
 

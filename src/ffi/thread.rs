@@ -24,9 +24,9 @@ pub unsafe extern "C" fn opmeter_context_thread(context: *mut opmeter_context) -
 }
 
 #[inline(always)]
-unsafe fn with_lane<T: Default>(thread: *mut opmeter_thread, body: impl FnOnce(&Lane) -> T) -> T {
+unsafe fn lane<'a>(thread: *mut opmeter_thread) -> Option<&'a Lane> {
     // SAFETY: a handle is null or a lane of a context that is still alive.
-    unsafe { thread.cast::<Lane>().as_ref() }.map_or_else(T::default, |lane| guard_quietly(|| body(lane)))
+    unsafe { thread.cast::<Lane>().as_ref() }
 }
 
 /// opmeter_event_begin_id, through a handle.
@@ -36,14 +36,16 @@ pub unsafe extern "C" fn opmeter_thread_begin(
     id: opmeter_event_id,
 ) -> opmeter_span {
     // SAFETY: the header's contract for pointers.
-    unsafe { with_lane(thread, |lane| lane.begin_id(id)) }
+    let Some(lane) = (unsafe { lane(thread) }) else { return 0 };
+    lane.begin_id(id)
 }
 
 /// opmeter_event_end, through a handle.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn opmeter_thread_end(thread: *mut opmeter_thread, span: opmeter_span) {
     // SAFETY: the header's contract for pointers.
-    unsafe { with_lane(thread, |lane| lane.end(span)) }
+    let Some(lane) = (unsafe { lane(thread) }) else { return };
+    lane.end(span)
 }
 
 /// Ends `span` and begins a span of `id`, on one reading of the clock. With a `span` of 0 it only
@@ -55,5 +57,6 @@ pub unsafe extern "C" fn opmeter_thread_next(
     id: opmeter_event_id,
 ) -> opmeter_span {
     // SAFETY: the header's contract for pointers.
-    unsafe { with_lane(thread, |lane| lane.next(span, id)) }
+    let Some(lane) = (unsafe { lane(thread) }) else { return 0 };
+    lane.next(span, id)
 }

@@ -174,20 +174,20 @@ impl<'a> Assembly<'a> {
         let site_number = self.identities.site_number(cold.node);
         let site = self.identities.sites[site_number as usize];
         if let Role::Status(word) = site.role {
-            return self.add_status(site_number, word, hot.count());
+            return self.add_status(site_number, word, cold.unlisted);
         }
         let rare = cold.rare.map_or_else(Rare::default, |position| totals.rare[position as usize].clone());
-        let mut series = hot.series(cold.first);
-        series.merge(&rare.long);
-        if series.count == 0 {
+        let mut histogram = totals.buckets.histogram(cold.pages);
+        let count = histogram.buckets().map(|(_, count)| count).sum::<u64>() + cold.unlisted;
+        if count == 0 {
             return;
         }
-        let mut histogram = totals.buckets.histogram(cold.pages);
+        let mut series = hot.series(count - rare.long.count, cold.first);
+        series.merge(&rare.long);
         // Samples for which there was no page, which are counted as a loss, are put at the mean.
-        let unplaced = series.count.saturating_sub(histogram.buckets().map(|(_, count)| count).sum());
-        histogram.add(Histogram::bucket_of((series.sum / i128::from(series.count)) as u64), unplaced);
+        histogram.add(Histogram::bucket_of((series.sum / i128::from(count)) as u64), cold.unlisted);
         let time = Timing { series: self.dated(series), histogram };
-        let self_ns = hot.self_ns().saturating_add(rare.long_self_ns);
+        let self_ns = hot.sum_ns().saturating_sub(cold.others_ns).saturating_add(rare.long_self_ns);
 
         if let Some(position) = self.path(cold.node) {
             let path = &mut self.profile.paths[position as usize];

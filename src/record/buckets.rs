@@ -2,6 +2,7 @@
 #![forbid(unsafe_code)]
 
 use super::budget::Budget;
+use crate::platform::prefetch;
 use crate::profile::Histogram;
 
 const PER_PAGE: usize = Histogram::BUCKETS_PER_OCTAVE;
@@ -44,24 +45,34 @@ impl Default for RecentPages {
 }
 
 impl RecentPages {
-    /// Counts a value under 2^53 if that takes no search and no carry.
+    /// Counts a value if that takes no search and no carry.
     #[inline(always)]
-    pub fn try_count(&self, pages: &mut [Page], ns: u64) -> bool {
+    pub fn try_count(&self, pages: &mut [Page], ns: u32) -> bool {
         let bucket = quick_bucket(ns);
         let octave = bucket / PER_PAGE as u32;
         // An octave that differs leaves low bits, which the rotation turns into an impossible page.
-        let page = (self.0[octave as usize % 4] ^ octave).rotate_right(OCTAVE_BITS);
-        let Some(page) = pages.get_mut(page as usize) else { return false };
+        let page = (self.0[octave as usize % 4] ^ octave).rotate_right(OCTAVE_BITS) as usize;
+        if page >= pages.len() {
+            return false;
+        }
+        let page = &mut pages[page];
+        // Pages are made in the order that ops run, so a later one is likely to be needed soon.
+        prefetch(std::ptr::from_ref(page).wrapping_add(16));
         let count = &mut page.0[bucket as usize % PER_PAGE];
-        count.checked_add(1).map(|next| *count = next).is_some()
+        let next = count.wrapping_add(1);
+        if next != 0 {
+            *count = next;
+        }
+        next != 0
     }
 }
 
 /// [`Histogram::bucket_of`] through a float's exponent, since baseline x86-64 counts leading zeros slowly.
 #[inline(always)]
-fn quick_bucket(ns: u64) -> u32 {
-    let bucket = ((ns.cast_signed() as f64).to_bits() >> 47) as u32;
-    if ns < 32 { ns as u32 } else { bucket.wrapping_sub((1023 + 4) * 32) }
+fn quick_bucket(ns: u32) -> u32 {
+    let bucket = ((ns as f64).to_bits() >> 47) as u32;
+    // Tiny spans fall on both sides at random, which a branch would keep getting wrong.
+    std::hint::select_unpredictable(ns < 32, ns, bucket.wrapping_sub((1023 + 4) * 32))
 }
 
 #[derive(Clone, Default)]
@@ -90,18 +101,21 @@ impl Buckets {
     ) -> Option<()> {
         let bucket = usize::from(Histogram::bucket_of(ns));
         let octave = bucket / PER_PAGE;
-        for digit in 0..4 {
-            let page = self.page(list, octave as u8, digit, budget)?;
+        // The digits that are full become 0 only once the carry has found its page.
+        let mut full = [0; 4];
+        for digit in 0..full.len() {
+            let page = self.page(list, octave as u8, digit as u8, budget)? as usize;
             if digit == 0 {
-                recent.0[octave % 4] = page << OCTAVE_BITS | octave as u32;
+                recent.0[octave % 4] = (page as u32) << OCTAVE_BITS | octave as u32;
             }
-            let count = &mut self.pages[page as usize].0[bucket % PER_PAGE];
-            *count = count.wrapping_add(1);
-            if *count != 0 {
-                break;
+            if let Some(next) = self.pages[page].0[bucket % PER_PAGE].checked_add(1) {
+                self.pages[page].0[bucket % PER_PAGE] = next;
+                full[..digit].iter().for_each(|&lower: &usize| self.pages[lower].0[bucket % PER_PAGE] = 0);
+                return Some(());
             }
+            full[digit] = page;
         }
-        Some(())
+        None
     }
 
     fn page(&mut self, list: &mut PageList, octave: u8, digit: u8, budget: &Budget) -> Option<u32> {
@@ -145,9 +159,9 @@ mod tests {
 
     #[test]
     fn the_quick_bucket_is_the_stored_one() {
-        for bucket in 0..Histogram::bucket_of(1 << 53) {
+        for bucket in 0..Histogram::bucket_of(1 << 32) {
             let (low, high) = Histogram::bounds(bucket);
-            assert_eq!([quick_bucket(low), quick_bucket(high)], [u32::from(bucket); 2]);
+            assert_eq!([quick_bucket(low as u32), quick_bucket(high as u32)], [u32::from(bucket); 2]);
         }
     }
 
@@ -159,7 +173,7 @@ mod tests {
         for round in 0..200_000 {
             let ns = if round % 1000 == 0 { 1600 } else { 100 };
             expected.record(ns);
-            if !recent.try_count(&mut buckets.pages, ns) {
+            if !recent.try_count(&mut buckets.pages, ns as u32) {
                 buckets.count(&mut list, &mut recent, ns, &budget).unwrap();
             }
         }

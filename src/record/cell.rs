@@ -5,87 +5,75 @@ use super::buckets::{PageList, RecentPages};
 use super::ledger::Account;
 use crate::profile::{IrSizes, RunTime, Sample, Series, Stamp, Work};
 
-/// Samples from here up go to [`Rare::long`], so that the sums in [`Hot`] need no overflow checks.
-pub const LONG_NS: u64 = 1 << 44;
-
-/// What every sample changes. Stamps hold clock ticks until a snapshot converts them.
+/// What every sample changes, in one cache line. That leaves out the count, which the histogram has,
+/// and samples of over 32 bits, which go to [`Rare::long`].
+///
+/// Stamps hold clock ticks until a snapshot converts them.
 #[derive(Clone)]
-#[repr(C, align(32))]
+#[repr(C, align(64))]
 pub struct Hot {
     pub recent: RecentPages,
-    pub account: Account,
-    last_sequence: u32,
-    last_time: u64,
-    count: u64,
     sum: u64,
-    min: u64,
-    max: u64,
-    sum_of_squares: u128,
-    last: u64,
-    /// The part of `sum` that is not self time.
-    pub others_ns: u64,
+    squares: u64,
+    last_time: u64,
+    squares_carried: u32,
+    min: u32,
+    max: u32,
+    last: u32,
+    last_sequence: u32,
+    pub account: Account,
 }
 
 impl Hot {
     pub fn new(account: Account) -> Self {
         Self {
             recent: RecentPages::default(),
-            account,
-            last_sequence: 0,
-            last_time: 0,
-            count: 0,
             sum: 0,
-            min: u64::MAX,
+            squares: 0,
+            last_time: 0,
+            squares_carried: 0,
+            min: u32::MAX,
             max: 0,
-            sum_of_squares: 0,
             last: 0,
-            others_ns: 0,
+            last_sequence: 0,
+            account,
         }
     }
 
-    pub fn count(&self) -> u64 {
-        self.count
+    pub fn is_empty(&self) -> bool {
+        self.min > self.max
     }
 
-    /// Whether a sample of any length under [`LONG_NS`] still fits. Measured time always does: it
-    /// would take centuries to use up the other half of the range.
-    pub fn has_room(&self) -> bool {
-        self.sum < 1 << 63
-    }
-
+    /// The sums overflow after 584 years' worth of samples.
     #[inline(always)]
-    pub fn record(&mut self, ns: u64, at: Stamp) {
-        self.count += 1;
-        self.sum = self.sum.wrapping_add(ns);
-        self.sum_of_squares = self.sum_of_squares.wrapping_add(u128::from(ns) * u128::from(ns));
-        self.min = self.min.min(ns);
-        self.max = self.max.max(ns);
-        (self.last, self.last_time, self.last_sequence) = (ns, at.time_ns, at.sequence);
+    pub fn record(&mut self, ns: u32, time: u64, sequence: u32) {
+        let (squares, carries) = self.squares.overflowing_add(ns as u64 * ns as u64);
+        self.squares = squares;
+        self.squares_carried = self.squares_carried.wrapping_add(carries as u32);
+        self.sum = self.sum.wrapping_add(ns as u64);
+        self.min = if ns < self.min { ns } else { self.min };
+        self.max = if ns > self.max { ns } else { self.max };
+        (self.last, self.last_time, self.last_sequence) = (ns, time, sequence);
     }
 
-    /// Counts an event that has no duration.
-    pub fn tally(&mut self) {
-        self.count += 1;
+    pub fn sum_ns(&self) -> u64 {
+        self.sum
     }
 
-    pub fn self_ns(&self) -> u64 {
-        self.sum.saturating_sub(self.others_ns)
-    }
-
-    pub fn series(&self, first: Sample) -> Series {
-        if self.count == 0 {
+    pub fn series(&self, count: u64, first: Sample) -> Series {
+        if self.is_empty() {
             return Series::default();
         }
         Series {
-            count: self.count,
+            count,
             sum: self.sum.into(),
-            sum_of_squares: self.sum_of_squares,
-            min: self.min.cast_signed(),
-            max: self.max.cast_signed(),
+            sum_of_squares: u128::from(self.squares_carried) << 64 | u128::from(self.squares),
+            min: self.min.into(),
+            max: self.max.into(),
             first,
             last: Sample {
                 at: Stamp { time_ns: self.last_time, sequence: self.last_sequence },
-                value: self.last.cast_signed(),
+                value: self.last.into(),
             },
         }
     }
@@ -100,6 +88,10 @@ pub struct Cold {
     pub rare: Option<u32>,
     pub run_order: u64,
     pub first: Sample,
+    /// The part of [`Hot::sum_ns`] that is not self time.
+    pub others_ns: u64,
+    /// The events that are not in the histogram: statuses, and samples that found no memory.
+    pub unlisted: u64,
 }
 
 /// What most cells never need.

@@ -98,12 +98,24 @@ impl Rate {
         ((u128::from(ticks) * u128::from(self.0)) >> 32) as u64
     }
 
+    /// Fewer ticks than this come to less than 2^32 ns.
+    pub fn short_limit(self) -> u64 {
+        u64::MAX / self.0
+    }
+
+    /// [`Self::to_ns`], for ticks under [`Self::short_limit`].
+    #[inline(always)]
+    pub fn to_short_ns(self, ticks: u64) -> u32 {
+        (ticks.wrapping_mul(self.0) >> 32) as u32
+    }
+
     /// Rounds up, for the same reason: this is time to take off a parent.
+    #[inline(always)]
     pub fn to_ticks(self, ns: u64) -> u64 {
         if self == Self::NANOSECONDS {
             return ns;
         }
-        ((ns as f64 * 4_294_967_296.0 / self.0 as f64) as u64).saturating_add(u64::from(ns > 0))
+        ((ns as f64 * 4_294_967_296.0 / self.0.cast_signed() as f64) as u64).saturating_add(u64::from(ns > 0))
     }
 }
 
@@ -130,17 +142,23 @@ fn since_anchor(ticks: u64) -> u64 {
 
 /// Measured again whenever the time since the anchor has doubled. No span is longer than that time,
 /// so its error stays near that of one clock reading, and start-up never has to wait.
-fn counter_rate(now: u64) -> Rate {
+#[inline(always)]
+pub(super) fn counter_rate(now: u64) -> Rate {
     let mut calibration = CALIBRATION.load(Relaxed);
     let baseline = (calibration >> RATE_BITS) as u32;
-    if baseline < (since_anchor(now) | 2).ilog2().min(FINAL_BASELINE) {
-        let (ticks, ns) = read_both();
-        let (ticks, ns) = (since_anchor(ticks).max(2), ns.saturating_sub(ANCHOR_NS.load(Relaxed)));
-        let rate = ((u128::from(ns) << 32) / u128::from(ticks)).clamp(1, (1 << RATE_BITS) - 1) as u64;
-        let measured = u64::from(ticks.ilog2()) << RATE_BITS | rate;
-        calibration = CALIBRATION.fetch_max(measured, Relaxed).max(measured);
+    if baseline < FINAL_BASELINE && (since_anchor(now) | 2) >> baseline > 1 {
+        calibration = calibrate();
     }
     Rate(calibration & ((1 << RATE_BITS) - 1))
+}
+
+#[cold]
+fn calibrate() -> u64 {
+    let (ticks, ns) = read_both();
+    let (ticks, ns) = (since_anchor(ticks).max(2), ns.saturating_sub(ANCHOR_NS.load(Relaxed)));
+    let rate = ((u128::from(ns) << 32) / u128::from(ticks)).clamp(1, (1 << RATE_BITS) - 1) as u64;
+    let measured = u64::from(ticks.ilog2()) << RATE_BITS | rate;
+    CALIBRATION.fetch_max(measured, Relaxed).max(measured)
 }
 
 /// The counter and the system clock at one instant: the tightest of a few tries, in case of an interrupt.

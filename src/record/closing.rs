@@ -149,8 +149,9 @@ impl Current<'_> {
         self.write_settled(&span, &settled, details);
         parent.exclude(settled.ticks_for_parent);
         if above.is_empty() {
-            // SAFETY: the top frame holds the span.
-            unsafe { self.stack.pop() };
+            frame.free();
+            // SAFETY: the top frame held the span.
+            unsafe { self.stack.lower() };
             return;
         }
         if span.flags & flag::RUN != 0 {

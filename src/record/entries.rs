@@ -11,10 +11,14 @@ use super::catalog::{Key, Placed, Role, Scope};
 use super::interner::hash_of;
 use super::journal::Tag;
 use super::names::KeptName;
+use crate::platform::prefetch;
 use crate::profile::{Kind, RowKey};
 
 /// Entries are allocated in the order they are first used, so the processor prefetches them.
-const CHUNK: usize = 32;
+const FIRST_CHUNK: usize = 32;
+const LARGEST_CHUNK: usize = 1024;
+/// In entries. The processor does not prefetch across pages by itself.
+const PREFETCH_DISTANCE: usize = 8;
 /// Marks the `plain_scope` of a pass, which only the pass calls may match.
 pub const PASS_MARK: u64 = 1 << 63;
 
@@ -50,6 +54,11 @@ impl Entry {
         }
     }
 
+    #[inline(always)]
+    pub fn is_for_id(&self, id: u32, scope: u64) -> bool {
+        self.id.get() == id && id != 0 && self.plain_scope == scope
+    }
+
     fn is_for(&self, scope: Scope, key: &Key) -> bool {
         self.outside == scope && self.key() == *key
     }
@@ -62,6 +71,7 @@ impl Entry {
 
 /// Must not leave the recorder that it came from.
 #[derive(Clone, Copy)]
+#[repr(transparent)]
 pub struct EntryRef(NonNull<Entry>);
 
 impl EntryRef {
@@ -146,6 +156,7 @@ impl Entries {
     /// Notes that the guess was right.
     #[inline(always)]
     pub fn confirm(&self, entry: EntryRef) {
+        prefetch(entry.0.as_ptr().wrapping_add(PREFETCH_DISTANCE));
         self.last.set(entry);
     }
 
@@ -220,7 +231,7 @@ impl Storage {
     fn allocate(&mut self, budget: &Budget, make: impl FnOnce(EntryRef) -> Entry) -> Option<EntryRef> {
         if self.chunks.last().is_none_or(|chunk| chunk.len() == chunk.capacity()) {
             budget.reserve(&mut self.chunks, 1)?;
-            self.chunks.push(budget.with_capacity(CHUNK)?);
+            self.chunks.push(budget.with_capacity((self.table.len() / 4).clamp(FIRST_CHUNK, LARGEST_CHUNK))?);
         }
         let chunk = self.chunks.last_mut()?;
         let entry = EntryRef(NonNull::new(chunk.as_mut_ptr().wrapping_add(chunk.len()))?);

@@ -113,7 +113,14 @@ impl Frame {
     /// For the owner: takes `ticks` out of this span's self time.
     #[inline(always)]
     pub fn exclude(&self, ticks: u64) {
-        self.child.store(self.child().saturating_add(ticks), Relaxed);
+        // A host can add any duration. Capping it leaves room for `exclude_measured`.
+        self.child.store(self.child().saturating_add(ticks).min(1 << 63), Relaxed);
+    }
+
+    /// As [`Self::exclude`], for ticks that have really passed.
+    #[inline(always)]
+    pub fn exclude_measured(&self, ticks: u64) {
+        self.child.store(self.child().wrapping_add(ticks), Relaxed);
     }
 
     /// For the owner of an open frame.

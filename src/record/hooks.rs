@@ -64,18 +64,16 @@ impl Recorder {
 
 impl Current<'_> {
     #[inline(always)]
-    pub(super) fn checkpoint_if_due(self) {
-        let due_ns = self.recorder().checkpoint_due_ns.load(Relaxed);
-        if due_ns != NEVER {
-            self.checkpoint_if_past(due_ns);
-        }
+    pub(super) fn has_checkpoint(self) -> bool {
+        self.recorder().checkpoint_due_ns.load(Relaxed) != NEVER
     }
 
-    #[inline(never)]
-    fn checkpoint_if_past(self, due_ns: u64) {
+    pub(super) fn checkpoint_if_due(self) {
         let recorder = self.recorder();
+        let due_ns = recorder.checkpoint_due_ns.load(Relaxed);
         // Of the threads that find it due, one writes and the others go on.
-        if recorder.checkpoint_clock_ns() < due_ns
+        if due_ns == NEVER
+            || recorder.checkpoint_clock_ns() < due_ns
             || recorder.checkpoint_due_ns.compare_exchange(due_ns, NEVER, Relaxed, Relaxed).is_err()
         {
             return;

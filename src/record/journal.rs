@@ -52,6 +52,7 @@ pub struct Tag(pub u32);
 impl Tag {
     pub const MAX_CELLS: usize = 1 << 24;
 
+    #[inline(always)]
     pub fn new(what: What, cell: usize) -> Self {
         Self((what as u32) << 24 | cell as u32)
     }
@@ -64,6 +65,7 @@ impl Tag {
         What::ALL[(self.0 >> 24) as usize]
     }
 
+    #[inline(always)]
     pub fn as_a(self, what: What) -> Self {
         Self::new(what, self.cell())
     }

@@ -108,7 +108,7 @@ impl Lane {
     /// The lane, if it is the calling thread's.
     #[inline(always)]
     pub fn if_current(&self) -> Option<Current<'_>> {
-        (self.owner.load(Relaxed) == thread::identity()).then_some(Current(self, PhantomData))
+        if self.owner.load(Relaxed) == thread::identity() { Some(Current(self, PhantomData)) } else { None }
     }
 
     /// Locks the totals, and carries out a reset that was put off.
@@ -149,6 +149,7 @@ fn zeroed_slots(count: usize, budget: &Budget) -> Option<Vec<Slot>> {
 
 /// A lane, with the proof that the calling thread owns it and may use its cells.
 #[derive(Clone, Copy)]
+#[repr(transparent)]
 pub struct Current<'a>(&'a Lane, PhantomData<*const ()>);
 
 impl Deref for Current<'_> {
@@ -226,16 +227,15 @@ impl<'a> Current<'a> {
     }
 
     /// Folds, and keeps the time from `now` until it is done out of the open span's self time.
-    #[inline(never)]
-    pub(super) fn fold_and_exclude(self, now: u64) -> u64 {
-        if self.fold() { self.exclude_since(now) } else { now }
+    pub(super) fn fold_and_exclude(self, now: u64) {
+        if self.fold() {
+            self.exclude_since(now);
+        }
     }
 
-    /// Takes the time since `then` out of the open span's self time, and returns the present.
-    pub(super) fn exclude_since(self, then: u64) -> u64 {
-        let now = self.recorder().options.clock.now();
-        self.stack.top().exclude(now.saturating_sub(then));
-        now
+    /// Takes the time since `then` out of the open span's self time.
+    pub(super) fn exclude_since(self, then: u64) {
+        self.stack.top().exclude(self.recorder().options.clock.now().saturating_sub(then));
     }
 
     /// Folds, unless a snapshot has the totals and there is room to go on without waiting for it.

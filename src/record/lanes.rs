@@ -27,7 +27,8 @@ pub struct Lanes {
 
 #[inline(always)]
 fn place_of(thread: usize) -> usize {
-    thread.wrapping_mul(0x9e37_79b9_7f4a_7c15) >> (usize::BITS - SHORTCUT_BITS)
+    // Stacks, and with them thread pointers, are whole pages apart.
+    (((thread >> 12) as u32).wrapping_mul(0x9e37_79b9) >> (u32::BITS - SHORTCUT_BITS)) as usize
 }
 
 impl Lanes {
@@ -58,7 +59,10 @@ impl Lanes {
     /// The calling thread's lane, in the usual case.
     #[inline(always)]
     pub fn at_shortcut(&self) -> Option<Current<'_>> {
-        self.follow(&self.shortcuts[place_of(thread::identity())])?.if_current()
+        match self.follow(&self.shortcuts[place_of(thread::identity())]) {
+            Some(lane) => lane.if_current(),
+            None => None,
+        }
     }
 
     /// The calling thread's lane, if it has one.

@@ -25,7 +25,10 @@ impl<'a> Text<'a> {
     /// `string` must be null, or a C string that lasts for `'a`.
     #[inline(always)]
     pub unsafe fn from_c(string: *const c_char) -> Self {
-        NonNull::new(string.cast_mut()).map_or(Self::Null, |string| Self::C(string, PhantomData))
+        match NonNull::new(string.cast_mut()) {
+            Some(string) => Self::C(string, PhantomData),
+            None => Self::Null,
+        }
     }
 
     /// # Safety

@@ -110,8 +110,8 @@ impl Recorder {
         }
     }
 
-    /// Adds an event that the host timed. For the telemetry kinds, `value` is a status word.
-    pub fn add(&self, subject: Subject, value: u64, details: &Details) {
+    /// As [`Self::add`], with details.
+    pub fn add_with(&self, subject: Subject, value: u64, details: &Details) {
         match event_kind(subject.kind) {
             Some(Kind::Telemetry | Kind::DelegateTelemetry) => return self.report(subject, value),
             // These carry a pointer, which this call has no room for.
@@ -123,8 +123,7 @@ impl Recorder {
         }
     }
 
-    /// As [`Self::add`], for an id of a kind that has durations.
-    pub fn add_id(&self, id: Id, duration_ns: u64) {
+    pub(super) fn add_registered(&self, id: Id, duration_ns: u64) {
         if let Some(lane) = self.if_recording()
             && let Some(key) = lane.key_of_id(id)
             && let Some(entry) = lane.resolve_id(id, &key)
@@ -170,7 +169,7 @@ impl Current<'_> {
 
     fn resolve_id(self, id: Id, key: &IdKey) -> Option<EntryRef> {
         let guess = self.entries.guess();
-        if guess.id.get() == id && guess.plain_scope == self.scope().0 {
+        if guess.is_for_id(id, self.scope().0) {
             self.entries.confirm(guess);
             return Some(guess);
         }

@@ -39,10 +39,15 @@ impl Pending {
     #[inline(always)]
     pub fn push(&self, words: Words) -> usize {
         let len = self.len.load(Relaxed);
-        let Some(slot) = self.slots.get(len) else { return len };
-        for (word, value) in slot.0.iter().zip(words) {
-            word.store(value, Relaxed);
+        let slots = self.slots.as_slice();
+        if len >= slots.len() {
+            return len;
         }
+        let Slot([first, second, third, fourth]) = &slots[len];
+        first.store(words[0], Relaxed);
+        second.store(words[1], Relaxed);
+        third.store(words[2], Relaxed);
+        fourth.store(words[3], Relaxed);
         self.len.store(len + 1, Release);
         len + 1
     }

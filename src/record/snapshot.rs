@@ -67,7 +67,7 @@ impl Recorder {
         for (&cause, count) in Loss::ALL.iter().zip(&self.losses) {
             profile.count_loss(cause, count.load(Relaxed));
         }
-        let events: u64 = lanes.iter().flat_map(|lane| &lane.totals.hot).map(|cell| cell.count()).sum();
+        let events: u64 = lanes.iter().map(|lane| lane.totals.timeline.seen()).sum();
         profile.overhead_ns =
             cost_of_event_ps(self.options.clock).map(|cost| events.saturating_mul(cost) / 1000);
         profile.processes = vec![self.process()];

@@ -53,19 +53,22 @@ impl Stack {
         if self.is_full() {
             return None;
         }
-        self.top.set(self.top.get().wrapping_add(1));
+        // SAFETY: the top frame is not the last.
+        let frame = unsafe { self.top.get().add(1) };
+        self.top.set(frame);
         Some(self.top())
     }
 
-    /// Frees the top frame and returns the one below.
+    /// Makes the frame below the top one the top, and returns it.
     ///
     /// # Safety
-    /// The top frame must hold a span.
+    /// The top frame must hold a span, or have just done so; the caller frees it.
     #[inline(always)]
-    pub unsafe fn pop(&self) -> &Frame {
-        self.top().free();
+    pub unsafe fn lower(&self) -> &Frame {
+        // SAFETY: the same contract.
+        let below = unsafe { self.below_top() };
         self.top.set(self.top.get().wrapping_sub(1));
-        self.top()
+        below
     }
 
     /// The frame below the top one.

@@ -102,7 +102,7 @@ fn play(recorder: &Recorder, clock: &AtomicU64, steps: &[Step], check: impl Fn(&
             }
             Step::Add { op, ns } => {
                 clock.fetch_add(ns, Relaxed);
-                recorder.add(subject(op), ns, &Details::default());
+                recorder.add(subject(op), ns);
                 model.sample(op, ns, ns);
             }
             Step::Wait { ns } => {

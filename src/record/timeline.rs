@@ -52,9 +52,10 @@ impl Timeline {
 
     /// Adds records that are all events.
     pub fn extend(&mut self, mut slots: &[Slot]) {
-        let read = |slot: &Slot| Kept::from(Record::from_words(slot.read()));
         let (fitting, rest) = slots.split_at(slots.len().min(self.capacity - self.events.len()));
-        self.events.extend(fitting.iter().map(read));
+        for slot in fitting {
+            self.events.push(Kept::from(Record::from_words(slot.read())));
+        }
         let next = self.seen + fitting.len() as u64;
         self.seen += slots.len() as u64;
         slots = rest;
@@ -64,9 +65,7 @@ impl Timeline {
         let mut position = (next % self.capacity as u64) as usize;
         while !slots.is_empty() {
             let (now, later) = slots.split_at(slots.len().min(self.capacity - position));
-            for (event, slot) in self.events[position..].iter_mut().zip(now) {
-                *event = read(slot);
-            }
+            overwrite(&mut self.events[position..], now);
             (slots, position) = (later, 0);
         }
     }
@@ -122,5 +121,15 @@ impl Timeline {
         self.events.clear();
         self.metadata.clear();
         self.seen = 0;
+    }
+}
+
+#[inline(never)]
+fn overwrite(events: &mut [Kept], slots: &[Slot]) {
+    let events = &mut events[..slots.len()];
+    let mut position = 0;
+    while position < slots.len() {
+        events[position] = Kept::from(Record::from_words(slots[position].read()));
+        position += 1;
     }
 }

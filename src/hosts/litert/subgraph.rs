@@ -205,7 +205,7 @@ impl Subgraph {
             _ => {
                 let subject = Subject::new(name, Kind::DelegateProfiledOp, index, self.index);
                 let Ok(id) = recorder.register(subject) else {
-                    return recorder.add(subject, ns, &Details::default());
+                    return recorder.add(subject, ns);
                 };
                 recorder.add_id(id, ns);
                 // They arrive in order, and a resize can change their kinds and their number.
