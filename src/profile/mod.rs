@@ -7,6 +7,7 @@ mod graph;
 mod histogram;
 mod loss;
 mod name;
+pub mod order;
 mod process;
 mod row;
 mod run;

@@ -14,6 +14,7 @@ use super::lane::sequence_of;
 use super::snapshot::LaneCopy;
 use super::timeline::Kept;
 use super::totals::Totals;
+use crate::profile::order;
 use crate::profile::{
     CallPath, Event, Extent, GraphRuns, Histogram, Kind, Loss, Name, Partition, Profile, Row, RowKey, RunKey,
     Runs, Series, TelemetryKey, Thread, Timing,
@@ -156,8 +157,9 @@ impl<'a> Assembly<'a> {
         }
         for (run, graph, GraphRuns { self_time, tflite_total }) in totals.ledger.graphs() {
             let (self_time, tflite_total) = (self.dated(self_time.clone()), self.dated(tflite_total.clone()));
-            let graphs = [(given(graph), GraphRuns { self_time, tflite_total })].into();
-            self.runs(run).merge(&Runs { graphs, ..Runs::default() });
+            let totals = self.runs(run).graphs.entry(given(graph)).or_default();
+            totals.self_time.merge(&self_time);
+            totals.tflite_total.merge(&tflite_total);
         }
         if let Some(outside_ns) = totals.tallies.outside_passes_ns {
             self.profile.outside_passes_ns =
@@ -261,7 +263,8 @@ impl<'a> Assembly<'a> {
                 continue;
             }
             let origin = own.first().map_or(0, |event| event.1);
-            own.sort_by_key(|event| event.1.wrapping_sub(origin).cast_signed());
+            let begun = |event: &(u64, u32, Event)| event.1.wrapping_sub(origin).cast_signed();
+            order::sort_by(&mut own, &|left, right| begun(left).cmp(&begun(right)));
             let thread = self.profile.threads.len() as u32;
             self.profile.timeline.extend(own.into_iter().map(|(.., event)| Event { thread, ..event }));
             let name =

@@ -5,7 +5,7 @@ use std::any::Any;
 
 use super::Recorder;
 use crate::error::Result;
-use crate::profile::{Graph, GraphKey, Name, OpId, OpInfo, Profile};
+use crate::profile::{Graph, GraphKey, Name, OpId, OpInfo, Profile, Shape};
 
 /// A tree's nodes are about half full, and its strings and shapes are blocks of their own.
 const SLACK: usize = 3;
@@ -27,14 +27,9 @@ impl Recorder {
     pub fn describe_op(&self, graph: GraphKey, index: i64, info: OpInfo) -> Result<()> {
         self.describe(|profile| {
             let ops = &mut self.graph(profile, graph)?.ops;
-            if !ops.contains_key(&OpId::Index(index)) {
-                let names = [&info.name, &info.long_name, &info.short_name]
-                    .into_iter()
-                    .flatten()
-                    .chain(&info.output_names);
-                self.charge(
-                    SLACK * size_of::<OpInfo>() + names.map(|name| name.as_bytes().len()).sum::<usize>(),
-                )?;
+            let known = ops.get(&OpId::Index(index)).map_or(0, footprint);
+            if let Some(more @ 1..) = footprint(&info).checked_sub(known) {
+                self.charge(more)?;
             }
             ops.insert(OpId::Index(index), info);
             Ok(())
@@ -75,4 +70,26 @@ impl Recorder {
         let _control = self.control.lock();
         self.attachment.get_or_init(|| Box::new(make())).downcast_ref()
     }
+}
+
+/// Roughly the memory that a description takes.
+fn footprint(info: &OpInfo) -> usize {
+    let OpInfo { op_type, name, long_name, short_name, description, category, layer, .. } = info;
+    let optional = [op_type, name, long_name, short_name, description, category, layer].into_iter().flatten();
+    let names =
+        optional.chain(&info.output_names).chain(info.attributes.keys()).chain(info.attributes.values());
+    SLACK * size_of::<OpInfo>()
+        + names.map(|name| SLACK * size_of::<Name>() + name.as_bytes().len()).sum::<usize>()
+        + info.operands.iter().chain(&info.results).map(shape_footprint).sum::<usize>()
+        + size_of_val(info.calls.as_slice())
+}
+
+fn shape_footprint(shape: &Shape) -> usize {
+    SLACK * size_of::<Shape>()
+        + match shape {
+            Shape::Array(array) => {
+                array.element.as_bytes().len() + array.dims.as_deref().map_or(0, size_of_val)
+            }
+            Shape::Tuple(elements) => elements.iter().map(shape_footprint).sum(),
+        }
 }

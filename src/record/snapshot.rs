@@ -86,12 +86,14 @@ impl Recorder {
         if self.options.process_memory {
             host.push(("memory", "growth of the process's peak resident size during the span".into()));
         }
-        Process {
+        let mut process = Process {
             id: std::process::id().into(),
             name: platform::process::name().into(),
             origin_unix_ns: self.origin_unix_ns,
-            host: host.into_iter().map(|(key, value)| (key.to_owned(), value.into())).collect(),
-        }
+            ..Process::default()
+        };
+        process.host.extend(host.into_iter().map(|(key, value)| (key.to_owned(), value.into())));
+        process
     }
 }
 

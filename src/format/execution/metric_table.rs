@@ -3,6 +3,7 @@
 use std::io::{Result, Write};
 
 use super::numbers;
+use crate::profile::order;
 
 const MOST_ROWS: usize = 100;
 const MOST_ENTRIES_UNDER_A_CATEGORY: usize = 5;
@@ -35,9 +36,7 @@ struct Line<'a> {
 /// Largest first. Ties, which XLA leaves to chance, keep the order given.
 pub fn descending<T>(items: &[T], key: impl Fn(&T) -> f64) -> impl Iterator<Item = &T> {
     fn order(keys: &[f64]) -> Vec<usize> {
-        let mut order: Vec<usize> = (0..keys.len()).collect();
-        order.sort_unstable_by(|&a, &b| keys[b].total_cmp(&keys[a]).then(a.cmp(&b)));
-        order
+        order::positions(keys.len(), &|_| 0, &|a, b| keys[b].total_cmp(&keys[a]))
     }
     order(&items.iter().map(key).collect::<Vec<_>>()).into_iter().map(|at| &items[at])
 }

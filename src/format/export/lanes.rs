@@ -1,6 +1,7 @@
 //! Lays a thread's events out in lanes. Trace viewers drop spans that overlap without nesting, and
 //! need a start for every duration; a recording promises neither.
 
+use crate::profile::order;
 use crate::profile::{Event, Extent};
 
 /// Perfetto counts depth in a byte.
@@ -24,7 +25,7 @@ pub fn place<'a>(events: &[&'a Event]) -> Vec<Placed<'a>> {
     // Sorting triples of numbers keeps equal spans in the order they began.
     let mut order: Vec<(i128, i128, usize)> =
         placed.iter().enumerate().map(|(position, span)| (span.start_ns, -span.end_ns, position)).collect();
-    order.sort_unstable();
+    order::sort_by(&mut order, &Ord::cmp);
 
     // For each lane, the ends of the spans that are open in it.
     let mut lanes: Vec<Vec<i128>> = vec![Vec::new()];
@@ -66,7 +67,7 @@ fn estimate_starts(placed: &mut [Placed]) {
         // Triples again, so that the library carries one copy of the sort.
         edges.extend([(span.start_ns, 0, 0), (span.end_ns, 0, 0)]);
     }
-    edges.sort_unstable();
+    order::sort_by(&mut edges, &Ord::cmp);
     let mut next_start_ns = NEVER;
     for span in placed.iter_mut().rev() {
         match span.event.extent {

@@ -5,6 +5,7 @@
 
 use std::collections::BTreeMap;
 
+use crate::profile::order;
 use crate::profile::{Name, Series};
 
 pub const NS_PER_US: u32 = 1000;
@@ -44,7 +45,7 @@ pub struct TypeTotal {
 impl Calculator {
     /// Nodes of one name become one, which has the type and run order of the earliest.
     pub fn new(mut parts: Vec<Node>) -> Self {
-        sort(&mut parts, &|a, b| {
+        order::sort_by(&mut parts, &|a, b| {
             (&a.name, a.time.first.at, a.run_order).cmp(&(&b.name, b.time.first.at, b.run_order))
         });
         parts.dedup_by(|later, earlier| {
@@ -55,7 +56,9 @@ impl Calculator {
             }
             same
         });
-        sort(&mut parts, &|a, b| (a.run_order, a.time.first.at).cmp(&(b.run_order, b.time.first.at)));
+        order::sort_by(&mut parts, &|a, b| {
+            (a.run_order, a.time.first.at).cmp(&(b.run_order, b.time.first.at))
+        });
         let whole_ns = parts.iter().fold(0, |sum: i128, node| sum.saturating_add(node.time.sum));
         Self { nodes: parts, whole_ns, ..Self::default() }
     }
@@ -78,7 +81,7 @@ impl Calculator {
     pub fn ranked_by(&self, series: fn(&Node) -> &Series) -> Vec<Node> {
         let mean = |node: &Node| series(node).mean().unwrap_or_default();
         let mut nodes = self.nodes.clone();
-        sort(&mut nodes, &|a, b| mean(b).total_cmp(&mean(a)));
+        order::sort_by(&mut nodes, &|a, b| mean(b).total_cmp(&mean(a)));
         nodes
     }
 
@@ -102,14 +105,9 @@ impl Calculator {
             total.memory += i128::from(node.memory.last.value);
             total.calls = total.calls.saturating_add(self.calls_per_run(node));
         }
-        totals.sort_unstable_by(|a, b| (b.time_ns, &b.op_type).cmp(&(a.time_ns, &a.op_type)));
+        order::sort_by(&mut totals, &|a, b| (b.time_ns, &b.op_type).cmp(&(a.time_ns, &a.op_type)));
         totals
     }
-}
-
-/// One copy of the sorting code serves every order.
-fn sort(nodes: &mut [Node], order: &dyn Fn(&Node, &Node) -> std::cmp::Ordering) {
-    nodes.sort_by(order);
 }
 
 /// `value / unit`, exact whenever the quotient is a whole number that an `f64` can hold.

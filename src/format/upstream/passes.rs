@@ -10,6 +10,7 @@ use super::printf;
 use crate::error::Result;
 use crate::format::Options;
 use crate::format::report::ViewOptions;
+use crate::profile::order;
 use crate::profile::{Extent, Kind, Name, Profile, RowKey, Series};
 
 /// The passes of one name, over every model and phase.
@@ -51,7 +52,7 @@ pub fn write(profile: &Profile, options: &Options, out: &mut dyn Write) -> Resul
         add(group, group.pending_ns);
     }
 
-    groups.sort_unstable_by(|a, b| b.milliseconds.total_cmp(&a.milliseconds).then(a.name.cmp(b.name)));
+    order::sort_by(&mut groups, &|a, b| b.milliseconds.total_cmp(&a.milliseconds).then(a.name.cmp(b.name)));
     writeln!(out, "Total runtime (ms) of HLO passes: {}", printf::g(total))?;
     writeln!(out, "Pass name, num runs, time (ms)")?;
     for group in groups {

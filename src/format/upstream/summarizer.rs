@@ -2,6 +2,7 @@
 
 use super::calculator::{Calculator, Node, saturate};
 use crate::format::report::ViewOptions;
+use crate::profile::order;
 use crate::profile::{
     GraphKey, Kind, Name, Partition, Phase, Profile, Row, RowKey, RunKey, Runs, Series, Stamp,
 };
@@ -70,7 +71,7 @@ struct Model<'a> {
 impl Model<'_> {
     fn add_sections(&self, sections: &mut Vec<Section>) {
         let mut graphs: Vec<i64> = self.rows.iter().filter_map(|(key, _)| key.graph).collect();
-        graphs.sort_unstable();
+        order::sort_by(&mut graphs, &Ord::cmp);
         graphs.dedup();
         // Events with no graph stand for the primary one, unless it has samples of its own: the two
         // sets of run totals could not be added up run by run.

@@ -7,6 +7,7 @@ use foldhash::fast::FixedState;
 use hashbrown::HashMap;
 
 use super::labels::Labels;
+use crate::profile::order;
 use crate::profile::{Histogram, Stamp, Timing};
 
 /// Bucket `n` holds what is below 2^(8 + n) ns: from 256 ns to 69 s. These are edges of the
@@ -89,7 +90,7 @@ impl Family {
         let mut ages: Vec<(i128, i128, usize)> = ages
             .map(|(position, (_, seen, _))| (seen.time_ns.into(), seen.sequence.into(), position))
             .collect();
-        ages.sort_unstable();
+        order::sort_by(&mut ages, &Ord::cmp);
         let Some(too_new) = ages.get(self.most_sets..).filter(|rest| !rest.is_empty()) else { return };
         let mut overflow = Totals::default();
         for &(.., position) in too_new {

@@ -4,6 +4,7 @@ use std::cmp::Ordering;
 
 use super::{Entry, Section, View};
 use crate::format::report::SortKey;
+use crate::profile::order;
 
 /// One section of several views as one table, in order.
 pub fn ranked<'v, 'a>(views: &[&'v View<'a>], section: Section, key: SortKey) -> Vec<&'v Entry<'a>> {
@@ -16,20 +17,15 @@ pub fn sort<'v, 'a>(entries: Vec<&'v Entry<'a>>, key: SortKey) -> Vec<&'v Entry<
         SortKey::Name => entries[left].name().cmp(entries[right].name()),
         _ => Ordering::Equal,
     };
-    order(entries.len(), &|at| place(entries[at], key), &by_name).into_iter().map(|at| entries[at]).collect()
+    order::positions(entries.len(), &|at| place(entries[at], key), &by_name)
+        .into_iter()
+        .map(|at| entries[at])
+        .collect()
 }
 
 /// The positions below `count`, largest figure first.
 pub fn largest_first(count: usize, figure: &dyn Fn(usize) -> Option<u64>) -> Vec<usize> {
-    order(count, &|at| descending(figure(at).map(u128::from)), &|_, _| Ordering::Equal)
-}
-
-fn order(count: usize, place: &dyn Fn(usize) -> u128, tie: &dyn Fn(usize, usize) -> Ordering) -> Vec<usize> {
-    let mut places: Vec<(u128, usize)> = (0..count).map(|at| (place(at), at)).collect();
-    places.sort_unstable_by(|left, right| {
-        left.0.cmp(&right.0).then_with(|| tie(left.1, right.1)).then(left.1.cmp(&right.1))
-    });
-    places.into_iter().map(|(_, at)| at).collect()
+    order::positions(count, &|at| descending(figure(at).map(u128::from)), &|_, _| Ordering::Equal)
 }
 
 /// Smaller comes first.

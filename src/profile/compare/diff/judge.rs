@@ -5,6 +5,7 @@ use super::gather::Comparison;
 use super::noise::{Difference, Prior, mean, median};
 use super::track::{Point, Track, Tracks};
 use super::{Change, Diff, DiffOptions, Drift, FailureKey, Note, Shift, Side, Statistic, Verdict};
+use crate::profile::order;
 
 /// The chance that noise alone gets any row past its limit, by one statistic and in either
 /// direction. The totals share as much again.
@@ -74,7 +75,7 @@ fn largest_first(changes: Vec<(Change, f64)>) -> Vec<Change> {
         !(u64::from(*certainty >= 1.0) << 63 | (change.change_ns * certainty.powi(2)).abs().to_bits())
     };
     let mut order: Vec<(u64, usize)> = changes.iter().map(rank).zip(0..).collect();
-    order.sort_unstable();
+    order::sort_by(&mut order, &Ord::cmp);
     order.into_iter().map(|(_, position)| changes[position].0.clone()).collect()
 }
 

@@ -1,5 +1,7 @@
 //! The statistics of a difference between two small samples of logarithms.
 
+use crate::profile::order;
+
 use std::f64::consts::FRAC_2_PI;
 
 /// Captures that happen to agree exactly do not prove that the next would. A histogram's buckets
@@ -14,7 +16,7 @@ pub fn mean(values: &[f64]) -> Option<f64> {
 
 /// Leaves the values sorted.
 pub fn median(values: &mut [f64]) -> Option<f64> {
-    values.sort_unstable_by(f64::total_cmp);
+    order::sort_by(&mut values[..], &f64::total_cmp);
     let upper = *values.get(values.len() / 2)?;
     Some(values[(values.len() - 1) / 2].midpoint(upper))
 }
