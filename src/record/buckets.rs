@@ -45,20 +45,30 @@ impl Default for RecentPages {
 }
 
 impl RecentPages {
-    /// Counts a value if that takes no search and no carry.
+    /// The counter for a value, if finding it takes no search.
     #[inline(always)]
-    pub fn try_count(&self, pages: &mut [Page], ns: u32) -> bool {
+    pub fn counter(&self, pages: &[Page], ns: u32) -> Option<Counter> {
         let bucket = quick_bucket(ns);
         let octave = bucket / PER_PAGE as u32;
         // An octave that differs leaves low bits, which the rotation turns into an impossible page.
-        let page = (self.0[octave as usize % 4] ^ octave).rotate_right(OCTAVE_BITS) as usize;
-        if page >= pages.len() {
-            return false;
+        let page = (self.0[octave as usize % 4] ^ octave).rotate_right(OCTAVE_BITS);
+        if page as usize >= pages.len() {
+            return None;
         }
-        let page = &mut pages[page];
-        // Pages are made in the order that ops run, so a later one is likely to be needed soon.
-        prefetch(std::ptr::from_ref(page).wrapping_add(16));
-        let count = &mut page.0[bucket as usize % PER_PAGE];
+        prefetch(&pages[page as usize]);
+        Some(Counter(page * PER_PAGE as u32 + bucket % PER_PAGE as u32))
+    }
+}
+
+/// The lowest digit of one count.
+#[derive(Clone, Copy, Default)]
+pub struct Counter(u32);
+
+impl Counter {
+    /// Adds one, unless that would carry.
+    #[inline(always)]
+    pub fn try_increment(self, pages: &mut [Page]) -> bool {
+        let count = &mut pages[self.0 as usize / PER_PAGE].0[self.0 as usize % PER_PAGE];
         let next = count.wrapping_add(1);
         if next != 0 {
             *count = next;
@@ -173,7 +183,10 @@ mod tests {
         for round in 0..200_000 {
             let ns = if round % 1000 == 0 { 1600 } else { 100 };
             expected.record(ns);
-            if !recent.try_count(&mut buckets.pages, ns as u32) {
+            if !recent
+                .counter(&buckets.pages, ns as u32)
+                .is_some_and(|counter| counter.try_increment(&mut buckets.pages))
+            {
                 buckets.count(&mut list, &mut recent, ns, &budget).unwrap();
             }
         }

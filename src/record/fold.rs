@@ -1,7 +1,9 @@
 //! The fold: turns a thread's records into statistics and its timeline.
 #![forbid(unsafe_code)]
 
-use super::buckets::Page;
+use std::ptr;
+
+use super::buckets::{Counter, Page};
 use super::budget::Budget;
 use super::cell::{Cold, Hot, Rare};
 use super::clock::Rate;
@@ -11,6 +13,18 @@ use super::pending::Slot;
 use super::totals::Totals;
 use crate::platform::prefetch;
 use crate::profile::{IrSizes, Sample, Stamp, Work};
+
+const SPAN: u32 = What::Span as u32;
+const ADDED: u32 = What::Added as u32;
+const LONE_PASS: u32 = What::LonePass as u32;
+const BATCH: usize = 32;
+
+/// A sample, with its place in its histogram.
+#[derive(Clone, Copy, Default)]
+struct Located {
+    counter: Counter,
+    ns: u32,
+}
 
 /// A stretch of ordinary events of one sort and one account. The loop reaches all of this through
 /// one pointer, which leaves it enough registers.
@@ -29,45 +43,85 @@ struct Stretch<'a> {
 }
 
 impl Stretch<'_> {
-    /// The loop that nearly every event goes through. It folds events of one sort for as long as
-    /// they are ordinary, and returns how many are left.
+    /// The loops that nearly every event goes through. They fold events of one sort for as long as
+    /// those are ordinary, and return how many there were.
+    ///
+    /// One loop finds a batch of counters and prefetches them, and another does the stores, so that
+    /// with many ops the cache misses overlap.
     #[inline(never)]
-    fn fold<const WHAT: u32>(&mut self, mut slots: &[Slot]) -> usize {
-        while let [slot, rest @ ..] = slots {
-            let record = Record::from_words(slot.read());
-            let is_added = WHAT == What::Added as u32;
-            let ticks = if is_added { record.end } else { record.end.wrapping_sub(record.start) };
+    fn fold<const WHAT: u32>(&mut self, slots: &[Slot]) -> usize {
+        let mut samples = [Located::default(); BATCH];
+        let mut folded = 0;
+        loop {
+            let located = self.locate::<WHAT>(&slots[folded..], &mut samples);
+            let applied = self.apply::<WHAT>(&slots[folded..], &samples[..located]);
+            folded += applied;
+            if applied < BATCH {
+                return folded;
+            }
+        }
+    }
+
+    #[inline(never)]
+    fn locate<const WHAT: u32>(&self, slots: &[Slot], samples: &mut [Located; BATCH]) -> usize {
+        let count = if slots.len() < BATCH { slots.len() } else { BATCH };
+        let mut at = 0;
+        while at < count {
+            let record = Record::from_words(slots[at].read());
+            let ticks = if WHAT == ADDED { record.end } else { record.end.wrapping_sub(record.start) };
             // The tag of any other sort comes out far past the last cell.
             let position = record.tag.0.wrapping_sub(WHAT * Tag::MAX_CELLS as u32) as usize;
             if position >= self.cells.len() || ticks >= self.short_limit {
                 break;
             }
-            let cell = &mut self.cells[position];
-            prefetch(std::ptr::from_ref(cell).wrapping_add(16));
-            let ns = self.rate.to_short_ns(ticks);
+            let (cell, ns) = (&self.cells[position], self.rate.to_short_ns(ticks));
+            prefetch(ptr::from_ref(cell).wrapping_add(BATCH));
             // A cell's first sample finds no recent page, and so also takes the long way.
-            if cell.account != self.account || !cell.recent.try_count(self.pages, ns) {
+            let Some(counter) = cell.recent.counter(self.pages, ns) else { break };
+            if cell.account != self.account {
                 break;
             }
-            cell.record(ns, if is_added { record.start } else { record.end }, record.sequence);
-            self.total_ns += ns as u64;
-            if record.child != 0 {
-                self.exclude_children(position, ticks, record.child);
+            samples[at] = Located { counter, ns };
+            at += 1;
+        }
+        at
+    }
+
+    #[inline(never)]
+    fn apply<const WHAT: u32>(&mut self, slots: &[Slot], samples: &[Located]) -> usize {
+        let slots = &slots[..samples.len()];
+        let mut at = 0;
+        while at < samples.len() {
+            let (record, Located { counter, ns }) = (Record::from_words(slots[at].read()), samples[at]);
+            if !counter.try_increment(self.pages) {
+                break;
             }
-            if WHAT == What::LonePass as u32 {
+            let position = record.tag.0.wrapping_sub(WHAT * Tag::MAX_CELLS as u32) as usize;
+            self.cells[position].record(
+                ns,
+                if WHAT == ADDED { record.start } else { record.end },
+                record.sequence,
+            );
+            self.total_ns += ns as u64;
+            if WHAT == LONE_PASS {
                 self.gaps += record.start.saturating_sub(self.last_end);
                 self.last_end = record.end;
             }
-            slots = rest;
+            if record.child != 0 {
+                self.exclude_children(&slots[at]);
+            }
+            at += 1;
         }
-        slots.len()
+        at
     }
 
     #[cold]
     #[inline(never)]
-    fn exclude_children(&mut self, position: usize, ticks: u64, child: u64) {
+    fn exclude_children(&mut self, slot: &Slot) {
+        let Record { start, end, child, tag, .. } = Record::from_words(slot.read());
+        let ticks = end.wrapping_sub(start);
         let others_ns = self.rate.to_ns(ticks) - self.rate.to_ns(ticks.saturating_sub(child));
-        self.cold[position].others_ns += others_ns;
+        self.cold[tag.cell()].others_ns += others_ns;
         self.others_ns += others_ns;
     }
 }
@@ -94,11 +148,9 @@ impl Totals {
     /// Folds the stretch that `slots` start with, whose first has `tag`. Returns its length.
     fn fold_ordinary(&mut self, tag: Tag, slots: &[Slot], rate: Rate) -> usize {
         let fold = match tag.what() {
-            What::Span => Stretch::fold::<{ What::Span as u32 }>,
-            What::Added => Stretch::fold::<{ What::Added as u32 }>,
-            What::LonePass if self.tallies.last_lone_pass.is_some() => {
-                Stretch::fold::<{ What::LonePass as u32 }>
-            }
+            What::Span => Stretch::fold::<SPAN>,
+            What::Added => Stretch::fold::<ADDED>,
+            What::LonePass if self.tallies.last_lone_pass.is_some() => Stretch::fold::<LONE_PASS>,
             _ => return 0,
         };
         let rate = if tag.what() == What::Added { Rate::NANOSECONDS } else { rate };
@@ -114,7 +166,7 @@ impl Totals {
             last_end: self.tallies.last_lone_pass.unwrap_or(0),
             gaps: 0,
         };
-        let folded = slots.len() - fold(&mut stretch, slots);
+        let folded = fold(&mut stretch, slots);
         let Stretch { account, total_ns, others_ns, last_end, gaps, .. } = stretch;
         if tag.what() == What::LonePass {
             self.tallies.last_lone_pass = Some(last_end);

@@ -12,7 +12,7 @@ use super::layout::{IntArray, KernelFn, Node, NodeEntry};
 use super::profiler::Profiler;
 use super::{hooks, shapes};
 use crate::profile::{GraphKey, Kind, Name, OpId};
-use crate::record::{Details, Id, Recorder, Span, Subject};
+use crate::record::{Id, Recorder, Span, Subject};
 
 /// The id of a node for which the recorder had no room.
 pub const UNREGISTERED: Id = 0;
