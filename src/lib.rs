@@ -4,6 +4,7 @@
 //! private so that the Rust types stay free to change; `docs/architecture.md` is their map.
 
 mod capture;
+mod checksum;
 #[cfg(feature = "cli")]
 pub mod command;
 mod cost;

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use super::{Name, Shape};
 
-#[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct GraphKey {
     pub model: Name,
     pub index: Option<i64>,
@@ -18,7 +18,7 @@ pub struct Graph {
 }
 
 /// An op within its graph.
-#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub enum OpId {
     Index(i64),
     /// For sources that have no indices.

@@ -31,6 +31,9 @@ pub use shape::{ArrayShape, Dim, Shape};
 pub use telemetry::{SettingsKey, TelemetryKey};
 pub use timeline::{Event, Extent};
 
+/// For lookups whose order never shows. It takes less code than a tree, and scales better.
+pub type Lookup<K, V> = std::collections::HashMap<K, V, foldhash::fast::FixedState>;
+
 /// Everything that is known about one or more processes.
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Profile {

@@ -1,10 +1,7 @@
 //! Builds a profile from copies of the lanes and the catalog.
 #![forbid(unsafe_code)]
 
-use std::collections::HashMap;
 use std::sync::Arc;
-
-use foldhash::fast::FixedState;
 
 use super::catalog::{Node, Role, Site};
 use super::cell::{Cold, Hot, Rare};
@@ -14,6 +11,7 @@ use super::lane::sequence_of;
 use super::snapshot::LaneCopy;
 use super::timeline::Kept;
 use super::totals::Totals;
+use crate::profile::Lookup;
 use crate::profile::order;
 use crate::profile::{
     CallPath, Event, Extent, GraphRuns, Histogram, Kind, Loss, Name, Partition, Profile, Row, RowKey, RunKey,
@@ -87,7 +85,7 @@ pub struct Assembly<'a> {
     keys: Vec<Option<Arc<RowKey>>>,
     /// By node, once needed.
     path_of_node: Vec<Option<u32>>,
-    path_by_key: HashMap<(Option<u32>, Arc<RowKey>), u32, FixedState>,
+    path_by_key: Lookup<(Option<u32>, Arc<RowKey>), u32>,
     /// Each failure's site and count, until there are rows to tie them to.
     failures: Vec<(u32, u64)>,
 }

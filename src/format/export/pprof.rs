@@ -2,13 +2,12 @@
 
 use std::io::Write;
 
-use flate2::Compression;
-use flate2::write::GzEncoder;
 use foldhash::fast::FixedState;
 use hashbrown::HashMap;
 use prost::encoding::{bytes, uint64};
 
 use super::stacks;
+use crate::checksum::CRC32;
 use crate::error::Result;
 use crate::format::Options;
 use crate::profile::Profile;
@@ -58,9 +57,23 @@ pub fn write(profile: &Profile, options: &Options, out: &mut dyn Write) -> Resul
         uint64::encode(COMMENT, &position, &mut message.bytes);
     }
 
-    let mut gzip = GzEncoder::new(out, Compression::fast());
-    gzip.write_all(&message.bytes)?;
-    Ok(gzip.try_finish()?)
+    Ok(write_gzip(&message.bytes, out)?)
+}
+
+/// pprof files are gzip files. These are small, so their blocks are stored as they are, which spares
+/// the library a compressor.
+fn write_gzip(bytes: &[u8], out: &mut dyn Write) -> std::io::Result<()> {
+    const HEADER: [u8; 10] = [0x1f, 0x8b, 8, 0, 0, 0, 0, 0, 0, 0xff];
+    const EMPTY_LAST_BLOCK: [u8; 5] = [1, 0, 0, 0xff, 0xff];
+    out.write_all(&HEADER)?;
+    for block in bytes.chunks(u16::MAX.into()) {
+        let [low, high] = (block.len() as u16).to_le_bytes();
+        out.write_all(&[0, low, high, !low, !high])?;
+        out.write_all(block)?;
+    }
+    out.write_all(&EMPTY_LAST_BLOCK)?;
+    out.write_all(&CRC32.checksum(bytes).to_le_bytes())?;
+    out.write_all(&(bytes.len() as u32).to_le_bytes())
 }
 
 #[derive(Default)]
@@ -99,4 +112,20 @@ fn numbers(fields: &[(u32, u64)]) -> Vec<u8> {
     let mut message = Vec::new();
     fields.iter().for_each(|(field, value)| uint64::encode(*field, value, &mut message));
     message
+}
+
+#[cfg(test)]
+mod tests {
+    use std::io::Read;
+
+    #[test]
+    fn a_real_gzip_reader_takes_any_length() {
+        for length in [0, 1, 65_535, 65_536, 200_000] {
+            let bytes: Vec<u8> = (0..length).map(|at| (at % 251) as u8).collect();
+            let (mut file, mut read) = (Vec::new(), Vec::new());
+            super::write_gzip(&bytes, &mut file).unwrap();
+            flate2::read::GzDecoder::new(&file[..]).read_to_end(&mut read).unwrap();
+            assert_eq!(read, bytes);
+        }
+    }
 }

@@ -1,9 +1,8 @@
 //! The page's call paths and timeline, as arrays that refer to one list of `keys`.
 
-use std::collections::BTreeMap;
-
 use crate::format::report::json_writer::{Json, Value};
 use crate::format::report::{ViewOptions, columns, view};
+use crate::profile::Lookup;
 use crate::profile::{Event, Extent, Profile, RowKey};
 
 /// The most that a page holds of each.
@@ -12,7 +11,7 @@ pub const EVENTS: usize = 50_000;
 
 #[derive(Default)]
 struct Keys<'a> {
-    positions: BTreeMap<&'a RowKey, usize>,
+    positions: Lookup<&'a RowKey, usize>,
     list: Vec<&'a RowKey>,
 }
 

@@ -9,6 +9,7 @@ use super::host::Host;
 use super::layout::{IN_MODEL, Registration};
 use super::subgraph::Subgraph;
 use super::{binary, hooks};
+use crate::checksum::CRC32;
 use crate::profile::{GraphKey, Name, Phase};
 use crate::record::Recorder;
 
@@ -78,7 +79,7 @@ fn default_name(hosts: &[Host]) -> Name {
     let weights: Vec<usize> =
         tensors.filter(|tensor| tensor.allocation == IN_MODEL).map(|tensor| tensor.data.addr()).collect();
     binary::model_file_at(&weights).unwrap_or_else(|| {
-        let mut checksum = crc32fast::Hasher::new();
+        let mut checksum = CRC32.digest();
         for host in hosts {
             let is_original = |index: &usize| host.replaced(*index).is_none();
             for op in (0..).take_while(is_original).map_while(|index| host.op(index)) {

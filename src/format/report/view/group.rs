@@ -1,9 +1,8 @@
 //! Merging rows by type, graph or layer.
 
-use std::collections::BTreeMap;
-
 use super::{Entry, Load, Section, Totals, graph_of};
 use crate::format::report::Grouping;
+use crate::profile::Lookup;
 use crate::profile::{Kind, Name, Profile, Row, RowKey};
 
 pub(super) struct Group {
@@ -18,10 +17,10 @@ pub(super) fn merge<'a>(profile: &Profile, entries: &[Entry<'a>], grouping: Grou
     if grouping == Grouping::Op {
         return Vec::new();
     }
-    let mut positions = BTreeMap::new();
+    let mut positions = Lookup::default();
     let mut groups: Vec<(Group, Totals)> = Vec::new();
     // For each partition, the group that holds its own row. Keys put that row before those inside it.
-    let mut owners = BTreeMap::new();
+    let mut owners = Lookup::default();
     for entry in entries.iter().filter(|entry| entry.is_kept) {
         let Some(key) = key_of(profile, entry, grouping) else { continue };
         let position = *positions.entry(key.clone()).or_insert_with(|| {

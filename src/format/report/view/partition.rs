@@ -1,9 +1,8 @@
 //! Delegate partitions: which rows ran inside each, and which ops it replaced.
 
-use std::collections::BTreeMap;
-
 use super::load::sum;
 use super::{Entry, Load, Section, graph_of};
+use crate::profile::Lookup;
 use crate::profile::{Cost, Kind, OpId, OpInfo, Partition, Profile};
 
 pub struct Delegated<'a> {
@@ -29,7 +28,7 @@ impl Delegated<'_> {
 /// Also ties each entry to its partition, and costs a partition from the ops that it replaced.
 pub(super) fn find<'a>(profile: &'a Profile, entries: &mut [Entry<'a>]) -> Vec<Delegated<'a>> {
     let mut partitions = Vec::new();
-    let mut positions = BTreeMap::new();
+    let mut positions = Lookup::default();
     for (at, entry) in entries.iter_mut().enumerate().filter(|(_, entry)| entry.section() == Section::Ops) {
         let (graph, replaces) = (entry.key().graph, entry.info.is_some_and(|info| !info.replaces.is_empty()));
         let Some(id) = entry.key().parent.clone().or_else(|| replaces.then(|| id_of(entry))) else {
