@@ -41,3 +41,9 @@ else()
 endif()
 add_survival_test(surroundings SOURCES surroundings.c ../core/main.c ${probe} DEFINITIONS ${locale_definition}
   LINKAGES shared)
+
+get_target_property(include_dir opmeter::headers INTERFACE_INCLUDE_DIRECTORIES)
+set(bad_calls "${CMAKE_CURRENT_BINARY_DIR}/bad_calls.inc")
+add_custom_command(OUTPUT "${bad_calls}" DEPENDS arguments.py "${include_dir}/opmeter.h" VERBATIM
+  COMMAND python3 "${CMAKE_CURRENT_SOURCE_DIR}/arguments.py" "${include_dir}/opmeter.h" "${bad_calls}")
+add_survival_test(arguments SOURCES arguments.c "${bad_calls}" OPTIONS "-I${CMAKE_CURRENT_BINARY_DIR}" LINKAGES shared)
