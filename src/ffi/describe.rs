@@ -95,10 +95,8 @@ unsafe impl Growable for opmeter_op_info {}
 
 unsafe fn graph_key(model: opmeter_str, index: i64) -> Result<GraphKey> {
     // SAFETY: the caller's contract.
-    Ok(GraphKey {
-        model: unsafe { model.to_name("model") }?.unwrap_or_default(),
-        index: (index >= 0).then_some(index),
-    })
+    let model = unsafe { model.to_name("model") }?.unwrap_or_default();
+    Ok(GraphKey { model, index: (index >= 0).then_some(index) })
 }
 
 impl opmeter_op_info {

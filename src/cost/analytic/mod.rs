@@ -46,6 +46,7 @@ pub struct Costs {
 pub struct OpCost {
     pub estimate: Estimate,
     /// The gaps that begin at this op, not in what it calls.
+    #[cfg_attr(not(feature = "cli"), allow(dead_code, reason = "only `opmeter cost` lists the causes"))]
     pub own_gaps: u32,
     /// For a loop whose trip count is known, and used.
     pub trip_count: Option<u64>,
