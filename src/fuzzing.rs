@@ -33,7 +33,7 @@ fn read_hlo(text: &[u8]) {
         let _ = schedule::weigh(&module, &options, &CostMap::default());
         let options = analytic::Options { convention, peaks, custom: None };
         let Ok(costs) = analytic::analyze(&module, &options) else { continue };
-        describe::graphs(&module, &costs);
+        let _ = describe::graphs(&module, &costs);
         #[cfg(feature = "cli")]
         let _ = crate::command::cost::write_every_format(&module, &costs, convention, &mut sink());
     }

@@ -5,15 +5,19 @@ use std::fmt::Write;
 use super::analytic::opcodes::{Class, Opcodes};
 use super::analytic::{Costs, Estimate, Gap};
 use super::hlo::values;
-use super::module::{Graph, Module, Op, VALUE};
+use super::module::{Graph, Module, Op, Operand, VALUE};
 use super::shape::Shape;
+use crate::error::{Error, Result};
 use crate::profile::{self, Cost, Name, OpId, OpInfo};
 
 /// Longer attribute values, such as a kernel's whole source, are left out of a profile.
 const LONGEST_VALUE: usize = 256;
+/// An operand is a few bytes of HLO text, but its description holds a whole copy of its shape.
+const OPERAND_SHAPES_BYTES: usize = 256 << 20;
 
 /// The module's graphs in its own order, with ops by position.
-pub fn graphs(module: &Module, costs: &Costs) -> Vec<profile::Graph> {
+pub fn graphs(module: &Module, costs: &Costs) -> Result<Vec<profile::Graph>> {
+    check_operand_shapes(module)?;
     let opcodes = Opcodes::new();
     let mut described = Vec::new();
     for (index, graph) in module.graphs.iter().enumerate() {
@@ -26,16 +30,39 @@ pub fn graphs(module: &Module, costs: &Costs) -> Vec<profile::Graph> {
         }
         described.push(target);
     }
-    described
+    Ok(described)
+}
+
+fn check_operand_shapes(module: &Module) -> Result<()> {
+    let mut bytes = 0;
+    for operand in module.graphs.iter().flat_map(|graph| &graph.ops).flat_map(described_operands) {
+        bytes += bytes_of_copy(&operand.shape);
+        if bytes > OPERAND_SHAPES_BYTES {
+            let limit = OPERAND_SHAPES_BYTES >> 20;
+            return Err(Error::Limit(format!("the shapes of the operands exceed the limit of {limit} MiB")));
+        }
+    }
+    Ok(())
+}
+
+fn bytes_of_copy(shape: &Shape) -> usize {
+    let inside = match shape.as_array() {
+        Some(array) => size_of_val(array.dims.as_deref().unwrap_or_default()),
+        None => shape.members().iter().map(bytes_of_copy).sum(),
+    };
+    size_of::<profile::Shape>() + inside
+}
+
+/// A loop's state has as many extractions as members, and each would repeat all of it.
+fn described_operands(op: &Op) -> &[Operand] {
+    if op.opcode() == "get-tuple-element" { &[] } else { &op.operands }
 }
 
 fn op_info(graph: &Graph, op: &Op, opcodes: &Opcodes) -> OpInfo {
-    // A loop's state has as many extractions as members, and each would repeat all of it.
-    let operands = if op.opcode() == "get-tuple-element" { &[] } else { &op.operands[..] };
     let mut info = OpInfo {
         op_type: Some(op.op_type.clone()),
         category: Some(category(op, opcodes)),
-        operands: operands.iter().map(|operand| operand.shape.without_layout()).collect(),
+        operands: described_operands(op).iter().map(|operand| operand.shape.without_layout()).collect(),
         results: op.results().iter().map(Shape::without_layout).collect(),
         calls: op.calls.iter().filter(|_| op.is_control_flow()).map(|&graph| graph as i64).collect(),
         layer: source_name(op)

@@ -80,6 +80,16 @@ def test_an_endless_stream_is_refused(run, readers, reader, limit):
     assert f"limit of {limit}" in refusal
 
 
+def test_a_small_module_cannot_expand_when_it_is_described(run, readers, tmp_path):
+    shape = "f32[" + "1," * 255 + "1]"
+    operands = "a," * 300_000 + "a"
+    module = f"main {{ a = {shape} parameter(0) b = f32[] custom-call({operands}) }}"
+    (tmp_path / "wide.hlo").write_text(module)
+    command = [*readers["report"], "-", "--hlo", tmp_path / "wide.hlo"]
+    trace = '[{"ph":"X","name":"a","ts":1,"dur":1}]'
+    assert "limit of 256 MiB" in run(*command, input=trace, preexec_fn=cap, status=2).stderr
+
+
 @pytest.mark.slow
 def test_a_module_that_would_outgrow_the_memory_is_refused(run, readers, tmp_path):
     path = tmp_path / "input"

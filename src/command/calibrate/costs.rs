@@ -82,8 +82,8 @@ impl CostArgs {
             // With the peaks, a loop's optimum is the sum of its body's, not that of its summed costs.
             let options = analytic::Options { peaks: profile.peaks, ..Default::default() };
             let costs = analytic::analyze(&module, &options).map_err(in_file)?;
-            execution::join_module(profile, &module.name, &describe::graphs(&module, &costs))
-                .map_err(in_file)?;
+            let graphs = describe::graphs(&module, &costs).map_err(in_file)?;
+            execution::join_module(profile, &module.name, &graphs).map_err(in_file)?;
             joined.push(module.name);
         }
         Ok(())

@@ -105,7 +105,7 @@ proptest! {
         let Ok(module) = parse(pieces.concat().as_bytes()) else { return Ok(()) };
         for convention in [Convention::Exact, Convention::Xla] {
             if let Ok(costs) = analytic::analyze(&module, &analytic::Options { convention, ..Default::default() }) {
-                prop_assert_eq!(describe::graphs(&module, &costs).len(), module.graphs.len());
+                prop_assert_eq!(describe::graphs(&module, &costs).unwrap().len(), module.graphs.len());
             }
         }
     }

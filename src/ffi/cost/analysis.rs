@@ -359,7 +359,7 @@ pub unsafe extern "C" fn opmeter_context_describe_module(
         let (recorder, results) = (recorder(context)?, opmeter_analysis::results(analysis)?);
         let costs = results.costs.as_ref().ok_or_else(|| not_run("OPMETER_ANALYSIS_ANALYTIC"))?;
         let model = Name::from(args::optional_bytes(model).unwrap_or_default());
-        for (index, graph) in (0..).zip(describe::graphs(&results.module, costs)) {
+        for (index, graph) in (0..).zip(describe::graphs(&results.module, costs)?) {
             let key = GraphKey { model: model.clone(), index: Some(index) };
             recorder.describe_graph(key.clone(), graph.name, graph.is_entry)?;
             for (id, info) in graph.ops {
