@@ -87,8 +87,8 @@ impl opmeter_context_options {
                 other => return Err(unknown("TIMELINE", other)),
             },
             clock: match (self.clock, self.now_ns) {
-                // SAFETY: the header requires a clock that any thread may call.
                 (..=OPMETER_CLOCK_SYSTEM, Some(read)) => {
+                    // SAFETY: the header requires a clock that any thread may call.
                     Clock::Host(unsafe { HostClock::new(read, self.clock_data) })
                 }
                 (OPMETER_CLOCK_AUTO, None) => Clock::Counter,

@@ -8,7 +8,7 @@ use std::ffi::c_void;
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release, SeqCst};
 use std::sync::atomic::{AtomicBool, AtomicPtr, AtomicU64};
 use std::time::Duration;
-use std::{iter, ptr, thread};
+use std::{iter, thread};
 
 use super::journal::Details;
 use super::lane::{Current, Lane};
@@ -147,7 +147,7 @@ impl Recorder {
                 .ok_or_else(|| Error::NotFound(format!("the context has no listener {id}")))?;
             link.is_removed.store(true, Relaxed);
             let removed = pointer.swap(link.next.load(SeqCst), SeqCst);
-            self.set_mode(mode::HAS_LISTENERS, self.listeners.0.load(SeqCst) != ptr::null_mut(), &control);
+            self.set_mode(mode::HAS_LISTENERS, !self.listeners.0.load(SeqCst).is_null(), &control);
             removed
         };
         match self.lanes.find().filter(|lane| lane.calls.is_in_callback()) {

@@ -7,8 +7,6 @@ mod partition;
 mod rank;
 mod totals;
 
-use std::collections::{BTreeMap, BTreeSet};
-
 pub use entry::{Entry, Section, graph_of};
 pub use load::{Amount, Bound, Load, Optimum};
 pub use partition::Delegated;
@@ -16,7 +14,7 @@ pub use rank::{largest_first, ranked, sort};
 pub use totals::Totals;
 
 use super::{Grouping, ViewOptions};
-use crate::profile::{GraphKey, Name, Phase, Profile, Runs};
+use crate::profile::{GraphKey, Name, Phase, Profile, Runs, order};
 
 /// One phase of one model.
 pub struct View<'a> {
@@ -141,14 +139,15 @@ pub fn listed<'v, 'a>(views: &'v [View<'a>], phase: Phase) -> Vec<&'v View<'a>> 
     let has_work = |view: &View| {
         view.run_count() > 0 || view.entries.iter().any(|entry| entry.section() != Section::Spans)
     };
-    let mut chosen: BTreeMap<&Name, &View> = BTreeMap::new();
-    for view in views.iter().filter(|view| phase == Phase::Steady || view.phase == phase) {
-        let best = chosen.entry(view.model).or_insert(view);
-        if view.phase == Phase::WarmUp && !has_work(best) && has_work(view) {
-            *best = view;
-        }
-    }
-    let chosen: Vec<&View> = chosen.into_values().collect();
+    let mut candidates: Vec<&View> =
+        views.iter().filter(|view| phase == Phase::Steady || view.phase == phase).collect();
+    order::sort_by(&mut candidates, &|left, right| left.model.cmp(right.model));
+    let choose = |of_model: &[&'v View<'a>]| {
+        let warm_up = of_model.iter().find(|view| view.phase == Phase::WarmUp && has_work(view));
+        *warm_up.filter(|_| !has_work(of_model[0])).unwrap_or(&of_model[0])
+    };
+    let chosen: Vec<&View> =
+        candidates.chunk_by(|left, right| left.model == right.model).map(choose).collect();
     let work_ns = |view: &View| view.self_ns(Section::Ops).saturating_add(view.self_ns(Section::Passes));
     largest_first(chosen.len(), &|at| Some(work_ns(chosen[at]))).into_iter().map(|at| chosen[at]).collect()
 }
@@ -159,12 +158,13 @@ pub fn has_roofline(views: &[View]) -> bool {
 }
 
 /// Every graph that was described, or that ran in a run.
-pub fn graphs(profile: &Profile) -> BTreeSet<GraphKey> {
-    let mut graphs = BTreeSet::new();
-    graphs.extend(profile.graphs.keys().cloned());
+pub fn graphs(profile: &Profile) -> Vec<GraphKey> {
+    let mut graphs: Vec<GraphKey> = profile.graphs.keys().cloned().collect();
     for (key, runs) in &profile.runs {
         graphs.extend(runs.graphs.keys().map(|&index| GraphKey { model: key.model.clone(), index }));
     }
+    order::sort_by(&mut graphs, &Ord::cmp);
+    graphs.dedup();
     graphs
 }
 
