@@ -25,6 +25,9 @@ endif()
 set(build_library rustc --lib --no-default-features --crate-type cdylib,staticlib)
 if(OPMETER_CARGO_PROFILE STREQUAL release)
   list(APPEND build_library --release)
+  # Frame pointers let a host's sampling profiler walk through us, and shrink the unwind tables.
+  # Inlining the smallest functions too makes the library both smaller and faster.
+  set(rustc_options -- -Cforce-frame-pointers=yes -Cllvm-args=-inline-threshold=15)
   set(library_output "${cargo_output}/release")
   # In the library's profile, the command's build would overwrite the library's.
   set(build_command build --bin opmeter --profile command)
@@ -45,7 +48,7 @@ set(weaken "${CMAKE_OBJCOPY}" --enable-deterministic-archives
 
 set(lib "${PROJECT_BINARY_DIR}/lib")
 add_custom_target(opmeter_library ALL
-  COMMAND ${cargo} ${build_library} ${cargo_options}
+  COMMAND ${cargo} ${build_library} ${cargo_options} ${rustc_options}
   COMMAND "${CMAKE_COMMAND}" -E make_directory "${lib}"
   COMMAND ${weaken} "${library_output}/libopmeter.a" "${archive}"
   COMMAND "${CMAKE_COMMAND}" -E copy_if_different "${archive}" "${lib}/libopmeter.a"

@@ -39,7 +39,7 @@ impl Current<'_> {
 
     #[inline(always)]
     pub(super) fn try_open(self, entry: EntryRef) -> Option<Span> {
-        let Some(frame) = self.stack.push() else { return None };
+        let frame = self.stack.push()?;
         let token = self.prepare(frame, entry);
         frame.publish(token, cycle_counter());
         Some(token)
