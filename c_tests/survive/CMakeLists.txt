@@ -10,7 +10,9 @@ function(add_survival_test name)
   opmeter_add_test(${name} ${ARGN} ENVIRONMENT ${environment} LOCPATH=${CMAKE_CURRENT_BINARY_DIR})
 endfunction()
 
-add_survival_test(fork_under_load SOURCES fork.c ${probe} ARGS load LINKAGES shared)
+# In any child, what the parent's other threads were holding looks like a leak.
+add_survival_test(fork_under_load SOURCES fork.c ${probe} ARGS load LINKAGES shared
+  ENVIRONMENT VALGRIND_OPTS=--leak-check=no)
 add_survival_test(fork_outputs SOURCES fork.c ${probe} ARGS outputs)
 add_survival_test(unload SOURCES unload.c LINKAGES none)
 add_survival_test(crowds SOURCES crowds.c ${probe} LINKAGES shared)
