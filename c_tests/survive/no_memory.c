@@ -79,7 +79,20 @@ static int survives(void (*record)(opmeter_context *, opmeter_event_id), long fi
     return did_fail;
 }
 
+static void skip_a_checkpoint(void) {
+    opmeter_context *context = real_context(0);
+    opmeter_span run = opmeter_run_begin(context, NULL, OPMETER_PHASE_STEADY);
+    CHECK_OK(opmeter_context_set_checkpoint(context, "checkpoint.opm", NULL, 0));
+    allocations = 0, first_failure = 1, last_failure = 1L << 30;
+    opmeter_run_end(context, run);
+    last_failure = 0;
+    look_at(context);
+    CHECK_EQ(lost("checkpoint_failed"), 1);
+    release(context);
+}
+
 int main(void) {
+    skip_a_checkpoint();
     for (int is_heard = 0; is_heard < 2; is_heard++) {
         long nth = 1;
         while (survives(record_everything, nth, nth, is_heard)) {

@@ -25,3 +25,10 @@ pub fn prefetch<T>(address: *const T) {
         std::arch::asm!("prfm pldl1keep, [{}]", in(reg) address, options(readonly, nostack, preserves_flags));
     }
 }
+
+/// [`prefetch`], for every cache line of a value.
+pub fn prefetch_all<T>(value: &T) {
+    for offset in (0..size_of::<T>() + 63).step_by(64) {
+        prefetch(std::ptr::from_ref(value).cast::<u8>().wrapping_add(offset));
+    }
+}

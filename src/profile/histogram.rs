@@ -45,6 +45,11 @@ impl Histogram {
         }
     }
 
+    /// Where the counts are, for a prefetch.
+    pub fn address(&self) -> *const u8 {
+        self.counts.as_ptr().cast()
+    }
+
     /// The buckets that hold something, ascending, each with its count.
     pub fn buckets(&self) -> impl Iterator<Item = (u16, u64)> + '_ {
         self.counts.iter().copied()

@@ -92,11 +92,13 @@ pub struct Assembly<'a> {
 
 impl<'a> Assembly<'a> {
     pub fn new(profile: Profile, identities: &'a Identities, clock: Clock, origin_unix_ns: u64) -> Self {
-        let described = profile.paths.iter().zip(0..);
+        // Growing the table would visit every key again.
+        let mut path_by_key = Lookup::with_capacity_and_hasher(identities.sites.len(), Default::default());
+        for (path, position) in profile.paths.iter().zip(0..) {
+            path_by_key.insert((path.parent, Arc::new(path.key.clone())), position);
+        }
         Self {
-            path_by_key: described
-                .map(|(path, position)| ((path.parent, Arc::new(path.key.clone())), position))
-                .collect(),
+            path_by_key,
             profile,
             identities,
             clock,

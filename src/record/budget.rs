@@ -19,6 +19,10 @@ impl Budget {
         self.limit
     }
 
+    pub fn used(&self) -> usize {
+        self.used.load(Relaxed)
+    }
+
     pub fn is_below_quarters(&self, quarters: usize) -> bool {
         self.used.load(Relaxed) < self.limit / 4 * quarters
     }

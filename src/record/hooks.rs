@@ -54,6 +54,16 @@ impl Recorder {
         }
     }
 
+    /// A report aborts if an allocation fails, and a checkpoint is made inside a recording call, which
+    /// must not. So it first asks for more than it will need, without touching it.
+    fn has_memory_for_report(&self) -> bool {
+        let mut probe = Vec::<u8>::new();
+        let is_there =
+            probe.try_reserve_exact(self.budget.used().saturating_mul(4).saturating_add(4 << 20)).is_ok();
+        std::hint::black_box(&probe);
+        is_there
+    }
+
     fn checkpoint_clock_ns(&self) -> u64 {
         match self.options.clock {
             Clock::Host(_) => self.options.clock.now(),
@@ -82,7 +92,7 @@ impl Current<'_> {
         let Some(Checkpoint { interval_ns, sink }) = recorder.control.lock().checkpoint.clone() else {
             return;
         };
-        if sink(&recorder.snapshot()).is_err() {
+        if !recorder.has_memory_for_report() || sink(&recorder.snapshot()).is_err() {
             recorder.count(Loss::CheckpointFailed);
         }
         let due_ns = recorder.checkpoint_clock_ns().saturating_add(interval_ns);

@@ -58,10 +58,10 @@ def rows_of(result):
 
 
 def check_totals(found, expected):
-    """Both map a key to a count and a time. The timeline rounds each event's clock ticks apart."""
+    """Both map a key to a count and a time."""
     assert found.keys() == expected.keys()
     for key, (count, total_ns) in expected.items():
-        assert tuple(found[key]) == (count, pytest.approx(total_ns, abs=count)), key
+        assert tuple(found[key]) == (count, total_ns), key
 
 
 def test_perfetto_reads_every_span_of_several_processes(folder, report, opmeter, run, tool, venv):

@@ -62,10 +62,9 @@ fn measured(event: &Event) -> Placed<'_> {
 /// added or when the next one starts. Where that would cover the begin or end of a measured span,
 /// and so claim a nesting that nobody saw, it goes to a later lane.
 fn estimate_starts(placed: &mut [Placed]) {
-    let mut edges: Vec<(i128, i128, usize)> = Vec::new();
+    let mut edges = Vec::new();
     for span in placed.iter().filter(|span| matches!(span.event.extent, Extent::Span { .. } | Extent::Open)) {
-        // Triples again, so that the library carries one copy of the sort.
-        edges.extend([(span.start_ns, 0, 0), (span.end_ns, 0, 0)]);
+        edges.extend([span.start_ns, span.end_ns]);
     }
     order::sort_by(&mut edges, &Ord::cmp);
     let mut next_start_ns = NEVER;
@@ -75,8 +74,8 @@ fn estimate_starts(placed: &mut [Placed]) {
                 span.end_ns = span.end_ns.min(next_start_ns);
                 span.start_ns = span.end_ns - i128::from(duration_ns);
                 next_start_ns = span.start_ns;
-                let next_edge = edges.get(edges.partition_point(|edge| edge.0 <= span.start_ns));
-                span.lane = next_edge.is_some_and(|edge| edge.0 < span.end_ns).into();
+                let next_edge = edges.get(edges.partition_point(|&edge| edge <= span.start_ns));
+                span.lane = next_edge.is_some_and(|&edge| edge < span.end_ns).into();
             }
             Extent::Span { .. } | Extent::Open => next_start_ns = NEVER,
             Extent::Status { .. } => {}

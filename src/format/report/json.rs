@@ -64,8 +64,10 @@ impl Document<'_> {
         for section in Section::ALL {
             let rows = view::ranked(views, section, self.options.sort);
             let shown = rows.len().min(self.options.limit.unwrap_or(usize::MAX));
-            json.key(section.label())
-                .objects(&rows[..shown], |json, entry| self.row(json, entry, has_roofline));
+            json.key(section.label()).objects(0..shown, |json, at| {
+                Entry::prefetch_after(&rows[at..]);
+                self.row(json, rows[at], has_roofline);
+            });
             json.field(&format!("{}_omitted", section.label()), rows.len() - shown);
         }
         let partitions = views.iter().flat_map(|&view| view.partitions.iter().map(move |one| (view, one)));

@@ -3,6 +3,7 @@
 use super::Load;
 use super::group::Group;
 use crate::format::report::ViewOptions;
+use crate::platform::{prefetch, prefetch_all};
 use crate::profile::{Graph, GraphKey, Kind, Name, OpInfo, Profile, Row, RowKey};
 
 /// The table that a row belongs in.
@@ -56,6 +57,16 @@ pub struct Entry<'a> {
 }
 
 impl<'a> Entry<'a> {
+    /// Ranked entries lie all over memory. This starts loading those after the first, one link of
+    /// the chain from entry to row to histogram at each distance.
+    pub fn prefetch_after(ranked: &[&Self]) {
+        if let [_, near, middle, far, ..] = ranked {
+            prefetch_all(*far);
+            prefetch_all(middle.key());
+            prefetch_all(middle.row());
+            prefetch(near.row().time.histogram.address());
+        }
+    }
     pub fn new(profile: &'a Profile, key: &'a RowKey, row: &'a Row, options: &ViewOptions) -> Self {
         let info = profile.op_info(key);
         let described = info.and_then(|info| info.name.as_ref());
