@@ -9,3 +9,10 @@ bench-recording: stage peers
 	@echo; $(BUILD)/bench-recording/latency
 	@echo; $(BUILD)/bench-recording/footprint
 	@benches/recording/library-size $(STAGE)/lib/libopmeter.so
+
+# The benchmark is only run by hand, so CI checks that it still builds.
+.PHONY: test-bench-build
+CI_TARGETS += test-bench-build
+
+test-bench-build: stage
+	@$(call build-project,benches/recording,$(BUILD)/bench-recording)

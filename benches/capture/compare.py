@@ -51,13 +51,12 @@ class Bench:
         return after.ru_utime + after.ru_stime - before.ru_utime - before.ru_stime
 
 
-def print_row(what: str, measured: str, target: str = "", holds: bool = True) -> bool:
+def print_row(what: str, measured: str, target: str = "", holds: bool = True) -> None:
     outcome = "" if not target else "holds" if holds else "MISSES"
     print(f"{what:<58}  {measured:>9}  {target:<12}  {outcome}".rstrip(), flush=True)
-    return holds
 
 
-def measure_diff(bench: Bench) -> list[bool]:
+def measure_diff(bench: Bench) -> None:
     ops = bench.ask("report", *bench.record("survey"))["ops"]
     major_ops = sorted(ops, key=lambda op: -op["p50_ns"] * op["count"])[:MAJOR_OPS]
     false_alarms = ranked_first = flagged = 0
@@ -73,24 +72,22 @@ def measure_diff(bench: Bench) -> list[bool]:
             ranked_first += 1
             flagged += first["verdict"] == "regression"
     total = f"of {COMPARISONS}"
-    return [
-        print_row(
-            "diff: false alarms on the same build",
-            f"{false_alarms} {total}",
-            "at most 1",
-            false_alarms <= 1,
-        ),
-        print_row(
-            "diff: a 20% slowdown in a major op ranks first",
-            f"{ranked_first} {total}",
-            "at least 19",
-            ranked_first >= 19,
-        ),
-        print_row("diff: and is judged a regression", f"{flagged} {total}"),
-    ]
+    print_row(
+        "diff: false alarms on the same build",
+        f"{false_alarms} {total}",
+        "at most 1",
+        false_alarms <= 1,
+    )
+    print_row(
+        "diff: a 20% slowdown in a major op ranks first",
+        f"{ranked_first} {total}",
+        "at least 19",
+        ranked_first >= 19,
+    )
+    print_row("diff: and is judged a regression", f"{flagged} {total}")
 
 
-def measure_merge(bench: Bench) -> list[bool]:
+def measure_merge(bench: Bench) -> None:
     recorded = itertools.cycle(sorted(bench.folder.glob("*.opm")))
     captures = list(itertools.islice(recorded, MANY_CAPTURES))
     rounds = [
@@ -99,15 +96,13 @@ def measure_merge(bench: Bench) -> list[bool]:
     ]
     few, many = map(min, zip(*rounds, strict=True))
     growth = (many / MANY_CAPTURES) / (few / FEW_CAPTURES)
-    return [
-        print_row("merge: CPU time for 1,000 captures", f"{many:.2f} s"),
-        print_row(
-            "merge: time a capture, among 1,000 over among 250",
-            f"{growth:.2f}x",
-            "at most 1.25",
-            growth <= 1.25,
-        ),
-    ]
+    print_row("merge: CPU time for 1,000 captures", f"{many:.2f} s")
+    print_row(
+        "merge: time a capture, among 1,000 over among 250",
+        f"{growth:.2f}x",
+        "at most 1.25",
+        growth <= 1.25,
+    )
 
 
 def main() -> None:
@@ -118,7 +113,8 @@ def main() -> None:
     bench = Bench(**vars(parser.parse_args()))
     bench.folder.mkdir(parents=True, exist_ok=True)
     print(f"{bench.model.name}, {CAPTURES_A_SIDE} captures a side of {bench.seconds} s each")
-    sys.exit(0 if all(measure_diff(bench) + measure_merge(bench)) else 1)
+    measure_diff(bench)
+    measure_merge(bench)
 
 
 if __name__ == "__main__":

@@ -1,4 +1,5 @@
 /* Memory, allocations and start-up. */
+#include <errno.h>
 #include <malloc.h>
 #include <pthread.h>
 #include <stdio.h>
@@ -13,12 +14,16 @@ void *__libc_malloc(size_t), *__libc_calloc(size_t, size_t), *__libc_realloc(voi
 void *__libc_memalign(size_t, size_t);
 static _Atomic uint64_t allocations;
 
-void *malloc(size_t size) { return allocations++, __libc_malloc(size); }
-void *calloc(size_t count, size_t size) { return allocations++, __libc_calloc(count, size); }
-void *realloc(void *block, size_t size) { return allocations++, __libc_realloc(block, size); }
-int posix_memalign(void **block, size_t alignment, size_t size) {
+static void *counted(void *block) {
     allocations++;
-    return (*block = __libc_memalign(alignment, size)) ? 0 : 12;
+    return block;
+}
+
+void *malloc(size_t size) { return counted(__libc_malloc(size)); }
+void *calloc(size_t count, size_t size) { return counted(__libc_calloc(count, size)); }
+void *realloc(void *block, size_t size) { return counted(__libc_realloc(block, size)); }
+int posix_memalign(void **block, size_t alignment, size_t size) {
+    return (*block = counted(__libc_memalign(alignment, size))) ? 0 : ENOMEM;
 }
 
 static size_t allocated_bytes(void) {

@@ -87,6 +87,16 @@ static double time_batch(contestant *entry) {
     return (double)elapsed / (double)(entry->laps * entry->ops->op_count);
 }
 
+/* A batch runs slower just after a peer has slept, so no subject may always have that place. */
+static void shuffle(contestant **order) {
+    static unsigned seed = 1;
+    for (size_t i = 0; i < contestant_count; i++) {
+        size_t other = (size_t)rand_r(&seed) % (i + 1);
+        order[i] = other < i ? order[other] : NULL;
+        order[other] = &contestants[i];
+    }
+}
+
 static void race(void) {
     cpu_set_t allowed;
     pthread_t second;
@@ -94,9 +104,11 @@ static void race(void) {
     sem_init(&company.wake, 0, 0);
     pthread_create(&second, NULL, keep_company, &allowed);
     pin(&allowed, 0);
-    for (int round = -WARM_UP_ROUNDS; round < ROUNDS; round++)
-        for (size_t i = 0; i < contestant_count; i++)
-            contestants[i].ns[round < 0 ? 0 : round] = time_batch(&contestants[i]);
+    contestant *order[MAX_CONTESTANTS];
+    for (int round = -WARM_UP_ROUNDS; round < ROUNDS; round++) {
+        shuffle(order);
+        for (size_t i = 0; i < contestant_count; i++) order[i]->ns[round < 0 ? 0 : round] = time_batch(order[i]);
+    }
     company.with = NULL;
     sem_post(&company.wake);
     pthread_join(second, NULL);
