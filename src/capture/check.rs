@@ -1,12 +1,9 @@
 //! What formats may take for granted about a profile, and a file therefore has to prove.
 
-use foldhash::fast::FixedState;
-use hashbrown::HashSet;
-
 use super::damaged;
 use super::limits::{self, Budget};
 use crate::error::Result;
-use crate::profile::{Kind, Name, Partition, Peaks, Profile, RowKey, Series, Timing};
+use crate::profile::{Distinct, Kind, Name, Partition, Peaks, Profile, RowKey, Series, Timing};
 
 pub fn profile(profile: &Profile, budget: &mut Budget) -> Result<()> {
     budget.check()?;
@@ -26,11 +23,11 @@ pub fn profile(profile: &Profile, budget: &mut Budget) -> Result<()> {
         }
     }
     for (cause, &count) in &profile.losses {
-        key(cause)?;
+        key(cause.as_bytes())?;
         require(count > 0, "a loss has a count of 0")?;
     }
     for process in &profile.processes {
-        process.host.keys().try_for_each(|name| key(name))?;
+        process.host.keys().try_for_each(|name| key(name.as_bytes()))?;
     }
     rates(profile)?;
     paths(profile, budget)?;
@@ -41,8 +38,8 @@ fn require(holds: bool, otherwise: &str) -> Result<()> {
     if holds { Ok(()) } else { Err(damaged(otherwise)) }
 }
 
-fn key(key: &str) -> Result<()> {
-    let is_plain = key.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"_-. ".contains(&byte));
+fn key(key: &[u8]) -> Result<()> {
+    let is_plain = key.iter().all(|byte| byte.is_ascii_alphanumeric() || b"_-. ".contains(byte));
     require(is_plain, "the key of a loss or of a fact about the host is not a plain word")
 }
 
@@ -79,7 +76,7 @@ fn rates(profile: &Profile) -> Result<()> {
 }
 
 fn paths(profile: &Profile, budget: &mut Budget) -> Result<()> {
-    let mut seen = HashSet::with_hasher(FixedState::default());
+    let mut seen = Distinct::default();
     // The depth of each path, and the text of all its frames.
     let mut extents: Vec<(u32, usize)> = Vec::with_capacity(profile.paths.len());
     for path in &profile.paths {

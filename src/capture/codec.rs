@@ -3,14 +3,11 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use foldhash::fast::FixedState;
-use hashbrown::HashMap;
-
 use super::limits::Budget;
 use super::wire::{Encoder, Message, Raw};
 use super::{check, damaged};
 use crate::error::Result;
-use crate::profile::{Name, Profile, RowKey};
+use crate::profile::{Distinct, Name, Profile, RowKey};
 
 // The fields of the outermost message.
 const PROFILE: usize = 1;
@@ -34,10 +31,8 @@ pub trait Field: Sized {
 pub struct Writer {
     pub out: Encoder,
     pub budget: Budget,
-    strings: Vec<Name>,
-    string_positions: HashMap<Name, u64, FixedState>,
-    keys: Vec<Arc<RowKey>>,
-    key_positions: HashMap<Arc<RowKey>, u64, FixedState>,
+    strings: Distinct<Name>,
+    keys: Distinct<Arc<RowKey>>,
 }
 
 pub struct Reader {
@@ -56,7 +51,7 @@ pub fn encode(profile: &Profile, bytes: Vec<u8>) -> Result<Vec<u8>> {
 pub fn encode_unchecked(profile: &Profile, bytes: Vec<u8>) -> (Vec<u8>, Budget) {
     let start = bytes.len();
     let mut writer = Writer { out: Encoder { bytes }, ..Writer::default() };
-    writer.string_position(&Name::default());
+    writer.strings.insert(Name::default());
     profile.write(PROFILE, &mut writer);
     writer.budget.spend_on_shared(writer.keys.len(), size_of::<RowKey>());
     for key in std::mem::take(&mut writer.keys) {
@@ -109,16 +104,6 @@ impl Writer {
         let start = self.out.open(number);
         fields(self);
         self.out.close(start);
-    }
-
-    fn string_position(&mut self, name: &Name) -> u64 {
-        if let Some(&position) = self.string_positions.get(name) {
-            return position;
-        }
-        let position = self.strings.len() as u64;
-        self.strings.push(name.clone());
-        self.string_positions.insert(name.clone(), position);
-        position
     }
 }
 
@@ -187,8 +172,7 @@ impl Value for f64 {
 impl Value for Name {
     fn write(&self, number: usize, writer: &mut Writer) {
         writer.budget.spend_text(self.as_bytes().len());
-        let position = writer.string_position(self);
-        writer.out.varint(number, position);
+        writer.out.varint(number, writer.strings.insert_full(self.clone()).0 as u64);
     }
 
     fn read(raw: Raw, reader: &mut Reader) -> Result<Self> {
@@ -217,13 +201,7 @@ impl Value for String {
 /// As a position in the key table.
 impl Value for Arc<RowKey> {
     fn write(&self, number: usize, writer: &mut Writer) {
-        let position = writer.key_positions.get(self).copied().unwrap_or_else(|| {
-            let position = writer.keys.len() as u64;
-            writer.keys.push(self.clone());
-            writer.key_positions.insert(self.clone(), position);
-            position
-        });
-        writer.out.varint(number, position);
+        writer.out.varint(number, writer.keys.insert_full(self.clone()).0 as u64);
     }
 
     fn read(raw: Raw, reader: &mut Reader) -> Result<Self> {

@@ -121,8 +121,11 @@ impl opmeter_op_info {
         // SAFETY: the caller vouches for what the struct points to.
         unsafe {
             let text = |string: opmeter_str, what| string.to_name(what).map(Option::unwrap_or_default);
-            let pair =
-                |pair: &opmeter_pair| Ok((text(pair.key, "attributes")?, text(pair.value, "attributes")?));
+            // Collecting them would bring in a sort and a bulk load, 7 KB of code.
+            let mut attributes = std::collections::BTreeMap::new();
+            for pair in args::slice(self.attributes, self.attribute_count, "attributes")? {
+                attributes.insert(text(pair.key, "attributes")?, text(pair.value, "attributes")?);
+            }
             let output_names = args::slice(self.output_names, self.output_name_count, "output_names")?;
             Ok(OpInfo {
                 op_type: self.op_type.to_name("op_type")?,
@@ -138,10 +141,7 @@ impl opmeter_op_info {
                     .collect::<Result<_>>()?,
                 operands: read_shapes(self.operands, self.operand_count, "operands")?,
                 results: read_shapes(self.results, self.result_count, "results")?,
-                attributes: args::slice(self.attributes, self.attribute_count, "attributes")?
-                    .iter()
-                    .map(pair)
-                    .collect::<Result<_>>()?,
+                attributes,
                 calls: args::slice(self.called_graphs, self.called_graph_count, "called_graphs")?.to_vec(),
                 cost: self.cost()?,
                 ..OpInfo::default()

@@ -52,7 +52,7 @@ fn profile(names: &[Name], duration_ns: u64) -> Profile {
     let mut name = || names.next().unwrap();
     let (model, at) = (name(), Stamp::default());
     let mut profile = Profile::default();
-    let host = [("cpu".to_owned(), name())].into();
+    let host = [("cpu".into(), name())].into();
     profile.processes.push(Process { id: 1, name: name(), origin_unix_ns: 0, host });
     profile.threads.push(Thread { id: 1, name: name(), ..Thread::default() });
     profile.labels.insert(name(), name());

@@ -8,6 +8,7 @@ mod histogram;
 mod loss;
 mod name;
 pub mod order;
+mod path;
 mod process;
 mod row;
 mod run;
@@ -23,16 +24,19 @@ pub use graph::{Cost, Graph, GraphKey, OpId, OpInfo, Peaks};
 pub use histogram::Histogram;
 pub use loss::Loss;
 pub use name::Name;
+pub use path::{CallPath, PathIndex};
 pub use process::{Process, Thread};
-pub use row::{CallPath, IrSizes, Kind, Partition, Phase, Row, RowKey, Work};
+pub use row::{IrSizes, Kind, Partition, Phase, Row, RowKey, Work};
 pub use run::{GraphRuns, RunKey, RunTime, Runs};
 pub use series::{Sample, Series, Stamp, Timing};
 pub use shape::{ArrayShape, Dim, Shape};
 pub use telemetry::{SettingsKey, TelemetryKey};
 pub use timeline::{Event, Extent};
 
-/// For lookups whose order never shows. It takes less code than a tree, and scales better.
-pub type Lookup<K, V> = std::collections::HashMap<K, V, foldhash::fast::FixedState>;
+/// A map that numbers its keys in the order they came. Each use of a tree adds 5 KB of machine code.
+pub type Lookup<K, V> = indexmap::IndexMap<K, V, foldhash::fast::FixedState>;
+/// The same with no values.
+pub type Distinct<K> = indexmap::IndexSet<K, foldhash::fast::FixedState>;
 
 /// Everything that is known about one or more processes.
 #[derive(Clone, Debug, Default, PartialEq)]

@@ -2,6 +2,8 @@
 
 use std::cmp::Ordering;
 
+use super::Lookup;
+
 /// The positions `0..count`, ascending by `place`, then by `tie`, then as they were.
 pub fn positions(
     count: usize,
@@ -19,6 +21,13 @@ pub fn positions(
 pub fn sort_by<T>(items: &mut [T], compare: &dyn Fn(&T, &T) -> Ordering) {
     let sources = positions(items.len(), &|_| 0, &|left, right| compare(&items[left], &items[right]));
     permute(sources, &mut |left, right| items.swap(left, right));
+}
+
+/// The entries of a map, ascending by key.
+pub fn entries<K: Ord, V>(map: &Lookup<K, V>) -> Vec<(&K, &V)> {
+    let mut entries: Vec<_> = map.iter().collect();
+    sort_by(&mut entries, &|left, right| left.0.cmp(right.0));
+    entries
 }
 
 /// Brings the item at `sources[n]` to `n`, one cycle at a time.

@@ -12,7 +12,7 @@ pub struct Process {
     pub origin_unix_ns: u64,
     /// The machine and the recording: `os`, `arch`, `cpu`, `cpus`, `clock`, `opmeter` and the like.
     /// `memory` says what the rows' memory figures count, if the library sampled them.
-    pub host: BTreeMap<String, Name>,
+    pub host: BTreeMap<Name, Name>,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Eq)]

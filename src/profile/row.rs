@@ -230,14 +230,3 @@ impl Row {
         }
     }
 }
-
-/// One node of the call tree. Siblings have distinct keys.
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub struct CallPath {
-    /// An earlier position in `Profile::paths`.
-    pub parent: Option<u32>,
-    /// Need not have a row: it may be a run, a partition without a span, or a span still open.
-    pub key: RowKey,
-    pub count: u64,
-    pub self_ns: u64,
-}

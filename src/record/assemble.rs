@@ -11,11 +11,9 @@ use super::lane::sequence_of;
 use super::snapshot::LaneCopy;
 use super::timeline::Kept;
 use super::totals::Totals;
-use crate::profile::Lookup;
-use crate::profile::order;
 use crate::profile::{
-    CallPath, Event, Extent, GraphRuns, Histogram, Kind, Loss, Name, Partition, Profile, Row, RowKey, RunKey,
-    Runs, Series, TelemetryKey, Thread, Timing,
+    Event, Extent, GraphRuns, Histogram, Kind, Loss, Name, Partition, PathIndex, Profile, Row, RowKey,
+    RunKey, Runs, Series, TelemetryKey, Thread, Timing, order,
 };
 
 /// The catalog's tables, by number.
@@ -85,20 +83,15 @@ pub struct Assembly<'a> {
     keys: Vec<Option<Arc<RowKey>>>,
     /// By node, once needed.
     path_of_node: Vec<Option<u32>>,
-    path_by_key: Lookup<(Option<u32>, Arc<RowKey>), u32>,
+    path_index: PathIndex,
     /// Each failure's site and count, until there are rows to tie them to.
     failures: Vec<(u32, u64)>,
 }
 
 impl<'a> Assembly<'a> {
     pub fn new(profile: Profile, identities: &'a Identities, clock: Clock, origin_unix_ns: u64) -> Self {
-        // Growing the table would visit every key again.
-        let mut path_by_key = Lookup::with_capacity_and_hasher(identities.sites.len(), Default::default());
-        for (path, position) in profile.paths.iter().zip(0..) {
-            path_by_key.insert((path.parent, Arc::new(path.key.clone())), position);
-        }
         Self {
-            path_by_key,
+            path_index: PathIndex::of(&profile.paths, identities.sites.len()),
             profile,
             identities,
             clock,
@@ -122,11 +115,7 @@ impl<'a> Assembly<'a> {
         let node = self.identities.nodes[number as usize];
         let parent = self.path(node.parent);
         let Some(key) = node.site.map(|site| self.key(site)) else { return parent };
-        let paths = &mut self.profile.paths;
-        let position = *self.path_by_key.entry((parent, key)).or_insert_with_key(|(_, key)| {
-            paths.push(CallPath { parent, key: RowKey::clone(key), count: 0, self_ns: 0 });
-            paths.len() as u32 - 1
-        });
+        let position = self.path_index.position(&mut self.profile.paths, parent, &key);
         self.path_of_node[number as usize] = Some(position);
         Some(position)
     }
@@ -192,9 +181,7 @@ impl<'a> Assembly<'a> {
         let self_ns = hot.sum_ns().saturating_sub(cold.others_ns).saturating_add(rare.long_self_ns);
 
         if let Some(position) = self.path(cold.node) {
-            let path = &mut self.profile.paths[position as usize];
-            path.count += time.series.count;
-            path.self_ns = path.self_ns.saturating_add(self_ns);
+            self.profile.paths[position as usize].add(time.series.count, self_ns);
         }
         if site.kind == Kind::Run {
             let runs = Runs {

@@ -92,7 +92,7 @@ impl Recorder {
             origin_unix_ns: self.origin_unix_ns,
             ..Process::default()
         };
-        process.host.extend(host.into_iter().map(|(key, value)| (key.to_owned(), value.into())));
+        process.host.extend(host.into_iter().map(|(key, value)| (key.into(), value.into())));
         process
     }
 }

@@ -2,7 +2,7 @@
 
 use super::counters::Slots;
 use crate::profile::{
-    CallPath, GraphKey, Histogram, Kind, Loss, Name, OpId, Phase, Profile, RowKey, RunKey, Sample, Series,
+    GraphKey, Histogram, Kind, Loss, Name, OpId, PathIndex, Phase, Profile, RowKey, RunKey, Sample, Series,
     Stamp, Timing,
 };
 
@@ -141,9 +141,7 @@ impl CountedRun {
 
     /// A graph goes under its caller if it has just one, and otherwise at the top.
     fn record_paths(&self, profile: &mut Profile) {
-        let mut known = hashbrown::HashMap::with_hasher(foldhash::fast::FixedState::default());
-        known
-            .extend(profile.paths.iter().zip(0u32..).map(|(path, at)| ((path.parent, path.key.clone()), at)));
+        let mut known = PathIndex::of(&profile.paths, 0);
         let mut op_paths: Vec<Vec<u32>> = vec![Vec::new(); self.graphs.len()];
         // Callees come first in a layout, so going backwards finds each caller placed.
         for (index, graph) in self.graphs.iter().enumerate().rev() {
@@ -152,13 +150,8 @@ impl CountedRun {
                 _ => None,
             };
             for op in &graph.ops {
-                let at = *known.entry((parent, op.key.clone())).or_insert_with(|| {
-                    profile.paths.push(CallPath { parent, key: op.key.clone(), count: 0, self_ns: 0 });
-                    profile.paths.len() as u32 - 1
-                });
-                let path = &mut profile.paths[at as usize];
-                path.count = path.count.saturating_add(op.calls);
-                path.self_ns = path.self_ns.saturating_add(op.self_ns);
+                let at = known.position(&mut profile.paths, parent, &op.key);
+                profile.paths[at as usize].add(op.calls, op.self_ns);
                 op_paths[index].push(at);
             }
         }

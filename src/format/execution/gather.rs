@@ -1,13 +1,12 @@
 //! From a profile's counters, or else its timed rows, to XLA's computations.
 
-use std::collections::BTreeMap;
-
 use super::computation::{Computation, Op};
 use crate::cost::execution::{clock_ghz, to_cycles};
 use crate::format::report::ViewOptions;
 use crate::format::report::view::{Amount, Load};
 use crate::profile::{
-    GraphCycles, GraphKey, Kind, Name, OpId, OpInfo, Partition, Phase, Profile, Row, RowKey, RunKey,
+    GraphCycles, GraphKey, Kind, Lookup, Name, OpId, OpInfo, Partition, Phase, Profile, Row, RowKey, RunKey,
+    order,
 };
 
 /// What a profile has measured of one graph.
@@ -20,7 +19,7 @@ pub struct Measured<'a> {
 
 /// By model, then by index, which is the order of a counter layout.
 pub fn graphs<'a>(profile: &'a Profile, view: &ViewOptions) -> Vec<Measured<'a>> {
-    let mut graphs: BTreeMap<GraphKey, Measured> = BTreeMap::new();
+    let mut graphs = Lookup::<GraphKey, Measured>::default();
     let mut add =
         |model: &Name, index, counters: Option<&'a GraphCycles>, row: Option<(&'a RowKey, &'a Row)>| {
             let key = GraphKey { model: model.clone(), index };
@@ -39,6 +38,7 @@ pub fn graphs<'a>(profile: &'a Profile, view: &ViewOptions) -> Vec<Measured<'a>>
         add(&key.model, key.graph, None, Some((key, row)));
     }
     let mut graphs: Vec<Measured> = graphs.into_values().collect();
+    order::sort_by(&mut graphs, &|left, right| left.key.cmp(&right.key));
     for of_model in graphs.chunk_by_mut(|left, right| left.key.model == right.key.model) {
         of_model[0].is_only_graph = of_model.len() == 1;
     }

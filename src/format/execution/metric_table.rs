@@ -3,7 +3,7 @@
 use std::io::{Result, Write};
 
 use super::numbers;
-use crate::profile::order;
+use crate::profile::{Lookup, order};
 
 const MOST_ROWS: usize = 100;
 const MOST_ENTRIES_UNDER_A_CATEGORY: usize = 5;
@@ -56,9 +56,10 @@ impl MetricTable<'_> {
         writeln!(out, "There are {amount} {metric_name} ({share}) not accounted for by the data.")?;
         writeln!(out, "There are {} {entry_name}.", entries.len())?;
         if self.show_categories {
-            let categories = by_category(&entries);
-            let lines = categories.iter().map(|members| {
-                let name = or_placeholder(members[0].category, "[no category]");
+            let mut categories = Lookup::<&str, Vec<Entry>>::default();
+            entries.iter().for_each(|&entry| categories.entry(entry.category).or_default().push(entry));
+            let lines = categories.iter().map(|(category, members)| {
+                let name = or_placeholder(category, "[no category]");
                 Line {
                     label: format!("{name} ({} {entry_name})", members.len()),
                     metric: sum(members),
@@ -117,20 +118,6 @@ impl MetricTable<'_> {
     fn share(&self, metric: f64) -> String {
         numbers::percent(metric, self.expected_sum)
     }
-}
-
-/// In order of first appearance.
-fn by_category<'a>(entries: &[Entry<'a>]) -> Vec<Vec<Entry<'a>>> {
-    let mut positions = hashbrown::HashMap::with_hasher(foldhash::fast::FixedState::default());
-    let mut categories: Vec<Vec<Entry>> = Vec::new();
-    for &entry in entries {
-        let at = *positions.entry(entry.category).or_insert(categories.len());
-        if at == categories.len() {
-            categories.push(Vec::new());
-        }
-        categories[at].push(entry);
-    }
-    categories
 }
 
 fn or_placeholder<'a>(text: &'a str, placeholder: &'a str) -> &'a str {

@@ -2,15 +2,12 @@
 
 use std::io::Write;
 
-use foldhash::fast::FixedState;
-use hashbrown::HashSet;
-
 use super::lanes::{self, Placed};
 use super::{CHROME_CATEGORY_PREFIX, is_kept};
 use crate::error::Result;
 use crate::format::Options;
 use crate::format::report::json_writer::{Json, Value};
-use crate::profile::{Event, Extent, Name, Partition, Phase, Profile, Thread};
+use crate::profile::{Distinct, Event, Extent, Name, Partition, Phase, Profile, Thread};
 
 /// Viewers hold times as floating-point microseconds, which lose nanoseconds not far past this.
 const EXACT_NS: i128 = 1 << 50;
@@ -32,9 +29,7 @@ pub fn write(profile: &Profile, options: &Options, out: &mut dyn Write) -> Resul
             json.field("beginningOfTime", origin_unix_ns / 1000);
         }
         json.key("otherData").object(|json| {
-            json.key("labels").object(|json| {
-                profile.labels.iter().for_each(|(key, value)| json.field(&key.to_text(), value));
-            });
+            json.key("labels").texts(&profile.labels);
             json.key("losses").object(|json| {
                 profile.losses.iter().for_each(|(cause, &count)| json.field(cause, count));
             });
@@ -70,7 +65,7 @@ fn tracks<'a>(profile: &'a Profile, options: &Options) -> (Vec<Track<'a>>, Optio
 
 /// Ids as viewers need them: positive, within 31 bits, and not shared, as those of two containers can be.
 struct Ids {
-    taken: HashSet<u64, FixedState>,
+    taken: Distinct<u64>,
     last_spare: u64,
 }
 
@@ -86,7 +81,7 @@ impl Ids {
 
 fn events(json: &mut Json, profile: &Profile, tracks: &[Track]) {
     // Linux's own ids stay below 2^22.
-    let mut ids = Ids { taken: HashSet::default(), last_spare: 10_000_000 };
+    let mut ids = Ids { taken: Distinct::default(), last_spare: 10_000_000 };
     // Each process's id, and whether its main thread, which shares that id, is still to come.
     let mut pids: Vec<Option<(u64, bool)>> = vec![None; profile.processes.len()];
     for Track { thread, offset_ns, events } in tracks {

@@ -1,8 +1,7 @@
 //! Lays a thread's events out in lanes. Trace viewers drop spans that overlap without nesting, and
 //! need a start for every duration; a recording promises neither.
 
-use crate::profile::order;
-use crate::profile::{Event, Extent};
+use crate::profile::{Event, Extent, order};
 
 /// Perfetto counts depth in a byte.
 const LANE_DEPTH: usize = 250;
@@ -22,30 +21,25 @@ pub struct Placed<'a> {
 pub fn place<'a>(events: &[&'a Event]) -> Vec<Placed<'a>> {
     let mut placed: Vec<Placed> = events.iter().map(|event| measured(event)).collect();
     estimate_starts(&mut placed);
-    // Sorting triples of numbers keeps equal spans in the order they began.
-    let mut order: Vec<(i128, i128, usize)> =
-        placed.iter().enumerate().map(|(position, span)| (span.start_ns, -span.end_ns, position)).collect();
-    order::sort_by(&mut order, &Ord::cmp);
+    order::sort_by(&mut placed, &|a, b| (a.start_ns, b.end_ns).cmp(&(b.start_ns, a.end_ns)));
 
     // For each lane, the ends of the spans that are open in it.
     let mut lanes: Vec<Vec<i128>> = vec![Vec::new()];
-    let assign = |&(start_ns, _, position): &(i128, i128, usize)| {
-        let mut span = Placed { ..placed[position] };
+    for span in &mut placed {
         while !matches!(span.event.extent, Extent::Status { .. }) {
             if span.lane == lanes.len() {
                 lanes.push(Vec::new());
             }
             let ends = &mut lanes[span.lane];
-            while ends.pop_if(|end_ns| *end_ns <= start_ns).is_some() {}
+            while ends.pop_if(|end_ns| *end_ns <= span.start_ns).is_some() {}
             if ends.len() < LANE_DEPTH && ends.last().is_none_or(|&end_ns| span.end_ns <= end_ns) {
                 ends.push(span.end_ns);
                 break;
             }
             span.lane += 1;
         }
-        span
-    };
-    order.iter().map(assign).collect()
+    }
+    placed
 }
 
 fn measured(event: &Event) -> Placed<'_> {

@@ -2,15 +2,13 @@
 
 use std::io::Write;
 
-use foldhash::fast::FixedState;
-use hashbrown::HashMap;
 use prost::encoding::{bytes, uint64};
 
 use super::stacks;
 use crate::checksum::CRC32;
 use crate::error::Result;
 use crate::format::Options;
-use crate::profile::Profile;
+use crate::profile::{Lookup, Profile};
 
 // The fields of `Profile` in profile.proto.
 const SAMPLE_TYPE: u32 = 1;
@@ -33,13 +31,13 @@ pub fn write(profile: &Profile, options: &Options, out: &mut dyn Write) -> Resul
     message.add(MAPPING, numbers(&[(1, 1), (7, 1)]));
 
     let names = stacks::frame_names(profile);
-    let mut locations = HashMap::with_hasher(FixedState::default());
+    let mut locations = Lookup::default();
     for (position, path) in stacks::chosen(profile, &options.view) {
         if path.count == 0 && path.self_ns == 0 {
             continue;
         }
         let stack: Vec<u64> = stacks::ancestry(profile, position)
-            .map(|at| *locations.entry(&names[at]).or_insert_with(|| message.location(&names[at])))
+            .map(|at| *locations.entry(names[at].as_str()).or_insert_with(|| message.location(&names[at])))
             .collect();
         let mut sample = Vec::new();
         uint64::encode_packed(1, &stack, &mut sample);

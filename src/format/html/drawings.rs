@@ -2,35 +2,21 @@
 
 use crate::format::report::json_writer::{Json, Value};
 use crate::format::report::{ViewOptions, columns, view};
-use crate::profile::Lookup;
-use crate::profile::{Event, Extent, Profile, RowKey};
+use crate::profile::{Distinct, Event, Extent, Profile, RowKey};
 
 /// The most that a page holds of each.
 pub const PATHS: usize = 20_000;
 pub const EVENTS: usize = 50_000;
 
-#[derive(Default)]
-struct Keys<'a> {
-    positions: Lookup<&'a RowKey, usize>,
-    list: Vec<&'a RowKey>,
-}
-
-impl<'a> Keys<'a> {
-    fn position(&mut self, key: &'a RowKey) -> usize {
-        *self.positions.entry(key).or_insert_with(|| {
-            self.list.push(key);
-            self.list.len() - 1
-        })
-    }
-}
+type Keys<'a> = Distinct<&'a RowKey>;
 
 pub fn write(json: &mut Json, profile: &Profile, options: &ViewOptions) {
     let mut keys = Keys::default();
     paths(json, profile, options, &mut keys);
     events(json, profile, options, &mut keys);
-    json.key("keys").objects(keys.list, |json, key| {
+    json.key("keys").objects(keys, |json, key| {
         json.field("phase", key.phase.label());
-        columns::write_identity(json, profile, key);
+        columns::identity(key, profile.display_name(key), &mut |column, value| json.field(column, value));
     });
 }
 
@@ -52,7 +38,7 @@ fn paths<'a>(json: &mut Json, profile: &'a Profile, options: &ViewOptions, keys:
             let path = &paths[at];
             json.array(|json| {
                 json.value(path.parent.and_then(|parent| *positions.get(parent as usize)?));
-                json.value(keys.position(&path.key));
+                json.value(keys.insert_full(&path.key).0);
                 [path.count, path.self_ns, totals[at]].into_iter().for_each(|figure| json.value(figure));
             });
             positions[at] = Some(position);
@@ -91,7 +77,7 @@ fn events<'a>(json: &mut Json, profile: &'a Profile, options: &ViewOptions, keys
             };
             json.array(|json| {
                 json.value(event.thread);
-                json.value(keys.position(&event.key));
+                json.value(keys.insert_full(&event.key).0);
                 json.value(unix_ns(event) - start_ns);
                 json.value(duration);
                 json.value(extent);

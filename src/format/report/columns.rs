@@ -1,18 +1,14 @@
 //! The figures of a row, under the names that `json` and `csv` both use.
 //! Inlined, these lists would be copied into each format with its sink expanded at every column.
 
-use super::json_writer::{Json, Value};
+use super::json_writer::Value;
 use super::view::{Amount, Bound, Entry, Load, Optimum};
-use crate::profile::{Name, Partition, Profile, Row, RowKey, Series, Timing};
+use crate::profile::{Name, Partition, Row, RowKey, Series, Timing};
 
 /// Takes each column's name and value. The names never depend on the values.
 pub type Sink<'s> = &'s mut dyn FnMut(&'static str, Value);
 
-/// Writes the keys that identify a row.
-pub fn write_identity(json: &mut Json, profile: &Profile, key: &RowKey) {
-    identity(key, profile.display_name(key), &mut |column, value| json.field(column, value));
-}
-
+/// The keys that identify a row.
 #[inline(never)]
 pub fn identity(key: &RowKey, name: &Name, put: Sink) {
     put("model", (&key.model).into());

@@ -14,25 +14,22 @@ pub fn write(profile: &Profile, options: &Options, out: &mut dyn Write) -> Resul
     let options = &options.view;
     let views = View::all(profile, options);
     let has_roofline = view::has_roofline(&views);
-    let mut table = csv::WriterBuilder::new().terminator(csv::Terminator::CRLF).from_writer(out);
-    let mut record = csv::ByteRecord::new();
+    let mut line = Line(Vec::new());
 
     let (key, row) = (RowKey::new(Kind::Op, ""), Row::default());
     let blank = Entry::new(profile, &key, &row, options);
-    cells(&blank, has_roofline, &mut |column, _| record.push_field(column.as_bytes()));
-    table.write_byte_record(&record).map_err(io::Error::from)?;
+    cells(&blank, has_roofline, &mut |column, _| line.push(column.into()));
+    line.finish(out)?;
 
     let listed = view::listed(&views, options.phase);
     for section in Section::ALL {
-        for entry in
-            view::ranked(&listed, section, options.sort).iter().take(options.limit.unwrap_or(usize::MAX))
-        {
-            record.clear();
-            cells(entry, has_roofline, &mut |_, value| push(&mut record, value));
-            table.write_byte_record(&record).map_err(io::Error::from)?;
+        let rows = view::ranked(&listed, section, options.sort);
+        for entry in rows.iter().take(options.limit.unwrap_or(usize::MAX)) {
+            cells(entry, has_roofline, &mut |_, value| line.push(value));
+            line.finish(out)?;
         }
     }
-    Ok(table.flush()?)
+    Ok(())
 }
 
 fn cells(entry: &Entry, has_roofline: bool, put: columns::Sink) {
@@ -48,21 +45,43 @@ fn cells(entry: &Entry, has_roofline: bool, put: columns::Sink) {
     }
 }
 
-fn push(record: &mut csv::ByteRecord, value: Value) {
-    let number = match value {
-        Value::Text(text) => return record.push_field(&guard_formula(text.as_bytes())),
-        Value::Null => String::new(),
-        Value::Bool(flag) => flag.to_string(),
-        Value::Int(number) => number.to_string(),
-        Value::Float(number) => number.to_string(),
-    };
-    record.push_field(number.as_bytes());
+/// Cells, each with a comma after it.
+struct Line(Vec<u8>);
+
+impl Line {
+    fn push(&mut self, value: Value) {
+        // Writing to a vector cannot fail.
+        let _ = match value {
+            Value::Null => Ok(()),
+            Value::Bool(flag) => write!(self.0, "{flag}"),
+            Value::Int(number) => write!(self.0, "{number}"),
+            Value::Float(number) => write!(self.0, "{number}"),
+            Value::Text(text) => self.0.write_all(&text_cell(text.as_bytes())),
+        };
+        self.0.push(b',');
+    }
+
+    fn finish(&mut self, out: &mut dyn Write) -> io::Result<()> {
+        self.0.pop();
+        self.0.extend_from_slice(b"\r\n");
+        out.write_all(&self.0).map(|()| self.0.clear())
+    }
 }
 
-/// Puts an apostrophe before text that a spreadsheet would take for a formula. Not for numbers.
-pub fn guard_formula(text: &[u8]) -> Cow<'_, [u8]> {
-    // Some spreadsheets skip leading white space before they decide.
-    let starts_formula = matches!(text.first(), Some(b'\t' | b'\r'))
-        || matches!(text.trim_ascii_start().first(), Some(b'=' | b'+' | b'-' | b'@'));
-    if starts_formula { [b"'", text].concat().into() } else { text.into() }
+/// Text as a cell that reads back as text: no formula, and quoted if it has to be.
+pub fn text_cell(text: &[u8]) -> Cow<'_, [u8]> {
+    let text: Cow<[u8]> = if starts_formula(text) { [b"'", text].concat().into() } else { text.into() };
+    if !text.iter().any(|byte| b",\"\r\n".contains(byte)) {
+        return text;
+    }
+    let mut cell = vec![b'"'; 2 * text.len() + 2];
+    let (_, _, length) = csv_core::quote(&text, &mut cell[1..], b'"', b'"', true);
+    cell.truncate(length + 2);
+    cell.into()
+}
+
+/// Whether a spreadsheet would take the text for a formula. Some skip white space before they decide.
+fn starts_formula(text: &[u8]) -> bool {
+    matches!(text.first(), Some(b'\t' | b'\r'))
+        || matches!(text.trim_ascii_start().first(), Some(b'=' | b'+' | b'-' | b'@'))
 }

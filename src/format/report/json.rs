@@ -190,11 +190,9 @@ impl Document<'_> {
             json.field("id", process.id);
             json.field("name", &process.name);
             json.field("origin_unix_ns", unless_zero(process.origin_unix_ns));
-            json.key("host").object(|json| process.host.iter().for_each(|(key, text)| json.field(key, text)));
+            json.key("host").texts(&process.host);
         });
-        json.key("labels").object(|json| {
-            profile.labels.iter().for_each(|(key, value)| json.field(&key.to_text(), value));
-        });
+        json.key("labels").texts(&profile.labels);
     }
 }
 
@@ -285,9 +283,7 @@ fn description(json: &mut Json, id: &OpId, info: &OpInfo) {
     }
     json.key("output_names").array(|json| info.output_names.iter().for_each(|name| json.value(name)));
     shapes(json, Some(info));
-    json.key("attributes").object(|json| {
-        info.attributes.iter().for_each(|(key, value)| json.field(&key.to_text(), value));
-    });
+    json.key("attributes").texts(&info.attributes);
     for (key, indices) in [("calls", &info.calls), ("replaces", &info.replaces)] {
         json.key(key).array(|json| indices.iter().for_each(|&index| json.value(index)));
     }

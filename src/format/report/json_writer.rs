@@ -1,6 +1,7 @@
 //! JSON written as it is made, so that a large profile never becomes a tree.
 
 use std::borrow::Cow;
+use std::collections::BTreeMap;
 use std::io::{self, Write};
 
 use crate::profile::Name;
@@ -121,6 +122,12 @@ impl<'w> Json<'w> {
     /// An array with one object for each item.
     pub fn objects<T>(&mut self, items: impl IntoIterator<Item = T>, mut members: impl FnMut(&mut Self, T)) {
         self.array(|json| items.into_iter().for_each(|item| json.object(|json| members(json, item))));
+    }
+
+    /// An object whose keys and values are the host's.
+    #[inline(never)]
+    pub fn texts(&mut self, texts: &BTreeMap<Name, Name>) {
+        self.object(|json| texts.iter().for_each(|(key, value)| json.field(&key.to_text(), value)));
     }
 
     #[inline(never)]

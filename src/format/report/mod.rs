@@ -14,7 +14,7 @@ mod text;
 pub mod units;
 pub mod view;
 
-pub use self::csv::guard_formula;
+pub use self::csv::text_cell;
 pub use options::{Grouping, SortKey, ViewOptions};
 pub use text::cells::place_of;
 

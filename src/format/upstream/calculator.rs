@@ -3,10 +3,7 @@
 //! Times stay in nanoseconds until they are printed, so that ops under a microsecond keep their
 //! share. For whole microseconds every step gives exactly upstream's figure.
 
-use std::collections::BTreeMap;
-
-use crate::profile::order;
-use crate::profile::{Name, Series};
+use crate::profile::{Distinct, Name, Series, order};
 
 pub const NS_PER_US: u32 = 1000;
 
@@ -91,11 +88,11 @@ impl Calculator {
         let microsecond = i128::from(NS_PER_US);
         let is_coarse = self.nodes.iter().all(|node| node.time.sum % microsecond == 0);
         let step = if is_coarse { microsecond } else { 1 };
-        let mut positions = BTreeMap::<Name, u64>::new();
+        let mut types = Distinct::default();
         let mut totals = Vec::new();
         for node in &self.nodes {
-            let position = *positions.entry(node.op_type.clone()).or_insert(totals.len() as u64) as usize;
-            if position == totals.len() {
+            let (position, is_new) = types.insert_full(node.op_type.clone());
+            if is_new {
                 totals.push(TypeTotal { op_type: node.op_type.clone(), ..TypeTotal::default() });
             }
             let total = &mut totals[position];

@@ -1,45 +1,24 @@
 //! Text cells of upstream's CSV, changed only where a reader would go wrong.
 
-use crate::format::report::guard_formula;
+use crate::format::report::text_cell;
 
 /// Appends the first cell of a line.
 pub fn push_first(out: &mut Vec<u8>, text: &[u8]) {
-    push(out, text, "");
+    out.extend_from_slice(&text_cell(text));
 }
 
 /// Appends the cell after the first, with its separator. Commas become TABs, as upstream has it.
 pub fn push_name(out: &mut Vec<u8>, text: &[u8]) {
     let text: Vec<u8> = text.iter().map(|&byte| if byte == b',' { b'\t' } else { byte }).collect();
-    out.push(b',');
-    push(out, &text, " ");
+    let cell = text_cell(&text);
+    // RFC 4180 readers only honour a quote that follows the comma.
+    out.extend_from_slice(if cell.starts_with(b"\"") { b"," } else { b", " });
+    out.extend_from_slice(&cell);
 }
 
 /// Whether free text, such as a heading, can stand in a CSV file as it is.
 pub fn is_harmless(line: &[u8]) -> bool {
-    !has_quote_or_break(line) && !line.split(|&byte| byte == b',').any(starts_formula)
-}
-
-/// A quoted cell gets no `gap`: RFC 4180 readers only honour a quote that follows the comma.
-fn push(out: &mut Vec<u8>, text: &[u8], gap: &str) {
-    let quoted = has_quote_or_break(text) || text.contains(&b',');
-    out.extend(if quoted { "\"" } else { gap }.bytes());
-    for &byte in guard_formula(text).iter() {
-        if byte == b'"' {
-            out.push(byte);
-        }
-        out.push(byte);
-    }
-    if quoted {
-        out.push(b'"');
-    }
-}
-
-fn has_quote_or_break(text: &[u8]) -> bool {
-    text.iter().any(|byte| b"\"\r\n".contains(byte))
-}
-
-fn starts_formula(text: &[u8]) -> bool {
-    guard_formula(text).len() != text.len()
+    line.split(|&byte| byte == b',').all(|cell| *text_cell(cell) == *cell)
 }
 
 #[cfg(test)]

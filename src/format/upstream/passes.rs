@@ -10,8 +10,7 @@ use super::printf;
 use crate::error::Result;
 use crate::format::Options;
 use crate::format::report::ViewOptions;
-use crate::profile::order;
-use crate::profile::{Extent, Kind, Name, Profile, RowKey, Series};
+use crate::profile::{Extent, Kind, Name, Profile, RowKey, Series, order};
 
 /// The passes of one name, over every model and phase.
 struct Group<'a> {

@@ -2,9 +2,8 @@
 
 use super::calculator::{Calculator, Node, saturate};
 use crate::format::report::ViewOptions;
-use crate::profile::order;
 use crate::profile::{
-    GraphKey, Kind, Name, Partition, Phase, Profile, Row, RowKey, RunKey, Runs, Series, Stamp,
+    GraphKey, Kind, Name, Partition, Phase, Profile, Row, RowKey, RunKey, Runs, Series, Stamp, order,
 };
 
 /// Upstream's index for events that name no graph.

@@ -238,7 +238,7 @@ impl Dice {
     }
 
     fn process(&mut self) -> Process {
-        let host = self.some(1, |dice| ("cpu".to_owned(), dice.name()));
+        let host = self.some(1, |dice| ("cpu".into(), dice.name()));
         Process { id: self.below(2), name: "host".into(), origin_unix_ns: self.number() & !0xfffff, host }
     }
 

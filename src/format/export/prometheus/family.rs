@@ -3,12 +3,8 @@
 use std::fmt::Display;
 use std::io::{self, Write};
 
-use foldhash::fast::FixedState;
-use hashbrown::HashMap;
-
 use super::labels::Labels;
-use crate::profile::order;
-use crate::profile::{Histogram, Stamp, Timing};
+use crate::profile::{Histogram, Lookup, Stamp, Timing, order};
 
 /// Bucket `n` holds what is below 2^(8 + n) ns: from 256 ns to 69 s. These are edges of the
 /// recorded histogram, so the counts are exact. Fleets add up by them: they must never change.
@@ -64,46 +60,37 @@ pub struct Family {
     metrics: &'static [Metric],
     most_sets: usize,
     /// Each with the time at which it was first seen.
-    sets: Vec<(Labels, Stamp, Totals)>,
-    positions: HashMap<Labels, usize, FixedState>,
+    sets: Lookup<Labels, (Stamp, Totals)>,
 }
 
 impl Family {
     pub fn new(metrics: &'static [Metric], most_sets: usize) -> Self {
-        Self { metrics, most_sets, sets: Vec::new(), positions: HashMap::default() }
+        Self { metrics, most_sets, sets: Lookup::default() }
     }
 
     pub fn entry(&mut self, labels: Labels, seen: Stamp) -> &mut Totals {
-        let position = *self.positions.entry(labels).or_insert_with_key(|labels| {
-            self.sets.push((labels.clone(), seen, Totals::default()));
-            self.sets.len() - 1
-        });
-        let (_, first_seen, totals) = &mut self.sets[position];
+        let (first_seen, totals) = self.sets.entry(labels).or_insert((seen, Totals::default()));
         *first_seen = seen.min(*first_seen);
         totals
     }
 
-    /// Sums the newest sets into one. Keeping the oldest, not the largest, means that a later
-    /// checkpoint has the same ones, so that no counter falls.
-    fn bound(&mut self) {
-        let ages = self.sets.iter().enumerate();
-        let mut ages: Vec<(i128, i128, usize)> = ages
-            .map(|(position, (_, seen, _))| (seen.time_ns.into(), seen.sequence.into(), position))
-            .collect();
-        order::sort_by(&mut ages, &Ord::cmp);
-        let Some(too_new) = ages.get(self.most_sets..).filter(|rest| !rest.is_empty()) else { return };
-        let mut overflow = Totals::default();
-        for &(.., position) in too_new {
-            let (labels, _, totals) = &mut self.sets[position];
-            overflow.merge(totals);
-            labels.0.clear();
+    /// Sums the newest sets into one, and returns the positions of those to show. Keeping the oldest,
+    /// not the largest, means that a later checkpoint has the same ones, so that no counter falls.
+    fn bound(&mut self) -> Vec<usize> {
+        let sets = &self.sets;
+        let mut shown = order::positions(sets.len(), &|_| 0, &|a, b| sets[a].0.cmp(&sets[b].0));
+        if shown.len() > self.most_sets {
+            let mut overflow = Totals::default();
+            shown.drain(self.most_sets..).for_each(|too_new| overflow.merge(&sets[too_new].1));
+            shown.push(sets.len());
+            *self.entry(Labels::default().plain("overflow", &"true"), Stamp::default()) = overflow;
         }
-        self.sets.retain(|(labels, ..)| !labels.0.is_empty());
-        self.sets.push((Labels::default().plain("overflow", &"true"), Stamp::default(), overflow));
+        order::sort_by(&mut shown, &Ord::cmp);
+        shown
     }
 
     pub fn write(mut self, common: &Labels, out: &mut dyn Write) -> io::Result<()> {
-        self.bound();
+        let shown = self.bound();
         for metric in self.metrics.iter().filter(|_| !self.sets.is_empty()) {
             let (Metric::Durations(name, help)
             | Metric::Count(name, help)
@@ -111,7 +98,7 @@ impl Family {
             | Metric::Failures(name, help)) = metric;
             let kind = if matches!(metric, Metric::Durations(..)) { "histogram" } else { "counter" };
             writeln!(out, "# HELP opmeter_{name} {help}\n# TYPE opmeter_{name} {kind}")?;
-            for (labels, _, totals) in &self.sets {
+            for (labels, (_, totals)) in shown.iter().filter_map(|&at| self.sets.get_index(at)) {
                 let labels = Labels([&*labels.0, &common.0].concat());
                 let mut line = |ending: &str, labels: &Labels, value: &dyn Display| {
                     writeln!(out, "opmeter_{name}{ending}{{{}}} {value}", labels.0.trim_start_matches(','))

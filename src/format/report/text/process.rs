@@ -1,5 +1,7 @@
 //! What holds for the whole profile rather than for one model.
 
+use std::collections::BTreeMap;
+
 use super::cells::{self, time};
 use super::{MAIN_ROWS, Report, SHORT_ROWS, SIDE_ROWS};
 use crate::format::report::table::Column::{Number, Text};
@@ -159,16 +161,15 @@ impl<'a> Report<'_, 'a> {
                 text += &format!(", and {} more", units::count(profile.processes.len() as u64 - 1));
             }
             self.fact(Style::Plain, "process", &text);
-            let pair = |(key, value): (&String, _)| format!("{}: {value}", Name::from(key.as_str()));
-            let host: Vec<String> = first.host.iter().map(pair).collect();
-            if !host.is_empty() {
-                self.fact(Style::Plain, "host", &host.join("; "));
-            }
+            self.pairs("host", &first.host, ": ");
         }
-        let labels: Vec<String> =
-            profile.labels.iter().map(|(key, value)| format!("{key}={value}")).collect();
-        if !labels.is_empty() {
-            self.fact(Style::Plain, "labels", &labels.join("; "));
+        self.pairs("labels", &profile.labels, "=");
+    }
+
+    fn pairs(&mut self, label: &str, pairs: &BTreeMap<Name, Name>, between: &str) {
+        let pairs: Vec<String> = pairs.iter().map(|(key, value)| format!("{key}{between}{value}")).collect();
+        if !pairs.is_empty() {
+            self.fact(Style::Plain, label, &pairs.join("; "));
         }
     }
 }

@@ -2,8 +2,7 @@
 
 use super::{Entry, Load, Section, Totals, graph_of};
 use crate::format::report::Grouping;
-use crate::profile::Lookup;
-use crate::profile::{Kind, Name, Profile, Row, RowKey};
+use crate::profile::{Distinct, Kind, Lookup, Name, Profile, Row, RowKey};
 
 pub(super) struct Group {
     /// Holds what the members share, with the group's name as the type.
@@ -17,16 +16,16 @@ pub(super) fn merge<'a>(profile: &Profile, entries: &[Entry<'a>], grouping: Grou
     if grouping == Grouping::Op {
         return Vec::new();
     }
-    let mut positions = Lookup::default();
+    let mut keys = Distinct::default();
     let mut groups: Vec<(Group, Totals)> = Vec::new();
     // For each partition, the group that holds its own row. Keys put that row before those inside it.
     let mut owners = Lookup::default();
     for entry in entries.iter().filter(|entry| entry.is_kept) {
         let Some(key) = key_of(profile, entry, grouping) else { continue };
-        let position = *positions.entry(key.clone()).or_insert_with(|| {
+        let (position, is_new) = keys.insert_full(key.clone());
+        if is_new {
             groups.push((Group { key, row: Row::default(), members: 0 }, Totals::default()));
-            groups.len() - 1
-        });
+        }
         let (group, totals) = &mut groups[position];
         group.row.merge(entry.row());
         group.members += 1;

@@ -2,8 +2,7 @@
 
 use super::load::sum;
 use super::{Entry, Load, Section, graph_of};
-use crate::profile::Lookup;
-use crate::profile::{Cost, Kind, OpId, OpInfo, Partition, Profile};
+use crate::profile::{Cost, Distinct, Kind, OpId, OpInfo, Partition, Profile};
 
 pub struct Delegated<'a> {
     pub graph: Option<i64>,
@@ -28,17 +27,17 @@ impl Delegated<'_> {
 /// Also ties each entry to its partition, and costs a partition from the ops that it replaced.
 pub(super) fn find<'a>(profile: &'a Profile, entries: &mut [Entry<'a>]) -> Vec<Delegated<'a>> {
     let mut partitions = Vec::new();
-    let mut positions = Lookup::default();
+    let mut ids = Distinct::default();
     for (at, entry) in entries.iter_mut().enumerate().filter(|(_, entry)| entry.section() == Section::Ops) {
         let (graph, replaces) = (entry.key().graph, entry.info.is_some_and(|info| !info.replaces.is_empty()));
         let Some(id) = entry.key().parent.clone().or_else(|| replaces.then(|| id_of(entry))) else {
             continue;
         };
-        let position = *positions.entry((graph, id.clone())).or_insert_with(|| {
+        let (position, is_new) = ids.insert_full((graph, id.clone()));
+        if is_new {
             let (inner, replaced) = (Vec::new(), Vec::new());
             partitions.push(Delegated { graph, id, entry: None, inner, inner_ns: 0, replaced });
-            partitions.len() - 1
-        });
+        }
         if entry.key().parent.is_some() {
             let partition = &mut partitions[position];
             partition.inner.push(at);
@@ -52,7 +51,7 @@ pub(super) fn find<'a>(profile: &'a Profile, entries: &mut [Entry<'a>]) -> Vec<D
     for (at, entry) in entries.iter_mut().enumerate() {
         if entry.key().kind == Kind::Op
             && entry.key().parent.is_none()
-            && let Some(&position) = positions.get(&(entry.key().graph, id_of(entry)))
+            && let Some(position) = ids.get_index_of(&(entry.key().graph, id_of(entry)))
             && partitions[position].entry.is_none()
         {
             partitions[position].entry = Some(at);

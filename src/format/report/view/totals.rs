@@ -1,11 +1,7 @@
 //! Sums of cost that count no op twice and know what they leave out.
 
-use std::collections::HashSet;
-
-use foldhash::fast::FixedState;
-
 use super::{Delegated, Entry, Load, Section, ratio};
-use crate::profile::{Kind, Name, OpInfo};
+use crate::profile::{Distinct, Kind, Name, OpInfo};
 
 #[derive(Clone, Debug, Default)]
 pub struct Totals {
@@ -22,7 +18,7 @@ impl Totals {
     /// Decides which entries stand for work that others stand for too, and sums the rest.
     pub(super) fn count_once(entries: &mut [Entry], partitions: &[Delegated]) -> Self {
         // A graph that has rows is a pair with no op; an op that a partition covers, a pair with one.
-        let mut covered = HashSet::with_hasher(FixedState::default());
+        let mut covered = Distinct::default();
         for entry in entries.iter().filter(|entry| entry.section() == Section::Ops) {
             covered.insert((entry.key().graph, None));
         }

@@ -1,9 +1,9 @@
 //! Reduces each capture to a few figures a row.
 
-use std::collections::BTreeMap;
-
 use super::{Diff, DiffOptions, FailureKey, FailureOrigin, Note, Side, judge};
-use crate::profile::{Histogram, Kind, Loss, Name, Profile, RowKey, TelemetryKey, Timing};
+use crate::profile::{
+    Histogram, Kind, Lookup, Loss, Name, Phase, Profile, RowKey, TelemetryKey, Timing, order,
+};
 
 /// With fewer calls than this, the faster half is no steadier than the mean.
 const CALLS_FOR_TYPICAL: u64 = 8;
@@ -31,15 +31,15 @@ pub struct Comparison {
     pub(super) options: DiffOptions,
     pub(super) sides: Vec<Side>,
     /// A model's runs are here too, under [`total_key`].
-    pub(super) histories: BTreeMap<RowKey, History>,
+    pub(super) histories: Lookup<RowKey, History>,
     /// The counts in the base and in the new captures.
-    failures: BTreeMap<FailureKey, [u64; 2]>,
+    failures: Lookup<FailureKey, [u64; 2]>,
     cpus: [Vec<Name>; 2],
     is_incomplete: bool,
 }
 
-pub fn total_key(key: &RowKey) -> RowKey {
-    RowKey { phase: key.phase, model: key.model.clone(), ..RowKey::new(Kind::Run, "total") }
+pub fn total_key(phase: Phase, model: &Name) -> RowKey {
+    RowKey { phase, model: model.clone(), ..RowKey::new(Kind::Run, "total") }
 }
 
 impl Comparison {
@@ -47,8 +47,8 @@ impl Comparison {
         Self {
             options,
             sides: Vec::new(),
-            histories: BTreeMap::new(),
-            failures: BTreeMap::new(),
+            histories: Lookup::default(),
+            failures: Lookup::default(),
             cpus: Default::default(),
             is_incomplete: false,
         }
@@ -61,12 +61,12 @@ impl Comparison {
             self.observe(key, profile.display_name(key), &row.time, row.self_ns);
         }
         for (key, runs) in profile.runs.iter().filter(|(key, _)| key.phase == phase) {
-            let key = total_key(&RowKey { phase, model: key.model.clone(), ..RowKey::new(Kind::Run, "") });
+            let key = total_key(phase, &key.model);
             self.observe(&key, &key.op_type, &runs.time, runs.time.sum_ns());
         }
         self.count_failures(side, profile);
         let cpus = &mut self.cpus[side as usize];
-        for cpu in profile.processes.iter().filter_map(|process| process.host.get("cpu")) {
+        for cpu in profile.processes.iter().filter_map(|process| process.host.get(&"cpu".into())) {
             if let Err(at) = cpus.binary_search(cpu) {
                 cpus.insert(at, cpu.clone());
             }
@@ -75,7 +75,7 @@ impl Comparison {
         self.is_incomplete |= gaps.iter().any(|cause| profile.losses.contains_key(cause.key()));
     }
 
-    pub fn finish(mut self) -> Diff {
+    pub fn finish(self) -> Diff {
         let mut notes = Vec::new();
         if self.cpus[0] != self.cpus[1] && self.cpus.iter().all(|cpus| !cpus.is_empty()) {
             notes.push(Note::DifferentMachines);
@@ -83,8 +83,9 @@ impl Comparison {
         if self.is_incomplete {
             notes.push(Note::IncompleteCaptures);
         }
-        let failures = std::mem::take(&mut self.failures).into_iter();
-        let new_failures = failures.filter(|(_, [base, _])| *base == 0).map(|(key, [_, new])| (key, new));
+        let failures = order::entries(&self.failures).into_iter();
+        let new_failures =
+            failures.filter(|(_, [base, _])| *base == 0).map(|(key, &[_, new])| (key.clone(), new));
         judge::diff(&self, new_failures.collect(), notes)
     }
 

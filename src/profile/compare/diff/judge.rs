@@ -1,5 +1,7 @@
 //! Gives each row, each total and the whole comparison a verdict.
 
+use std::cmp::Ordering;
+
 use super::drift::Background;
 use super::gather::Comparison;
 use super::noise::{Difference, Prior, mean, median};
@@ -74,9 +76,8 @@ fn largest_first(changes: Vec<(Change, f64)>) -> Vec<Change> {
         // Floats without a sign compare as their bits do, and leave the top one free.
         !(u64::from(*certainty >= 1.0) << 63 | (change.change_ns * certainty.powi(2)).abs().to_bits())
     };
-    let mut order: Vec<(u64, usize)> = changes.iter().map(rank).zip(0..).collect();
-    order::sort_by(&mut order, &Ord::cmp);
-    order.into_iter().map(|(_, position)| changes[position].0.clone()).collect()
+    let order = order::positions(changes.len(), &|at| rank(&changes[at]).into(), &|_, _| Ordering::Equal);
+    order.into_iter().map(|at| changes[at].0.clone()).collect()
 }
 
 /// One way of looking at one track. Changes are logarithms of ratios.

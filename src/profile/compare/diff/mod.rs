@@ -124,7 +124,7 @@ pub struct Drift {
     pub verdict: Verdict,
 }
 
-#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct FailureKey {
     pub model: Name,
     /// Of the telemetry event or the pass.
@@ -132,7 +132,7 @@ pub struct FailureKey {
     pub origin: FailureOrigin,
 }
 
-#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub enum FailureOrigin {
     Telemetry { source: u32, code: u32, graph: Option<i64>, op: Option<i64> },
     Pass { error: Name },

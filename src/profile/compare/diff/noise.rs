@@ -1,8 +1,8 @@
 //! The statistics of a difference between two small samples of logarithms.
 
-use crate::profile::order;
-
 use std::f64::consts::FRAC_2_PI;
+
+use crate::profile::order;
 
 /// Captures that happen to agree exactly do not prove that the next would. A histogram's buckets
 /// alone move a figure by about this much.
@@ -16,7 +16,7 @@ pub fn mean(values: &[f64]) -> Option<f64> {
 
 /// Leaves the values sorted.
 pub fn median(values: &mut [f64]) -> Option<f64> {
-    order::sort_by(&mut values[..], &f64::total_cmp);
+    order::sort_by(values, &f64::total_cmp);
     let upper = *values.get(values.len() / 2)?;
     Some(values[(values.len() - 1) / 2].midpoint(upper))
 }

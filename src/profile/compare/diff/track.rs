@@ -3,7 +3,7 @@
 use super::gather::{Comparison, History, Observation, total_key};
 use super::noise::{mean, median};
 use super::{Side, Statistic};
-use crate::profile::{Kind, Name, RowKey};
+use crate::profile::{Kind, Name, RowKey, order};
 
 /// How unlike the lengths of the two sides may be before that is worth a note.
 const SIMILAR_LENGTHS: std::ops::RangeInclusive<f64> = 0.9..=1.1;
@@ -73,8 +73,7 @@ type Entry<'a> = (&'a RowKey, &'a History);
 impl Tracks {
     pub fn of(comparison: &Comparison) -> Self {
         let mut tracks = Self::default();
-        let entries: Vec<Entry> = comparison.histories.iter().collect();
-        for model in entries.chunk_by(|a, b| a.0.model == b.0.model) {
+        for model in order::entries(&comparison.histories).chunk_by(|a, b| a.0.model == b.0.model) {
             tracks.add_model(&comparison.sides, model);
         }
         tracks
@@ -164,7 +163,7 @@ fn sum(sides: &[Side], rows: &[Track]) -> Track {
         sum.error_ns = (sum.error_ns.powi(2) + point.error_ns.powi(2)).sqrt();
         sum.observed_ns += point.observed_ns;
     }
-    let key = total_key(&rows[0].key);
+    let key = total_key(rows[0].key.phase, &rows[0].key.model);
     Track {
         name: key.op_type.clone(),
         key,

@@ -83,7 +83,7 @@ impl Merger {
         graphs::merge_peaks(&mut sum.peaks, peaks);
         self.clocks.note(&counters);
         unite(&mut sum.counters, counters, clocks::merge);
-        self.paths.add(paths);
+        self.paths.add(&paths);
         self.timelines.add(processes, threads, timeline);
     }
 }

@@ -1,0 +1,60 @@
+//! The call tree.
+
+use std::hash::BuildHasher;
+
+use foldhash::fast::FixedState;
+use hashbrown::HashTable;
+
+use super::RowKey;
+
+/// One node of the call tree. Siblings have distinct keys.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct CallPath {
+    /// An earlier position in `Profile::paths`.
+    pub parent: Option<u32>,
+    /// Need not have a row: it may be a run, a partition without a span, or a span still open.
+    pub key: RowKey,
+    pub count: u64,
+    pub self_ns: u64,
+}
+
+impl CallPath {
+    pub fn add(&mut self, count: u64, self_ns: u64) {
+        self.count = self.count.saturating_add(count);
+        self.self_ns = self.self_ns.saturating_add(self_ns);
+    }
+}
+
+/// Finds paths in one list, which must grow through [`Self::position`] alone.
+#[derive(Default)]
+pub struct PathIndex(HashTable<u32>);
+
+impl PathIndex {
+    /// With room for `more` paths, since growing visits every key again.
+    pub fn of(paths: &[CallPath], more: usize) -> Self {
+        let mut index = Self(HashTable::with_capacity(paths.len() + more));
+        (0..paths.len()).for_each(|known| index.add_last(&paths[..=known]));
+        index
+    }
+
+    /// Where the path is. A new one is added with no calls.
+    pub fn position(&mut self, paths: &mut Vec<CallPath>, parent: Option<u32>, key: &RowKey) -> u32 {
+        let is_it = |&at: &u32| paths[at as usize].parent == parent && paths[at as usize].key == *key;
+        if let Some(&known) = self.0.find(hash(parent, key), is_it) {
+            return known;
+        }
+        paths.push(CallPath { parent, key: key.clone(), count: 0, self_ns: 0 });
+        self.add_last(paths);
+        paths.len() as u32 - 1
+    }
+
+    fn add_last(&mut self, paths: &[CallPath]) {
+        let hash_at = |&at: &u32| hash(paths[at as usize].parent, &paths[at as usize].key);
+        let last = paths.len() as u32 - 1;
+        self.0.insert_unique(hash_at(&last), last, hash_at);
+    }
+}
+
+fn hash(parent: Option<u32>, key: &RowKey) -> u64 {
+    FixedState::default().hash_one((parent, key))
+}
