@@ -2,18 +2,21 @@
 //!
 //! Each function needs its pointer to be null or valid for the lifetime that the caller picks.
 
+use std::borrow::Cow;
 use std::ffi::{CStr, OsStr, c_char};
+use std::fmt::Display;
 use std::mem::MaybeUninit;
 use std::os::unix::ffi::OsStrExt;
 use std::path::Path;
 use std::ptr;
 
 use crate::error::{Error, Result};
+use crate::profile::Name;
 
 /// Far above any struct that we will have, and far below most uninitialized values.
 const LARGEST_STRUCT: usize = 4096;
 
-fn null(what: &str) -> Error {
+pub(crate) fn null(what: &str) -> Error {
     Error::InvalidArgument(format!("{what} is null"))
 }
 
@@ -36,19 +39,42 @@ pub(crate) unsafe fn write_optional<T>(pointer: *mut T, value: T) {
     }
 }
 
+/// As [`slice`], without a message, which would allocate.
+pub(crate) unsafe fn slice_quietly<'a, T>(pointer: *const T, count: usize) -> Option<&'a [T]> {
+    if count == 0 {
+        return Some(&[]);
+    }
+    let is_possible = !pointer.is_null() && count <= isize::MAX as usize / size_of::<T>().max(1);
+    // SAFETY: not null, not too long, and valid by this module's contract.
+    is_possible.then(|| unsafe { std::slice::from_raw_parts(pointer, count) })
+}
+
 /// An empty array may be null.
 pub(crate) unsafe fn slice<'a, T>(pointer: *const T, count: usize, what: &str) -> Result<&'a [T]> {
-    if count == 0 {
-        return Ok(&[]);
+    // SAFETY: the same contract.
+    unsafe { slice_quietly(pointer, count) }.ok_or_else(|| wrong_array(what, pointer.is_null(), count))
+}
+
+fn wrong_array(what: &str, is_null: bool, count: usize) -> Error {
+    if is_null {
+        null(what)
+    } else {
+        Error::InvalidArgument(format!("{what} has the impossible length {count}"))
     }
-    if pointer.is_null() {
-        return Err(null(what));
-    }
-    if count > isize::MAX as usize / size_of::<T>().max(1) {
-        return Err(Error::InvalidArgument(format!("{what} has the impossible length {count}")));
-    }
-    // SAFETY: not null, not too long, and valid by this module's contract.
-    Ok(unsafe { std::slice::from_raw_parts(pointer, count) })
+}
+
+/// The entry that the caller asked for by its position.
+pub(crate) fn entry<'a, T>(entries: &'a [T], index: usize, what: &str) -> Result<&'a T> {
+    entries.get(index).ok_or_else(|| no_such(what, &index, entries.len()))
+}
+
+/// The index of a graph or an op, as a position among `count` of them.
+pub(crate) fn position(index: i64, count: usize, what: &str) -> Result<usize> {
+    usize::try_from(index).ok().filter(|&index| index < count).ok_or_else(|| no_such(what, &index, count))
+}
+
+fn no_such(what: &str, index: &dyn Display, count: usize) -> Error {
+    Error::NotFound(format!("there is no {what} {index}; the count is {count}"))
 }
 
 pub(crate) unsafe fn optional_bytes<'a>(string: *const c_char) -> Option<&'a [u8]> {
@@ -61,9 +87,25 @@ pub(crate) unsafe fn bytes<'a>(string: *const c_char, what: &str) -> Result<&'a 
     unsafe { optional_bytes(string) }.ok_or_else(|| null(what))
 }
 
+/// Null is the unnamed model.
+pub(crate) unsafe fn model(string: *const c_char) -> Name {
+    // SAFETY: the same contract.
+    unsafe { optional_bytes(string) }.unwrap_or_default().into()
+}
+
+pub(crate) unsafe fn format_name<'a>(string: *const c_char) -> Option<Cow<'a, str>> {
+    // SAFETY: the same contract.
+    unsafe { optional_bytes(string) }.map(String::from_utf8_lossy)
+}
+
+pub(crate) unsafe fn optional_path<'a>(string: *const c_char) -> Option<&'a Path> {
+    // SAFETY: the same contract.
+    unsafe { optional_bytes(string) }.map(|bytes| Path::new(OsStr::from_bytes(bytes)))
+}
+
 pub(crate) unsafe fn path<'a>(string: *const c_char, what: &str) -> Result<&'a Path> {
     // SAFETY: the same contract.
-    unsafe { bytes(string, what) }.map(|bytes| Path::new(OsStr::from_bytes(bytes)))
+    unsafe { optional_path(string) }.ok_or_else(|| null(what))
 }
 
 /// Drops an object that was handed out with `Box::into_raw`.

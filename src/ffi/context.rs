@@ -127,7 +127,7 @@ pub(crate) unsafe fn recorder<'a>(context: *const opmeter_context) -> Result<&'a
     // SAFETY: the caller's contract.
     match unsafe { maker(context) } {
         Maker::Us(recorder) => Ok(recorder),
-        Maker::Nobody => Err(Error::InvalidArgument("context is null".into())),
+        Maker::Nobody => Err(args::null("context")),
         Maker::Other(_) => Err(Error::InvalidArgument(
             "another copy of opmeter made this context; use its table, as <opmeter/loader.h> does".into(),
         )),
@@ -225,8 +225,7 @@ pub unsafe extern "C" fn opmeter_context_snapshot(
 
 unsafe fn output(path: *const c_char, format: *const c_char) -> Result<Output> {
     // SAFETY: each is null or a C string, by the caller's contract.
-    let (path, format) = unsafe { (args::path(path, "path").ok(), args::optional_bytes(format)) };
-    Output::new(path, format.map(String::from_utf8_lossy).as_deref())
+    unsafe { Output::new(args::optional_path(path), args::format_name(format).as_deref()) }
 }
 
 /// Has a report written when the context is freed, or at exit if it never is. A failure then is

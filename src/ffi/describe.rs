@@ -9,9 +9,9 @@ use super::event::{
 };
 use super::shape::{opmeter_shape, read_shapes};
 use super::status::{guard, opmeter_status};
-use super::string::{opmeter_pair, opmeter_str};
+use super::string::{opmeter_pair, opmeter_str, read_pairs};
 use crate::error::{Error, Result};
-use crate::profile::{Cost, GraphKey, Name, OpInfo};
+use crate::profile::{Cost, GraphKey, Name, OpInfo, given_index};
 
 /// A graph's name.
 #[repr(C)]
@@ -95,8 +95,8 @@ unsafe impl Growable for opmeter_op_info {}
 
 unsafe fn graph_key(model: opmeter_str, index: i64) -> Result<GraphKey> {
     // SAFETY: the caller's contract.
-    let model = unsafe { model.to_name("model") }?.unwrap_or_default();
-    Ok(GraphKey { model, index: (index >= 0).then_some(index) })
+    let model = unsafe { model.to_name_or_empty("model") }?;
+    Ok(GraphKey { model, index: given_index(index) })
 }
 
 impl opmeter_op_info {
@@ -120,12 +120,9 @@ impl opmeter_op_info {
     unsafe fn to_info(self) -> Result<OpInfo> {
         // SAFETY: the caller vouches for what the struct points to.
         unsafe {
-            let text = |string: opmeter_str, what| string.to_name(what).map(Option::unwrap_or_default);
             // Collecting them would bring in a sort and a bulk load, 7 KB of code.
             let mut attributes = std::collections::BTreeMap::new();
-            for pair in args::slice(self.attributes, self.attribute_count, "attributes")? {
-                attributes.insert(text(pair.key, "attributes")?, text(pair.value, "attributes")?);
-            }
+            attributes.extend(read_pairs(self.attributes, self.attribute_count, "attributes")?);
             let output_names = args::slice(self.output_names, self.output_name_count, "output_names")?;
             Ok(OpInfo {
                 op_type: self.op_type.to_name("op_type")?,
@@ -137,7 +134,7 @@ impl opmeter_op_info {
                 layer: self.layer.to_name("layer")?,
                 output_names: output_names
                     .iter()
-                    .map(|&name| text(name, "output_names"))
+                    .map(|name| name.to_name_or_empty("output_names"))
                     .collect::<Result<_>>()?,
                 operands: read_shapes(self.operands, self.operand_count, "operands")?,
                 results: read_shapes(self.results, self.result_count, "results")?,

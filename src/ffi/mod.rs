@@ -36,6 +36,8 @@ mod profile;
 
 mod report;
 
+mod buffer;
+
 mod upstream;
 
 mod capture;

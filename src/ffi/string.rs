@@ -36,6 +36,11 @@ impl opmeter_str {
         let bytes = unsafe { args::slice(self.data.cast::<u8>(), self.size, what) }?;
         Ok((!self.data.is_null()).then(|| bytes.into()))
     }
+
+    pub(crate) unsafe fn to_name_or_empty(self, what: &str) -> Result<Name> {
+        // SAFETY: the same contract.
+        unsafe { self.to_name(what) }.map(Option::unwrap_or_default)
+    }
 }
 
 /// A key and its value.
@@ -46,4 +51,18 @@ pub struct opmeter_pair {
     pub key: opmeter_str,
     /// The value.
     pub value: opmeter_str,
+}
+
+/// Copies in an array of pairs, in which a string that was not given is empty.
+pub(crate) unsafe fn read_pairs(
+    pairs: *const opmeter_pair,
+    count: usize,
+    what: &str,
+) -> Result<Vec<(Name, Name)>> {
+    // SAFETY: the caller vouches for the array and its strings.
+    unsafe {
+        let read =
+            |pair: &opmeter_pair| Ok((pair.key.to_name_or_empty(what)?, pair.value.to_name_or_empty(what)?));
+        args::slice(pairs, count, what)?.iter().map(read).collect()
+    }
 }

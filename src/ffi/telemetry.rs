@@ -1,8 +1,9 @@
 //! Statuses and settings.
 
 use std::ffi::{c_char, c_void};
-use std::{iter, ptr, slice};
+use std::{iter, ptr};
 
+use super::args;
 use super::context::{opmeter_context, record};
 use super::event::{OPMETER_EVENT_DELEGATE_TELEMETRY, OPMETER_EVENT_TELEMETRY, opmeter_event_add};
 use super::string::{opmeter_pair, opmeter_str};
@@ -147,12 +148,8 @@ pub unsafe extern "C" fn opmeter_telemetry_report_setting_pairs(
     pair_count: usize,
 ) {
     record!(telemetry_report_setting_pairs(context, name, source, pairs, pair_count), |recorder| {
-        let given = match pair_count {
-            0 => &[],
-            _ if pairs.is_null() || pair_count > isize::MAX as usize / size_of::<opmeter_pair>() => {
-                return recorder.count(Loss::InvalidArgument);
-            }
-            _ => slice::from_raw_parts(pairs, pair_count),
+        let Some(given) = args::slice_quietly(pairs, pair_count) else {
+            return recorder.count(Loss::InvalidArgument);
         };
         let kind = if source == OPMETER_SOURCE_INTERPRETER { Kind::Settings } else { Kind::DelegateSettings };
         let report = SettingsReport { source, data: ptr::null(), pairs: pairs.cast(), pair_count };

@@ -6,7 +6,6 @@ use super::args;
 use super::context::{Maker, maker, opmeter_context, recorder};
 use super::listener::opmeter_listener_id;
 use super::status::{guard, guard_quietly, opmeter_status};
-use crate::error::Error;
 use crate::hosts::tflite::{Receiver, Table};
 
 /// The table to pass to TfLiteInterpreterOptionsSetTelemetryProfiler. The context owns it and must
@@ -44,8 +43,7 @@ pub unsafe extern "C" fn opmeter_context_add_tflite_receiver(
     // SAFETY: the header's contract for pointers, and for the table's lifetime.
     guard(|| unsafe {
         let recorder = recorder(context)?;
-        let table =
-            NonNull::new(receiver).ok_or_else(|| Error::InvalidArgument("receiver is null".into()))?;
+        let table = NonNull::new(receiver).ok_or_else(|| args::null("receiver"))?;
         args::write_optional(out, recorder.add_listener(u32::MAX, Box::new(Receiver::new(table.cast()))));
         Ok(())
     })

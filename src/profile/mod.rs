@@ -38,6 +38,11 @@ pub type Lookup<K, V> = indexmap::IndexMap<K, V, foldhash::fast::FixedState>;
 /// The same with no values.
 pub type Distinct<K> = indexmap::IndexSet<K, foldhash::fast::FixedState>;
 
+/// The index of an op or a graph as a host gives it, where any negative number means "none".
+pub fn given_index(index: i64) -> Option<i64> {
+    (index >= 0).then_some(index)
+}
+
 /// Everything that is known about one or more processes.
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Profile {

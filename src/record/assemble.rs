@@ -13,7 +13,7 @@ use super::timeline::Kept;
 use super::totals::Totals;
 use crate::profile::{
     Event, Extent, GraphRuns, Histogram, Kind, Loss, Name, Partition, PathIndex, Profile, Row, RowKey,
-    RunKey, Runs, Series, TelemetryKey, Thread, Timing, order,
+    RunKey, Runs, Series, TelemetryKey, Thread, Timing, given_index, order,
 };
 
 /// The catalog's tables, by number.
@@ -21,10 +21,6 @@ pub struct Identities {
     pub names: Vec<Name>,
     pub sites: Vec<Site>,
     pub nodes: Vec<Node>,
-}
-
-fn given(index: i64) -> Option<i64> {
-    (index >= 0).then_some(index)
 }
 
 impl Identities {
@@ -41,9 +37,9 @@ impl Identities {
             phase: site.phase,
             model: self.name(site.model),
             kind: site.kind,
-            graph: given(site.graph),
+            graph: given_index(site.graph),
             parent: None,
-            index: given(site.index),
+            index: given_index(site.index),
             name: None,
             op_type: self.name(site.name),
         };
@@ -146,7 +142,7 @@ impl<'a> Assembly<'a> {
         }
         for (run, graph, GraphRuns { self_time, tflite_total }) in totals.ledger.graphs() {
             let (self_time, tflite_total) = (self.dated(self_time.clone()), self.dated(tflite_total.clone()));
-            let totals = self.runs(run).graphs.entry(given(graph)).or_default();
+            let totals = self.runs(run).graphs.entry(given_index(graph)).or_default();
             totals.self_time.merge(&self_time);
             totals.tflite_total.merge(&tflite_total);
         }

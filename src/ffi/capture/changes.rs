@@ -1,7 +1,6 @@
 //! Reading a diff.
 
 use super::diff::opmeter_diff;
-use crate::error::Error;
 use crate::ffi::args::{self, Growable};
 use crate::ffi::report::opmeter_identity;
 use crate::ffi::status::{guard, opmeter_status};
@@ -141,9 +140,7 @@ unsafe fn get(
     // SAFETY: the caller's pointers are null or valid.
     guard(|| unsafe {
         let changes = table(&args::required(diff, "diff")?.diff);
-        let past_the_end =
-            || Error::NotFound(format!("the diff has no entry {index} among {}", changes.len()));
-        let change = changes.get(index).ok_or_else(past_the_end)?;
+        let change = args::entry(changes, index, "entry")?;
         let noise = change.shift.and_then(|shift| shift.noise);
         let entry = opmeter_change {
             struct_size: 0,

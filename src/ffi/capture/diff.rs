@@ -5,8 +5,9 @@ use std::path::Path;
 
 use crate::error::{Error, Result};
 use crate::ffi::args::{self, Growable};
+use crate::ffi::buffer::opmeter_buffer;
 use crate::ffi::profile::opmeter_profile;
-use crate::ffi::report::{opmeter_buffer, opmeter_format_options};
+use crate::ffi::report::opmeter_format_options;
 use crate::ffi::status::{guard, opmeter_status};
 use crate::format::diff::DiffFormat;
 use crate::output;
@@ -126,7 +127,7 @@ unsafe fn render(
     // SAFETY: each pointer is null or valid, by the caller's contract.
     unsafe {
         let diff = args::required(diff, "diff")?;
-        let name = args::optional_bytes(format).map(String::from_utf8_lossy);
+        let name = args::format_name(format);
         let options = opmeter_format_options::read(options)?.to_options()?;
         let mut bytes = Vec::new();
         DiffFormat::choose(name.as_deref(), path)?.write(&diff.diff, &options.view, &mut bytes)?;

@@ -7,15 +7,15 @@ use super::map::opmeter_cost_map;
 use super::module::opmeter_module;
 use super::op::opmeter_module_op;
 use super::results::{opmeter_estimate, opmeter_op_cost};
-use super::{answered, locked, position};
+use super::{answered, locked};
 use crate::cost::analytic::opcodes::Opcodes;
 use crate::cost::analytic::{self, Costs, OpCost};
 use crate::cost::map::CostMap;
 use crate::cost::module::{Module, Op};
 use crate::cost::schedule::{self, Weight};
-use crate::cost::{Convention, describe, heuristic};
+use crate::cost::{Convention, describe, execution, heuristic};
 use crate::error::{Error, Result};
-use crate::ffi::args::{self, Growable};
+use crate::ffi::args::{self, Growable, position};
 use crate::ffi::context::{opmeter_context, recorder};
 use crate::ffi::status::{guard, opmeter_status};
 use crate::ffi::string::opmeter_str;
@@ -118,7 +118,7 @@ impl opmeter_analysis {
             let mut functions = locked(&args::required(analysis, "analysis")?.functions);
             function.op_type = args::bytes(op_type, "op_type")?.into();
             if function.heuristic.is_none() && function.analytic.is_none() {
-                return Err(Error::InvalidArgument("function is null".into()));
+                return Err(args::null("function"));
             }
             match find(&functions, function.op_type.as_bytes(), function.analytic.is_some()) {
                 Ok(_) => Err(Error::InvalidArgument(format!(
@@ -230,15 +230,15 @@ pub unsafe extern "C" fn opmeter_analysis_new(
         if options.cost_models & !(OPMETER_ANALYSIS_HEURISTIC | OPMETER_ANALYSIS_ANALYTIC) != 0 {
             return invalid(format!("cost_models {} has an unknown bit", options.cost_models));
         }
-        let rates = [options.flops_per_second, options.transcendentals_per_second, options.bytes_per_second];
-        if let Some(rate) = rates.iter().find(|rate| !rate.is_finite() || **rate < 0.0) {
-            return invalid(format!("a rate is {rate}; it must be 0 or a positive number"));
-        }
-        let [flops, transcendentals, bytes] = rates.map(|rate| (rate > 0.0).then_some(rate));
+        let peaks = execution::peaks(
+            options.flops_per_second,
+            options.transcendentals_per_second,
+            options.bytes_per_second,
+        )?;
         out.write(Box::into_raw(Box::new(opmeter_analysis {
             convention,
             cost_models: options.cost_models,
-            peaks: Peaks { flops, transcendentals, bytes },
+            peaks,
             dialect: options.dialect.to_name("dialect")?.unwrap_or_else(|| "tf.".into()),
             unknown_extent: (options.unknown_extent > 0).then_some(options.unknown_extent),
             functions: Mutex::default(),
@@ -358,7 +358,7 @@ pub unsafe extern "C" fn opmeter_context_describe_module(
     guard(|| unsafe {
         let (recorder, results) = (recorder(context)?, opmeter_analysis::results(analysis)?);
         let costs = results.costs.as_ref().ok_or_else(|| not_run("OPMETER_ANALYSIS_ANALYTIC"))?;
-        let model = Name::from(args::optional_bytes(model).unwrap_or_default());
+        let model = args::model(model);
         for (index, graph) in (0..).zip(describe::graphs(&results.module, costs)?) {
             let key = GraphKey { model: model.clone(), index: Some(index) };
             recorder.describe_graph(key.clone(), graph.name, graph.is_entry)?;

@@ -7,8 +7,8 @@ use super::locked;
 use crate::cost::map::{self, CostMap};
 use crate::error::{Error, Result};
 use crate::ffi::args;
+use crate::ffi::buffer::opmeter_buffer;
 use crate::ffi::profile::opmeter_profile;
-use crate::ffi::report::opmeter_buffer;
 use crate::ffi::status::{OPMETER_OK, guard, opmeter_status};
 use crate::ffi::string::opmeter_str;
 use crate::output;
@@ -90,7 +90,7 @@ pub unsafe extern "C" fn opmeter_cost_map_read(
     // SAFETY: the header's contract for pointers.
     unsafe {
         opmeter_cost_map::create(unit_ns, out, &|map| {
-            map.read(&map::path_or_default(args::path(path, "path").ok())?)
+            map.read(&map::path_or_default(args::optional_path(path))?)
         })
     }
 }
@@ -210,7 +210,7 @@ pub unsafe extern "C" fn opmeter_cost_map_write(
     // SAFETY: the header's contract for pointers.
     guard(|| unsafe {
         let bytes = args::required(map, "map")?.encode(encoding)?;
-        output::write(&map::path_or_default(args::path(path, "path").ok())?, &bytes)
+        output::write(&map::path_or_default(args::optional_path(path))?, &bytes)
     })
 }
 

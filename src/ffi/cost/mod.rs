@@ -30,9 +30,3 @@ fn answered(status: opmeter_status) -> Result<bool> {
         _ => Err(Error::Callback(format!("it returned status {status}"))),
     }
 }
-
-/// `index` as a position among `count` graphs or ops.
-fn position(index: i64, count: usize, what: &str) -> Result<usize> {
-    let missing = || Error::NotFound(format!("there is no {what} {index}; the count is {count}"));
-    usize::try_from(index).ok().filter(|&index| index < count).ok_or_else(missing)
-}

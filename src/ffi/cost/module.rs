@@ -3,9 +3,9 @@
 use std::ffi::{c_char, c_void};
 use std::sync::{Arc, Mutex};
 
+use super::locked;
 use super::op::opmeter_module_op;
 use super::shape::{self, Loans};
-use super::{locked, position};
 use crate::cost::analytic::opcodes::Opcodes;
 use crate::cost::module::{Graph, Module};
 use crate::cost::{describe, hlo};
@@ -102,10 +102,10 @@ pub unsafe extern "C" fn opmeter_module_add_graph(
     guard(|| unsafe {
         let (module, given) = (args::required(module, "module")?, args::read_struct(graph, "graph")?);
         let arguments = shape::read(given.arguments, given.argument_count, "arguments")?;
-        let name = given.name.to_name("name")?.unwrap_or_default();
+        let name = given.name.to_name_or_empty("name")?;
         let graph = Graph { name, arguments, ..Graph::default() };
         let added = Arc::make_mut(&mut locked(&module.0)).add_graph(graph, given.is_entry != 0)?;
-        write_index(out, added);
+        args::write_optional(out, added as i64);
         Ok(())
     })
 }
@@ -123,17 +123,10 @@ pub unsafe extern "C" fn opmeter_module_add_op(
     guard(|| unsafe {
         let (module, op) = (args::required(module, "module")?, opmeter_module_op::read(op)?);
         let mut module = locked(&module.0);
-        let graph = position(graph_index, module.graphs.len(), "graph")?;
-        write_index(out, Arc::make_mut(&mut module).graphs[graph].add_op(op)?);
+        let graph = args::position(graph_index, module.graphs.len(), "graph")?;
+        args::write_optional(out, Arc::make_mut(&mut module).graphs[graph].add_op(op)? as i64);
         Ok(())
     })
-}
-
-unsafe fn write_index(out: *mut i64, index: usize) {
-    // SAFETY: null or valid, by the caller's contract.
-    if let Ok(out) = unsafe { args::output(out, "out") } {
-        out.write(index as i64);
-    }
 }
 
 /// Is shown one op and its graph, which last only for the call. Returns OPMETER_OK to go on.
@@ -158,7 +151,7 @@ pub unsafe extern "C" fn opmeter_module_visit(
     // SAFETY: the header's contract for pointers; what the visitor is shown outlives each call.
     guard(|| unsafe {
         let module = args::required(module, "module")?.current();
-        let visitor = visitor.ok_or_else(|| Error::InvalidArgument("visitor is null".into()))?;
+        let visitor = visitor.ok_or_else(|| args::null("visitor"))?;
         let opcodes = Opcodes::new();
         for (graph_index, graph) in module.graphs.iter().enumerate() {
             let mut loans = Loans::default();

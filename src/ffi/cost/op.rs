@@ -6,7 +6,7 @@ use crate::cost::shape::Shape;
 use crate::error::{Error, Result};
 use crate::ffi::args::{self, Growable};
 use crate::ffi::shape::opmeter_shape;
-use crate::ffi::string::{opmeter_pair, opmeter_str};
+use crate::ffi::string::{opmeter_pair, opmeter_str, read_pairs};
 use crate::profile::Name;
 
 /// An op of a module: what a host adds, and what a cost function or a visitor is shown.
@@ -68,11 +68,7 @@ impl opmeter_module_op {
             let operands =
                 (0..).zip(shapes).map(|(position, shape)| Operand { shape, producer: producer(position) });
             let mut results = shape::read(given.results, given.result_count, "results")?;
-            let mut attributes = Attributes::default();
-            for attribute in args::slice(given.attributes, given.attribute_count, "attributes")? {
-                let (key, value) = (attribute.key.to_name("a key")?, attribute.value.to_name("a value")?);
-                attributes.0.push((key.unwrap_or_default(), value.unwrap_or_default()));
-            }
+            let attributes = Attributes(read_pairs(given.attributes, given.attribute_count, "attributes")?);
             let calls = args::slice(given.called_graphs, given.called_graph_count, "called_graphs")?
                 .iter()
                 .map(|&graph| {
@@ -81,7 +77,7 @@ impl opmeter_module_op {
                 });
             Ok(Op {
                 op_type: op_type.ok_or_else(|| Error::InvalidArgument("the op has no op_type".into()))?,
-                name: given.name.to_name("name")?.unwrap_or_default(),
+                name: given.name.to_name_or_empty("name")?,
                 category: given.category.to_name("category")?,
                 operands: operands.collect(),
                 many_results: results.len() != 1,

@@ -3,10 +3,11 @@
 use std::ffi::c_char;
 
 use crate::cost::execution::Layout;
-use crate::error::{Error, Result};
+use crate::error::Result;
 use crate::ffi::args::{self, Growable};
 use crate::ffi::status::{guard, opmeter_status};
 use crate::ffi::string::opmeter_str;
+use crate::profile::given_index;
 
 /// Says what each slot of a flat array of cycle counters stands for. Each graph in turn takes one
 /// slot for its total, then one for each op; extra metrics take the last slots. Immutable.
@@ -48,17 +49,11 @@ pub unsafe extern "C" fn opmeter_counter_layout_new(
         let (info, out) = (args::read_struct(info, "info")?, args::output(out, "out")?);
         let op_counts = args::slice(info.op_counts, info.graph_count, "op_counts")?;
         let names = args::slice(info.metric_names, info.metric_count, "metric_names")?;
-        let unnamed = || Error::InvalidArgument("a metric name is null".into());
         let metrics = names
             .iter()
-            .map(|name| name.to_name("a metric name")?.ok_or_else(unnamed))
+            .map(|name| name.to_name("a metric name")?.ok_or_else(|| args::null("a metric name")))
             .collect::<Result<_>>()?;
-        let layout = Layout::new(
-            info.model.to_name("model")?.unwrap_or_default(),
-            info.clock_ghz,
-            op_counts,
-            metrics,
-        )?;
+        let layout = Layout::new(info.model.to_name_or_empty("model")?, info.clock_ghz, op_counts, metrics)?;
         out.write(Box::into_raw(Box::new(opmeter_counter_layout { layout })));
         Ok(())
     })
@@ -96,7 +91,7 @@ pub unsafe extern "C" fn opmeter_counter_layout_slot(
     // SAFETY: each pointer is null or valid.
     guard(|| unsafe {
         let (layout, out) = (&args::required(layout, "layout")?.layout, args::output(out, "out")?);
-        out.write(layout.slot(graph_index, (op_index >= 0).then_some(op_index))?);
+        out.write(layout.slot(graph_index, given_index(op_index))?);
         Ok(())
     })
 }

@@ -9,7 +9,7 @@ use crate::ffi::args::{self, Growable};
 use crate::ffi::context::{opmeter_context, recorder};
 use crate::ffi::profile::opmeter_profile;
 use crate::ffi::status::{guard, opmeter_status};
-use crate::profile::Name;
+use crate::profile::given_index;
 
 /// What a machine can do per second, as `opmeter calibrate` measures it. 0 is unknown.
 #[repr(C)]
@@ -27,11 +27,6 @@ pub struct opmeter_peaks {
 
 // SAFETY: `repr(C)`, starts with its size, valid as zeros, and ends without padding.
 unsafe impl Growable for opmeter_peaks {}
-
-unsafe fn model_name(model: *const c_char) -> Name {
-    // SAFETY: null or a C string, by the caller's contract.
-    unsafe { args::optional_bytes(model) }.unwrap_or_default().into()
-}
 
 /// Sets the peaks from which reports work out each op's optimum and its place on the roofline.
 #[unsafe(no_mangle)]
@@ -90,7 +85,7 @@ pub unsafe extern "C" fn opmeter_context_set_graph_cycles(
 ) -> opmeter_status {
     guard(|| {
         // SAFETY: each pointer is null or valid.
-        let (recorder, model) = unsafe { (recorder(context)?, model_name(model)) };
+        let (recorder, model) = unsafe { (recorder(context)?, args::model(model)) };
         if graph_index < 0 {
             return Err(Error::InvalidArgument("graph_index is negative".into()));
         }
@@ -110,7 +105,7 @@ pub unsafe extern "C" fn opmeter_context_set_extra_metric(
     guard(|| {
         // SAFETY: each pointer is null or valid.
         let (recorder, model, name) =
-            unsafe { (recorder(context)?, model_name(model), args::bytes(name, "name")?) };
+            unsafe { (recorder(context)?, args::model(model), args::bytes(name, "name")?) };
         recorder.describe(|profile| execution::set_extra_metric(profile, &model, name.into(), value));
         Ok(())
     })
@@ -130,12 +125,7 @@ pub unsafe extern "C" fn opmeter_profile_cycles(
     // SAFETY: each pointer is null or valid.
     guard(|| unsafe {
         let (profile, out) = (&args::required(profile, "profile")?.profile, args::output(out, "out")?);
-        out.write(execution::cycles(
-            profile,
-            &model_name(model),
-            graph_index,
-            (op_index >= 0).then_some(op_index),
-        )?);
+        out.write(execution::cycles(profile, &args::model(model), graph_index, given_index(op_index))?);
         Ok(())
     })
 }
@@ -151,7 +141,7 @@ pub unsafe extern "C" fn opmeter_profile_extra_metric(
     // SAFETY: each pointer is null or valid.
     guard(|| unsafe {
         let (profile, out) = (&args::required(profile, "profile")?.profile, args::output(out, "out")?);
-        out.write(execution::extra_metric(profile, &model_name(model), &args::bytes(name, "name")?.into())?);
+        out.write(execution::extra_metric(profile, &args::model(model), &args::bytes(name, "name")?.into())?);
         Ok(())
     })
 }

@@ -9,13 +9,12 @@ mod timeline;
 
 use std::sync::OnceLock;
 
-pub(crate) use {options::opmeter_format_options, rows::opmeter_identity, write::opmeter_buffer};
+pub(crate) use {options::opmeter_format_options, rows::opmeter_identity};
 
 use super::args::{self, Growable};
 use super::profile::opmeter_profile;
 use super::status::{guard, opmeter_status};
 use super::string::opmeter_str;
-use crate::error::{Error, Result};
 use crate::profile::{Name, Profile};
 
 /// What the calls that walk a profile keep between calls: each table, made when it is first read.
@@ -47,16 +46,8 @@ unsafe fn get<T: Growable>(
     guard(|| unsafe {
         let profile = args::required(profile, "profile")?;
         let entries = table(&profile.views).get_or_init(|| make(&profile.profile));
-        args::write_struct(out, at(entries, index)?, "out")
+        args::write_struct(out, args::entry(entries, index, "entry")?, "out")
     })
-}
-
-fn at<T>(entries: &[T], index: usize) -> Result<&T> {
-    entries.get(index).ok_or_else(|| past_the_end(index, entries.len()))
-}
-
-fn past_the_end(index: usize, count: usize) -> Error {
-    Error::NotFound(format!("index {index} is past the end of a table of {count}"))
 }
 
 fn borrow(name: &Name) -> opmeter_str {

@@ -1,7 +1,7 @@
 //! Reading the timeline and its threads.
 
+use super::borrow;
 use super::rows::opmeter_identity;
-use super::{at, borrow};
 use crate::ffi::args::{self, Growable};
 use crate::ffi::profile::opmeter_profile;
 use crate::ffi::status::{guard, opmeter_status};
@@ -56,7 +56,7 @@ pub unsafe extern "C" fn opmeter_profile_get_event(
     guard(|| {
         // SAFETY: the header's contract for pointers.
         let profile = &unsafe { args::required(profile, "profile") }?.profile;
-        let event = at(&profile.timeline, index)?;
+        let event = args::entry(&profile.timeline, index, "event")?;
         let (extent, duration_ns, source, code) = match event.extent {
             Extent::Span { duration_ns } => (OPMETER_EXTENT_SPAN, duration_ns, 0, 0),
             Extent::Added { duration_ns } => (OPMETER_EXTENT_ADDED, duration_ns, 0, 0),
@@ -113,7 +113,7 @@ pub unsafe extern "C" fn opmeter_profile_get_thread(
     guard(|| {
         // SAFETY: the header's contract for pointers.
         let profile = &unsafe { args::required(profile, "profile") }?.profile;
-        let thread = at(&profile.threads, index)?;
+        let thread = args::entry(&profile.threads, index, "thread")?;
         let entry = opmeter_thread_entry {
             struct_size: 0,
             process_id: profile.processes.get(thread.process as usize).map_or(0, |process| process.id),

@@ -7,6 +7,7 @@ use std::path::Path;
 use super::options::opmeter_format_options;
 use crate::error::{Error, Result};
 use crate::ffi::args;
+use crate::ffi::buffer::opmeter_buffer;
 use crate::ffi::profile::opmeter_profile;
 use crate::ffi::status::{guard, opmeter_status};
 use crate::format::Format;
@@ -33,19 +34,6 @@ pub unsafe extern "C" fn opmeter_profile_write(
     })
 }
 
-/// Bytes that the library made and the caller owns.
-pub struct opmeter_buffer {
-    /// With a NUL added at the end.
-    bytes: Vec<u8>,
-}
-
-impl opmeter_buffer {
-    pub(crate) fn into_raw(mut bytes: Vec<u8>) -> *mut Self {
-        bytes.push(0);
-        Box::into_raw(Box::new(Self { bytes }))
-    }
-}
-
 /// As opmeter_profile_write, into a new buffer that the caller releases with opmeter_buffer_free.
 /// A NULL `format` is "text".
 #[unsafe(no_mangle)]
@@ -65,28 +53,6 @@ pub unsafe extern "C" fn opmeter_profile_write_buffer(
     })
 }
 
-/// The buffer's bytes, followed by a NUL that its size leaves out. They last until it is freed.
-/// A NULL buffer gives "".
-#[unsafe(no_mangle)]
-pub unsafe extern "C" fn opmeter_buffer_data(buffer: *const opmeter_buffer) -> *const c_char {
-    // SAFETY: the header's contract for pointers.
-    unsafe { buffer.as_ref() }.map_or(c"".as_ptr(), |buffer| buffer.bytes.as_ptr().cast())
-}
-
-/// The number of bytes in the buffer, or 0 for NULL.
-#[unsafe(no_mangle)]
-pub unsafe extern "C" fn opmeter_buffer_size(buffer: *const opmeter_buffer) -> usize {
-    // SAFETY: the header's contract for pointers.
-    unsafe { buffer.as_ref() }.map_or(0, |buffer| buffer.bytes.len() - 1)
-}
-
-/// Releases a buffer.
-#[unsafe(no_mangle)]
-pub unsafe extern "C" fn opmeter_buffer_free(buffer: *mut opmeter_buffer) {
-    // SAFETY: buffers come from `into_raw`, and the caller gives this one up.
-    unsafe { args::free(buffer) }
-}
-
 /// Takes the next `size` bytes of a report, which last only for the call. Returns 0 to go on, or
 /// anything else to stop with OPMETER_ERROR_CALLBACK.
 pub type opmeter_write_fn =
@@ -103,7 +69,7 @@ pub unsafe extern "C" fn opmeter_profile_write_callback(
     user_data: *mut c_void,
 ) -> opmeter_status {
     guard(|| {
-        let write = write.ok_or_else(|| Error::InvalidArgument("write is null".into()))?;
+        let write = write.ok_or_else(|| args::null("write"))?;
         let mut out = BufWriter::new(Callback { write, user_data, result: 0 });
         // SAFETY: the header's contract for pointers.
         let rendered = unsafe { render(profile, format, options, None, &mut out) };
@@ -145,7 +111,7 @@ unsafe fn render(
     // SAFETY: each pointer is null or valid, by the caller's contract.
     unsafe {
         let profile = args::required(profile, "profile")?;
-        let name = args::optional_bytes(format).map(String::from_utf8_lossy);
+        let name = args::format_name(format);
         let options = opmeter_format_options::read(options)?;
         let format =
             Format::choose(name.as_deref().or((!options.formatter.is_null()).then_some("tflite")), path)?;

@@ -41,7 +41,7 @@ impl opmeter_summary {
     }
 
     fn section(&self, index: usize) -> Result<&Section> {
-        item(&self.summary().sections, index, "section")
+        args::entry(&self.summary().sections, index, "section")
     }
 
     fn append(&mut self, bytes: &[u8]) -> Result<()> {
@@ -50,11 +50,6 @@ impl opmeter_summary {
         self.report.extend_from_slice(bytes);
         Ok(())
     }
-}
-
-fn item<'a, T>(items: &'a [T], index: usize, what: &str) -> Result<&'a T> {
-    let count = items.len();
-    items.get(index).ok_or_else(|| Error::NotFound(format!("there is no {what} {index} among {count}")))
 }
 
 /// Samples of nanoseconds or of bytes: TFLite's Stat. The rest has no meaning while `count` is 0.
@@ -200,7 +195,7 @@ pub unsafe extern "C" fn opmeter_summary_get_node(
     guard(|| {
         // SAFETY: null or the summary that the callback was given.
         let section = unsafe { args::required(summary, "summary") }?.section(section)?;
-        let node = item(&section.calculator.nodes, index, "node")?;
+        let node = args::entry(&section.calculator.nodes, index, "node")?;
         let node = opmeter_summary_node {
             struct_size: 0,
             name: opmeter_str::borrowing(node.name.as_bytes()),
