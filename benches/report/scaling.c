@@ -28,10 +28,10 @@ static opmeter_context *recorded(int ops) {
     return context;
 }
 
-static int add_size(void *total, const char *bytes, size_t size) {
+static opmeter_status add_size(void *total, const char *bytes, size_t size) {
     (void)bytes;
     *(size_t *)total += size;
-    return 0;
+    return OPMETER_OK;
 }
 
 static double now_ms(void) {

@@ -41,7 +41,7 @@ static opmeter_context *context_with_clock(uint64_t *now) {
     opmeter_context *context;
     CHECK_OK(opmeter_context_new(&options, &context));
     unlink(PATH);
-    CHECK_OK(opmeter_context_set_checkpoint(context, PATH, NULL, SECOND));
+    CHECK_OK(opmeter_context_set_checkpoint(context, NULL, PATH, SECOND));
     return context;
 }
 
@@ -77,7 +77,7 @@ static void only_the_outermost_pass_is_a_boundary(void) {
 static void write_until_killed(int finished_runs) {
     opmeter_context *context;
     CHECK_OK(opmeter_context_new(NULL, &context));
-    CHECK_OK(opmeter_context_set_checkpoint(context, PATH, "capture", 1));
+    CHECK_OK(opmeter_context_set_checkpoint(context, "capture", PATH, 1));
     for (;;) {
         run_once(context);
         CHECK(write(finished_runs, "", 1) == 1);

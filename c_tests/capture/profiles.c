@@ -96,6 +96,10 @@ static void failures_name_their_cause_and_leave_the_output_alone(void) {
     options.threshold = 0;
     options.phase = 99;
     CHECK_EQ(opmeter_diff_new(with_null, 1, with_null, 1, &options, &diff), invalid);
+    options.phase = 0;
+    options.reserved = 1;
+    CHECK_EQ(opmeter_diff_new(with_null, 1, with_null, 1, &options, &diff), invalid);
+    CHECK_CONTAINS(opmeter_last_error(), "reserved");
     CHECK_EQ(opmeter_diff_new(with_null, 1, NULL, 0, NULL, &diff), invalid);
     CHECK(diff == NULL);
     opmeter_buffer_free(bytes);

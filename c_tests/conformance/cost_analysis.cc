@@ -109,7 +109,7 @@ void replay_cost_map(const Case& one) {
     opmeter_cost_map* read = nullptr;
     check(opmeter_cost_map_parse(bytes.data(), bytes.size(), 0, &read));
     const Owned<opmeter_cost_map> owned_read(read, opmeter_cost_map_free);
-    const size_t count = opmeter_cost_map_keys(read, 0, nullptr);
+    const size_t count = opmeter_cost_map_keys(read, nullptr, 0);
     expect_equal("the number of keys read", std::to_string(pairs.size()), std::to_string(count));
     for (const auto& [key, expected] : pairs) {
       uint64_t cost = 0;

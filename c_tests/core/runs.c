@@ -68,8 +68,8 @@ CASE(a_run_begun_while_stopped_still_gives_its_phase) {
 CASE(checkpoints_come_at_boundaries_and_at_most_once_an_interval) {
     const char *path = "checkpoint.json";
     remove(path);
-    CHECK_EQ(opmeter_context_set_checkpoint(context, "no/such/folder.json", NULL, 0), OPMETER_ERROR_IO);
-    CHECK_OK(opmeter_context_set_checkpoint(context, path, NULL, 1000));
+    CHECK_EQ(opmeter_context_set_checkpoint(context, NULL, "no/such/folder.json", 0), OPMETER_ERROR_IO);
+    CHECK_OK(opmeter_context_set_checkpoint(context, NULL, path, 1000));
     op_for(context, "ADD", 0, 1);
     CHECK(remove(path) != 0);
     run_once(context, NULL, OPMETER_PHASE_STEADY, 10);

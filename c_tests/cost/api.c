@@ -188,6 +188,37 @@ static void described_ops_reach_reports(void) {
     opmeter_module_free(module);
 }
 
+/* Op 0 has a key, and the others get the status in `data`. */
+static opmeter_status key_of_first(void *data, int64_t op, int64_t graph, opmeter_str name, int64_t *key) {
+    (void)graph, (void)name;
+    *key = 100 + op;
+    return op == 0 ? OPMETER_OK : *(opmeter_status *)data;
+}
+
+static void a_key_function_declines_or_fails(void) {
+    opmeter_context *context;
+    opmeter_profile *profile;
+    opmeter_cost_map *map;
+    CHECK_OK(opmeter_context_new(NULL, &context));
+    opmeter_event_add(context, "dot", OPMETER_EVENT_OP, 2000, 0, 0);
+    opmeter_event_add(context, "copy", OPMETER_EVENT_OP, 5000, 1, 0);
+    CHECK_OK(opmeter_context_snapshot(context, &profile));
+    CHECK_OK(opmeter_cost_map_new(0, &map));
+
+    opmeter_status answer = OPMETER_ERROR_IO;
+    CHECK_FAILS(opmeter_cost_map_add_profile(map, profile, NULL, key_of_first, &answer), OPMETER_ERROR_CALLBACK, "copy");
+    CHECK_EQ(opmeter_cost_map_keys(map, NULL, 0), 0);
+    answer = OPMETER_ERROR_NOT_FOUND;
+    CHECK_OK(opmeter_cost_map_add_profile(map, profile, NULL, key_of_first, &answer));
+    int64_t keys[2];
+    CHECK_EQ(opmeter_cost_map_keys(map, keys, 2), 1);
+    CHECK_EQ(keys[0], 100);
+
+    opmeter_cost_map_free(map);
+    opmeter_profile_free(profile);
+    opmeter_context_free(context);
+}
+
 static void bad_graphs_get_errors(void) {
     opmeter_shape small = matrix((int64_t[]){1, 1}), huge = matrix((int64_t[]){INT64_MAX, 2});
     opmeter_shape endless = {.elements = &endless, .element_count = 1};
@@ -223,7 +254,7 @@ static void cost_files(void) {
         uint64_t cost;
         CHECK_OK(opmeter_cost_map_write(map, encoding, NULL));
         CHECK_OK(opmeter_cost_map_read(NULL, 0, &read));
-        CHECK_EQ(opmeter_cost_map_keys(read, 2, keys), 1);
+        CHECK_EQ(opmeter_cost_map_keys(read, keys, 2), 1);
         CHECK_OK(opmeter_cost_map_get(read, keys[0], &cost));
         CHECK(keys[0] == INT64_MIN && cost == UINT64_MAX && opmeter_cost_map_unit_ns(read) == 0.4);
         opmeter_cost_map_free(read);
@@ -236,6 +267,7 @@ int main(void) {
     empty_and_unknown_extents();
     a_custom_call_in_a_loop();
     described_ops_reach_reports();
+    a_key_function_declines_or_fails();
     bad_graphs_get_errors();
     cost_files();
     return 0;

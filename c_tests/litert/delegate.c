@@ -70,11 +70,11 @@ typedef struct {
     char warning[200];
 } totals;
 
-static int keep_warning(void *data, const char *bytes, size_t size) {
+static opmeter_status keep_warning(void *data, const char *bytes, size_t size) {
     char *text = strndup(bytes, size), *found = strstr(text, "litert_warning_1");
     if (found) snprintf(((totals *)data)->warning, sizeof((totals *)data)->warning, "%s", found);
     free(text);
-    return 0;
+    return OPMETER_OK;
 }
 
 static totals count(void) {

@@ -22,15 +22,15 @@ typedef struct {
     size_t size;
 } sink;
 
-static int collect(void *user_data, const char *bytes, size_t size) {
+static opmeter_status collect(void *user_data, const char *bytes, size_t size) {
     sink *out = user_data;
     CHECK(out->size + size < sizeof out->bytes);
     memcpy(out->bytes + out->size, bytes, size);
     out->bytes[out->size += size] = '\0';
-    return 0;
+    return OPMETER_OK;
 }
 
-static int refuse(void *calls, const char *bytes, size_t size) {
+static opmeter_status refuse(void *calls, const char *bytes, size_t size) {
     (void)bytes, (void)size;
     ++*(int *)calls;
     return 42;
@@ -72,6 +72,8 @@ static void options_choose_the_rows(void) {
     CHECK(!strstr(REPORT("csv", .has_graph = 1, .graph = 0), "MATMUL"));
     CHECK(!strstr(REPORT("csv", .filter = str("DENSE")), "WHILE"));
     CHECK(!strstr(REPORT("csv", .kinds = OPMETER_EVENT_PASS), "WHILE"));
+    CHECK_CONTAINS(REPORT("csv", .kinds = ~OPMETER_EVENT_PASS), "WHILE");
+    CHECK(!strstr(REPORT("csv", .kinds = ~OPMETER_EVENT_PASS), "inline"));
     CHECK(!strstr(REPORT("csv", .model = str("")), "WHILE"));
     CHECK_CONTAINS(REPORT("csv", .model = str("")), "inline");
     CHECK(strchr(REPORT("text", .color = 1), '\033') && !strchr(REPORT("text", 0), '\033'));

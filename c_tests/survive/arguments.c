@@ -1,6 +1,7 @@
 /* Calls every function with good arguments, then with each one spoiled. arguments.py writes the calls. */
 #include "check.h"
 
+typedef struct TfLiteDelegate TfLiteDelegate;
 typedef struct TfLiteTelemetryProfilerStruct TfLiteTelemetryProfilerStruct;
 
 enum { SLOTS = 3 };
@@ -29,9 +30,9 @@ static struct {
     TfLiteDelegate *tflite_delegate;
 } f;
 
-static int discard(void *data, const char *bytes, size_t size) {
+static opmeter_status discard(void *data, const char *bytes, size_t size) {
     (void)data, (void)bytes, (void)size;
-    return 0;
+    return OPMETER_OK;
 }
 
 static opmeter_status visit(void *data, int64_t op_index, int64_t graph_index, const opmeter_module_op *op,

@@ -90,8 +90,8 @@ static void expect_only(const char *path, const char *present, const char *absen
 static void a_child_writes_files_of_its_own(void) {
     unlink("output.csv");
     shared = real_context(0);
-    CHECK_OK(opmeter_context_set_output(shared, "output.csv", NULL));
-    CHECK_OK(opmeter_context_set_checkpoint(shared, "checkpoint.csv", NULL, 0));
+    CHECK_OK(opmeter_context_set_output(shared, NULL, "output.csv"));
+    CHECK_OK(opmeter_context_set_checkpoint(shared, NULL, "checkpoint.csv", 0));
     run_of(shared, "IN_PARENT");
     opmeter_span across = opmeter_event_begin(shared, "across", OPMETER_EVENT_DEFAULT, -1, -1);
     pid_t child = start_child();

@@ -23,7 +23,7 @@ __attribute__((constructor)) static void before_main(void) {
     atexit(check_last_of_all);
     global = real_context(0);
     atexit(record_at_exit);
-    CHECK_OK(opmeter_context_set_output(global, "at_exit.csv", NULL));
+    CHECK_OK(opmeter_context_set_output(global, NULL, "at_exit.csv"));
     op(global, "constructor", 1);
 }
 
@@ -125,7 +125,7 @@ static void two_copies_of_the_library(const char *copy) {
     CHECK_EQ(opmeter_context_snapshot(theirs, &profile), OPMETER_ERROR_INVALID_ARGUMENT);
     CHECK_CONTAINS(opmeter_last_error(), "another copy");
     unlink("theirs.csv");
-    CHECK_EQ(other->context_set_output(theirs, "theirs.csv", NULL), OPMETER_OK);
+    CHECK_EQ(other->context_set_output(theirs, NULL, "theirs.csv"), OPMETER_OK);
     opmeter_context_free(theirs);
     CHECK_CONTAINS(text_of("theirs.csv"), "FORWARDED");
     other->context_free(ours);

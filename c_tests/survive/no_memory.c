@@ -82,7 +82,7 @@ static int survives(void (*record)(opmeter_context *, opmeter_event_id), long fi
 static void skip_a_checkpoint(void) {
     opmeter_context *context = real_context(0);
     opmeter_span run = opmeter_run_begin(context, NULL, OPMETER_PHASE_STEADY);
-    CHECK_OK(opmeter_context_set_checkpoint(context, "checkpoint.opm", NULL, 0));
+    CHECK_OK(opmeter_context_set_checkpoint(context, NULL, "checkpoint.opm", 0));
     allocations = 0, first_failure = 1, last_failure = 1L << 30;
     opmeter_run_end(context, run);
     last_failure = 0;

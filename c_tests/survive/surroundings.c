@@ -65,7 +65,7 @@ CASE(a_clock_steps_back) {
 CASE(a_full_disk_keeps_the_old_file) {
     end_a_run(context);
     CHECK_OK(opmeter_profile_write(look_at(context), NULL, NULL, "kept.csv"));
-    CHECK_OK(opmeter_context_set_checkpoint(context, "kept.csv", "json", 0));
+    CHECK_OK(opmeter_context_set_checkpoint(context, "json", "kept.csv", 0));
     int leftovers = temporary_files();
     disk = IS_FULL;
     end_a_run(context);
@@ -82,7 +82,7 @@ CASE(a_full_disk_keeps_the_old_file) {
 CASE(a_failure_at_the_end_is_printed) {
     (void)context;
     opmeter_context *doomed = real_context(0);
-    CHECK_OK(opmeter_context_set_output(doomed, "/dev/full", "text"));
+    CHECK_OK(opmeter_context_set_output(doomed, "text", "/dev/full"));
     end_a_run(doomed);
     int saved = redirect_stderr();
     opmeter_context_free(doomed);
@@ -116,15 +116,15 @@ CASE(a_read_only_folder) {
     end_a_run(context);
     CHECK_EQ(opmeter_profile_write(look_at(context), NULL, NULL, "out.csv"), OPMETER_ERROR_IO);
     CHECK_CONTAINS(opmeter_last_error(), "out.csv: Permission denied");
-    CHECK_EQ(opmeter_context_set_output(context, "out.csv", NULL), OPMETER_ERROR_IO);
-    CHECK_EQ(opmeter_context_set_checkpoint(context, "out.csv", NULL, 0), OPMETER_ERROR_IO);
+    CHECK_EQ(opmeter_context_set_output(context, NULL, "out.csv"), OPMETER_ERROR_IO);
+    CHECK_EQ(opmeter_context_set_checkpoint(context, NULL, "out.csv", 0), OPMETER_ERROR_IO);
     CHECK_EQ(seteuid(getuid()), 0);
     _exit(0);
 }
 
 /* Rust's standard library panics if `write` claims more bytes than it was given. */
 CASE(a_panic_becomes_a_status_and_prints_nothing) {
-    CHECK_OK(opmeter_context_set_checkpoint(context, "panic.csv", NULL, 0));
+    CHECK_OK(opmeter_context_set_checkpoint(context, NULL, "panic.csv", 0));
     look_at(context);
     int saved = redirect_stderr();
     disk = OVERSTATES;

@@ -9,7 +9,7 @@ void tflite_plugin_destroy_delegate(void *delegate) { destroyed = delegate == &v
 int main(void) {
     /* This pulls in the part of the archive that has opmeter's pair. */
     opmeter_context *context;
-    TfLiteDelegate *delegate;
+    struct TfLiteDelegate *delegate;
     CHECK_OK(opmeter_context_new(NULL, &context));
     CHECK_OK(opmeter_tflite_delegate_new(context, NULL, &delegate));
     opmeter_tflite_delegate_free(delegate);

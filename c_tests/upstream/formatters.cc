@@ -230,7 +230,7 @@ void expect_failure(const opmeter_formatter* formatter, const char* message) {
   CHECK(std::string(std::istreambuf_iterator<char>(old), {}) == "old");
   CHECK_EQ(std::distance(std::filesystem::directory_iterator("out"), {}), 1);
 
-  const auto never = [](void*, const char*, size_t) -> int { FAIL("%s", "a part was written"); };
+  const auto never = [](void*, const char*, size_t) -> opmeter_status { FAIL("%s", "a part was written"); };
   CHECK_EQ(opmeter_profile_write_callback(profile, "tflite", &options, never, nullptr),
            OPMETER_ERROR_CALLBACK);
 }

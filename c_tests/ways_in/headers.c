@@ -8,6 +8,10 @@
 #include <opmeter/inline.h>
 #include <opmeter/loader.h>
 
+/* As in TFLite's headers. C99 allows each typedef only once. */
+typedef struct TfLiteDelegate TfLiteDelegate;
+typedef struct TfLiteTelemetryProfilerStruct TfLiteTelemetryProfilerStruct;
+
 opmeter_str use_every_macro(opmeter_context *context) {
     opmeter_span run = OPMETER_RUN_BEGIN(context, "model", OPMETER_PHASE_STEADY);
     opmeter_span by_name = OPMETER_BEGIN(context, "ADD", OPMETER_EVENT_OP, 0, 0);

@@ -3,10 +3,10 @@
 
 #include "check.h"
 
-static int append(void *report, const char *bytes, size_t size) {
+static opmeter_status append(void *report, const char *bytes, size_t size) {
     CHECK(strlen(report) + size < 8192);
     strncat(report, bytes, size);
-    return 0;
+    return OPMETER_OK;
 }
 
 /* The same code either way, with no checks of its own. */

@@ -76,7 +76,7 @@ static void record(const char *path) {
     check(opmeter_cost_map_new(1 /* ns */, &costs));
     check(opmeter_cost_map_add_profile(costs, profile, NULL, key_of, NULL));
     check(opmeter_cost_map_write(costs, OPMETER_COST_MAP_TEXT, path));
-    printf("saved the costs of %zu ops\n", opmeter_cost_map_keys(costs, 0, NULL));
+    printf("saved the costs of %zu ops\n", opmeter_cost_map_keys(costs, NULL, 0));
     opmeter_cost_map_free(costs);
     opmeter_profile_free(profile);
     opmeter_context_free(context);

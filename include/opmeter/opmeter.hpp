@@ -58,17 +58,17 @@ class Profile {
   }
 
  private:
-  static int append(void* report, const char* bytes, size_t size) noexcept {
+  static opmeter_status append(void* report, const char* bytes, size_t size) noexcept {
 #ifdef __cpp_exceptions
     try {
       static_cast<std::string*>(report)->append(bytes, size);
     } catch (...) {
-      return 1;
+      return OPMETER_ERROR_LIMIT;
     }
 #else
     static_cast<std::string*>(report)->append(bytes, size);
 #endif
-    return 0;
+    return OPMETER_OK;
   }
 
   std::unique_ptr<opmeter_profile, void (*)(opmeter_profile*)> profile_;
@@ -108,10 +108,10 @@ class ContextRef {
   }
 
   Status set_output(const char* path, const char* format_name = nullptr) const {
-    return check(api()->context_set_output(context_, path, format_name));
+    return check(api()->context_set_output(context_, format_name, path));
   }
   Status set_checkpoint(const char* path, const char* format_name, uint64_t interval_ns) const {
-    return check(api()->context_set_checkpoint(context_, path, format_name, interval_ns));
+    return check(api()->context_set_checkpoint(context_, format_name, path, interval_ns));
   }
   Status set_label(Text key, Text value) const {
     return check(api()->context_set_label(context_, key.str().c_str(), value.str().c_str()));

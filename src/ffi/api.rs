@@ -21,7 +21,8 @@ use super::thread::*;
 pub const OPMETER_API_VERSION: u32 = 1;
 
 /// The functions that a host or a delegate needs to record and report, each without its prefix.
-/// None is NULL. Use an object only with the table that made it.
+/// None is NULL. Use an object only with the table that made it; a context starts with its own, which
+/// opmeter_api_of in <opmeter/loader.h> gives.
 #[repr(C)]
 pub struct opmeter_api {
     /// The size of this struct in the library's version.

@@ -11,7 +11,7 @@ use std::path::Path;
 use std::ptr;
 
 use crate::error::{Error, Result};
-use crate::profile::Name;
+use crate::profile::{Kind, Name};
 
 /// Far above any struct that we will have, and far below most uninitialized values.
 const LARGEST_STRUCT: usize = 4096;
@@ -61,6 +61,14 @@ fn wrong_array(what: &str, is_null: bool, count: usize) -> Error {
     } else {
         Error::InvalidArgument(format!("{what} has the impossible length {count}"))
     }
+}
+
+/// A mask of kinds, where 0 is all. Other bits may be set beside a kind's, as they are in `~KIND`.
+pub(crate) fn kinds(mask: u32, what: &str) -> Result<u32> {
+    if mask == 0 || (0..u32::BITS).any(|bit| Kind::from_bits(mask & 1 << bit).is_some()) {
+        return Ok(mask);
+    }
+    Err(Error::InvalidArgument(format!("{what} has only the unknown kind {mask}")))
 }
 
 /// The entry that the caller asked for by its position.

@@ -61,7 +61,7 @@ pub struct opmeter_context_options {
     pub clock: u32,
     /// If not NULL, the clock to use instead.
     pub now_ns: opmeter_clock_fn,
-    /// Passed to `now_ns`.
+    /// The `user_data` of `now_ns`.
     pub clock_data: *mut c_void,
     /// If not 0, nothing is recorded until opmeter_context_start.
     pub start_stopped: u32,
@@ -154,8 +154,8 @@ macro_rules! record {
 }
 pub(crate) use record;
 
-/// Makes a context, which is already recording. `options` may be NULL. The caller releases it with
-/// opmeter_context_free.
+/// Makes a context, which by default is already recording. `options` may be NULL. The caller releases
+/// it with opmeter_context_free.
 ///
 /// In a forked child, a context starts again with nothing measured, and works as before.
 #[unsafe(no_mangle)]
@@ -200,8 +200,8 @@ pub unsafe extern "C" fn opmeter_context_stop(context: *mut opmeter_context) {
 }
 
 /// Forgets everything that was measured, and leaves out the spans that are open. Ids, descriptions,
-/// labels, settings and listeners stay, and so does the memory that they and the rows took. It
-/// neither starts nor stops recording. A recording call.
+/// labels, peaks, settings, listeners and outputs stay, and so does the memory that they and the rows
+/// took. It neither starts nor stops recording. A recording call.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn opmeter_context_reset(context: *mut opmeter_context) {
     record!(context_reset(context), |recorder| recorder.reset())
@@ -223,28 +223,28 @@ pub unsafe extern "C" fn opmeter_context_snapshot(
     })
 }
 
-unsafe fn output(path: *const c_char, format: *const c_char) -> Result<Output> {
+unsafe fn output(format: *const c_char, path: *const c_char) -> Result<Output> {
     // SAFETY: each is null or a C string, by the caller's contract.
     unsafe { Output::new(args::optional_path(path), args::format_name(format).as_deref()) }
 }
 
 /// Has a report written when the context is freed, or at exit if it never is. A failure then is
-/// printed on standard error; a path that cannot be written fails now.
+/// printed on standard error; a path that cannot be written fails now. A second call replaces the first.
 ///
-/// `%p` in the path is the process id. A forked child of a path without one puts its id before the
-/// extension, and so never replaces its parent's file. With a NULL `format` the extension decides.
-/// With a NULL `path` the variables OPMETER_OUTPUT and OPMETER_FORMAT apply, and without those
-/// "text" goes to standard error.
+/// `format` and `path` are as for opmeter_profile_write, and `%p` in the path is the process id. A
+/// forked child of a path without one puts its id before the extension, and so never replaces its
+/// parent's file. With a NULL `path` the variables OPMETER_OUTPUT and, for a NULL `format`,
+/// OPMETER_FORMAT apply; without those, "text" goes to standard error.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn opmeter_context_set_output(
     context: *mut opmeter_context,
-    path: *const c_char,
     format: *const c_char,
+    path: *const c_char,
 ) -> opmeter_status {
     // SAFETY: the header's contract for pointers.
     guard(|| unsafe {
         let recorder = recorder(context)?;
-        output(path, format).map(|output| output.write_at_end(recorder))
+        output(format, path).map(|output| output.write_at_end(recorder))
     })
 }
 
@@ -252,12 +252,12 @@ pub unsafe extern "C" fn opmeter_context_set_output(
 /// so that a killed process leaves a whole, recent file. The thread that ends the run writes it.
 /// A failure then is counted as a loss; a path that cannot be written fails now.
 ///
-/// `path` and `format` are as for opmeter_context_set_output, but a NULL `path` turns checkpoints off.
+/// `format` and `path` are as for opmeter_context_set_output, but a NULL `path` turns checkpoints off.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn opmeter_context_set_checkpoint(
     context: *mut opmeter_context,
-    path: *const c_char,
     format: *const c_char,
+    path: *const c_char,
     interval_ns: u64,
 ) -> opmeter_status {
     // SAFETY: the header's contract for pointers.
@@ -267,6 +267,6 @@ pub unsafe extern "C" fn opmeter_context_set_checkpoint(
             recorder.set_checkpoint(None, 0);
             return Ok(());
         }
-        output(path, format).map(|output| output.write_checkpoints(recorder, interval_ns))
+        output(format, path).map(|output| output.write_checkpoints(recorder, interval_ns))
     })
 }

@@ -13,13 +13,13 @@ use super::string::{opmeter_pair, opmeter_str, read_pairs};
 use crate::error::{Error, Result};
 use crate::profile::{Cost, GraphKey, Name, OpInfo, given_index};
 
-/// A graph's name.
+/// What reports show about a graph.
 #[repr(C)]
 #[derive(Clone, Copy)]
 pub struct opmeter_graph_info {
     /// `sizeof(opmeter_graph_info)`.
     pub struct_size: usize,
-    /// As given to opmeter_run_begin.
+    /// As given to opmeter_run_begin. A host that names no model leaves it zero.
     pub model: opmeter_str,
     /// As given to the event calls.
     pub graph_index: i64,
@@ -32,13 +32,13 @@ pub struct opmeter_graph_info {
 // SAFETY: `repr(C)`, size first, valid as zeros, and its last field ends it.
 unsafe impl Growable for opmeter_graph_info {}
 
-/// What reports show about an op. All but the first four fields are optional.
+/// What reports show about an op. `model` and the two indices say which op; the rest is optional.
 #[repr(C)]
 #[derive(Clone, Copy)]
 pub struct opmeter_op_info {
     /// `sizeof(opmeter_op_info)`.
     pub struct_size: usize,
-    /// As given to opmeter_run_begin.
+    /// As given to opmeter_run_begin. A host that names no model leaves it zero.
     pub model: opmeter_str,
     /// As given to the event calls.
     pub graph_index: i64,

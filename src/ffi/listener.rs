@@ -6,8 +6,6 @@ use super::args::{self, Growable};
 use super::context::{opmeter_context, recorder};
 use super::status::{guard, opmeter_status};
 use super::string::{opmeter_pair, opmeter_str};
-use crate::error::Error;
-use crate::profile::Kind;
 use crate::record::{Heard, Listener, SettingsReport};
 
 /// Stands for a listener of one context. Never 0, and never used twice.
@@ -22,7 +20,7 @@ pub struct opmeter_event {
     pub name: opmeter_str,
     /// As the host gave it; -1 where the call has none.
     pub op_index: i64,
-    /// As the host gave it.
+    /// As the host gave it; where the call has none, 0 for a status, as in TFLite, and otherwise -1.
     pub graph_index: i64,
     /// An OPMETER_EVENT_ value.
     pub kind: u32,
@@ -44,7 +42,7 @@ pub struct opmeter_settings {
 }
 
 /// Callbacks that get events as they happen, on the thread that records them, so they must be
-/// thread-safe. Any may be NULL. They must not throw or jump out.
+/// thread-safe. Any may be NULL.
 ///
 /// They may call the library, but not free the context. Events that they cause are recorded, but
 /// not passed to listeners.
@@ -55,7 +53,7 @@ pub struct opmeter_listener {
     pub struct_size: usize,
     /// Passed to every callback.
     pub user_data: *mut c_void,
-    /// The OPMETER_EVENT_ kinds to hear, or-ed together; 0 for all.
+    /// A mask of the OPMETER_EVENT_ kinds to hear; 0 for all.
     pub kinds: u32,
     /// A span, pass or run is about to begin. Returns any value, which `on_end` gets.
     pub on_begin: Option<unsafe extern "C" fn(user_data: *mut c_void, event: *const opmeter_event) -> u64>,
@@ -162,8 +160,9 @@ impl Drop for Callbacks {
     }
 }
 
-/// Adds a listener, after those already there. The struct is copied. `out` may be NULL if it is
-/// never to be removed. On failure the finalizer is not called.
+/// Adds a listener, after those already there. The struct is copied; its callbacks and `user_data`
+/// must last until it is finalized. `out` may be NULL if it is never to be removed. On failure the
+/// finalizer is not called.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn opmeter_context_add_listener(
     context: *mut opmeter_context,
@@ -173,12 +172,10 @@ pub unsafe extern "C" fn opmeter_context_add_listener(
     // SAFETY: the header's contract for pointers.
     guard(|| unsafe {
         let (recorder, listener) = (recorder(context)?, args::read_struct(listener, "listener")?);
-        let kinds = if listener.kinds == 0 { u32::MAX } else { listener.kinds };
-        if !(0..u32::BITS).any(|bit| Kind::from_bits(kinds & 1 << bit).is_some()) {
-            return Err(Error::InvalidArgument(format!(
-                "the listener's kinds, {kinds:#x}, hold no OPMETER_EVENT_ value"
-            )));
-        }
+        let kinds = match args::kinds(listener.kinds, "listener")? {
+            0 => u32::MAX,
+            kinds => kinds,
+        };
         args::write_optional(out, recorder.add_listener(kinds, Box::new(Callbacks(listener))));
         Ok(())
     })

@@ -10,24 +10,25 @@ use crate::platform::ThreadMessage;
 /// The outcome of a call: OPMETER_OK or an OPMETER_ERROR_ value. Later versions may add errors.
 pub type opmeter_status = u32;
 
-/// Success.
-pub const OPMETER_OK: opmeter_status = 0;
+// Typed as `u32`, or cbindgen would put them after every struct.
+/// As an opmeter_status: success.
+pub const OPMETER_OK: u32 = 0;
 /// A null pointer, an unknown enum value, a wrong struct size or the like.
-pub const OPMETER_ERROR_INVALID_ARGUMENT: opmeter_status = 1;
+pub const OPMETER_ERROR_INVALID_ARGUMENT: u32 = 1;
 /// What was asked for is not there.
-pub const OPMETER_ERROR_NOT_FOUND: opmeter_status = 2;
+pub const OPMETER_ERROR_NOT_FOUND: u32 = 2;
 /// A file or text is damaged, or is not what it claims to be.
-pub const OPMETER_ERROR_INVALID_DATA: opmeter_status = 3;
+pub const OPMETER_ERROR_INVALID_DATA: u32 = 3;
 /// The input is well formed, but this version or this machine cannot handle it.
-pub const OPMETER_ERROR_UNSUPPORTED: opmeter_status = 4;
+pub const OPMETER_ERROR_UNSUPPORTED: u32 = 4;
 /// A size, nesting or memory limit was reached.
-pub const OPMETER_ERROR_LIMIT: opmeter_status = 5;
+pub const OPMETER_ERROR_LIMIT: u32 = 5;
 /// One of the host's callbacks reported a failure.
-pub const OPMETER_ERROR_CALLBACK: opmeter_status = 6;
+pub const OPMETER_ERROR_CALLBACK: u32 = 6;
 /// The operating system refused a read or a write.
-pub const OPMETER_ERROR_IO: opmeter_status = 7;
+pub const OPMETER_ERROR_IO: u32 = 7;
 /// A bug in opmeter. The host can carry on.
-pub const OPMETER_ERROR_INTERNAL: opmeter_status = 8;
+pub const OPMETER_ERROR_INTERNAL: u32 = 8;
 
 static LAST_ERROR: ThreadMessage = ThreadMessage::new();
 

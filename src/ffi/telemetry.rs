@@ -49,8 +49,8 @@ pub const OPMETER_CODE_CANCELLED: u32 = 8;
 /// An output's shape is not known before the run.
 pub const OPMETER_CODE_OUTPUT_SHAPE_NOT_KNOWN: u32 = 9;
 
-/// Counts a status of the interpreter. For a name with a length, this call and the next three are
-/// opmeter_event_add_n with a telemetry kind and a status word.
+/// Counts a status of the interpreter: an OPMETER_CODE_ value, not an opmeter_status. For a name with
+/// a length, this call and the next three are opmeter_event_add_n with a telemetry kind and a status word.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn opmeter_telemetry_report_event(
     context: *mut opmeter_context,

@@ -14,7 +14,7 @@ pub struct opmeter_thread {
 
 /// The calling thread's handle, which lasts until the context is freed. On another thread it is
 /// slower but still right. NULL for a NULL context, for one that another copy of the library made,
-/// and if there is no memory; the calls below then do nothing.
+/// and if there is no memory; the `opmeter_thread_` calls then do nothing.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn opmeter_context_thread(context: *mut opmeter_context) -> *mut opmeter_thread {
     // SAFETY: the header's contract for pointers.

@@ -33,6 +33,7 @@ extern size_t count;
 void run_generated_code(int64_t *cycles);
 extern struct TfLiteInterpreterOptions *options;
 extern struct TfLiteInterpreter *interpreter;
+typedef struct TfLiteDelegate TfLiteDelegate;
 extern TfLiteDelegate *xnnpack;
 void TfLiteInterpreterOptionsAddDelegate(struct TfLiteInterpreterOptions *, TfLiteDelegate *);
 void TfLiteInterpreterOptionsSetTelemetryProfiler(struct TfLiteInterpreterOptions *,

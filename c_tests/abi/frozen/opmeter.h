@@ -5,23 +5,32 @@
  *
  * These rules hold for every function unless its comment says otherwise.
  *
- * Objects    are opaque, made by a `_new` call and released by the matching `_free`. Freeing NULL
- *            does nothing. Nothing may use an object during or after its `_free`.
+ * Objects    are opaque. One that a call gives through `out` is the caller's, to release with the
+ *            `_free` of its type, and nothing may use it from then on. Freeing NULL does nothing.
+ * Pointers   must not be NULL, but for `options`, `user_data` and an empty array. What they point to
+ *            stays the caller's, and is not needed after the call.
  * Threads    Any function may be called from any thread at any time, but not from a signal handler.
  * Recording  calls return no error and do nothing for a NULL context. Span 0 means "not recorded",
  *            and ending it does nothing. Misuse and loss are counted by cause and shown in reports.
- * Other      calls return an opmeter_status, where 0 is success. On failure they leave their outputs
- *            untouched, and opmeter_last_error() names the cause.
- * Strings    are copied and may hold any bytes. An argument is NUL-terminated; where a name is
- *            recorded, an `_n` twin takes a length. A struct field is an opmeter_str.
+ * Other      calls that can fail return an opmeter_status, where 0 is success. On failure they leave
+ *            their outputs untouched, and opmeter_last_error() names the cause.
+ * Strings    are copied and may hold any bytes. An argument is NUL-terminated, and the calls for
+ *            events, runs and passes have an `_n` twin with a length. A field is an opmeter_str.
  * Structs    that start with `struct_size` can grow: zero one, set `struct_size` to its sizeof, and
  *            fill in what you need. A field left 0 has its default. Older (smaller) and newer
- *            (larger) sizes both work.
- * Callbacks  get the `user_data` that came with them as their first argument.
+ *            (larger) sizes both work. Fields past the size are not read, so with a size of 0, no
+ *            option takes effect. A struct for the library to fill in needs its size too.
+ * Callbacks  get the `user_data` that came with them first, and must not throw or jump out. One that
+ *            can fail returns an opmeter_status, and its failure is OPMETER_ERROR_CALLBACK.
  * Enums      are plain integers and are checked.
- * Indices    of ops and graphs are negative for "none". A call that takes both takes the op's first.
+ * Order      An op's index comes before its graph's, an array before its length, and a format before
+ *            its path. A negative index means "none".
  * Durations  are nanoseconds, unless their name says otherwise. A figure that was not measured is
  *            marked absent, by a `given` mask, a `has_` field or a count; it is never given as 0 or -1.
+ * Memory     for recording grows with distinct ops and live threads, never with events, and stops at
+ *            the context's budget.
+ * Copies     of the library can share a process. Recording calls and opmeter_context_free take a
+ *            context of any copy. For all else, use the copy that made the object: see opmeter_api.
  * The host   is left alone: the library starts no thread, sets no signal handler, opens no socket,
  *            prints nothing unless asked, and lets no panic out.
  */
@@ -32,8 +41,54 @@
 #include <stddef.h>
 #include <stdint.h>
 
-/* TFLite's own type. It is only named here, so TFLite's headers can be included too. */
+/* TFLite's own types. They are only named here, so TFLite's headers can be included too. */
+struct TfLiteDelegate;
 struct TfLiteTelemetryProfilerStruct;
+
+/**
+ * As an opmeter_status: success.
+ */
+#define OPMETER_OK 0
+
+/**
+ * A null pointer, an unknown enum value, a wrong struct size or the like.
+ */
+#define OPMETER_ERROR_INVALID_ARGUMENT 1
+
+/**
+ * What was asked for is not there.
+ */
+#define OPMETER_ERROR_NOT_FOUND 2
+
+/**
+ * A file or text is damaged, or is not what it claims to be.
+ */
+#define OPMETER_ERROR_INVALID_DATA 3
+
+/**
+ * The input is well formed, but this version or this machine cannot handle it.
+ */
+#define OPMETER_ERROR_UNSUPPORTED 4
+
+/**
+ * A size, nesting or memory limit was reached.
+ */
+#define OPMETER_ERROR_LIMIT 5
+
+/**
+ * One of the host's callbacks reported a failure.
+ */
+#define OPMETER_ERROR_CALLBACK 6
+
+/**
+ * The operating system refused a read or a write.
+ */
+#define OPMETER_ERROR_IO 7
+
+/**
+ * A bug in opmeter. The host can carry on.
+ */
+#define OPMETER_ERROR_INTERNAL 8
 
 /**
  * A full timeline drops its oldest events.
@@ -522,11 +577,6 @@ struct TfLiteTelemetryProfilerStruct;
 #define OPMETER_API_VERSION 1
 
 /**
- * TFLite's own type. Its headers declare it in the same way, so they may come before or after.
- */
-typedef struct TfLiteDelegate TfLiteDelegate;
-
-/**
  * Cost models with their settings and the host's cost functions, and the results of their last run.
  */
 typedef struct opmeter_analysis opmeter_analysis;
@@ -622,7 +672,7 @@ typedef struct opmeter_context_options {
    */
   opmeter_clock_fn now_ns;
   /**
-   * Passed to `now_ns`.
+   * The `user_data` of `now_ns`.
    */
   void *clock_data;
   /**
@@ -723,7 +773,7 @@ typedef struct opmeter_event {
    */
   int64_t op_index;
   /**
-   * As the host gave it.
+   * As the host gave it; where the call has none, 0 for a status, as in TFLite, and otherwise -1.
    */
   int64_t graph_index;
   /**
@@ -760,7 +810,7 @@ typedef struct opmeter_settings {
 
 /**
  * Callbacks that get events as they happen, on the thread that records them, so they must be
- * thread-safe. Any may be NULL. They must not throw or jump out.
+ * thread-safe. Any may be NULL.
  *
  * They may call the library, but not free the context. Events that they cause are recorded, but
  * not passed to listeners.
@@ -775,7 +825,7 @@ typedef struct opmeter_listener {
    */
   void *user_data;
   /**
-   * The OPMETER_EVENT_ kinds to hear, or-ed together; 0 for all.
+   * A mask of the OPMETER_EVENT_ kinds to hear; 0 for all.
    */
   uint32_t kinds;
   /**
@@ -814,7 +864,7 @@ typedef struct opmeter_listener {
 typedef uint64_t opmeter_listener_id;
 
 /**
- * A graph's name.
+ * What reports show about a graph.
  */
 typedef struct opmeter_graph_info {
   /**
@@ -822,7 +872,7 @@ typedef struct opmeter_graph_info {
    */
   size_t struct_size;
   /**
-   * As given to opmeter_run_begin.
+   * As given to opmeter_run_begin. A host that names no model leaves it zero.
    */
   struct opmeter_str model;
   /**
@@ -866,7 +916,7 @@ typedef struct opmeter_shape {
 } opmeter_shape;
 
 /**
- * What reports show about an op. All but the first four fields are optional.
+ * What reports show about an op. `model` and the two indices say which op; the rest is optional.
  */
 typedef struct opmeter_op_info {
   /**
@@ -874,7 +924,7 @@ typedef struct opmeter_op_info {
    */
   size_t struct_size;
   /**
-   * As given to opmeter_run_begin.
+   * As given to opmeter_run_begin. A host that names no model leaves it zero.
    */
   struct opmeter_str model;
   /**
@@ -1059,8 +1109,7 @@ typedef struct opmeter_summary_options {
  * format options, it stands in for the built-in one of the `tflite` formats; others ignore it.
  *
  * The callbacks run on the calling thread before that call returns, and may call the library. One
- * that is NULL keeps the built-in behaviour. One that returns anything but 0 fails the call with
- * OPMETER_ERROR_CALLBACK, and nothing is written. None may throw or jump out.
+ * that is NULL keeps the built-in behaviour. If one fails, nothing is written.
  */
 typedef struct opmeter_formatter {
   /**
@@ -1089,7 +1138,8 @@ typedef struct opmeter_formatter {
 
 /**
  * What a report shows. Filters apply before grouping and leave shares and totals as they are.
- * Nothing in it is kept after the call that takes it.
+ * "text", "short", "csv", "json" and "html" sort, group and limit their rows. The exports take the
+ * filters. Upstream's layouts take `model`, and "xla-profile" `graph` too. "capture" keeps everything.
  */
 typedef struct opmeter_format_options {
   /**
@@ -1109,7 +1159,7 @@ typedef struct opmeter_format_options {
    */
   size_t limit;
   /**
-   * The OPMETER_PHASE_ value whose rows `text`, `short` and `csv` list.
+   * The OPMETER_PHASE_ value to show, in a format that shows one phase at a time.
    */
   uint32_t phase;
   /**
@@ -1148,10 +1198,10 @@ typedef struct opmeter_format_options {
 } opmeter_format_options;
 
 /**
- * Takes the next `size` bytes of a report, which last only for the call. Returns 0 to go on, or
- * anything else to stop with OPMETER_ERROR_CALLBACK.
+ * Takes the next `size` bytes of a report, which last only for the call. It takes all of them or
+ * fails, so it returns a status and not a count: OPMETER_OK to go on.
  */
-typedef int (*opmeter_write_fn)(void *user_data, const char *bytes, size_t size);
+typedef opmeter_status (*opmeter_write_fn)(void *user_data, const char *bytes, size_t size);
 
 /**
  * What identifies a row, the same in every process. Its strings last until the profile is freed.
@@ -1250,7 +1300,7 @@ typedef struct opmeter_timing {
  */
 typedef struct opmeter_row {
   /**
-   * `sizeof(opmeter_row)`, set by the caller.
+   * `sizeof(opmeter_row)`.
    */
   size_t struct_size;
   /**
@@ -1320,7 +1370,7 @@ typedef struct opmeter_row {
  */
 typedef struct opmeter_run_entry {
   /**
-   * `sizeof(opmeter_run_entry)`, set by the caller.
+   * `sizeof(opmeter_run_entry)`.
    */
   size_t struct_size;
   /**
@@ -1354,7 +1404,7 @@ typedef struct opmeter_run_entry {
  */
 typedef struct opmeter_telemetry_entry {
   /**
-   * `sizeof(opmeter_telemetry_entry)`, set by the caller.
+   * `sizeof(opmeter_telemetry_entry)`.
    */
   size_t struct_size;
   /**
@@ -1392,7 +1442,7 @@ typedef struct opmeter_telemetry_entry {
  */
 typedef struct opmeter_setting_entry {
   /**
-   * `sizeof(opmeter_setting_entry)`, set by the caller.
+   * `sizeof(opmeter_setting_entry)`.
    */
   size_t struct_size;
   /**
@@ -1418,7 +1468,7 @@ typedef struct opmeter_setting_entry {
  */
 typedef struct opmeter_loss_entry {
   /**
-   * `sizeof(opmeter_loss_entry)`, set by the caller.
+   * `sizeof(opmeter_loss_entry)`.
    */
   size_t struct_size;
   /**
@@ -1436,7 +1486,7 @@ typedef struct opmeter_loss_entry {
  */
 typedef struct opmeter_timeline_entry {
   /**
-   * `sizeof(opmeter_timeline_entry)`, set by the caller.
+   * `sizeof(opmeter_timeline_entry)`.
    */
   size_t struct_size;
   /**
@@ -1482,7 +1532,7 @@ typedef struct opmeter_timeline_entry {
  */
 typedef struct opmeter_thread_entry {
   /**
-   * `sizeof(opmeter_thread_entry)`, set by the caller.
+   * `sizeof(opmeter_thread_entry)`.
    */
   size_t struct_size;
   /**
@@ -1661,7 +1711,7 @@ typedef struct opmeter_diff_options {
  */
 typedef struct opmeter_diff_summary {
   /**
-   * `sizeof(opmeter_diff_summary)`, set by the caller.
+   * `sizeof(opmeter_diff_summary)`.
    */
   size_t struct_size;
   /**
@@ -1696,7 +1746,7 @@ typedef struct opmeter_diff_summary {
  */
 typedef struct opmeter_change {
   /**
-   * `sizeof(opmeter_change)`, set by the caller.
+   * `sizeof(opmeter_change)`.
    */
   size_t struct_size;
   /**
@@ -1746,7 +1796,7 @@ typedef struct opmeter_change {
  */
 typedef struct opmeter_module_graph {
   /**
-   * The sizeof of this struct.
+   * `sizeof(opmeter_module_graph)`.
    */
   size_t struct_size;
   /**
@@ -1772,7 +1822,7 @@ typedef struct opmeter_module_graph {
  */
 typedef struct opmeter_module_op {
   /**
-   * The sizeof of this struct.
+   * `sizeof(opmeter_module_op)`.
    */
   size_t struct_size;
   /**
@@ -1855,8 +1905,8 @@ typedef opmeter_status (*opmeter_visit_fn)(void *user_data,
                                            const struct opmeter_module_graph *graph);
 
 /**
- * Gives the host's key for an op of a profile and returns OPMETER_OK. Any other status leaves the op
- * out. `name` is the op's name, or its type if it has none.
+ * Gives the host's key for an op of a profile and returns OPMETER_OK, or OPMETER_ERROR_NOT_FOUND to
+ * leave the op out. `name` is the op's name, or its type if it has none, and lasts only for the call.
  */
 typedef opmeter_status (*opmeter_key_fn)(void *user_data,
                                          int64_t op_index,
@@ -1869,7 +1919,7 @@ typedef opmeter_status (*opmeter_key_fn)(void *user_data,
  */
 typedef struct opmeter_analysis_options {
   /**
-   * The sizeof of this struct.
+   * `sizeof(opmeter_analysis_options)`.
    */
   size_t struct_size;
   /**
@@ -1885,11 +1935,11 @@ typedef struct opmeter_analysis_options {
    */
   double flops_per_second;
   /**
-   * Likewise.
+   * A second such rate.
    */
   double transcendentals_per_second;
   /**
-   * Likewise.
+   * A third such rate.
    */
   double bytes_per_second;
   /**
@@ -1920,7 +1970,7 @@ typedef opmeter_status (*opmeter_heuristic_fn)(void *user_data,
  */
 typedef struct opmeter_estimate {
   /**
-   * The sizeof of this struct.
+   * `sizeof(opmeter_estimate)`.
    */
   size_t struct_size;
   /**
@@ -1975,7 +2025,7 @@ typedef opmeter_status (*opmeter_analytic_fn)(void *user_data,
  */
 typedef struct opmeter_op_cost {
   /**
-   * The sizeof of this struct.
+   * `sizeof(opmeter_op_cost)`.
    */
   size_t struct_size;
   /**
@@ -2019,7 +2069,7 @@ typedef struct opmeter_op_cost {
  */
 typedef struct opmeter_counter_layout_info {
   /**
-   * The sizeof of this struct.
+   * `sizeof(opmeter_counter_layout_info)`.
    */
   size_t struct_size;
   /**
@@ -2053,7 +2103,7 @@ typedef struct opmeter_counter_layout_info {
  */
 typedef struct opmeter_peaks {
   /**
-   * The sizeof of this struct.
+   * `sizeof(opmeter_peaks)`.
    */
   size_t struct_size;
   /**
@@ -2072,7 +2122,8 @@ typedef struct opmeter_peaks {
 
 /**
  * The functions that a host or a delegate needs to record and report, each without its prefix.
- * None is NULL. Use an object only with the table that made it.
+ * None is NULL. Use an object only with the table that made it; a context starts with its own, which
+ * opmeter_api_of in <opmeter/loader.h> gives.
  */
 typedef struct opmeter_api {
   /**
@@ -2395,51 +2446,6 @@ typedef struct opmeter_context_prefix {
   const struct opmeter_api *api;
 } opmeter_context_prefix;
 
-/**
- * Success.
- */
-#define OPMETER_OK 0
-
-/**
- * A null pointer, an unknown enum value, a wrong struct size or the like.
- */
-#define OPMETER_ERROR_INVALID_ARGUMENT 1
-
-/**
- * What was asked for is not there.
- */
-#define OPMETER_ERROR_NOT_FOUND 2
-
-/**
- * A file or text is damaged, or is not what it claims to be.
- */
-#define OPMETER_ERROR_INVALID_DATA 3
-
-/**
- * The input is well formed, but this version or this machine cannot handle it.
- */
-#define OPMETER_ERROR_UNSUPPORTED 4
-
-/**
- * A size, nesting or memory limit was reached.
- */
-#define OPMETER_ERROR_LIMIT 5
-
-/**
- * One of the host's callbacks reported a failure.
- */
-#define OPMETER_ERROR_CALLBACK 6
-
-/**
- * The operating system refused a read or a write.
- */
-#define OPMETER_ERROR_IO 7
-
-/**
- * A bug in opmeter. The host can carry on.
- */
-#define OPMETER_ERROR_INTERNAL 8
-
 #ifdef __cplusplus
 extern "C" {
 #endif // __cplusplus
@@ -2456,8 +2462,8 @@ const char *opmeter_last_error(void);
 const char *opmeter_version(void);
 
 /**
- * Makes a context, which is already recording. `options` may be NULL. The caller releases it with
- * opmeter_context_free.
+ * Makes a context, which by default is already recording. `options` may be NULL. The caller releases
+ * it with opmeter_context_free.
  *
  * In a forked child, a context starts again with nothing measured, and works as before.
  */
@@ -2483,8 +2489,8 @@ void opmeter_context_stop(struct opmeter_context *context);
 
 /**
  * Forgets everything that was measured, and leaves out the spans that are open. Ids, descriptions,
- * labels, settings and listeners stay, and so does the memory that they and the rows took. It
- * neither starts nor stops recording. A recording call.
+ * labels, peaks, settings, listeners and outputs stay, and so does the memory that they and the rows
+ * took. It neither starts nor stops recording. A recording call.
  */
 void opmeter_context_reset(struct opmeter_context *context);
 
@@ -2498,27 +2504,27 @@ opmeter_status opmeter_context_snapshot(struct opmeter_context *context,
 
 /**
  * Has a report written when the context is freed, or at exit if it never is. A failure then is
- * printed on standard error; a path that cannot be written fails now.
+ * printed on standard error; a path that cannot be written fails now. A second call replaces the first.
  *
- * `%p` in the path is the process id. A forked child of a path without one puts its id before the
- * extension, and so never replaces its parent's file. With a NULL `format` the extension decides.
- * With a NULL `path` the variables OPMETER_OUTPUT and OPMETER_FORMAT apply, and without those
- * "text" goes to standard error.
+ * `format` and `path` are as for opmeter_profile_write, and `%p` in the path is the process id. A
+ * forked child of a path without one puts its id before the extension, and so never replaces its
+ * parent's file. With a NULL `path` the variables OPMETER_OUTPUT and, for a NULL `format`,
+ * OPMETER_FORMAT apply; without those, "text" goes to standard error.
  */
 opmeter_status opmeter_context_set_output(struct opmeter_context *context,
-                                          const char *path,
-                                          const char *format);
+                                          const char *format,
+                                          const char *path);
 
 /**
  * Has a report written whenever a run or an outermost pass ends, at most once per `interval_ns`,
  * so that a killed process leaves a whole, recent file. The thread that ends the run writes it.
  * A failure then is counted as a loss; a path that cannot be written fails now.
  *
- * `path` and `format` are as for opmeter_context_set_output, but a NULL `path` turns checkpoints off.
+ * `format` and `path` are as for opmeter_context_set_output, but a NULL `path` turns checkpoints off.
  */
 opmeter_status opmeter_context_set_checkpoint(struct opmeter_context *context,
-                                              const char *path,
                                               const char *format,
+                                              const char *path,
                                               uint64_t interval_ns);
 
 /**
@@ -2660,7 +2666,7 @@ opmeter_span opmeter_event_begin_id(struct opmeter_context *context, opmeter_eve
 /**
  * The calling thread's handle, which lasts until the context is freed. On another thread it is
  * slower but still right. NULL for a NULL context, for one that another copy of the library made,
- * and if there is no memory; the calls below then do nothing.
+ * and if there is no memory; the `opmeter_thread_` calls then do nothing.
  */
 struct opmeter_thread *opmeter_context_thread(struct opmeter_context *context);
 
@@ -2757,8 +2763,8 @@ void opmeter_pass_add_sizes_n(struct opmeter_context *context,
                               uint64_t after);
 
 /**
- * Counts a status of the interpreter. For a name with a length, this call and the next three are
- * opmeter_event_add_n with a telemetry kind and a status word.
+ * Counts a status of the interpreter: an OPMETER_CODE_ value, not an opmeter_status. For a name with
+ * a length, this call and the next three are opmeter_event_add_n with a telemetry kind and a status word.
  */
 void opmeter_telemetry_report_event(struct opmeter_context *context,
                                     const char *name,
@@ -2818,8 +2824,9 @@ void opmeter_telemetry_report_setting_pairs(struct opmeter_context *context,
                                             size_t pair_count);
 
 /**
- * Adds a listener, after those already there. The struct is copied. `out` may be NULL if it is
- * never to be removed. On failure the finalizer is not called.
+ * Adds a listener, after those already there. The struct is copied; its callbacks and `user_data`
+ * must last until it is finalized. `out` may be NULL if it is never to be removed. On failure the
+ * finalizer is not called.
  */
 opmeter_status opmeter_context_add_listener(struct opmeter_context *context,
                                             const struct opmeter_listener *listener,
@@ -2880,8 +2887,8 @@ opmeter_status opmeter_context_add_tflite_receiver(struct opmeter_context *conte
  * any threads, may share it. If it has to leave something out, the labels of the profile say so
  * under `litert_warning_N`. `options` may be NULL.
  *
- * The caller owns the delegate. The context must outlive every use of its interpreters that comes
- * before opmeter_tflite_delegate_free, their deletion aside.
+ * The caller releases it with opmeter_tflite_delegate_free. Until then, using one of its interpreters
+ * uses the context; deleting one does not.
  */
 opmeter_status opmeter_tflite_delegate_new(struct opmeter_context *context,
                                            const struct opmeter_tflite_delegate_options *options,
@@ -2901,9 +2908,10 @@ void opmeter_profile_free(struct opmeter_profile *profile);
 /**
  * Writes a report to `path`, where "-" is standard output. A file is replaced whole or not at all.
  *
- * `format` is a name such as "text", "short", "csv", "json" or "html"; the error for an unknown one
- * lists them all. If it is NULL the path's extension decides, and failing that it is "text".
- * `options` may be NULL.
+ * `format` is a report ("text", "short", "csv", "json", "html"), "capture", an export ("chrome",
+ * "pprof", "folded", "prometheus") or one of upstream's layouts ("tflite", "tflite-short",
+ * "tflite-csv", "tflite-proto", "tflite-benchmark-proto", "xla-passes", "xla-profile"). If it is NULL
+ * the path's extension decides, and failing that it is "text". `options` may be NULL.
  */
 opmeter_status opmeter_profile_write(const struct opmeter_profile *profile,
                                      const char *format,
@@ -2918,22 +2926,6 @@ opmeter_status opmeter_profile_write_buffer(const struct opmeter_profile *profil
                                             const char *format,
                                             const struct opmeter_format_options *options,
                                             struct opmeter_buffer **out);
-
-/**
- * The buffer's bytes, followed by a NUL that its size leaves out. They last until it is freed.
- * A NULL buffer gives "".
- */
-const char *opmeter_buffer_data(const struct opmeter_buffer *buffer);
-
-/**
- * The number of bytes in the buffer, or 0 for NULL.
- */
-size_t opmeter_buffer_size(const struct opmeter_buffer *buffer);
-
-/**
- * Releases a buffer.
- */
-void opmeter_buffer_free(struct opmeter_buffer *buffer);
 
 /**
  * As opmeter_profile_write, in pieces to `write`, on the calling thread and before this returns.
@@ -3002,6 +2994,22 @@ opmeter_status opmeter_profile_get_event(const struct opmeter_profile *profile,
 opmeter_status opmeter_profile_get_thread(const struct opmeter_profile *profile,
                                           size_t index,
                                           struct opmeter_thread_entry *out);
+
+/**
+ * The buffer's bytes, followed by a NUL that its size leaves out. They last until it is freed.
+ * A NULL buffer gives "".
+ */
+const char *opmeter_buffer_data(const struct opmeter_buffer *buffer);
+
+/**
+ * The number of bytes in the buffer, or 0 for NULL.
+ */
+size_t opmeter_buffer_size(const struct opmeter_buffer *buffer);
+
+/**
+ * Releases a buffer.
+ */
+void opmeter_buffer_free(struct opmeter_buffer *buffer);
 
 /**
  * Reads back the defaults of one of the `tflite` formats; only `as_benchmark` is left 0. A NULL
@@ -3240,17 +3248,15 @@ opmeter_status opmeter_cost_map_set(struct opmeter_cost_map *map, int64_t key, u
 /**
  * Gives the cost of a key, or OPMETER_ERROR_NOT_FOUND.
  */
-opmeter_status opmeter_cost_map_get(const struct opmeter_cost_map *map,
-                                    int64_t key,
-                                    uint64_t *cost);
+opmeter_status opmeter_cost_map_get(const struct opmeter_cost_map *map, int64_t key, uint64_t *out);
 
 /**
  * Copies out the lowest `capacity` keys in ascending order, and returns how many the map has in all.
  * `keys` may be NULL, just to count them. A NULL map has none.
  */
 size_t opmeter_cost_map_keys(const struct opmeter_cost_map *map,
-                             size_t capacity,
-                             int64_t *keys);
+                             int64_t *keys,
+                             size_t capacity);
 
 /**
  * How many nanoseconds a cost of 1 stands for, or 0 for a NULL map.
@@ -3286,8 +3292,8 @@ void opmeter_analysis_free(struct opmeter_analysis *analysis);
 
 /**
  * Has later runs ask `function`, before any built-in rule, for the heuristic cost of ops of this
- * type and of custom calls with this target. `user_data` is passed to it, and must last as long as the
- * analysis is run. A second function for one type is OPMETER_ERROR_INVALID_ARGUMENT.
+ * type and of custom calls with this target. The analysis keeps `function` and `user_data`, which must
+ * be valid whenever it is run. A second function for one type is OPMETER_ERROR_INVALID_ARGUMENT.
  */
 opmeter_status opmeter_analysis_register_heuristic(struct opmeter_analysis *analysis,
                                                    const char *op_type,

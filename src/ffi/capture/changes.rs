@@ -34,7 +34,7 @@ fn code_of(verdict: Verdict) -> u32 {
 #[repr(C)]
 #[derive(Clone, Copy)]
 pub struct opmeter_diff_summary {
-    /// `sizeof(opmeter_diff_summary)`, set by the caller.
+    /// `sizeof(opmeter_diff_summary)`.
     pub struct_size: usize,
     /// An OPMETER_VERDICT_ value, other than added and removed.
     pub verdict: u32,
@@ -58,7 +58,7 @@ unsafe impl Growable for opmeter_diff_summary {}
 #[repr(C)]
 #[derive(Clone, Copy)]
 pub struct opmeter_change {
-    /// `sizeof(opmeter_change)`, set by the caller.
+    /// `sizeof(opmeter_change)`.
     pub struct_size: usize,
     /// Which row it is. Of a total's, only the phase and the model have a meaning.
     pub id: opmeter_identity,

@@ -41,7 +41,11 @@ unsafe impl Growable for opmeter_diff_options {}
 
 impl opmeter_diff_options {
     fn to_options(self) -> Result<DiffOptions> {
-        let Self { struct_size: _, threshold, max_drift, phase, reserved: _ } = self;
+        let Self { struct_size: _, threshold, max_drift, phase, reserved } = self;
+        // Refused, so that a later version can give the field a meaning.
+        if reserved != 0 {
+            return Err(Error::InvalidArgument(format!("options has {reserved} in reserved, not 0")));
+        }
         let unknown = || Error::InvalidArgument(format!("options has the unknown phase {phase}"));
         let given = |value: f64| (value != 0.0).then_some(value);
         DiffOptions::new(given(threshold), given(max_drift), Phase::from_number(phase).ok_or_else(unknown)?)

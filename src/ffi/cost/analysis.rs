@@ -35,7 +35,7 @@ pub const OPMETER_ANALYSIS_ANALYTIC: u32 = 2;
 #[repr(C)]
 #[derive(Clone, Copy)]
 pub struct opmeter_analysis_options {
-    /// The sizeof of this struct.
+    /// `sizeof(opmeter_analysis_options)`.
     pub struct_size: usize,
     /// An OPMETER_CONVENTION_ value.
     pub convention: u32,
@@ -43,9 +43,9 @@ pub struct opmeter_analysis_options {
     pub cost_models: u32,
     /// A rate for optimal times. A rate of 0 is left out, and with none there are no optimal times.
     pub flops_per_second: f64,
-    /// Likewise.
+    /// A second such rate.
     pub transcendentals_per_second: f64,
-    /// Likewise.
+    /// A third such rate.
     pub bytes_per_second: f64,
     /// Heuristic cost: what the types of ops that compute start with. Any other op costs the size of
     /// its graph's largest argument. The default is "tf."; an empty string takes in every op.
@@ -256,8 +256,8 @@ pub unsafe extern "C" fn opmeter_analysis_free(analysis: *mut opmeter_analysis) 
 }
 
 /// Has later runs ask `function`, before any built-in rule, for the heuristic cost of ops of this
-/// type and of custom calls with this target. `user_data` is passed to it, and must last as long as the
-/// analysis is run. A second function for one type is OPMETER_ERROR_INVALID_ARGUMENT.
+/// type and of custom calls with this target. The analysis keeps `function` and `user_data`, which must
+/// be valid whenever it is run. A second function for one type is OPMETER_ERROR_INVALID_ARGUMENT.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn opmeter_analysis_register_heuristic(
     analysis: *mut opmeter_analysis,

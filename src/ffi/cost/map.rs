@@ -1,5 +1,6 @@
 //! The cost map object.
 
+use std::cell::OnceCell;
 use std::ffi::{c_char, c_void};
 use std::sync::Mutex;
 
@@ -9,7 +10,7 @@ use crate::error::{Error, Result};
 use crate::ffi::args;
 use crate::ffi::buffer::opmeter_buffer;
 use crate::ffi::profile::opmeter_profile;
-use crate::ffi::status::{OPMETER_OK, guard, opmeter_status};
+use crate::ffi::status::{OPMETER_ERROR_NOT_FOUND, OPMETER_OK, guard, opmeter_status};
 use crate::ffi::string::opmeter_str;
 use crate::output;
 use crate::profile::{Name, RowKey};
@@ -102,8 +103,8 @@ pub unsafe extern "C" fn opmeter_cost_map_free(map: *mut opmeter_cost_map) {
     unsafe { args::free(map) }
 }
 
-/// Gives the host's key for an op of a profile and returns OPMETER_OK. Any other status leaves the op
-/// out. `name` is the op's name, or its type if it has none.
+/// Gives the host's key for an op of a profile and returns OPMETER_OK, or OPMETER_ERROR_NOT_FOUND to
+/// leave the op out. `name` is the op's name, or its type if it has none, and lasts only for the call.
 pub type opmeter_key_fn = Option<
     unsafe extern "C" fn(
         user_data: *mut c_void,
@@ -130,15 +131,27 @@ pub unsafe extern "C" fn opmeter_cost_map_add_profile(
     // SAFETY: the header's contract for pointers.
     guard(|| unsafe {
         let (map, profile) = (args::required(map, "map")?, &args::required(profile, "profile")?.profile);
+        let failure = OnceCell::new();
         let key = |row: &RowKey| {
             let Some(key_of) = key_of else { return map::default_key(row.graph.unwrap_or(0), row.index?) };
+            if failure.get().is_some() {
+                return None;
+            }
             let (mut key, name) = (0, opmeter_str::borrowing(profile.display_name(row).as_bytes()));
             let status = key_of(user_data, row.index.unwrap_or(-1), row.graph.unwrap_or(-1), name, &mut key);
+            if !matches!(status, OPMETER_OK | OPMETER_ERROR_NOT_FOUND) {
+                failure.get_or_init(|| {
+                    format!("key_of returned status {status} for {}", profile.display_name(row))
+                });
+            }
             (status == OPMETER_OK).then_some(key)
         };
         // The map is not locked while the host's function runs.
         let mut measured = CostMap::new(opmeter_cost_map_unit_ns(map))?;
         measured.add_profile(profile, args::optional_bytes(model).map(Name::from).as_ref(), &key)?;
+        if let Some(message) = failure.into_inner() {
+            return Err(Error::Callback(message));
+        }
         locked(&map.0).costs.extend(measured.costs);
         Ok(())
     })
@@ -163,13 +176,13 @@ pub unsafe extern "C" fn opmeter_cost_map_set(
 pub unsafe extern "C" fn opmeter_cost_map_get(
     map: *const opmeter_cost_map,
     key: i64,
-    cost: *mut u64,
+    out: *mut u64,
 ) -> opmeter_status {
     // SAFETY: the header's contract for pointers.
     guard(|| unsafe {
-        let (map, cost) = (args::required(map, "map")?, args::output(cost, "cost")?);
+        let (map, out) = (args::required(map, "map")?, args::output(out, "out")?);
         let missing = || Error::NotFound(format!("the cost map has no key {key}"));
-        cost.write(*locked(&map.0).costs.get(&key).ok_or_else(missing)?);
+        out.write(*locked(&map.0).costs.get(&key).ok_or_else(missing)?);
         Ok(())
     })
 }
@@ -179,8 +192,8 @@ pub unsafe extern "C" fn opmeter_cost_map_get(
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn opmeter_cost_map_keys(
     map: *const opmeter_cost_map,
-    capacity: usize,
     keys: *mut i64,
+    capacity: usize,
 ) -> usize {
     // SAFETY: the header's contract for pointers.
     let Some(map) = (unsafe { map.as_ref() }).map(|map| locked(&map.0)) else { return 0 };

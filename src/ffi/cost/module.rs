@@ -40,7 +40,7 @@ impl opmeter_module {
 #[repr(C)]
 #[derive(Clone, Copy)]
 pub struct opmeter_module_graph {
-    /// The sizeof of this struct.
+    /// `sizeof(opmeter_module_graph)`.
     pub struct_size: usize,
     /// The graph's name. The default is like "graph 0".
     pub name: opmeter_str,

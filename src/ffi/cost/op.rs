@@ -13,7 +13,7 @@ use crate::profile::Name;
 #[repr(C)]
 #[derive(Clone, Copy)]
 pub struct opmeter_module_op {
-    /// The sizeof of this struct.
+    /// `sizeof(opmeter_module_op)`.
     pub struct_size: usize,
     /// Such as "tf.MatMul" or "dot". Required.
     pub op_type: opmeter_str,

@@ -22,7 +22,7 @@ pub const OPMETER_COST_MEASURED: u32 = 4;
 #[repr(C)]
 #[derive(Clone, Copy)]
 pub struct opmeter_op_cost {
-    /// The sizeof of this struct.
+    /// `sizeof(opmeter_op_cost)`.
     pub struct_size: usize,
     /// In the cost map's unit if it was measured, and unitless otherwise. To compare ops, use
     /// `nanoseconds`.
@@ -78,7 +78,7 @@ pub const OPMETER_LOWER_BOUND_UNKNOWN_GROUP_SIZE: u32 = 8;
 #[repr(C)]
 #[derive(Clone, Copy)]
 pub struct opmeter_estimate {
-    /// The sizeof of this struct.
+    /// `sizeof(opmeter_estimate)`.
     pub struct_size: usize,
     /// OPMETER_GIVEN_ bits for those of the next four figures that are known.
     pub given: u64,

@@ -19,7 +19,7 @@ pub struct opmeter_counter_layout {
 #[repr(C)]
 #[derive(Clone, Copy)]
 pub struct opmeter_counter_layout_info {
-    /// The sizeof of this struct.
+    /// `sizeof(opmeter_counter_layout_info)`.
     pub struct_size: usize,
     /// The model that the counters belong to, if the context has several.
     pub model: opmeter_str,

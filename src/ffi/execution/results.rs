@@ -15,7 +15,7 @@ use crate::profile::given_index;
 #[repr(C)]
 #[derive(Clone, Copy)]
 pub struct opmeter_peaks {
-    /// The sizeof of this struct.
+    /// `sizeof(opmeter_peaks)`.
     pub struct_size: usize,
     /// Floating-point operations, with a multiply-add as two.
     pub flops_per_second: f64,

@@ -9,8 +9,11 @@ use super::string::opmeter_str;
 use crate::error::Error;
 use crate::hosts::litert::{Delegate, Settings};
 
-/// TFLite's own type. Its headers declare it in the same way, so they may come before or after.
-pub struct TfLiteDelegate {}
+/// cbindgen:no-export
+#[repr(C)]
+pub struct TfLiteDelegate {
+    _is_a_delegate: [u8; 0],
+}
 
 /// Options for opmeter_tflite_delegate_new.
 #[repr(C)]
@@ -37,8 +40,8 @@ unsafe impl Growable for opmeter_tflite_delegate_options {}
 /// any threads, may share it. If it has to leave something out, the labels of the profile say so
 /// under `litert_warning_N`. `options` may be NULL.
 ///
-/// The caller owns the delegate. The context must outlive every use of its interpreters that comes
-/// before opmeter_tflite_delegate_free, their deletion aside.
+/// The caller releases it with opmeter_tflite_delegate_free. Until then, using one of its interpreters
+/// uses the context; deleting one does not.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn opmeter_tflite_delegate_new(
     context: *mut opmeter_context,

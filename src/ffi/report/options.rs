@@ -6,7 +6,7 @@ use crate::ffi::string::opmeter_str;
 use crate::ffi::upstream::{opmeter_formatter, opmeter_summary_options, read_summary_options};
 use crate::format::Options;
 use crate::format::report::{Grouping, SortKey, ViewOptions};
-use crate::profile::{Kind, Phase};
+use crate::profile::Phase;
 
 /// Sort by self time over all calls, largest first. The default.
 pub const OPMETER_SORT_SELF: u32 = 0;
@@ -43,7 +43,8 @@ pub const OPMETER_GROUP_GRAPH: u32 = 2;
 pub const OPMETER_GROUP_LAYER: u32 = 3;
 
 /// What a report shows. Filters apply before grouping and leave shares and totals as they are.
-/// Nothing in it is kept after the call that takes it.
+/// "text", "short", "csv", "json" and "html" sort, group and limit their rows. The exports take the
+/// filters. Upstream's layouts take `model`, and "xla-profile" `graph` too. "capture" keeps everything.
 #[repr(C)]
 #[derive(Clone, Copy)]
 pub struct opmeter_format_options {
@@ -55,7 +56,7 @@ pub struct opmeter_format_options {
     pub group: u32,
     /// The most rows in each table. 0 is the format's default, and SIZE_MAX is all.
     pub limit: usize,
-    /// The OPMETER_PHASE_ value whose rows `text`, `short` and `csv` list.
+    /// The OPMETER_PHASE_ value to show, in a format that shows one phase at a time.
     pub phase: u32,
     /// Keeps the rows whose OPMETER_EVENT_ kind is in this mask. 0 keeps all.
     pub kinds: u32,
@@ -91,12 +92,6 @@ impl opmeter_format_options {
         let invalid = |what: &str, value: u32| {
             Error::InvalidArgument(format!("options has the unknown {what} {value}"))
         };
-        if let Some(bit) =
-            (0..32).map(|bit| self.kinds & 1 << bit).find(|&bit| bit != 0 && Kind::from_bits(bit).is_none())
-            && self.kinds != u32::MAX
-        {
-            return Err(invalid("kind", bit));
-        }
         if self.has_graph != 0 && self.graph < 0 {
             return Err(Error::InvalidArgument(format!("options has the negative graph {}", self.graph)));
         }
@@ -129,7 +124,7 @@ impl opmeter_format_options {
             phase: Phase::from_number(self.phase).ok_or_else(|| invalid("phase", self.phase))?,
             text: filter.map(|filter| filter.to_text().into_owned()),
             model,
-            kinds: self.kinds,
+            kinds: args::kinds(self.kinds, "options")?,
             graph: (self.has_graph != 0).then_some(self.graph),
             color: self.color != 0,
         };

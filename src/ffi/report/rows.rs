@@ -107,7 +107,7 @@ impl opmeter_timing {
 #[repr(C)]
 #[derive(Clone, Copy)]
 pub struct opmeter_row {
-    /// `sizeof(opmeter_row)`, set by the caller.
+    /// `sizeof(opmeter_row)`.
     pub struct_size: usize,
     /// Which op, span or pass it is.
     pub id: opmeter_identity,
@@ -190,7 +190,7 @@ pub unsafe extern "C" fn opmeter_profile_get_row(
 #[repr(C)]
 #[derive(Clone, Copy)]
 pub struct opmeter_run_entry {
-    /// `sizeof(opmeter_run_entry)`, set by the caller.
+    /// `sizeof(opmeter_run_entry)`.
     pub struct_size: usize,
     /// Empty if the host named no model. It lasts until the profile is freed.
     pub model: opmeter_str,

@@ -54,7 +54,7 @@ pub unsafe extern "C" fn opmeter_profile_count(
 #[repr(C)]
 #[derive(Clone, Copy)]
 pub struct opmeter_telemetry_entry {
-    /// `sizeof(opmeter_telemetry_entry)`, set by the caller.
+    /// `sizeof(opmeter_telemetry_entry)`.
     pub struct_size: usize,
     /// Empty if the host named no model.
     pub model: opmeter_str,
@@ -103,7 +103,7 @@ pub unsafe extern "C" fn opmeter_profile_get_telemetry(
 #[repr(C)]
 #[derive(Clone, Copy)]
 pub struct opmeter_setting_entry {
-    /// `sizeof(opmeter_setting_entry)`, set by the caller.
+    /// `sizeof(opmeter_setting_entry)`.
     pub struct_size: usize,
     /// The name of the report that carried it.
     pub name: opmeter_str,
@@ -143,7 +143,7 @@ pub unsafe extern "C" fn opmeter_profile_get_setting(
 #[repr(C)]
 #[derive(Clone, Copy)]
 pub struct opmeter_loss_entry {
-    /// `sizeof(opmeter_loss_entry)`, set by the caller.
+    /// `sizeof(opmeter_loss_entry)`.
     pub struct_size: usize,
     /// Its key in `json`, such as "stray_end". It lasts until the profile is freed.
     pub cause: opmeter_str,

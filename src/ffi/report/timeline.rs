@@ -21,7 +21,7 @@ pub const OPMETER_EXTENT_STATUS: u32 = 4;
 #[repr(C)]
 #[derive(Clone, Copy, Default)]
 pub struct opmeter_timeline_entry {
-    /// `sizeof(opmeter_timeline_entry)`, set by the caller.
+    /// `sizeof(opmeter_timeline_entry)`.
     pub struct_size: usize,
     /// The op, span, pass, run or telemetry event that it belongs to.
     pub id: opmeter_identity,
@@ -84,7 +84,7 @@ pub unsafe extern "C" fn opmeter_profile_get_event(
 #[repr(C)]
 #[derive(Clone, Copy)]
 pub struct opmeter_thread_entry {
-    /// `sizeof(opmeter_thread_entry)`, set by the caller.
+    /// `sizeof(opmeter_thread_entry)`.
     pub struct_size: usize,
     /// The operating system's id of its process.
     pub process_id: u64,

@@ -1,6 +1,6 @@
 //! Writing a report to a path, a buffer or a callback.
 
-use std::ffi::{c_char, c_int, c_void};
+use std::ffi::{c_char, c_void};
 use std::io::{self, BufWriter, Write};
 use std::path::Path;
 
@@ -9,15 +9,16 @@ use crate::error::{Error, Result};
 use crate::ffi::args;
 use crate::ffi::buffer::opmeter_buffer;
 use crate::ffi::profile::opmeter_profile;
-use crate::ffi::status::{guard, opmeter_status};
+use crate::ffi::status::{OPMETER_OK, guard, opmeter_status};
 use crate::format::Format;
 use crate::output;
 
 /// Writes a report to `path`, where "-" is standard output. A file is replaced whole or not at all.
 ///
-/// `format` is a name such as "text", "short", "csv", "json" or "html"; the error for an unknown one
-/// lists them all. If it is NULL the path's extension decides, and failing that it is "text".
-/// `options` may be NULL.
+/// `format` is a report ("text", "short", "csv", "json", "html"), "capture", an export ("chrome",
+/// "pprof", "folded", "prometheus") or one of upstream's layouts ("tflite", "tflite-short",
+/// "tflite-csv", "tflite-proto", "tflite-benchmark-proto", "xla-passes", "xla-profile"). If it is NULL
+/// the path's extension decides, and failing that it is "text". `options` may be NULL.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn opmeter_profile_write(
     profile: *const opmeter_profile,
@@ -53,10 +54,10 @@ pub unsafe extern "C" fn opmeter_profile_write_buffer(
     })
 }
 
-/// Takes the next `size` bytes of a report, which last only for the call. Returns 0 to go on, or
-/// anything else to stop with OPMETER_ERROR_CALLBACK.
+/// Takes the next `size` bytes of a report, which last only for the call. It takes all of them or
+/// fails, so it returns a status and not a count: OPMETER_OK to go on.
 pub type opmeter_write_fn =
-    Option<unsafe extern "C" fn(user_data: *mut c_void, bytes: *const c_char, size: usize) -> c_int>;
+    Option<unsafe extern "C" fn(user_data: *mut c_void, bytes: *const c_char, size: usize) -> opmeter_status>;
 
 /// As opmeter_profile_write, in pieces to `write`, on the calling thread and before this returns.
 /// A NULL `format` is "text". After a failure `write` is not called again.
@@ -70,30 +71,30 @@ pub unsafe extern "C" fn opmeter_profile_write_callback(
 ) -> opmeter_status {
     guard(|| {
         let write = write.ok_or_else(|| args::null("write"))?;
-        let mut out = BufWriter::new(Callback { write, user_data, result: 0 });
+        let mut out = BufWriter::new(Callback { write, user_data, status: OPMETER_OK });
         // SAFETY: the header's contract for pointers.
         let rendered = unsafe { render(profile, format, options, None, &mut out) };
         let outcome = rendered.and_then(|()| Ok(out.flush()?));
-        match out.into_parts().0.result {
-            0 => outcome,
-            result => Err(Error::Callback(format!("the write callback returned {result}"))),
+        match out.into_parts().0.status {
+            OPMETER_OK => outcome,
+            status => Err(Error::Callback(format!("the write callback returned status {status}"))),
         }
     })
 }
 
 struct Callback {
-    write: unsafe extern "C" fn(*mut c_void, *const c_char, usize) -> c_int,
+    write: unsafe extern "C" fn(*mut c_void, *const c_char, usize) -> opmeter_status,
     user_data: *mut c_void,
-    result: c_int,
+    status: opmeter_status,
 }
 
 impl Write for Callback {
     fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
-        if self.result == 0 {
+        if self.status == OPMETER_OK {
             // SAFETY: the host vouches for its callback, and the bytes outlast the call.
-            self.result = unsafe { (self.write)(self.user_data, bytes.as_ptr().cast(), bytes.len()) };
+            self.status = unsafe { (self.write)(self.user_data, bytes.as_ptr().cast(), bytes.len()) };
         }
-        if self.result == 0 { Ok(bytes.len()) } else { Err(io::ErrorKind::Other.into()) }
+        if self.status == OPMETER_OK { Ok(bytes.len()) } else { Err(io::ErrorKind::Other.into()) }
     }
 
     fn flush(&mut self) -> io::Result<()> {

@@ -13,8 +13,7 @@ use crate::format::upstream::{Choices, HostFormatter, Style, Summary, Tables};
 /// format options, it stands in for the built-in one of the `tflite` formats; others ignore it.
 ///
 /// The callbacks run on the calling thread before that call returns, and may call the library. One
-/// that is NULL keeps the built-in behaviour. One that returns anything but 0 fails the call with
-/// OPMETER_ERROR_CALLBACK, and nothing is written. None may throw or jump out.
+/// that is NULL keeps the built-in behaviour. If one fails, nothing is written.
 #[repr(C)]
 #[derive(Clone, Copy, Debug)]
 pub struct opmeter_formatter {
