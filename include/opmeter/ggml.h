@@ -1,6 +1,7 @@
 /* opmeter for ggml and llama.cpp: an evaluation callback that records each node's time, shapes,
  * FLOPs, bytes and layer. C99 or C++. It is compiled into the host, against the host's own ggml.h,
- * because the layout of a tensor changes between versions.
+ * because the layout of a tensor changes between versions. It calls the copy of the library that made
+ * the context, so it needs no linking.
  * SPDX-License-Identifier: Apache-2.0
  *
  *     opmeter_ggml *observer = opmeter_ggml_new(context, NULL);
@@ -11,9 +12,9 @@
 #define OPMETER_GGML_H
 
 #include <ggml.h>
-#include <opmeter.h>
 #include <opmeter/detail/ggml_cost.h>
 #include <opmeter/detail/ggml_name.h>
+#include <opmeter/inline.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -39,11 +40,6 @@ struct opmeter_ggml {
   size_t node_count;
   opmeter_detail_ggml_node nodes[OPMETER_DETAIL_GGML_SLOTS];
 };
-
-static inline opmeter_str opmeter_detail_ggml_str(const char *text) {
-  const opmeter_str string = {text, text ? strlen(text) : 0};
-  return string;
-}
 
 /* A node's op index is drawn from its identity, so that it is the same in every process.
  * NULL if the table is full. */
@@ -78,7 +74,7 @@ static inline opmeter_shape opmeter_detail_ggml_shape(const struct ggml_tensor *
   for (size_t i = 0; i < sizeof integers / sizeof integers[0]; i++) {
     if (!strcmp(type, integers[i][0])) type = integers[i][1];
   }
-  const opmeter_shape shape = {opmeter_detail_ggml_str(type), tensor->ne, ggml_n_dims(tensor), NULL, 0};
+  const opmeter_shape shape = {opmeter_str_of(type), tensor->ne, ggml_n_dims(tensor), NULL, 0};
   return shape;
 }
 
@@ -99,8 +95,8 @@ static inline void opmeter_detail_ggml_describe(const opmeter_ggml *observer, co
   op.struct_size = sizeof op;
   op.model = observer->model;
   op.op_index = index;
-  op.name = opmeter_detail_ggml_str(name[0] ? name : NULL);
-  op.layer = opmeter_detail_ggml_str(layer[0] ? layer : NULL);
+  op.name = opmeter_str_of(name[0] ? name : NULL);
+  op.layer = opmeter_str_of(layer[0] ? layer : NULL);
   for (int i = 0; i < GGML_MAX_SRC; i++) {
     if (tensor->src[i]) operands[op.operand_count++] = opmeter_detail_ggml_shape(tensor->src[i]);
   }
@@ -108,7 +104,7 @@ static inline void opmeter_detail_ggml_describe(const opmeter_ggml *observer, co
   op.results = &result;
   op.result_count = 1;
   /* Past the context's memory budget, the node is timed without a description. */
-  (void)opmeter_context_describe_op(observer->context, &op);
+  (void)opmeter_prefix_(observer->context)->api->context_describe_op(observer->context, &op);
 }
 
 /* Everything that can be done before the span starts is, so that the node is not charged for it. */
@@ -124,7 +120,7 @@ static inline void opmeter_detail_ggml_begin(opmeter_ggml *observer, const struc
   observer->details.given = rule.formula == OPMETER_DETAIL_GGML_UNKNOWN ? 0 : OPMETER_GIVEN_FLOPS | OPMETER_GIVEN_BYTES;
   observer->details.flops = opmeter_detail_ggml_flops(tensor, rule);
   observer->details.bytes = opmeter_detail_ggml_bytes(tensor, rule);
-  observer->span = opmeter_event_begin(observer->context, ggml_op_desc(tensor), OPMETER_EVENT_OP, node ? node->index : -1, 0);
+  observer->span = OPMETER_BEGIN(observer->context, ggml_op_desc(tensor), OPMETER_EVENT_OP, node ? node->index : -1, 0);
 }
 
 static inline bool opmeter_detail_ggml_does_work(const struct ggml_tensor *tensor) {
@@ -156,12 +152,11 @@ static inline bool opmeter_ggml_callback(struct ggml_tensor *tensor, bool ask, v
   opmeter_ggml *observer = (opmeter_ggml *)user_data;
   if (!observer) return !ask;
   if (!ask) {
-    opmeter_event_end_with(observer->context, observer->span, &observer->details);
+    opmeter_prefix_(observer->context)->api->event_end_with(observer->context, observer->span, &observer->details);
     observer->span = 0;
     return true;
   }
-  const opmeter_context_prefix *prefix = (const opmeter_context_prefix *)(const void *)observer->context;
-  if (!__atomic_load_n(&prefix->enabled, __ATOMIC_RELAXED) || !opmeter_detail_ggml_does_work(tensor)) return false;
+  if (!opmeter_is_enabled(observer->context) || !opmeter_detail_ggml_does_work(tensor)) return false;
   opmeter_detail_ggml_begin(observer, tensor);
   return true;
 }

@@ -1,6 +1,7 @@
 """The ggml callback, against conda-forge's llama.cpp."""
 
 import json
+import re
 
 import pytest
 
@@ -9,9 +10,13 @@ BLOCKS, WIDTH, HIDDEN, VOCABULARY, CACHE, STEPS = 2, 64, 160, 48, 256, 4
 
 
 @pytest.fixture(scope="module")
-def build(root, run, tool, compile_c):
+def prefix(root, run, tool):
     tool("micromamba")
-    prefix = run(root / "scripts/conda-env", "llama.cpp", "llama.cpp=9222=cpu*").stdout.strip()
+    return run(root / "scripts/conda-env", "llama.cpp", "llama.cpp=9222=cpu*").stdout.strip()
+
+
+@pytest.fixture(scope="module")
+def build(root, prefix, compile_c):
     paths = "-isystem", f"{prefix}/include", f"-L{prefix}/lib", f"-Wl,-rpath,{prefix}/lib"
     libraries = "-lllama", "-lggml", "-lggml-base", "-lggml-cpu"
     return lambda name: compile_c(root / "tests/fixtures/ggml" / name, *paths, *libraries)
@@ -95,3 +100,24 @@ def test_a_graph_without_names(build, run):
     assert experts["total_flops"] == 4 * 2 * 2 * 16 * 8
     assert experts["total_bytes"] == 4 * 4 * (2 * 16 * 8 + 16 + 2 + 2 * 8)
     assert by_type["ARGSORT"]["flops"] is None
+
+
+def test_the_callback_needs_no_symbol_of_the_library(prefix, stage, run, tool, tmp_path):
+    source = """
+        #include <opmeter/ggml.h>
+        opmeter_ggml *make(opmeter_context *context) { return opmeter_ggml_new(context, NULL); }
+        bool (*callback)(struct ggml_tensor *, bool, void *) = opmeter_ggml_callback;
+    """
+    includes = "-isystem", f"{prefix}/include", f"-I{stage}/include"
+    run("cc", "-std=c99", *includes, "-xc", "-", "-c", "-o", tmp_path / "host.o", input=source)
+    needed = run(tool("nm"), "--undefined-only", tmp_path / "host.o").stdout
+    assert "ggml_op_desc" in needed
+    assert "opmeter" not in needed
+
+
+def test_the_example_in_the_docs_compiles(root, prefix, stage, run):
+    (example,) = re.findall(r"```c\n(.*?)```", (root / "docs/ggml.md").read_text(), re.DOTALL)
+    includes = "".join(re.findall(r"^#include .*\n", example, re.MULTILINE))
+    source = f"{includes}void f(struct llama_model *model, llama_batch batch) {{\n{example}}}\n"
+    options = "-fsyntax-only", "-Wall", "-Werror", "-isystem", f"{prefix}/include"
+    run("cc", *options, f"-I{stage}/include", "-xc", "-", input=source)
