@@ -20,25 +20,28 @@ int main() {
 
   int calls = 0;
   opmeter::Analysis first;
-  CHECK_OK(first.register_heuristic("negate", [&calls](const opmeter_module_op&, uint64_t) {
+  CHECK(first.register_heuristic("negate", [&calls](const opmeter_module_op&, uint64_t) {
     ++calls;
     return std::nullopt;
   }));
   opmeter::Analysis analysis = std::move(first);
-  CHECK_OK(analysis.run(module));
+  CHECK(analysis.run(module).ok());
   CHECK_EQ(calls, 1);
   CHECK_EQ(analysis.cost(1, 0)->cost, 704);
   CHECK_EQ(analysis.cost(2)->source, OPMETER_COST_BUILT_IN);
   CHECK_EQ(analysis.estimate()->flops, 1007);
   CHECK(!analysis.cost(3, 0));
 
-  CHECK_OK(analysis.register_analytic("negate", [](auto&, auto&) { throw std::runtime_error("no"); }));
-  CHECK_EQ(analysis.run(module), OPMETER_ERROR_CALLBACK);
+  CHECK(analysis.register_analytic("negate", [](auto&, auto&) { throw std::runtime_error("no"); }));
+  CHECK_EQ(analysis.run(module).code(), OPMETER_ERROR_CALLBACK);
   {
     const opmeter::CostRegistration again("kernel", [](const opmeter_module_op&, uint64_t) { return 1; });
-    CHECK_EQ(opmeter::Analysis().run(module), OPMETER_ERROR_INVALID_ARGUMENT);
-    CHECK_CONTAINS(opmeter_last_error(), "kernel");
+    opmeter::Analysis broken;
+    CHECK(!analysis.cost(3, 0));  // Replaces the thread's last error.
+    const opmeter::Status status = broken.run(module);
+    CHECK_EQ(status.code(), OPMETER_ERROR_INVALID_ARGUMENT);
+    CHECK_CONTAINS(status.message().c_str(), "kernel");
   }
-  CHECK_OK(opmeter::Analysis().status());
+  CHECK(opmeter::Analysis().status().ok());
   opmeter_module_free(module);
 }

@@ -182,8 +182,26 @@ void reports_are_strings_or_files() {
   CHECK_EQ(status.code(), OPMETER_ERROR_INVALID_ARGUMENT);
   CHECK_CONTAINS(status.message().c_str(), "xml");
 
+  CHECK(context.set_label("commit", nullptr).ok());
+  CHECK(context.snapshot().format("json").find("commit") == std::string::npos);
+  CHECK_EQ(context.set_label(nullptr, "value").code(), OPMETER_ERROR_INVALID_ARGUMENT);
+
   context.reset();
   CHECK_EQ(table_size(context.snapshot().get(), OPMETER_TABLE_ROWS), 0);
+}
+
+void outputs_take_a_path_and_then_a_format() {
+  std::remove("output");
+  std::remove("checkpoint");
+  {
+    const Context context = make_context();
+    CHECK(context.set_output("output", "csv").ok());
+    CHECK(context.set_checkpoint("checkpoint", 0, "json").ok());
+    Run run(context);
+  }
+  std::string word;
+  CHECK(std::getline(std::ifstream("output"), word, ',') && word == "phase");
+  CHECK_EQ(std::ifstream("checkpoint").get(), '{');
 }
 
 void a_context_that_failed_does_nothing(const Context& context, const char* cause) {
@@ -207,6 +225,7 @@ int main() {
   passes_outlive_their_names_and_a_stop();
   telemetry_reaches_a_listener_as_from_c();
   reports_are_strings_or_files();
+  outputs_take_a_path_and_then_a_format();
 
   auto options = opmeter::sized<opmeter_context_options>();
   options.clock = 99;

@@ -9,9 +9,10 @@
 //   analysis.register_analytic("my_kernel", [](const opmeter_module_op&, opmeter_estimate& estimate) {
 //     estimate.flops = 1000;
 //   });
-//   if (analysis.run(module) != OPMETER_OK) puts(opmeter_last_error());
+//   const opmeter::Status status = analysis.run(module);
+//   if (!status.ok()) puts(status.message().c_str());
 //
-// Failures are statuses, as in C, so this works without exceptions too.
+// It reports no error by exception, and works without them. It needs the library to be linked.
 #ifndef OPMETER_COST_HPP
 #define OPMETER_COST_HPP
 
@@ -21,6 +22,7 @@
 #include <list>
 #include <memory>
 #include <mutex>
+#include <opmeter/detail/values.hpp>
 #include <optional>
 #include <string>
 #include <utility>
@@ -33,7 +35,7 @@ using HeuristicFunction = std::function<std::optional<uint64_t>(const opmeter_mo
 using AnalyticFunction = std::function<void(const opmeter_module_op&, opmeter_estimate&)>;
 
 /// While one lives, every new Analysis gets its function. Define it at namespace scope, beside the op.
-/// The list lives in the host's binary; the library has no global state.
+/// The list lives in the host's binary; the library keeps no such list.
 class CostRegistration {
  public:
   CostRegistration(std::string op_type, HeuristicFunction function)
@@ -80,11 +82,11 @@ class Analysis {
  public:
   explicit Analysis(const opmeter_analysis_options* options = nullptr) {
     opmeter_analysis* analysis = nullptr;
-    status_ = opmeter_analysis_new(options, &analysis);
+    status_ = check(opmeter_analysis_new(options, &analysis));
     analysis_.reset(analysis);
     const std::lock_guard<std::mutex> lock(CostRegistration::registry().mutex);
     for (const CostRegistration* one : CostRegistration::registry().all) {
-      if (status_ != OPMETER_OK) break;
+      if (!status_) break;
       status_ = one->heuristic_ ? register_heuristic(one->op_type_, one->heuristic_)
                                 : register_analytic(one->op_type_, one->analytic_);
     }
@@ -92,23 +94,23 @@ class Analysis {
 
   /// How construction went: it fails for bad options, and for two registrations of one type. `run`
   /// then fails in the same way.
-  opmeter_status status() const { return status_; }
+  const Status& status() const { return status_; }
 
   /// For the opmeter_analysis_ functions.
   opmeter_analysis* get() const { return analysis_.get(); }
 
-  opmeter_status register_heuristic(const std::string& op_type, HeuristicFunction function) {
+  Status register_heuristic(const std::string& op_type, HeuristicFunction function) {
     HeuristicFunction& kept = heuristics_.emplace_back(std::move(function));
-    return opmeter_analysis_register_heuristic(get(), op_type.c_str(), kept ? call_heuristic : nullptr, &kept);
+    return check(opmeter_analysis_register_heuristic(get(), op_type.c_str(), kept ? call_heuristic : nullptr, &kept));
   }
 
-  opmeter_status register_analytic(const std::string& op_type, AnalyticFunction function) {
+  Status register_analytic(const std::string& op_type, AnalyticFunction function) {
     AnalyticFunction& kept = analytics_.emplace_back(std::move(function));
-    return opmeter_analysis_register_analytic(get(), op_type.c_str(), kept ? call_analytic : nullptr, &kept);
+    return check(opmeter_analysis_register_analytic(get(), op_type.c_str(), kept ? call_analytic : nullptr, &kept));
   }
 
-  opmeter_status run(const opmeter_module* module, const opmeter_cost_map* measured = nullptr) {
-    return status_ != OPMETER_OK ? status_ : opmeter_analysis_run(get(), module, measured);
+  Status run(const opmeter_module* module, const opmeter_cost_map* measured = nullptr) {
+    return status_ ? check(opmeter_analysis_run(get(), module, measured)) : status_;
   }
 
   /// No value if there is no such result; opmeter_last_error() says why.
@@ -126,11 +128,12 @@ class Analysis {
     void operator()(opmeter_analysis* analysis) const { opmeter_analysis_free(analysis); }
   };
 
+  static Status check(opmeter_status code) { return Status(code, code == OPMETER_OK ? "" : opmeter_last_error()); }
+
   template <class Result>
   std::optional<Result> result(opmeter_status (*fetch)(const opmeter_analysis*, int64_t, int64_t, Result*),
                                int64_t op_index, int64_t graph_index) const {
-    Result value{};
-    value.struct_size = sizeof value;
+    Result value = sized<Result>();
     if (fetch(get(), op_index, graph_index, &value) != OPMETER_OK) return std::nullopt;
     return value;
   }
@@ -169,7 +172,7 @@ class Analysis {
   std::list<HeuristicFunction> heuristics_;
   std::list<AnalyticFunction> analytics_;
   std::unique_ptr<opmeter_analysis, Free> analysis_;
-  opmeter_status status_ = OPMETER_OK;
+  Status status_;
 };
 
 }  // namespace opmeter

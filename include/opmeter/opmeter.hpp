@@ -1,5 +1,6 @@
 // opmeter for C++11 and later. It reports no error by exception, and builds without exceptions or
-// RTTI. The comments in <opmeter.h> hold for the members of the same name.
+// RTTI. The comments in <opmeter.h> hold for the members of the same name, but a path comes first
+// here, so that its format can be left out.
 // SPDX-License-Identifier: Apache-2.0
 //
 //   opmeter::Context context;
@@ -110,11 +111,11 @@ class ContextRef {
   Status set_output(const char* path, const char* format_name = nullptr) const {
     return check(api()->context_set_output(context_, format_name, path));
   }
-  Status set_checkpoint(const char* path, const char* format_name, uint64_t interval_ns) const {
+  Status set_checkpoint(const char* path, uint64_t interval_ns, const char* format_name = nullptr) const {
     return check(api()->context_set_checkpoint(context_, format_name, path, interval_ns));
   }
   Status set_label(Text key, Text value) const {
-    return check(api()->context_set_label(context_, key.str().c_str(), value.str().c_str()));
+    return check(api()->context_set_label(context_, Terminated(key), Terminated(value)));
   }
   Status describe(const opmeter_graph_info& graph) const {
     return check(api()->context_describe_graph(context_, &graph));
@@ -152,16 +153,17 @@ class ContextRef {
     add_event(name, OPMETER_EVENT_DELEGATE_TELEMETRY, status_word(source, code), op_index, graph_index);
   }
   void report_settings(Text name, const void* settings) const {
-    api()->telemetry_report_settings(context_, name.str().c_str(), settings);
+    if (is_enabled()) api()->telemetry_report_settings(context_, Terminated(name), settings);
   }
   void report_delegate_settings(Text name, uint32_t source, const void* settings) const {
-    api()->telemetry_report_delegate_settings(context_, name.str().c_str(), source, settings);
+    if (is_enabled()) api()->telemetry_report_delegate_settings(context_, Terminated(name), source, settings);
   }
   void report_setting_pairs(Text name, uint32_t source,
                             std::initializer_list<std::pair<Text, Text>> settings) const {
+    if (!is_enabled()) return;
     std::vector<opmeter_pair> pairs;
     for (const auto& setting : settings) pairs.push_back(opmeter_pair{setting.first, setting.second});
-    api()->telemetry_report_setting_pairs(context_, name.str().c_str(), source, pairs.data(), pairs.size());
+    api()->telemetry_report_setting_pairs(context_, Terminated(name), source, pairs.data(), pairs.size());
   }
 
   /// Adds a listener for the `kinds` (0 is all). It is deleted when it is removed, when the context
@@ -206,6 +208,17 @@ class ContextRef {
   opmeter_context* context_;
 
  private:
+  // A Text as a C string, for the calls that have no form with a length. Null stays null.
+  class Terminated {
+   public:
+    explicit Terminated(Text text) : text_(text), copy_(text.is_sized() ? text.str() : std::string()) {}
+    operator const char*() const noexcept { return text_.is_sized() && text_.data() ? copy_.c_str() : text_.data(); }
+
+   private:
+    Text text_;
+    std::string copy_;
+  };
+
   static Listener* as(void* listener) noexcept { return static_cast<Listener*>(listener); }
   static uint64_t status_word(uint64_t source, uint32_t code) noexcept { return source << 32 | code; }
   Status check(opmeter_status code) const {

@@ -32,6 +32,7 @@ class Span {
 
   Span(Span&& other) noexcept : context_(other.context_), span_(other.release()) {}
 
+  /// Ends this span and takes over the other. In `span = Span(...)`, the new one begins inside the old.
   Span& operator=(Span&& other) noexcept {
     const opmeter_span taken = other.release();
     end();
@@ -126,7 +127,8 @@ class Pass {
     is_open_ = false;
   }
 
-  /// Gives the size of the IR around the pass. Call end() first to keep measuring out of its time.
+  /// Ends the pass and gives the size of the IR around it. To keep measuring that out of the pass's
+  /// time, call end() first.
   void add_sizes(uint64_t before, uint64_t after) noexcept {
     end();
     if (context_) api()->pass_add_sizes_n(context_, name_.data(), name_.size(), before, after);

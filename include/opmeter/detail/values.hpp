@@ -1,4 +1,4 @@
-// The value types of <opmeter/opmeter.hpp>. Include that header, not this one.
+// The value types of <opmeter/opmeter.hpp> and <opmeter/cost.hpp>. Include those, not this header.
 // SPDX-License-Identifier: Apache-2.0
 #ifndef OPMETER_DETAIL_VALUES_HPP
 #define OPMETER_DETAIL_VALUES_HPP
@@ -38,7 +38,8 @@ class Text {
   bool is_sized_;
 };
 
-/// The outcome of a call, with the message that opmeter_last_error() had for it.
+/// The outcome of a call, with the message that opmeter_last_error() had for it. Unlike an
+/// opmeter_status, it is true for success.
 class Status {
  public:
   Status() : code_(OPMETER_OK) {}
