@@ -3,11 +3,11 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use super::limits::Budget;
+use super::limits::{BLOCK_OVERHEAD, Budget};
 use super::wire::{Encoder, Message, Raw};
 use super::{check, damaged};
 use crate::error::Result;
-use crate::profile::{Distinct, Name, Profile, RowKey};
+use crate::profile::{Blank, Distinct, Name, Profile, RowKey, Seldom};
 
 // The fields of the outermost message.
 const PROFILE: usize = 1;
@@ -16,12 +16,18 @@ const STRINGS: usize = 3;
 
 /// What can be one occurrence of a field.
 pub trait Value: Sized {
+    /// What each one points to, which a list or a map pays for before it makes any.
+    const BLOCK: usize = 0;
+
     fn write(&self, number: usize, writer: &mut Writer);
     fn read(raw: Raw, reader: &mut Reader) -> Result<Self>;
 }
 
 /// What can be all the occurrences of a field.
 pub trait Field: Sized {
+    /// As [`Value::BLOCK`].
+    const BLOCKS: usize = 0;
+
     fn write_field(&self, number: usize, writer: &mut Writer);
     fn read_field(message: &Message, number: usize, reader: &mut Reader) -> Result<Self>;
 }
@@ -198,19 +204,54 @@ impl Value for String {
     }
 }
 
-/// As a position in the key table.
-impl Value for Arc<RowKey> {
+/// A key that many events share, stored as a position in the key table.
+pub struct SharedKey(pub Arc<RowKey>);
+
+impl Value for SharedKey {
     fn write(&self, number: usize, writer: &mut Writer) {
-        writer.out.varint(number, writer.keys.insert_full(self.clone()).0 as u64);
+        writer.out.varint(number, writer.keys.insert_full(self.0.clone()).0 as u64);
     }
 
     fn read(raw: Raw, reader: &mut Reader) -> Result<Self> {
-        look_up(&reader.keys, raw).cloned()
+        look_up(&reader.keys, raw).cloned().map(Self)
+    }
+}
+
+macro_rules! pointers {
+    ($($pointer:ident),*) => {$(
+        /// As what it points to.
+        impl<T: Value> Value for $pointer<T> {
+            const BLOCK: usize = size_of::<T>() + BLOCK_OVERHEAD;
+
+            fn write(&self, number: usize, writer: &mut Writer) {
+                T::write(self, number, writer);
+            }
+
+            fn read(raw: Raw, reader: &mut Reader) -> Result<Self> {
+                T::read(raw, reader).map(Self::new)
+            }
+        }
+    )*};
+}
+pointers!(Box, Arc);
+
+impl<T: Value + Blank> Value for Seldom<T> {
+    fn write(&self, number: usize, writer: &mut Writer) {
+        writer.budget.spend_on_list((!self.is_blank()).into(), size_of::<T>());
+        T::write(self, number, writer);
+    }
+
+    fn read(raw: Raw, reader: &mut Reader) -> Result<Self> {
+        let value = Self::from(T::read(raw, reader)?);
+        reader.budget.spend_on_list((!value.is_blank()).into(), size_of::<T>());
+        reader.budget.check().map(|()| value)
     }
 }
 
 /// Left out when it is zero or empty.
 impl<T: Value> Field for T {
+    const BLOCKS: usize = T::BLOCK;
+
     #[inline(never)]
     fn write_field(&self, number: usize, writer: &mut Writer) {
         let start = writer.out.bytes.len();
@@ -241,12 +282,12 @@ impl<T: Value> Field for Option<T> {
 /// Never packed.
 impl<T: Value> Field for Vec<T> {
     fn write_field(&self, number: usize, writer: &mut Writer) {
-        writer.budget.spend_on_list(self.len(), size_of::<T>());
+        writer.budget.spend_on_list(self.len(), size_of::<T>() + T::BLOCK);
         self.iter().for_each(|value| value.write(number, writer));
     }
 
     fn read_field(message: &Message, number: usize, reader: &mut Reader) -> Result<Self> {
-        reader.budget.spend_on_list(message.count(number), size_of::<T>());
+        reader.budget.spend_on_list(message.count(number), size_of::<T>() + T::BLOCK);
         reader.budget.check()?;
         let mut values = Self::with_capacity(message.count(number));
         message.each(number, &mut |raw| T::read(raw, reader).map(|value| values.push(value)))?;
@@ -257,7 +298,7 @@ impl<T: Value> Field for Vec<T> {
 /// As repeated entries, with the key in field 1 and the value in field 2.
 impl<K: Field + Ord, V: Field> Field for BTreeMap<K, V> {
     fn write_field(&self, number: usize, writer: &mut Writer) {
-        writer.budget.spend_on_map(self.len(), size_of::<(K, V)>());
+        writer.budget.spend_on_map(self.len(), size_of::<(K, V)>(), K::BLOCKS + V::BLOCKS);
         for (key, value) in self {
             writer.message(number, &|writer| {
                 key.write_field(1, writer);
@@ -267,7 +308,7 @@ impl<K: Field + Ord, V: Field> Field for BTreeMap<K, V> {
     }
 
     fn read_field(message: &Message, number: usize, reader: &mut Reader) -> Result<Self> {
-        reader.budget.spend_on_map(message.count(number), size_of::<(K, V)>());
+        reader.budget.spend_on_map(message.count(number), size_of::<(K, V)>(), K::BLOCKS + V::BLOCKS);
         reader.budget.check()?;
         let mut map = Self::new();
         message.each(number, &mut |raw| {

@@ -50,9 +50,9 @@ fn rows() -> [(RowKey, Row); 4] {
         recursive_ns: 11,
         uncertain_ns: 12,
         run_order: 13,
-        memory: series(&[-4096, 1024]),
-        sizes: IrSizes { calls: 2, before: 140, after: 120 },
-        work: Work { calls: 3, flops: (1 << 64) + 5, bytes: 600 },
+        memory: series(&[-4096, 1024]).into(),
+        sizes: IrSizes { calls: 2, before: 140, after: 120 }.into(),
+        work: Work { calls: 3, flops: (1 << 64) + 5, bytes: 600 }.into(),
         failures: [("Invoke".into(), 1)].into(),
     };
     [(conv(), full), (inner, plain(0)), (named, plain(70)), (RowKey::new(Kind::Pass, "cse"), plain(800))]
@@ -129,10 +129,10 @@ fn expected() -> Profile {
         host: [("cpu".into(), "Example CPU".into())].into(),
     };
     Profile {
-        rows: rows().into(),
+        rows: rows().map(|(key, row)| (key.into(), row.into())).into(),
         paths: vec![
-            CallPath { parent: None, key: run.clone(), count: 2, self_ns: 5000 },
-            CallPath { parent: Some(0), key: conv(), count: 4, self_ns: 5_000_002_000 },
+            CallPath { parent: None, key: run.clone().into(), count: 2, self_ns: 5000 },
+            CallPath { parent: Some(0), key: conv().into(), count: 4, self_ns: 5_000_002_000 },
         ],
         runs: [
             (RunKey { model: "net".into(), phase: Phase::Steady }, runs),

@@ -16,7 +16,7 @@ pub const SHAPE_DEPTH: u32 = 128;
 pub const PATH_DEPTH: u32 = 8192;
 
 /// What an allocator adds to a block, at most.
-const BLOCK_OVERHEAD: usize = 32;
+pub const BLOCK_OVERHEAD: usize = 32;
 
 /// Running totals of what a profile takes once it is loaded.
 #[derive(Default)]
@@ -47,10 +47,11 @@ impl Budget {
         }
     }
 
-    /// A B-tree's nodes have room for 11 entries, and can be half empty.
-    pub fn spend_on_map(&mut self, count: usize, entry_size: usize) {
+    /// A B-tree's nodes have room for 11 entries, and can be half empty. Each entry points to `blocks` bytes.
+    pub fn spend_on_map(&mut self, count: usize, entry_size: usize, blocks: usize) {
         if count > 0 {
             self.spend_on_list(count.saturating_mul(2).max(11), entry_size);
+            self.spend_memory(count.saturating_mul(blocks));
         }
     }
 

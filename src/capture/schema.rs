@@ -2,7 +2,7 @@
 //!
 //! A number keeps its meaning for ever: give a new field the next free one.
 
-use super::codec::{Field, Reader, Value, Writer, parse};
+use super::codec::{Field, Reader, SharedKey, Value, Writer, parse};
 use super::damaged;
 use super::wire::{FIELD_LIMIT, Message, Raw, take_varint};
 use crate::error::{Error, Result};
@@ -18,6 +18,8 @@ macro_rules! messages {
         const _: () = assert!(are_in_order(&[$($number),*]));
 
         impl Value for $type {
+            const BLOCK: usize = 0 $(+ blocks_of(|value: &Self| &value.$field))*;
+
             fn write(&self, number: usize, writer: &mut Writer) {
                 let Self { $($field),* } = self;
                 writer.message(number, &|writer| { $($field.write_field($number, writer);)* });
@@ -29,6 +31,10 @@ macro_rules! messages {
             }
         }
     )*};
+}
+
+const fn blocks_of<T, F: Field>(_field: fn(&T) -> &F) -> usize {
+    F::BLOCKS
 }
 
 const fn are_in_order(numbers: &[usize]) -> bool {
@@ -79,9 +85,30 @@ messages! {
     Counters { 1 clock_ghz, 2 graphs, 3 extra_metrics }
     GraphCycles { 1 total, 2 ops }
 
-    Event { 1 key, 2 thread, 3 time_ns, 4 extent, 5 metadata }
+    StoredEvent { 1 key, 2 thread, 3 time_ns, 4 extent, 5 metadata }
     Thread { 1 process, 2 id, 3 name, 4 split }
     Process { 1 id, 2 name, 3 origin_unix_ns, 4 host }
+}
+
+struct StoredEvent {
+    key: SharedKey,
+    thread: u32,
+    time_ns: u64,
+    extent: Extent,
+    metadata: Option<[i64; 2]>,
+}
+
+impl Value for Event {
+    fn write(&self, number: usize, writer: &mut Writer) {
+        let Self { key, thread, time_ns, extent, metadata } = self.clone();
+        StoredEvent { key: SharedKey(key), thread, time_ns, extent, metadata }.write(number, writer);
+    }
+
+    fn read(raw: Raw, reader: &mut Reader) -> Result<Self> {
+        let StoredEvent { key: SharedKey(key), thread, time_ns, extent, metadata } =
+            Value::read(raw, reader)?;
+        Ok(Self { key, thread, time_ns, extent, metadata })
+    }
 }
 
 impl<A: Field, B: Field> Value for (A, B) {

@@ -137,13 +137,12 @@ fn contents_that_break_the_schema_are_refused_by_cause() {
 }
 
 fn one_of_everything() -> Profile {
-    let key = RowKey::new(Kind::Op, "ADD");
+    let key = Arc::new(RowKey::new(Kind::Op, "ADD"));
     let mut row = Row::default();
     row.time.record(100, Stamp::default());
-    let event =
-        Event { key: Arc::new(key.clone()), thread: 0, time_ns: 0, extent: Extent::Open, metadata: None };
+    let event = Event { key: key.clone(), thread: 0, time_ns: 0, extent: Extent::Open, metadata: None };
     Profile {
-        rows: [(key.clone(), row)].into(),
+        rows: [(key.clone(), row.into())].into(),
         paths: vec![CallPath { parent: None, key, count: 1, self_ns: 100 }],
         timeline: vec![event.clone(), Event { thread: 1, ..event }],
         threads: vec![Thread::default(); 2],
@@ -170,7 +169,9 @@ fn impossible_profiles_are_neither_written_nor_read() {
         ("outside the range", |profile| time(profile).series.min = 101),
         ("does not fit", |profile| time(profile).series.sum = 101),
         ("duration is negative", |profile| time(profile).series.min = -1),
-        ("kind of a run", |profile| drop(profile.rows.insert(RowKey::new(Kind::Run, ""), Row::default()))),
+        ("kind of a run", |profile| {
+            drop(profile.rows.insert(RowKey::new(Kind::Run, "").into(), Box::default()))
+        }),
         ("before its parent", |profile| profile.paths[0].parent = Some(0)),
         ("occurs twice", |profile| profile.paths.push(profile.paths[0].clone())),
         ("has no process", |profile| profile.processes.clear()),
@@ -190,7 +191,7 @@ fn impossible_profiles_are_neither_written_nor_read() {
 }
 
 fn chain(depth: u32, name: &str) -> Profile {
-    let key = RowKey::new(Kind::Pass, name);
+    let key = Arc::new(RowKey::new(Kind::Pass, name));
     let path = |at: u32| CallPath { parent: at.checked_sub(1), key: key.clone(), count: 1, self_ns: 1 };
     Profile { paths: (0..depth).map(path).collect(), ..Profile::default() }
 }
@@ -236,8 +237,11 @@ fn a_small_file_cannot_expand_without_bound() {
     assert!(refusal(&frame(&bytes, 1)).to_string().contains("would expand"));
 
     // Two bytes stand for a row of hundreds. They are counted before any is made.
-    let rows = handmade(&|out| out.bytes.extend([0x0a, 0x00].repeat(1_000_000)));
-    assert!(matches!(refusal(&rows), Error::Limit(message) if message.contains("640 MiB once loaded")));
+    let rows = handmade(&|out| out.bytes.extend([0x0a, 0x00].repeat(1_600_000)));
+    let paths = handmade(&|out| out.bytes.extend([0x12, 0x00].repeat(4_000_000)));
+    for file in [rows, paths] {
+        assert!(matches!(refusal(&file), Error::Limit(message) if message.contains("640 MiB once loaded")));
+    }
 }
 
 #[test]

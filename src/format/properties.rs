@@ -79,6 +79,7 @@ fn profile(names: &[Name], duration_ns: u64) -> Profile {
             name: own_name,
             ..RowKey::new(kind, name())
         };
+        let key = Arc::new(key);
         let mut row = Row { self_ns: duration_ns, failures: [(name(), 1)].into(), ..Row::default() };
         row.time.record(duration_ns, at);
         let described = profile.graphs.entry(GraphKey { model: model.clone(), index: graph }).or_default();
@@ -87,14 +88,8 @@ fn profile(names: &[Name], duration_ns: u64) -> Profile {
         profile.paths.push(CallPath { parent: None, key: key.clone(), count: 1, self_ns: duration_ns });
         let extent = Extent::Span { duration_ns };
         let time_ns = duration_ns * profile.timeline.len() as u64;
-        profile.timeline.push(Event {
-            key: Arc::new(key.clone()),
-            thread: 0,
-            time_ns,
-            extent,
-            metadata: None,
-        });
-        profile.rows.insert(key, row);
+        profile.timeline.push(Event { key: key.clone(), thread: 0, time_ns, extent, metadata: None });
+        profile.rows.insert(key, row.into());
     }
     profile.runs.entry(RunKey { model, phase: Phase::Steady }).or_default().time.record(7 * duration_ns, at);
     profile

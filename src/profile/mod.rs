@@ -12,12 +12,14 @@ mod path;
 mod process;
 mod row;
 mod run;
+mod seldom;
 mod series;
 mod shape;
 mod telemetry;
 mod timeline;
 
 use std::collections::BTreeMap;
+use std::sync::Arc;
 
 pub use counters::{Counters, GraphCycles};
 pub use graph::{Cost, Graph, GraphKey, OpId, OpInfo, Peaks};
@@ -28,6 +30,7 @@ pub use path::{CallPath, PathIndex};
 pub use process::{Process, Thread};
 pub use row::{IrSizes, Kind, Partition, Phase, Row, RowKey, Work};
 pub use run::{GraphRuns, RunKey, RunTime, Runs};
+pub use seldom::{Blank, Seldom};
 pub use series::{Sample, Series, Stamp, Timing};
 pub use shape::{ArrayShape, Dim, Shape};
 pub use telemetry::{SettingsKey, TelemetryKey};
@@ -46,8 +49,9 @@ pub fn given_index(index: i64) -> Option<i64> {
 /// Everything that is known about one or more processes.
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Profile {
-    /// Ops, other spans and passes, of every phase. No row is empty.
-    pub rows: BTreeMap<RowKey, Row>,
+    /// Ops, other spans and passes, of every phase. No row is empty. A tree's nodes are half empty,
+    /// so they hold only pointers.
+    pub rows: BTreeMap<Arc<RowKey>, Box<Row>>,
     /// Self time by call path. A path comes after its parent.
     pub paths: Vec<CallPath>,
     pub runs: BTreeMap<RunKey, Runs>,
@@ -79,14 +83,16 @@ pub struct Profile {
 impl Profile {
     /// What the host said about the op behind a row.
     pub fn op_info(&self, key: &RowKey) -> Option<&OpInfo> {
-        let graph = GraphKey { model: key.model.clone(), index: key.graph };
-        self.graphs.get(&graph)?.ops.get(&key.op_id()?)
+        self.graph(&key.model, key.graph)?.ops.get(&key.op_id()?)
+    }
+
+    pub fn graph(&self, model: &Name, index: Option<i64>) -> Option<&Graph> {
+        self.graphs.get(&GraphKey { model: model.clone(), index })
     }
 
     /// The op's name if it has one, or else its type.
     pub fn display_name<'a>(&'a self, key: &'a RowKey) -> &'a Name {
-        let described = self.op_info(key).and_then(|info| info.name.as_ref());
-        described.or(key.name.as_ref()).unwrap_or(&key.op_type)
+        key.display_name(self.op_info(key))
     }
 
     pub fn count_loss(&mut self, cause: Loss, count: u64) {

@@ -1,6 +1,7 @@
 //! The call tree.
 
 use std::hash::BuildHasher;
+use std::sync::Arc;
 
 use foldhash::fast::FixedState;
 use hashbrown::HashTable;
@@ -13,7 +14,7 @@ pub struct CallPath {
     /// An earlier position in `Profile::paths`.
     pub parent: Option<u32>,
     /// Need not have a row: it may be a run, a partition without a span, or a span still open.
-    pub key: RowKey,
+    pub key: Arc<RowKey>,
     pub count: u64,
     pub self_ns: u64,
 }
@@ -33,25 +34,27 @@ impl PathIndex {
     /// With room for `more` paths, since growing visits every key again.
     pub fn of(paths: &[CallPath], more: usize) -> Self {
         let mut index = Self(HashTable::with_capacity(paths.len() + more));
-        (0..paths.len()).for_each(|known| index.add_last(&paths[..=known]));
+        for (at, path) in paths.iter().enumerate() {
+            index.add(hash(path.parent, &path.key), at, paths);
+        }
         index
     }
 
     /// Where the path is. A new one is added with no calls.
-    pub fn position(&mut self, paths: &mut Vec<CallPath>, parent: Option<u32>, key: &RowKey) -> u32 {
+    pub fn position(&mut self, paths: &mut Vec<CallPath>, parent: Option<u32>, key: &Arc<RowKey>) -> u32 {
         let is_it = |&at: &u32| paths[at as usize].parent == parent && paths[at as usize].key == *key;
-        if let Some(&known) = self.0.find(hash(parent, key), is_it) {
+        let hash = hash(parent, key);
+        if let Some(&known) = self.0.find(hash, is_it) {
             return known;
         }
-        paths.push(CallPath { parent, key: key.clone(), count: 0, self_ns: 0 });
-        self.add_last(paths);
+        paths.push(CallPath { parent, key: Arc::clone(key), count: 0, self_ns: 0 });
+        self.add(hash, paths.len() - 1, paths);
         paths.len() as u32 - 1
     }
 
-    fn add_last(&mut self, paths: &[CallPath]) {
+    fn add(&mut self, its_hash: u64, position: usize, paths: &[CallPath]) {
         let hash_at = |&at: &u32| hash(paths[at as usize].parent, &paths[at as usize].key);
-        let last = paths.len() as u32 - 1;
-        self.0.insert_unique(hash_at(&last), last, hash_at);
+        self.0.insert_unique(its_hash, position as u32, hash_at);
     }
 }
 

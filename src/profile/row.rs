@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use super::{Name, OpId, Series, Timing};
+use super::{Blank, Name, OpId, OpInfo, Seldom, Series, Timing};
 
 /// What a span stands for. The values are those of the C ABI and of captures.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -144,6 +144,11 @@ impl RowKey {
         }
     }
 
+    /// The op's name, from its description or else its key, or else its type.
+    pub fn display_name<'a>(&'a self, info: Option<&'a OpInfo>) -> &'a Name {
+        info.and_then(|info| info.name.as_ref()).or(self.name.as_ref()).unwrap_or(&self.op_type)
+    }
+
     /// Whether TFLite's summarizer takes a sample from such an event.
     pub fn is_summarized_by_tflite(kind: Kind, op_type: &[u8]) -> bool {
         kind.is_op() || (kind == Kind::Default && op_type != b"Invoke")
@@ -156,6 +161,10 @@ pub struct IrSizes {
     pub calls: u64,
     pub before: u64,
     pub after: u64,
+}
+
+impl Blank for IrSizes {
+    const BLANK: &Self = &Self { calls: 0, before: 0, after: 0 };
 }
 
 impl IrSizes {
@@ -172,6 +181,10 @@ pub struct Work {
     pub calls: u64,
     pub flops: u128,
     pub bytes: u128,
+}
+
+impl Blank for Work {
+    const BLANK: &Self = &Self { calls: 0, flops: 0, bytes: 0 };
 }
 
 impl Work {
@@ -195,9 +208,9 @@ pub struct Row {
     /// How many of the events that TFLite summarizes came before the first sample, in its run.
     pub run_order: u64,
     /// Bytes, from the samples that came with a memory figure.
-    pub memory: Series,
-    pub sizes: IrSizes,
-    pub work: Work,
+    pub memory: Seldom<Series>,
+    pub sizes: Seldom<IrSizes>,
+    pub work: Seldom<Work>,
     /// Failures by name: a pass's error, or the telemetry event that reported the op.
     pub failures: BTreeMap<Name, u64>,
 }
@@ -221,9 +234,9 @@ impl Row {
         self.self_ns = self.self_ns.saturating_add(other.self_ns);
         self.recursive_ns = self.recursive_ns.saturating_add(other.recursive_ns);
         self.uncertain_ns = self.uncertain_ns.saturating_add(other.uncertain_ns);
-        self.memory.merge(&other.memory);
-        self.sizes.merge(&other.sizes);
-        self.work.merge(&other.work);
+        self.memory.merge_with(&other.memory, Series::merge);
+        self.sizes.merge_with(&other.sizes, IrSizes::merge);
+        self.work.merge_with(&other.work, Work::merge);
         for (name, &count) in &other.failures {
             let total = self.failures.entry(name.clone()).or_default();
             *total = total.saturating_add(count);

@@ -22,6 +22,14 @@ pub struct RunTime {
 }
 
 impl RunTime {
+    pub fn of(run_ns: u64, attributed_ns: u64) -> Self {
+        Self {
+            attributed_ns,
+            unattributed_ns: run_ns.saturating_sub(attributed_ns),
+            overlap_ns: attributed_ns.saturating_sub(run_ns),
+        }
+    }
+
     pub fn merge(&mut self, other: &Self) {
         self.attributed_ns = self.attributed_ns.saturating_add(other.attributed_ns);
         self.unattributed_ns = self.unattributed_ns.saturating_add(other.unattributed_ns);

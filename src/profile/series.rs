@@ -1,6 +1,6 @@
 //! Running statistics that merge exactly, in any order.
 
-use super::Histogram;
+use super::{Blank, Histogram};
 
 /// When a sample was taken. It only serves to say which of two came first.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
@@ -28,6 +28,13 @@ pub struct Series {
     pub max: i64,
     pub first: Sample,
     pub last: Sample,
+}
+
+impl Blank for Series {
+    const BLANK: &Self = {
+        const NONE: Sample = Sample { at: Stamp { time_ns: 0, sequence: 0 }, value: 0 };
+        &Self { count: 0, sum: 0, sum_of_squares: 0, min: 0, max: 0, first: NONE, last: NONE }
+    };
 }
 
 impl Series {

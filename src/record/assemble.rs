@@ -75,7 +75,7 @@ pub struct Assembly<'a> {
     clock: Clock,
     rate: Rate,
     origin_unix_ns: u64,
-    /// By site, once needed.
+    /// By site, for the events and statuses that have needed one.
     keys: Vec<Option<Arc<RowKey>>>,
     /// By node, once needed.
     path_of_node: Vec<Option<u32>>,
@@ -85,7 +85,8 @@ pub struct Assembly<'a> {
 }
 
 impl<'a> Assembly<'a> {
-    pub fn new(profile: Profile, identities: &'a Identities, clock: Clock, origin_unix_ns: u64) -> Self {
+    pub fn new(mut profile: Profile, identities: &'a Identities, clock: Clock, origin_unix_ns: u64) -> Self {
+        profile.paths.reserve(identities.nodes.len());
         Self {
             path_index: PathIndex::of(&profile.paths, identities.sites.len()),
             profile,
@@ -110,7 +111,8 @@ impl<'a> Assembly<'a> {
         }
         let node = self.identities.nodes[number as usize];
         let parent = self.path(node.parent);
-        let Some(key) = node.site.map(|site| self.key(site)) else { return parent };
+        let Some(site) = node.site else { return parent };
+        let key = Arc::new(self.identities.key(&self.identities.sites[site as usize]));
         let position = self.path_index.position(&mut self.profile.paths, parent, &key);
         self.path_of_node[number as usize] = Some(position);
         Some(position)
@@ -176,9 +178,10 @@ impl<'a> Assembly<'a> {
         let time = Timing { series: self.dated(series), histogram };
         let self_ns = hot.sum_ns().saturating_sub(cold.others_ns).saturating_add(rare.long_self_ns);
 
-        if let Some(position) = self.path(cold.node) {
-            self.profile.paths[position as usize].add(time.series.count, self_ns);
-        }
+        let Some(position) = self.path(cold.node) else { return };
+        let path = &mut self.profile.paths[position as usize];
+        path.add(time.series.count, self_ns);
+        let key = Arc::clone(&path.key);
         if site.kind == Kind::Run {
             let runs = Runs {
                 time,
@@ -199,13 +202,12 @@ impl<'a> Assembly<'a> {
             time,
             self_ns,
             run_order: cold.run_order,
-            memory: self.dated(rare.memory),
-            sizes: rare.sizes,
-            work: rare.work,
+            memory: self.dated(rare.memory).into(),
+            sizes: rare.sizes.into(),
+            work: rare.work.into(),
             ..Row::default()
         };
-        let key = RowKey::clone(&self.key(site_number));
-        self.profile.rows.entry(key).and_modify(|known| known.merge(&row)).or_insert(row);
+        self.profile.rows.entry(key).and_modify(|known| known.merge(&row)).or_insert_with(|| Box::new(row));
     }
 
     fn add_status(&mut self, site: u32, word: u64, count: u64) {
@@ -301,7 +303,7 @@ impl<'a> Assembly<'a> {
 /// The row that a failure is about: its pass, the op at its index, or else the one delegate op there.
 fn failed_row<'a>(profile: &'a mut Profile, status: &RowKey) -> Option<&'a mut Row> {
     if status.kind == Kind::Pass {
-        return profile.rows.get_mut(&RowKey { name: None, ..status.clone() });
+        return profile.rows.get_mut(&RowKey { name: None, ..status.clone() }).map(|row| &mut **row);
     }
     status.index?;
     let at_index = |kind: Kind| {
@@ -309,7 +311,8 @@ fn failed_row<'a>(profile: &'a mut Profile, status: &RowKey) -> Option<&'a mut R
         let is_in_graph = move |key: &&RowKey| {
             (key.phase, &key.model, key.kind, key.graph) == (status.phase, &status.model, kind, status.graph)
         };
-        let in_graph = profile.rows.range(first..).map(|(key, _)| key).take_while(is_in_graph);
+        let in_graph =
+            profile.rows.range::<RowKey, _>(first..).map(|(key, _)| &**key).take_while(is_in_graph);
         // Ops have no parent, so those at one index are together.
         in_graph
             .take_while(move |key| kind != Kind::Op || key.index == status.index)
@@ -321,5 +324,5 @@ fn failed_row<'a>(profile: &'a mut Profile, status: &RowKey) -> Option<&'a mut R
     };
     let key =
         at_index(Kind::Op).max_by_key(|key| key.op_type == status.op_type).or_else(only_delegate_op)?.clone();
-    profile.rows.get_mut(&key)
+    profile.rows.get_mut(&key).map(|row| &mut **row)
 }

@@ -91,11 +91,7 @@ impl RunTable {
     pub fn finish_until(&mut self, time_ns: u64) {
         for (_, run) in self.recent.extract_if(|_, run| run.end_ns <= time_ns) {
             let wall_ns = run.end_ns - run.start_ns;
-            let split = RunTime {
-                attributed_ns: run.attributed_ns,
-                unattributed_ns: wall_ns.saturating_sub(run.attributed_ns),
-                overlap_ns: run.attributed_ns.saturating_sub(wall_ns),
-            };
+            let split = RunTime::of(wall_ns, run.attributed_ns);
             self.splits.entry(run.track).or_default().merge(&split);
             let runs = self.finished.entry(run.key).or_default();
             runs.time.record(wall_ns, run.began);

@@ -87,7 +87,7 @@ impl Tables {
     }
 
     pub fn move_into(self, profile: &mut Profile) {
-        let key = |row: u32| RowKey::clone(&self.rows[row as usize].0);
+        let key = |row: u32| Arc::clone(&self.rows[row as usize].0);
         profile.paths = (self.paths.into_iter())
             .map(|Path { parent, row, count, self_ns }| CallPath { parent, key: key(row), count, self_ns })
             .collect();
@@ -96,7 +96,7 @@ impl Tables {
                 row.time.histogram.add(bucket, count.into());
             }
             if row.count() > 0 {
-                profile.rows.insert(RowKey::clone(&key), row);
+                profile.rows.insert(key, Box::new(row));
             }
         }
     }

@@ -30,10 +30,10 @@ pub fn join_module(profile: &mut Profile, module: &Name, graphs: &[Graph]) -> Re
         }
     };
     for (mut key, row) in mem::take(&mut profile.rows) {
-        place(&mut key);
+        place(Arc::make_mut(&mut key));
         profile.rows.entry(key).or_default().merge(&row);
     }
-    profile.paths.iter_mut().for_each(|path| place(&mut path.key));
+    profile.paths.iter_mut().for_each(|path| place(Arc::make_mut(&mut path.key)));
     let mut placed: BTreeMap<Arc<RowKey>, Arc<RowKey>> = BTreeMap::new();
     for event in &mut profile.timeline {
         let shared = placed.entry(event.key.clone()).or_insert_with(|| {

@@ -1,5 +1,7 @@
 //! One run's cycle counters as rows, call paths and a run, in nanoseconds and with self time.
 
+use std::sync::Arc;
+
 use super::counters::Slots;
 use crate::profile::{
     GraphKey, Histogram, Kind, Loss, Name, OpId, PathIndex, Phase, Profile, RowKey, RunKey, Sample, Series,
@@ -8,7 +10,7 @@ use crate::profile::{
 
 /// An op whose counter is above 0, or that is known to have run.
 struct CountedOp {
-    key: RowKey,
+    key: Arc<RowKey>,
     calls: u64,
     total_ns: u64,
     self_ns: u64,
@@ -68,7 +70,7 @@ impl CountedRun {
                     ..RowKey::new(Kind::Op, op_type.unwrap_or_else(|| "op".into()))
                 };
                 let total_ns = nanoseconds(slot);
-                graphs[graph].ops.push(CountedOp { key, calls, total_ns, self_ns: total_ns });
+                graphs[graph].ops.push(CountedOp { key: Arc::new(key), calls, total_ns, self_ns: total_ns });
             }
         }
         let backward = cycles[..layout.first_metric_slot()].iter().filter(|&&cycles| cycles < 0);

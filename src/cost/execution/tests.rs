@@ -1,6 +1,6 @@
 use super::*;
 use crate::format::{Format, Options};
-use crate::profile::{GraphKey, Kind, Name, OpId, OpInfo, Profile, Row, RowKey, Stamp};
+use crate::profile::{GraphKey, Kind, Name, OpId, OpInfo, Profile, RowKey, Stamp};
 
 /// Graph 0 has two ops. Both ops of graph 1 call it, unless `callers` is 1.
 fn module(callers: i64) -> (Profile, Layout) {
@@ -54,7 +54,7 @@ fn a_counter_that_ran_backwards_is_counted_as_a_loss() {
     let (mut profile, layout) = module(0);
     add(&mut profile, &layout, &[0, 0, 0, -10, -4, 6, -1], None);
     assert_eq!(profile.losses["clock_went_back"], 2);
-    assert_eq!(profile.rows.values().map(Row::total_ns).collect::<Vec<_>>(), [0, 3]);
+    assert_eq!(profile.rows.values().map(|row| row.total_ns()).collect::<Vec<_>>(), [0, 3]);
     assert!(xla_profile(&profile).contains("****** 0 total cycles ******"));
 }
 
@@ -73,7 +73,7 @@ fn timed_rows_are_charged_their_cost_once_a_call() {
     let mut profile = Profile::default();
     let key = RowKey { graph: Some(0), index: Some(0), ..RowKey::new(Kind::Op, "dot") };
     for _ in 0..4 {
-        profile.rows.entry(key.clone()).or_default().time.record(1000, Stamp::default());
+        profile.rows.entry(key.clone().into()).or_default().time.record(1000, Stamp::default());
     }
     assert!(!xla_profile(&profile).contains("FLOP/s"));
 

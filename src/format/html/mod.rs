@@ -98,7 +98,7 @@ mod tests {
             let extent = Extent::Span { duration_ns: n };
             profile.timeline.push(Event { key: key.clone(), thread: 0, time_ns: n, extent, metadata: None });
             let parent = (n > 0).then_some(0);
-            profile.paths.push(CallPath { parent, key: (*key).clone(), count: 1, self_ns: n });
+            profile.paths.push(CallPath { parent, key: key.clone(), count: 1, self_ns: n });
         }
         let data = data_of(&profile);
         assert_eq!(data["events_omitted"], 10);

@@ -18,7 +18,7 @@ pub fn inner(op_type: &str, parent: Partition, index: i64) -> RowKey {
 /// Adds a row of `calls` calls, each of `ns` with `self_ns` of its own.
 pub fn add(profile: &mut Profile, key: RowKey, calls: u64, ns: u64, self_ns: u64) -> &mut Row {
     let at = Stamp { time_ns: profile.rows.len() as u64, sequence: 0 };
-    let row = profile.rows.entry(key).or_default();
+    let row = profile.rows.entry(key.into()).or_default();
     (0..calls).for_each(|_| row.time.record(ns, at));
     row.self_ns += calls * self_ns;
     row

@@ -80,7 +80,7 @@ fn a_loop_whose_body_has_no_rows_is_counted_itself() {
 #[test]
 fn costs_follow_calls_whose_shapes_change() {
     let mut profile = Profile::default();
-    add(&mut profile, op("own", 0, 0), 4, 100, 100).work = Work { calls: 4, flops: 1_000, bytes: 0 };
+    *add(&mut profile, op("own", 0, 0), 4, 100, 100).work = Work { calls: 4, flops: 1_000, bytes: 0 };
     add(&mut profile, op("resized", 0, 1), 3, 10, 10).time.record(500, Stamp { time_ns: 9, sequence: 0 });
     describe(&mut profile, 0, OpId::Index(1), 1_000, 8).cost.changed = true;
     let report = plain(&profile);
@@ -177,7 +177,7 @@ fn partitions_without_a_span_stay_apart_and_have_no_wall_time() {
 fn a_compile_shows_sizes_errors_outside_time_and_costly_functions() {
     let mut profile = Profile { outside_passes_ns: Some(1_000), ..Profile::default() };
     let pass = add(&mut profile, RowKey::new(Kind::Pass, "inline"), 2, 1_500, 1_500);
-    pass.sizes = IrSizes { calls: 2, before: 4_000, after: 5_000 };
+    *pass.sizes = IrSizes { calls: 2, before: 4_000, after: 5_000 };
     pass.failures.insert("too deep".into(), 1);
     for number in 0..20 {
         add(
@@ -290,7 +290,7 @@ proptest! {
             let key = RowKey { kind, parent, op_type: op_type.clone(), name: Some(name.clone()), ..op("", index, index) };
             let row = add(&mut profile, key, 1, figure, figure);
             (row.uncertain_ns, row.time.series.count) = (figure, figure.max(1));
-            row.sizes = IrSizes { calls: 1, before: figure, after: figure };
+            *row.sizes = IrSizes { calls: 1, before: figure, after: figure };
             row.failures.insert(name.clone(), figure);
         }
         describe(&mut profile, index, OpId::Index(index), figure, figure).cost.lower_bound = Some(name.clone());

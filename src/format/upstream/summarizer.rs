@@ -3,7 +3,7 @@
 use super::calculator::{Calculator, Node, saturate};
 use crate::format::report::ViewOptions;
 use crate::profile::{
-    GraphKey, Kind, Name, Partition, Phase, Profile, Row, RowKey, RunKey, Runs, Series, Stamp, order,
+    Kind, Name, Partition, Phase, Profile, Row, RowKey, RunKey, Runs, Series, Stamp, order,
 };
 
 /// Upstream's index for events that name no graph.
@@ -22,6 +22,7 @@ pub struct Section {
 /// Every section of one phase, by model; none if nothing happened in it.
 pub fn sections(profile: &Profile, phase: Phase, view: &ViewOptions) -> Vec<Section> {
     let rows: Vec<(&RowKey, &Row)> = (profile.rows.iter())
+        .map(|(key, row)| (&**key, &**row))
         .filter(|(key, _)| key.phase == phase && (key.kind == Kind::Default || key.kind.is_op()))
         .filter(|(key, _)| view.keeps_model(&key.model))
         .collect();
@@ -125,7 +126,7 @@ impl Model<'_> {
                 calculator.set_given_totals(self.runs.given_total.clone());
             }
         }
-        let described = self.profile.graphs.get(&GraphKey { model: self.name.clone(), index: graph });
+        let described = self.profile.graph(self.name, graph);
         let name = described.and_then(|graph| graph.name.clone()).unwrap_or_default();
         Section { model: self.name.clone(), graph: Some(index), name, calculator }
     }
@@ -191,7 +192,7 @@ fn totals_or_one_run(totals: &Series, calculator: &Calculator) -> Series {
 /// Upstream takes a memory sample with every call, and 0 where there is no figure.
 fn memory_of_every_call(row: &Row) -> Series {
     let time = &row.time.series;
-    let mut memory = row.memory.clone();
+    let mut memory = Series::clone(&row.memory);
     if memory.count < time.count {
         let mut zeros = Series { count: time.count - memory.count, ..Series::default() };
         (zeros.first.at, zeros.last.at) = (time.first.at, time.last.at);

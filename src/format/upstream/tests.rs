@@ -15,7 +15,8 @@ impl Sketch {
     fn call(&mut self, key: &RowKey, duration_ns: u64) -> &mut Row {
         self.now.time_ns += 1;
         let run_order = self.profile.rows.len() as u64;
-        let row = self.profile.rows.entry(key.clone()).or_insert(Row { run_order, ..Row::default() });
+        let row =
+            self.profile.rows.entry(key.clone().into()).or_insert(Row { run_order, ..Row::default() }.into());
         row.time.record(duration_ns, self.now);
         row.self_ns += duration_ns;
         row
@@ -235,7 +236,7 @@ fn a_pass_keeps_its_spans_but_not_the_passes_inside_it() {
     {
         let (key, self_ns) = (RowKey::new(kind, name), self_ms * 1_000_000);
         sketch.call(&key, total_ms * 1_000_000).self_ns = self_ns;
-        sketch.profile.paths.push(CallPath { parent, key, count: 1, self_ns });
+        sketch.profile.paths.push(CallPath { parent, key: key.into(), count: 1, self_ns });
         parent = Some(sketch.profile.paths.len() as u32 - 1);
     }
     sketch.call(&RowKey { phase: Phase::Init, ..RowKey::new(Kind::Pass, "dce") }, 500);

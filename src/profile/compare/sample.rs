@@ -126,13 +126,14 @@ impl Dice {
             recursive_ns: self.number(),
             uncertain_ns: self.number(),
             run_order: self.number(),
-            memory: self.series(),
-            sizes: IrSizes { calls: self.number(), before: self.number(), after: self.number() },
+            memory: self.series().into(),
+            sizes: IrSizes { calls: self.number(), before: self.number(), after: self.number() }.into(),
             work: Work {
                 calls: self.number(),
                 flops: u128::from(self.number()).pow(2),
                 bytes: self.number().into(),
-            },
+            }
+            .into(),
             failures: self.some(2, |dice| (dice.name(), dice.number())),
         }
     }
@@ -213,7 +214,7 @@ impl Dice {
         let mut paths: Vec<CallPath> = Vec::new();
         for _ in 0..self.below(8) {
             let (parent, key) =
-                ((self.below(paths.len() as u64 + 1) as u32).checked_sub(1), self.key_or_run());
+                ((self.below(paths.len() as u64 + 1) as u32).checked_sub(1), Arc::new(self.key_or_run()));
             if !paths.iter().any(|path| path.parent == parent && path.key == key) {
                 paths.push(CallPath { parent, key, count: self.number(), self_ns: self.number() });
             }
@@ -253,11 +254,11 @@ impl Dice {
         let timeline =
             (0..threads.len() as u32).flat_map(|thread| self.some::<_, Vec<_>>(4, |dice| dice.event(thread)));
         let timeline = timeline.collect();
-        let mut rows: BTreeMap<RowKey, Row> = self.some(6, |dice| (dice.key(), dice.row()));
+        let mut rows: BTreeMap<_, _> = self.some(6, |dice| (dice.key().into(), dice.row().into()));
         for index in 0..self.below(5) as i64 {
             rows.insert(
-                RowKey { graph: Some(0), index: Some(index), ..RowKey::new(Kind::Op, "ADD") },
-                self.row(),
+                RowKey { graph: Some(0), index: Some(index), ..RowKey::new(Kind::Op, "ADD") }.into(),
+                self.row().into(),
             );
         }
         Profile {

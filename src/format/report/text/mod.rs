@@ -101,7 +101,7 @@ impl<'r, 'a> Report<'r, 'a> {
         let limit = if is_all_there_is { limit } else { self.limit(SIDE_ROWS) };
         self.times("Spans", spans, self.options.sort, limit);
         // A span around other work, such as a function being compiled, has little time of its own.
-        let encloses = |span: &&Entry| span.row().total_ns() / 2 > span.row().self_ns;
+        let encloses = |span: &&Entry| span.row().total_ns() / 2 > span.self_ns();
         if !is_short && self.options.sort == SortKey::SelfTime && spans.iter().skip(limit).any(encloses) {
             let by_total = view::sort(spans.clone(), SortKey::TotalTime);
             self.times("Spans", &by_total, SortKey::TotalTime, self.limit(SIDE_ROWS));

@@ -13,7 +13,7 @@ impl Report<'_, '_> {
     /// The partitions and the ops outside them, whichever took longer first.
     pub(super) fn delegation(&mut self, view: &View, ops: &[&Entry]) {
         let outside: Vec<&Entry> = ops.iter().copied().filter(|op| op.partition.is_none()).collect();
-        let outside_ns = outside.iter().map(|op| op.row().self_ns).fold(0, u64::saturating_add);
+        let outside_ns = outside.iter().map(|op| op.self_ns()).fold(0, u64::saturating_add);
         let kept: Vec<&Delegated> = view.partitions.iter().filter(|one| one.is_kept(&view.entries)).collect();
         let order = view::largest_first(kept.len(), &|at| Some(time_of(view, kept[at])));
         let partitions: Vec<&Delegated> = order.into_iter().map(|at| kept[at]).collect();
@@ -60,7 +60,7 @@ impl Report<'_, '_> {
                 _ => times.entries(&inner, "", sort, self.limit(MAIN_ROWS)),
             }
             if let Some(own) = own.filter(|_| !partition.inner.is_empty()) {
-                times.remainder(own.share, own.row().self_ns, "(unattributed)".into());
+                times.remainder(own.share, own.self_ns(), "(unattributed)".into());
                 if !own.row().failures.is_empty() {
                     times.note(Style::Red, format!("FAILED: {}", units::failures(own.row())));
                 }
@@ -106,7 +106,7 @@ impl Report<'_, '_> {
 
 /// Its operators' time and its own.
 fn time_of(view: &View, partition: &Delegated) -> u64 {
-    partition.inner_ns.saturating_add(partition.entry.map_or(0, |at| view.entries[at].row().self_ns))
+    partition.inner_ns.saturating_add(partition.entry.map_or(0, |at| view.entries[at].self_ns()))
 }
 
 fn label(partition: &Delegated) -> String {

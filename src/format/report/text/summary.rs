@@ -120,7 +120,7 @@ fn in_brief(view: &View) -> String {
         count => format!("{} in {}", time(view.run_ns()), units::counted(count, "run")),
     };
     match view::sort(view.entries.iter().collect(), SortKey::SelfTime).first() {
-        Some(top) => format!("{text}; most in {}, {}", cells::mention(top), time(top.row().self_ns)),
+        Some(top) => format!("{text}; most in {}, {}", cells::mention(top), time(top.self_ns())),
         None => text,
     }
 }

@@ -69,7 +69,7 @@ impl Times {
         shown.iter().for_each(|entry| self.entry(entry, indent, sort));
         if !rest.is_empty() {
             let share = rest.iter().map(|entry| entry.share).sum();
-            let self_ns = rest.iter().map(|entry| entry.row().self_ns).fold(0, u64::saturating_add);
+            let self_ns = rest.iter().map(|entry| entry.self_ns()).fold(0, u64::saturating_add);
             self.remainder(share, self_ns, format!("{indent}({} more)", units::count(rest.len() as u64)));
         }
     }
@@ -124,7 +124,7 @@ impl Report<'_, '_> {
         let order = view::largest_first(graphs.len(), &|at| graphs[at].1.self_time.sum.try_into().ok());
         for (&index, totals) in order.into_iter().take(limit).map(|at| graphs[at]) {
             let series = &totals.self_time;
-            let name = view::graph_of(self.profile, view.model, index).and_then(|graph| graph.name.as_ref());
+            let name = self.profile.graph(view.model, index).and_then(|graph| graph.name.as_ref());
             let cells = vec![
                 units::percent(series.sum as f64 / view.whole_ns(Section::Ops) as f64),
                 units::duration(series.sum as f64),

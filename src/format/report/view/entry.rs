@@ -4,7 +4,7 @@ use super::Load;
 use super::group::Group;
 use crate::format::report::ViewOptions;
 use crate::platform::{prefetch, prefetch_all};
-use crate::profile::{Graph, GraphKey, Kind, Name, OpInfo, Profile, Row, RowKey};
+use crate::profile::{Kind, Name, OpInfo, Profile, Row, RowKey, Seldom};
 
 /// The table that a row belongs in.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -42,10 +42,12 @@ enum Source<'a> {
 /// A row of the profile, or a group of them, with what is derived from it.
 pub struct Entry<'a> {
     source: Source<'a>,
-    /// Kept here so that a pass over a large profile need not visit each key.
+    // These three are copies, so that a pass over a large profile need not visit each key and row.
     section: Section,
+    has_parent: bool,
+    self_ns: u64,
     pub info: Option<&'a OpInfo>,
-    pub load: Load,
+    pub load: Seldom<Load>,
     /// Of `View::whole_ns`, by self time.
     pub share: Option<f64>,
     /// The position in `View::partitions` of the partition that this is, or that this ran in.
@@ -67,10 +69,10 @@ impl<'a> Entry<'a> {
             prefetch(near.row().time.histogram.address());
         }
     }
+
     pub fn new(profile: &'a Profile, key: &'a RowKey, row: &'a Row, options: &ViewOptions) -> Self {
         let info = profile.op_info(key);
-        let described = info.and_then(|info| info.name.as_ref());
-        let name = described.or(key.name.as_ref()).unwrap_or(&key.op_type);
+        let name = key.display_name(info);
         let texts = [Some(name), Some(&key.op_type), info.and_then(|info| info.layer.as_ref())];
         let is_kept = (options.kinds == 0 || options.kinds & key.kind as u32 != 0)
             && options.keeps_graph(key.graph)
@@ -81,8 +83,10 @@ impl<'a> Entry<'a> {
         Self {
             source: Source::Row { key, row, name },
             section: Section::of(key.kind),
+            has_parent: key.parent.is_some(),
+            self_ns: row.self_ns,
             info,
-            load: Load::of(row, info.map(|info| &info.cost), &profile.peaks),
+            load: Load::of(row, info.map(|info| &info.cost), &profile.peaks).into(),
             share: None,
             partition: None,
             is_counted: true,
@@ -91,12 +95,13 @@ impl<'a> Entry<'a> {
     }
 
     pub(super) fn of_group(group: Group, load: Load) -> Self {
-        let (section, source) = (Section::of(group.key.kind), Source::Group(Box::new(group)));
         Self {
-            source,
-            section,
+            section: Section::of(group.key.kind),
+            has_parent: false,
+            self_ns: group.row.self_ns,
+            source: Source::Group(Box::new(group)),
             info: None,
-            load,
+            load: load.into(),
             share: None,
             partition: None,
             is_counted: true,
@@ -138,17 +143,18 @@ impl<'a> Entry<'a> {
         self.section
     }
 
-    pub fn is_inside_partition(&self) -> bool {
-        self.partition.is_some() && self.key().parent.is_some()
+    pub fn self_ns(&self) -> u64 {
+        self.self_ns
+    }
+
+    /// Whether it ran inside a delegate's partition.
+    pub fn has_parent(&self) -> bool {
+        self.has_parent
     }
 
     pub fn failure_count(&self) -> u64 {
         self.row().failures.values().copied().fold(0, u64::saturating_add)
     }
-}
-
-pub fn graph_of<'a>(profile: &'a Profile, model: &Name, index: Option<i64>) -> Option<&'a Graph> {
-    profile.graphs.get(&GraphKey { model: model.clone(), index })
 }
 
 fn contains(text: &Name, part: &str) -> bool {

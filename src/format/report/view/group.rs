@@ -1,6 +1,6 @@
 //! Merging rows by type, graph or layer.
 
-use super::{Entry, Load, Section, Totals, graph_of};
+use super::{Entry, Load, Section, Totals};
 use crate::format::report::Grouping;
 use crate::profile::{Distinct, Kind, Lookup, Name, Profile, Row, RowKey};
 
@@ -31,7 +31,7 @@ pub(super) fn merge<'a>(profile: &Profile, entries: &[Entry<'a>], grouping: Grou
         group.members += 1;
         totals.add(entry);
         match entry.partition {
-            Some(partition) if !entry.is_inside_partition() => drop(owners.insert(partition, position)),
+            Some(partition) if !entry.has_parent() => drop(owners.insert(partition, position)),
             Some(partition) if owners.get(&partition) == Some(&position) => {
                 // The partition's total already holds this time.
                 group.row.recursive_ns = group.row.recursive_ns.saturating_add(entry.row().total_ns());
@@ -60,6 +60,6 @@ fn key_of(profile: &Profile, entry: &Entry, grouping: Grouping) -> Option<RowKey
 }
 
 fn graph_name(profile: &Profile, key: &RowKey) -> Name {
-    let named = graph_of(profile, &key.model, key.graph).and_then(|graph| graph.name.clone());
+    let named = profile.graph(&key.model, key.graph).and_then(|graph| graph.name.clone());
     named.unwrap_or_else(|| key.graph.map_or("(no graph)".into(), |index| format!("graph {index}").into()))
 }

@@ -1,7 +1,7 @@
 //! What a row's calls had to do, set against the time they took and the machine's peaks.
 
 use super::ratio;
-use crate::profile::{Cost, Name, Peaks, Row};
+use crate::profile::{Blank, Cost, Name, Peaks, Row};
 
 const NS_PER_SECOND: f64 = 1e9;
 
@@ -97,6 +97,11 @@ pub struct Load {
     pub optimum: Option<Optimum>,
     /// Why the totals are only a lower bound, if they are.
     pub lower_bound: Option<Name>,
+}
+
+impl Blank for Load {
+    const BLANK: &Self =
+        &Self { flops: None, transcendentals: None, bytes: None, optimum: None, lower_bound: None };
 }
 
 impl Load {

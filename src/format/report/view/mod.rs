@@ -7,7 +7,7 @@ mod partition;
 mod rank;
 mod totals;
 
-pub use entry::{Entry, Section, graph_of};
+pub use entry::{Entry, Section};
 pub use load::{Amount, Bound, Load, Optimum};
 pub use partition::Delegated;
 pub use rank::{largest_first, ranked, sort};
@@ -36,17 +36,20 @@ impl<'a> View<'a> {
     /// The views of the models that the options keep, by phase and then by model.
     pub fn all(profile: &'a Profile, options: &ViewOptions) -> Vec<Self> {
         let mut views = Vec::new();
+        let mut rows = profile.rows.iter().filter(|(key, _)| options.keeps_model(&key.model)).peekable();
         for phase in Phase::ALL {
             // Both maps are in the order of their models within a phase, so one pass joins them.
             let is_kept = |of: Phase, model: &Name| of == phase && options.keeps_model(model);
             let mut runs = profile.runs.iter().filter(|(key, _)| is_kept(key.phase, &key.model)).peekable();
-            let mut rows = profile.rows.iter().filter(|(key, _)| is_kept(key.phase, &key.model)).peekable();
             loop {
-                let next = [runs.peek().map(|&(key, _)| &key.model), rows.peek().map(|&(key, _)| &key.model)];
+                let next_row = rows.peek().filter(|(key, _)| key.phase == phase);
+                let next = [runs.peek().map(|&(key, _)| &key.model), next_row.map(|&(key, _)| &key.model)];
                 let Some(model) = next.into_iter().flatten().min() else { break };
                 let its_runs = runs.next_if(|(key, _)| key.model == *model).map(|(_, runs)| runs);
                 let mut view = Self::empty(model, phase, its_runs);
-                while let Some((key, row)) = rows.next_if(|(key, _)| key.model == *model) {
+                while let Some((key, row)) =
+                    rows.next_if(|(key, _)| key.phase == phase && key.model == *model)
+                {
                     view.entries.push(Entry::new(profile, key, row, options));
                 }
                 views.push(view.completed(profile, options));
@@ -73,7 +76,7 @@ impl<'a> View<'a> {
         let mut has_passes = false;
         for entry in &self.entries {
             let sum = &mut self.self_ns[entry.section() as usize];
-            *sum = sum.saturating_add(entry.row().self_ns);
+            *sum = sum.saturating_add(entry.self_ns());
             has_passes |= entry.section() == Section::Passes;
         }
         if has_passes && self.run_count() == 0 {
@@ -129,7 +132,7 @@ impl<'a> View<'a> {
 
 fn set_shares(entries: &mut [Entry], wholes: [u64; 3]) {
     for entry in entries {
-        entry.share = ratio(entry.row().self_ns as f64, wholes[entry.section() as usize] as f64);
+        entry.share = ratio(entry.self_ns() as f64, wholes[entry.section() as usize] as f64);
     }
 }
 

@@ -1,7 +1,7 @@
 //! Delegate partitions: which rows ran inside each, and which ops it replaced.
 
 use super::load::sum;
-use super::{Entry, Load, Section, graph_of};
+use super::{Entry, Load, Section};
 use crate::profile::{Cost, Distinct, Kind, OpId, OpInfo, Partition, Profile};
 
 pub struct Delegated<'a> {
@@ -29,19 +29,19 @@ pub(super) fn find<'a>(profile: &'a Profile, entries: &mut [Entry<'a>]) -> Vec<D
     let mut partitions = Vec::new();
     let mut ids = Distinct::default();
     for (at, entry) in entries.iter_mut().enumerate().filter(|(_, entry)| entry.section() == Section::Ops) {
-        let (graph, replaces) = (entry.key().graph, entry.info.is_some_and(|info| !info.replaces.is_empty()));
-        let Some(id) = entry.key().parent.clone().or_else(|| replaces.then(|| id_of(entry))) else {
+        if !entry.has_parent() && entry.info.is_none_or(|info| info.replaces.is_empty()) {
             continue;
-        };
+        }
+        let (graph, id) = (entry.key().graph, entry.key().parent.clone().unwrap_or_else(|| id_of(entry)));
         let (position, is_new) = ids.insert_full((graph, id.clone()));
         if is_new {
             let (inner, replaced) = (Vec::new(), Vec::new());
             partitions.push(Delegated { graph, id, entry: None, inner, inner_ns: 0, replaced });
         }
-        if entry.key().parent.is_some() {
+        if entry.has_parent() {
             let partition = &mut partitions[position];
             partition.inner.push(at);
-            partition.inner_ns = partition.inner_ns.saturating_add(entry.row().self_ns);
+            partition.inner_ns = partition.inner_ns.saturating_add(entry.self_ns());
             entry.partition = Some(position);
         }
     }
@@ -50,7 +50,7 @@ pub(super) fn find<'a>(profile: &'a Profile, entries: &mut [Entry<'a>]) -> Vec<D
     }
     for (at, entry) in entries.iter_mut().enumerate() {
         if entry.key().kind == Kind::Op
-            && entry.key().parent.is_none()
+            && !entry.has_parent()
             && let Some(position) = ids.get_index_of(&(entry.key().graph, id_of(entry)))
             && partitions[position].entry.is_none()
         {
@@ -67,12 +67,12 @@ pub(super) fn find<'a>(profile: &'a Profile, entries: &mut [Entry<'a>]) -> Vec<D
 /// What the operators inside this op would call their parent.
 fn id_of(entry: &Entry) -> Partition {
     let key = entry.key();
-    let named = || Partition::Named(key.name.as_ref().unwrap_or(&key.op_type).clone());
+    let named = || Partition::Named(key.display_name(None).clone());
     key.index.map_or_else(named, Partition::Index)
 }
 
 fn describe<'a>(profile: &'a Profile, partition: &mut Delegated<'a>, entries: &mut [Entry<'a>]) {
-    let Some(graph) = graph_of(profile, &entries[0].key().model, partition.graph) else { return };
+    let Some(graph) = profile.graph(&entries[0].key().model, partition.graph) else { return };
     let id = match &partition.id {
         Partition::Index(index) => OpId::Index(*index),
         Partition::Named(name) => OpId::Name(name.clone()),
@@ -83,7 +83,7 @@ fn describe<'a>(profile: &'a Profile, partition: &mut Delegated<'a>, entries: &m
         && !entry.load.is_known()
         && entry.load.optimum.is_none()
     {
-        entry.load = Load::of(entry.row(), Some(&cost_of(&partition.replaced)), &profile.peaks);
+        entry.load = Load::of(entry.row(), Some(&cost_of(&partition.replaced)), &profile.peaks).into();
     }
 }
 

@@ -36,7 +36,7 @@ fn place(entry: &Entry, key: SortKey) -> u128 {
         SortKey::RunOrder => {
             return u128::from(row.run_order) << 64 | u128::from(row.time.series.first.at.time_ns);
         }
-        SortKey::SelfTime => Some(row.self_ns.into()),
+        SortKey::SelfTime => Some(entry.self_ns().into()),
         SortKey::TotalTime => Some(row.total_ns().into()),
         SortKey::Mean => row.time.series.mean().map(in_order),
         SortKey::P99 => row.time.percentile_ns(99).map(u128::from),

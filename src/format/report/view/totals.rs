@@ -1,7 +1,7 @@
 //! Sums of cost that count no op twice and know what they leave out.
 
 use super::{Delegated, Entry, Load, Section, ratio};
-use crate::profile::{Distinct, Kind, Name, OpInfo};
+use crate::profile::{Distinct, Kind, Name, OpInfo, RowKey};
 
 #[derive(Clone, Debug, Default)]
 pub struct Totals {
@@ -16,11 +16,14 @@ pub struct Totals {
 
 impl Totals {
     /// Decides which entries stand for work that others stand for too, and sums the rest.
-    pub(super) fn count_once(entries: &mut [Entry], partitions: &[Delegated]) -> Self {
+    pub(super) fn count_once<'a>(entries: &mut [Entry<'a>], partitions: &[Delegated]) -> Self {
+        let calls = |entry: &Entry<'a>| entry.info.map_or(&[][..], |info| &info.calls);
         // A graph that has rows is a pair with no op; an op that a partition covers, a pair with one.
         let mut covered = Distinct::default();
-        for entry in entries.iter().filter(|entry| entry.section() == Section::Ops) {
-            covered.insert((entry.key().graph, None));
+        if entries.iter().any(|entry| !calls(entry).is_empty()) {
+            for entry in entries.iter().filter(|entry| entry.section() == Section::Ops) {
+                covered.insert((entry.key().graph, None));
+            }
         }
         for partition in partitions {
             let Some(own) = partition.entry else { continue };
@@ -35,11 +38,12 @@ impl Totals {
         }
         let mut totals = Self::default();
         for entry in entries.iter_mut().filter(|entry| entry.section() == Section::Ops) {
-            let key = entry.key();
-            let is_plain = key.kind == Kind::Op && entry.partition.is_none() && key.index.is_some();
-            let is_replaced = is_plain && covered.contains(&(key.graph, key.index));
-            let calls = entry.info.map_or(&[][..], |info| &info.calls);
-            if is_replaced || calls.iter().any(|&graph| covered.contains(&(Some(graph), None))) {
+            let is_replaced = |key: &RowKey| {
+                let is_plain = key.kind == Kind::Op && entry.partition.is_none() && key.index.is_some();
+                is_plain && covered.contains(&(key.graph, key.index))
+            };
+            let has_rows = |&graph: &i64| covered.contains(&(Some(graph), None));
+            if !covered.is_empty() && (is_replaced(entry.key()) || calls(entry).iter().any(has_rows)) {
                 entry.is_counted = false;
             }
             totals.add(entry);
@@ -61,7 +65,7 @@ impl Totals {
     }
 
     pub fn add(&mut self, entry: &Entry) {
-        self.self_ns = self.self_ns.saturating_add(entry.row().self_ns);
+        self.self_ns = self.self_ns.saturating_add(entry.self_ns());
         if !entry.is_counted {
             return;
         }
@@ -71,7 +75,7 @@ impl Totals {
         if entry.load.flops.is_some() {
             self.known_ops += 1;
         } else {
-            self.unknown_ns = self.unknown_ns.saturating_add(entry.row().self_ns);
+            self.unknown_ns = self.unknown_ns.saturating_add(entry.self_ns());
         }
     }
 

@@ -10,7 +10,7 @@ fn op(index: usize) -> RowKey {
 }
 
 fn call(profile: &mut Profile, key: RowKey, ns: u64) {
-    let row = profile.rows.entry(key).or_default();
+    let row = profile.rows.entry(key.into()).or_default();
     row.time.record(ns, Stamp::default());
     row.self_ns += ns;
 }
@@ -239,8 +239,8 @@ fn a_parent_is_not_blamed_for_its_child() {
     let setup = Setup::default();
     let (mut base, mut new) = record(&setup, &setup.scaled(0..1, 2.0));
     for profile in base.iter_mut().chain(&mut new) {
-        let parent = Row { self_ns: 50_000, ..profile.rows[&op(0)].clone() };
-        profile.rows.insert(op(99), parent);
+        let parent = Row { self_ns: 50_000, ..*profile.rows[&op(0)].clone() };
+        profile.rows.insert(op(99).into(), parent.into());
     }
     assert_eq!(with_verdict(&compare(&base, &new), Verdict::Regression), [0]);
 }
@@ -275,7 +275,7 @@ fn only_failures_that_the_base_lacks_are_new() {
     assert_eq!((diff.verdict, diff.notes), (Verdict::Inconclusive, vec![Note::NothingInCommon]));
 
     new.telemetry.insert(status(2), 3);
-    new.rows.entry(RowKey::new(Kind::Pass, "cse")).or_default().failures.insert("boom".into(), 4);
+    new.rows.entry(RowKey::new(Kind::Pass, "cse").into()).or_default().failures.insert("boom".into(), 4);
     let diff = compare(&[base], &[new.clone(), new]);
     let found: Vec<_> = diff.new_failures.iter().map(|(key, count)| (key.name.to_string(), *count)).collect();
     assert_eq!((diff.verdict, found), (Verdict::Regression, vec![("Invoke".into(), 6), ("cse".into(), 8)]));

@@ -44,7 +44,7 @@ fn one_profile_is_left_as_it_is() {
 fn by_stack(profile: &Profile) -> BTreeMap<Vec<&RowKey>, (u64, u64)> {
     let stack = |path| {
         let parent = |path: &&CallPath| path.parent.map(|parent| &profile.paths[parent as usize]);
-        std::iter::successors(Some(path), parent).map(|path| &path.key).collect()
+        std::iter::successors(Some(path), parent).map(|path| &*path.key).collect()
     };
     profile.paths.iter().map(|path| (stack(path), (path.count, path.self_ns))).collect()
 }
@@ -67,7 +67,7 @@ fn rows_paths_and_events_add_up() {
 
         assert!(a.rows.keys().chain(b.rows.keys()).all(|key| sum.rows.contains_key(key)));
         for (key, row) in &sum.rows {
-            let parts = || [&a, &b].into_iter().filter_map(|part| part.rows.get(key));
+            let parts = || [&a, &b].into_iter().filter_map(|part| part.rows.get(key).map(|row| &**row));
             assert_eq!(row.count(), parts().map(Row::count).sum::<u64>());
             assert_eq!(row.time.series.sum, parts().map(|row| row.time.series.sum).sum::<i128>());
             assert_eq!(row.self_ns, parts().map(|row| row.self_ns).sum::<u64>());
