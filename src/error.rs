@@ -35,6 +35,19 @@ impl Error {
     pub fn io(action: impl Into<String>, source: io::Error) -> Self {
         Self::Io { action: action.into(), source }
     }
+
+    /// The same failure, with the file or the step that it is about in front.
+    pub fn within(mut self, place: &str) -> Self {
+        let (Self::InvalidArgument(message)
+        | Self::NotFound(message)
+        | Self::InvalidData(message)
+        | Self::Unsupported(message)
+        | Self::Limit(message)
+        | Self::Callback(message)
+        | Self::Io { action: message, .. }) = &mut self;
+        *message = format!("{place}: {message}");
+        self
+    }
 }
 
 /// Lets a format use `?` on its writer.

@@ -19,7 +19,7 @@ const CHECKSUM_SIZE: usize = 4;
 
 pub fn to_bytes(profile: &Profile) -> Result<Vec<u8>> {
     let bytes = codec::encode(profile, vec![0; HEADER_SIZE]).map_err(|error| match error {
-        Error::InvalidData(cause) => Error::InvalidData(format!("cannot store this profile: {cause}")),
+        Error::InvalidData(_) => error.within("cannot store this profile"),
         other => other,
     })?;
     limits::check_payload((bytes.len() - HEADER_SIZE) as u64)?;
@@ -104,7 +104,7 @@ pub fn from_bytes(bytes: &[u8]) -> Result<Profile> {
     let payload = payload?;
     let profile = if header.version == 0 { Err(damaged("its version is 0")) } else { codec::decode(payload) };
     profile.map_err(|error| match error {
-        Error::InvalidData(cause) => Error::InvalidData(format!("the capture is invalid: {cause}")),
+        Error::InvalidData(_) => error.within("the capture is invalid"),
         other => other,
     })
 }
@@ -122,12 +122,7 @@ pub fn read(input: &mut dyn Read, source: &str) -> Result<Profile> {
         bytes.try_reserve_exact(rest as usize).map_err(|cause| cannot_read(source, cause.into()))?;
         read_more(&mut bytes, rest)?;
     }
-    from_bytes(&bytes).map_err(|error| match error {
-        Error::InvalidData(cause) => Error::InvalidData(format!("{source}: {cause}")),
-        Error::Unsupported(cause) => Error::Unsupported(format!("{source}: {cause}")),
-        Error::Limit(cause) => Error::Limit(format!("{source}: {cause}")),
-        other => other,
-    })
+    from_bytes(&bytes).map_err(|error| error.within(source))
 }
 
 pub fn load(path: &Path) -> Result<Profile> {

@@ -17,17 +17,12 @@ mod wire;
 pub use file::frame;
 #[cfg(feature = "cli")]
 pub use file::{MAGIC, cannot_read, looks_like_capture, read};
-pub use file::{from_bytes, load};
+pub use file::{from_bytes, load, to_bytes};
 
 use crate::error::Error;
-use crate::format::Format;
 
-pub const FORMATS: &[Format] = &[Format {
-    name: "capture",
-    extensions: &[".opm"],
-    is_binary: true,
-    write: |profile, _, out| Ok(out.write_all(&file::to_bytes(profile)?)?),
-}];
+/// With a kind after it, the category of each event in our `chrome` export. The importer knows it by this.
+pub const CHROME_CATEGORY_PREFIX: &str = "opmeter.";
 
 /// Contents that break the format's rules. `file` says whether they were being read or written.
 #[cold]

@@ -1,16 +1,12 @@
-//! `opmeter calibrate`, and the options through which a report gets peaks and costs.
+//! `opmeter calibrate`.
 
-mod costs;
 mod measure;
-
-use crate::platform::peaks;
 
 use std::fmt::Write;
 use std::num::NonZeroUsize;
 use std::path::PathBuf;
 use std::thread;
 
-pub use costs::{CostArgs, PeakArgs};
 use measure::Calibration;
 
 use crate::error::Result;

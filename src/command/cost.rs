@@ -6,9 +6,9 @@ mod text;
 
 use std::path::{Path, PathBuf};
 
-use super::calibrate::PeakArgs;
 use super::choices::row_limit;
 use super::inputs::is_standard_stream;
+use super::roofline::PeakArgs;
 use super::terminal::Destination;
 use crate::cost::{self, analytic, hlo};
 use crate::error::Result;

@@ -7,6 +7,7 @@ mod diff;
 mod inputs;
 mod progress;
 mod report;
+mod roofline;
 mod terminal;
 
 use std::process::ExitCode;

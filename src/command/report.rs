@@ -38,7 +38,7 @@ pub struct Args {
     #[command(flatten)]
     view: ViewArgs,
     #[command(flatten)]
-    costs: super::calibrate::CostArgs,
+    costs: super::roofline::CostArgs,
 }
 
 #[derive(Debug, clap::Args)]

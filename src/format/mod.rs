@@ -13,6 +13,7 @@ pub mod upstream;
 use std::io::Write;
 use std::path::Path;
 
+use crate::capture;
 use crate::error::{Error, Result};
 use crate::profile::Profile;
 
@@ -34,18 +35,18 @@ pub struct Format {
     pub write: fn(&Profile, &Options, &mut dyn Write) -> Result<()>,
 }
 
+const CAPTURE: Format = Format {
+    name: "capture",
+    extensions: &[".opm"],
+    is_binary: true,
+    write: |profile, _, out| Ok(out.write_all(&capture::to_bytes(profile)?)?),
+};
+
 impl Format {
     pub fn all() -> impl Iterator<Item = &'static Self> {
-        [
-            report::FORMATS,
-            upstream::FORMATS,
-            execution::FORMATS,
-            crate::capture::FORMATS,
-            export::FORMATS,
-            html::FORMATS,
-        ]
-        .into_iter()
-        .flatten()
+        [report::FORMATS, upstream::FORMATS, execution::FORMATS, &[CAPTURE], export::FORMATS, html::FORMATS]
+            .into_iter()
+            .flatten()
     }
 
     pub fn named(name: &str) -> Result<&'static Self> {

@@ -129,11 +129,7 @@ impl Ledger {
                 closed.outside_passes_ns = Some(run_ns.saturating_sub(passes.total));
             }
         });
-        closed.split = RunTime {
-            attributed_ns,
-            unattributed_ns: run_ns.saturating_sub(attributed_ns),
-            overlap_ns: attributed_ns.saturating_sub(run_ns),
-        };
+        closed.split = RunTime::of(run_ns, attributed_ns);
         closed
     }
 

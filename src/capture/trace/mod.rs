@@ -28,22 +28,13 @@ mod tracks;
 
 use std::io::Read;
 
-use crate::error::{Error, Result};
+use crate::error::Result;
 use crate::profile::{Loss, Profile};
 
 /// Reads a whole trace, plain or gzipped. What was cut off or skipped is in the profile's losses.
 /// Error messages start with `source_name`.
 pub fn import(input: &mut dyn Read, source_name: &str) -> Result<Profile> {
-    read(input).map_err(|error| {
-        let named = |message| format!("{source_name}: {message}");
-        match error {
-            Error::InvalidData(message) => Error::InvalidData(named(message)),
-            Error::Unsupported(message) => Error::Unsupported(named(message)),
-            Error::Limit(message) => Error::Limit(named(message)),
-            Error::Io { action, source } => Error::io(named(action), source),
-            other => other,
-        }
-    })
+    read(input).map_err(|error| error.within(source_name))
 }
 
 fn read(input: &mut dyn Read) -> Result<Profile> {

@@ -4,8 +4,8 @@ use super::event::Event;
 use super::json::{Scan, Scanner};
 use super::labels::{Label, Labels, Role, decode};
 use super::number;
+use crate::capture::CHROME_CATEGORY_PREFIX;
 use crate::error::Result;
-use crate::format::export::CHROME_CATEGORY_PREFIX;
 use crate::profile::{Kind, Partition, Phase, RowKey};
 
 const KEYS: [&str; 11] = [

@@ -5,8 +5,8 @@ use std::time::{Duration, Instant};
 
 use serde::Serialize;
 
-use super::peaks::{self, Block, Kernels};
 use crate::error::{Error, Result};
+use crate::platform::peaks::{self, Block, Kernels};
 
 /// A peak is the best of these windows, since other work on the machine only ever lowers one.
 const TRIALS: usize = 5;

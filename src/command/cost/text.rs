@@ -49,7 +49,7 @@ fn totals(tally: &Tally, page: &mut Page) {
         line(label, format!("{sign}{}{rounded}", units::count(size)));
     }
     if let Some(seconds) = total.seconds {
-        line("optimal time", signed(seconds * 1e9, &units::duration));
+        line("optimal time", units::duration(seconds * 1e9));
     }
     for (position, (gap, entries)) in tally.gaps().enumerate() {
         if position == 0 {
@@ -129,7 +129,7 @@ fn table(heading: &str, columns: &[Column], mut rows: Vec<(Sums, Vec<String>)>, 
     let hidden = rows.len().saturating_sub(top);
     for (sums, mut cells) in rows.into_iter().take(top) {
         for (sum, unit) in sums.into_iter().zip(["", "", "B"]) {
-            let shown = sum.map(|sum| signed(sum as f64, &|size| units::quantity(size, unit)));
+            let shown = sum.map(|sum| units::quantity(sum as f64, unit));
             cells.push(shown.unwrap_or_else(|| units::ABSENT.into()));
         }
         table.row(Style::Plain, cells);
@@ -152,8 +152,4 @@ fn type_of(entry: &Entry) -> Name {
         Some(target) => format!("{} {}", entry.op.op_type, Name::from(target)).into(),
         None => entry.op.op_type.clone(),
     }
-}
-
-fn signed(value: f64, show: &dyn Fn(f64) -> String) -> String {
-    format!("{}{}", if value < 0.0 { "-" } else { "" }, show(value.abs()))
 }

@@ -6,7 +6,7 @@ use super::wording;
 use crate::error::Result;
 use crate::format::report::table::{Column, Page, Style, Table};
 use crate::format::report::{ViewOptions, place_of, units};
-use crate::profile::compare::{Change, Diff, Drift, FailureOrigin, Shift, Statistic, Verdict};
+use crate::profile::compare::{Change, Diff, Drift, FailureOrigin, Shift, Verdict};
 use crate::profile::{Kind, RowKey};
 
 /// How many rows a table has, unless the options say.
@@ -78,8 +78,7 @@ fn headline(diff: &Diff) -> String {
     if parts.is_empty() { verdict.to_owned() } else { format!("{verdict} ({})", parts.join(", ")) }
 }
 
-fn describe_drift(Drift { shift, verdict }: Drift, max_drift: f64) -> String {
-    let is_past_machine = shift.change.ln_1p().abs() > max_drift.ln_1p();
+fn describe_drift(Drift { shift, verdict, is_past_machine }: Drift, max_drift: f64) -> String {
     let limit = units::percent(max_drift);
     let meaning = match verdict {
         Verdict::Unchanged => "within the threshold".to_owned(),
@@ -176,7 +175,7 @@ fn row(table: &mut Table, change: &Change) {
             known(change.shift.and_then(|Shift { noise, .. }| noise).map(noise)),
             known(change.base_ns.map(units::duration)),
             known(change.new_ns.map(units::duration)),
-            change.shift.map_or("", |_| Statistic::label(change.statistic)).to_owned(),
+            change.shift.map_or("", |_| change.statistic.label()).to_owned(),
             change.key.model.to_string(),
             if is_total { String::new() } else { place(&change.key) },
             if is_total { String::new() } else { change.key.op_type.to_string() },

@@ -1,5 +1,6 @@
 //! XLA's human-readable sizes, counts, rates and durations.
 
+use crate::format::report::units;
 use crate::format::upstream::printf;
 
 fn sign(is_negative: bool) -> &'static str {
@@ -82,15 +83,7 @@ fn three_digits(value: f64) -> String {
 /// Rounded half away from zero, with commas between thousands.
 pub fn whole(value: f64) -> String {
     let value = value.round() as i64;
-    let digits = value.unsigned_abs().to_string();
-    let mut text = sign(value < 0).to_owned();
-    for (at, digit) in digits.char_indices() {
-        if at > 0 && (digits.len() - at).is_multiple_of(3) {
-            text.push(',');
-        }
-        text.push(digit);
-    }
-    text
+    sign(value < 0).to_owned() + &units::count(value.unsigned_abs())
 }
 
 /// Like ` 7.25%`. Where XLA prints `-0.00%` or `-nan%`, this gives ` 0.00%`.

@@ -2,8 +2,9 @@
 
 use std::io::Write;
 
+use super::is_kept;
 use super::lanes::{self, Placed};
-use super::{CHROME_CATEGORY_PREFIX, is_kept};
+use crate::capture::CHROME_CATEGORY_PREFIX;
 use crate::error::Result;
 use crate::format::Options;
 use crate::format::report::json_writer::{Json, Value};

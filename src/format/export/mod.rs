@@ -21,9 +21,6 @@ pub const FORMATS: &[Format] = &[
     Format { name: "prometheus", extensions: &[".prom"], is_binary: false, write: prometheus::write },
 ];
 
-/// With a kind after it, the category of each event in `chrome`. The importer knows ours by it.
-pub const CHROME_CATEGORY_PREFIX: &str = "opmeter.";
-
 /// Whether the filters of the reports let a key through.
 fn is_kept(profile: &Profile, key: &RowKey, view: &ViewOptions) -> bool {
     !view.is_filtered()

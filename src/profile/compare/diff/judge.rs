@@ -151,7 +151,8 @@ impl Judge {
             let exceeds_noise = noise.is_some_and(|noise| change.abs() > noise) || gap >= OBVIOUS_RATIO.ln();
             let finding =
                 Finding { statistic: Statistic::Typical, change, noise, tolerance: 0.0, exceeds_noise };
-            Drift { shift: finding.shift(), verdict: finding.verdict(options.threshold) }
+            let is_past_machine = change.abs() > options.max_drift.ln_1p();
+            Drift { shift: finding.shift(), verdict: finding.verdict(options.threshold), is_past_machine }
         });
         Self {
             options,
@@ -179,8 +180,7 @@ impl Judge {
         let measured = self.background(finding.statistic).raw(row).change;
         let agreed = measured.clamp(finding.change.min(0.0), finding.change.max(0.0));
         let drift = self.drift.filter(|drift| drift.verdict != Verdict::Unchanged);
-        if let Some(Drift { shift, verdict: drift_verdict }) = drift {
-            let is_past_machine = shift.change.ln_1p().abs() > self.options.max_drift.ln_1p();
+        if let Some(Drift { verdict: drift_verdict, is_past_machine, .. }) = drift {
             if is_past_machine && is_decided(drift_verdict) {
                 finding.change = agreed;
                 verdict = finding.verdict(self.options.threshold);

@@ -122,6 +122,8 @@ pub struct Shift {
 pub struct Drift {
     pub shift: Shift,
     pub verdict: Verdict,
+    /// Whether it is larger than `DiffOptions::max_drift`.
+    pub is_past_machine: bool,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]

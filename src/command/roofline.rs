@@ -6,6 +6,7 @@ use std::path::{Path, PathBuf};
 
 use serde::Deserialize;
 
+use crate::capture::cannot_read;
 use crate::cost::{analytic, describe, execution, hlo};
 use crate::error::{Error, Result};
 use crate::profile::{Peaks, Profile};
@@ -70,7 +71,7 @@ impl CostArgs {
         profile.peaks = fill_in(self.peaks.read()?, profile.peaks);
         let mut joined = Vec::new();
         for path in &self.hlo {
-            let in_file = |cause: Error| Error::InvalidData(format!("{}: {cause}", path.display()));
+            let in_file = |cause: Error| cause.within(&path.display().to_string());
             let module = hlo::read(path)?;
             if joined.contains(&module.name) {
                 let why = format!(
@@ -98,8 +99,7 @@ fn read_peaks(path: &Path) -> Result<Peaks> {
         transcendentals_per_second: f64,
         bytes_per_second: f64,
     }
-    let file =
-        File::open(path).map_err(|cause| Error::io(format!("cannot read {}", path.display()), cause))?;
+    let file = File::open(path).map_err(|cause| cannot_read(&path.display().to_string(), cause))?;
     let invalid = |why: &dyn std::fmt::Display| {
         Error::InvalidData(format!(
             "{}: not the output of `opmeter calibrate -o FILE`: {why}",
