@@ -14,9 +14,10 @@ pub fn note(note: Note) -> (&'static str, &'static str) {
             "Too little data to measure noise: there is one capture a side, so only a change of 1.5 times or \
              more is judged. Give three captures a side, each from its own process.",
         ),
-        Note::FewCaptures => {
-            ("few_captures", "Too little data to judge small changes: a side has fewer than three captures.")
-        }
+        Note::FewCaptures => (
+            "few_captures",
+            "Too little data to judge small changes: a side has the rows in fewer than three captures.",
+        ),
         Note::FewRows => (
             "few_rows",
             "The sides share fewer than three rows, so the machine's drift cannot be told from their changes.",

@@ -44,9 +44,9 @@ pub fn diff(comparison: &Comparison, new_failures: Vec<(FailureKey, u64)>, more_
     if shifts().next().is_none() {
         notes.push(Note::NothingInCommon);
     } else {
-        if !is_noise_known {
+        if base_captures.max(new_captures) == 1 {
             notes.push(Note::OneCaptureEach);
-        } else if base_captures.min(new_captures) < 3 {
+        } else if base_captures.min(new_captures) < 3 || !is_noise_known {
             notes.push(Note::FewCaptures);
         }
         notes.extend(judge.drift.is_none().then_some(Note::FewRows));
@@ -110,13 +110,9 @@ impl Finding {
     }
 
     fn shift(&self) -> Shift {
-        Shift { change: self.change.exp_m1(), noise: self.noise.map(fraction) }
+        let noise = self.noise.map(f64::exp_m1).filter(|noise| noise.is_finite());
+        Shift { change: self.change.exp_m1(), noise }
     }
-}
-
-/// Finite, even for noise without bounds.
-fn fraction(logarithm: f64) -> f64 {
-    logarithm.exp_m1().min(f64::MAX)
 }
 
 fn is_decided(verdict: Verdict) -> bool {

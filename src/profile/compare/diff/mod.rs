@@ -113,7 +113,8 @@ pub struct Change {
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Shift {
     pub change: f64,
-    /// The largest slowdown that noise could explain. `None` with one capture a side.
+    /// The largest slowdown that noise could explain. `None` with one capture a side, and where
+    /// captures differ so much that there is no bound.
     pub noise: Option<f64>,
 }
 

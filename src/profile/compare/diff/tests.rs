@@ -314,3 +314,15 @@ fn half_of_the_ops_slowing_down_is_not_drift() {
     assert_eq!(with_verdict(&diff, Verdict::Regression), [0, 1, 2, 3]);
     assert_eq!(with_verdict(&diff, Verdict::Unchanged).len(), 4);
 }
+
+#[test]
+fn noise_without_a_bound_is_unknown_and_decides_nothing() {
+    let [quick, slow] = [1_000, 1_000_000_000_000].map(|ns| {
+        let mut profile = Profile::default();
+        call(&mut profile, op(0), ns);
+        profile
+    });
+    let diff = compare(std::slice::from_ref(&quick), &[quick.clone(), slow]);
+    assert_eq!(diff.totals[0].shift.unwrap().noise, None);
+    assert_eq!((diff.verdict, diff.notes[0]), (Verdict::Inconclusive, Note::FewCaptures));
+}
