@@ -38,7 +38,7 @@ const joined = (separator, ...parts) => parts.filter(Boolean).join(separator);
 
 function place({ graph, parent, index }) {
   const inside = parent == null ? "" : typeof parent == "number" ? parent + "/" : "/";
-  if (index == null) return graph == null ? "" : graph + ":-";
+  if (index == null) return graph == null ? "" : "graph " + graph;
   return (graph == null ? "" : graph + ":") + inside + index;
 }
 const ownName = key => (key.name == key.type ? "" : key.name);

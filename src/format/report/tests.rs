@@ -194,6 +194,17 @@ fn a_compile_shows_sizes_errors_outside_time_and_costly_functions() {
 }
 
 #[test]
+fn a_report_of_several_models_opens_with_their_names_and_places_ops_that_have_no_index() {
+    let mut profile = Profile::default();
+    let named = RowKey { model: "jit_f".into(), index: None, name: Some("dot.1".into()), ..op("dot", 3, 0) };
+    add(&mut profile, named, 1, 50, 50);
+    add(&mut profile, RowKey::new(Kind::Default, "Execute"), 1, 70, 70);
+    let report = text(&profile);
+    assert!(report.starts_with("opmeter profile\n  models    jit_f, (unnamed)\n\n"), "{report}");
+    assert_in_order(&report, &["profile of jit_f", "graph 3 dot dot.1", "profile of (unnamed)", "Execute"]);
+}
+
+#[test]
 fn ops_without_costs_show_their_category() {
     let mut profile = sample::profile();
     profile

@@ -23,9 +23,9 @@ pub fn plain(value: f64) -> String {
     units::quantity(value, "")
 }
 
-/// `graph:index`, or `graph:partition/index` inside a delegate.
+/// `graph:index`, or `graph:partition/index` inside a delegate. What has no index gives its graph.
 pub fn place(graph: Option<i64>, parent: Option<&Partition>, index: Option<i64>) -> String {
-    let Some(index) = index else { return graph.map(|graph| format!("{graph}:-")).unwrap_or_default() };
+    let Some(index) = index else { return graph.map(|graph| format!("graph {graph}")).unwrap_or_default() };
     let graph = graph.map(|graph| format!("{graph}:")).unwrap_or_default();
     match parent {
         None => format!("{graph}{index}"),

@@ -35,9 +35,10 @@ fn write(profile: &Profile, options: &ViewOptions, is_short: bool, out: &mut dyn
     let mut report = Report { profile, options, views: &views, page: Page::new(options.color) };
     // With one model, what holds for the whole process joins that model's summary.
     if let [view] = listed[..] {
-        report.summary(view);
+        report.summary(view, false);
     } else {
         report.page.heading("opmeter profile");
+        report.models(&listed);
     }
     if listed.is_empty() {
         let is_empty = profile.rows.is_empty() && profile.runs.is_empty();
@@ -47,7 +48,7 @@ fn write(profile: &Profile, options: &ViewOptions, is_short: bool, out: &mut dyn
     report.process_summary();
     for view in &listed {
         if listed.len() > 1 {
-            report.summary(view);
+            report.summary(view, true);
         }
         report.tables(view, is_short);
     }

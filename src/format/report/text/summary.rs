@@ -7,9 +7,29 @@ use crate::format::report::view::{self, Amount, Entry, Section, Totals, View};
 use crate::format::report::{SortKey, units};
 use crate::profile::{Phase, Runs};
 
+/// Beside named models, what was recorded under no name.
+const NO_MODEL: &str = "(unnamed)";
+
 impl Report<'_, '_> {
-    pub(super) fn summary(&mut self, view: &View) {
-        let of_model = if view.model.is_empty() { String::new() } else { format!(" of {}", view.model) };
+    /// Says which reports follow.
+    pub(super) fn models(&mut self, listed: &[&View]) {
+        let name =
+            |view: &&View| if view.model.is_empty() { NO_MODEL.into() } else { view.model.to_string() };
+        let mut names: Vec<String> = listed.iter().take(SHORT_ROWS).map(name).collect();
+        if listed.len() > SHORT_ROWS {
+            names.push(format!("and {} more", units::count((listed.len() - SHORT_ROWS) as u64)));
+        }
+        if !names.is_empty() {
+            self.fact(Style::Plain, "models", &names.join(", "));
+        }
+    }
+
+    pub(super) fn summary(&mut self, view: &View, has_neighbours: bool) {
+        let of_model = match (view.model.is_empty(), has_neighbours) {
+            (false, _) => format!(" of {}", view.model),
+            (true, true) => format!(" of {NO_MODEL}"),
+            (true, false) => String::new(),
+        };
         let phase = match view.phase {
             Phase::Steady => "",
             Phase::WarmUp if self.options.phase == Phase::Steady => {
