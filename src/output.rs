@@ -102,7 +102,11 @@ impl Target {
             // Through a symbolic link, replace the file and keep the link.
             Ok(found) if found.is_file() && !is_descriptor => fs::canonicalize(path).map(Self::File),
             Ok(_) => Ok(Self::Special),
-            Err(cause) if cause.kind() == io::ErrorKind::NotFound => Ok(Self::File(path.to_owned())),
+            Err(cause) if cause.kind() == io::ErrorKind::NotFound => match fs::read_link(path) {
+                // A link to a file that is yet to be made. A loop of links gives another error.
+                Ok(target) => Self::of(&path.with_file_name(".").join(target)),
+                Err(_) => Ok(Self::File(path.to_owned())),
+            },
             Err(cause) => Err(cause),
         }
     }
@@ -160,6 +164,18 @@ mod tests {
         assert_eq!(fs::read(&file).unwrap(), b"new");
         assert!(link.is_symlink());
         assert_eq!(fs::read_dir(folder.path()).unwrap().count(), 2);
+    }
+
+    #[test]
+    fn a_link_to_a_file_that_is_not_there_yet_is_kept_too() {
+        let folder = tempfile::tempdir().unwrap();
+        let (link, endless) = (folder.path().join("link"), folder.path().join("endless"));
+        std::os::unix::fs::symlink("file", &link).unwrap();
+        write(&link, b"new").unwrap();
+        assert_eq!(fs::read(folder.path().join("file")).unwrap(), b"new");
+        assert!(link.is_symlink());
+        std::os::unix::fs::symlink("endless", &endless).unwrap();
+        assert!(write(&endless, b"new").is_err());
     }
 
     #[test]
