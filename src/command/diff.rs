@@ -63,7 +63,7 @@ pub fn run(args: &Args) -> Result<Verdict> {
     args.destination.check()?;
     inputs::check_standard_input(args.base.iter().chain(&args.new))?;
     for (side, paths) in [(Side::Base, &args.base), (Side::New, &args.new)] {
-        inputs::load_each(paths, &mut |profile| comparison.add(side, &profile))?;
+        inputs::load_each(paths, args.destination.path(), &mut |profile| comparison.add(side, &profile))?;
     }
     let diff = comparison.finish();
     let view =

@@ -2,12 +2,13 @@
 
 use std::fs::{self, File};
 use std::io::{self, IsTerminal, Read};
+use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 
 use super::progress::Progress;
 use crate::capture::{self, cannot_read};
 use crate::error::{Error, Result};
-use crate::profile::{Loss, Name, Profile};
+use crate::profile::{Distinct, Loss, Name, Profile};
 
 /// The files that are taken from a folder.
 const ENDINGS: [&str; 3] = [".opm", ".json", ".json.gz"];
@@ -24,16 +25,26 @@ pub fn is_standard_stream(path: &Path) -> bool {
 }
 
 /// Loads every capture or trace that `paths` name, handing each over before the next is read.
-pub fn load_each(paths: &[PathBuf], accept: &mut dyn FnMut(Profile)) -> Result<()> {
+/// `output` is where the result will go.
+pub fn load_each(paths: &[PathBuf], output: &Path, accept: &mut dyn FnMut(Profile)) -> Result<()> {
     let groups: Vec<Vec<Input>> = paths.iter().map(|path| expand(path)).collect::<Result<_>>()?;
     let all = || groups.iter().flatten();
     let mut progress = Progress::new(all().count(), all().map(|input| input.size).sum());
+    let (output, mut seen) = (identity(output), Distinct::default());
     for (path, inputs) in paths.iter().zip(&groups) {
         let mut found_any = false;
         for input in inputs {
             if let Some(profile) = load(input, &mut progress)? {
                 found_any = true;
                 accept(profile);
+                let (Some(file), name) = (identity(&input.path), printable(&input.path)) else { continue };
+                if !seen.insert(file) {
+                    progress.warn(&format!("{name} is among the inputs twice, and counts twice"));
+                } else if input.is_from_folder && Some(file) == output {
+                    progress.warn(&format!(
+                        "{name} is an input as well as the output, so its old counts are added"
+                    ));
+                }
             }
         }
         if !found_any {
@@ -54,6 +65,12 @@ pub fn check_standard_input<'a>(paths: impl Iterator<Item = &'a PathBuf>) -> Res
         1 => Ok(()),
         _ => Err(Error::InvalidArgument("standard input (-) is named more than once".into())),
     }
+}
+
+/// The same for every path to one file.
+fn identity(path: &Path) -> Option<(u64, u64)> {
+    let found = fs::metadata(path).ok().filter(|found| found.is_file() && !is_standard_stream(path))?;
+    Some((found.dev(), found.ino()))
 }
 
 fn printable(path: &Path) -> String {

@@ -115,7 +115,7 @@ pub fn run(args: &Args) -> Result<()> {
     inputs::check_standard_input(args.files.iter())?;
 
     let mut merger = Merger::default();
-    inputs::load_each(&args.files, &mut |profile| merger.add(profile))?;
+    inputs::load_each(&args.files, args.destination.path(), &mut |profile| merger.add(profile))?;
     let mut profile = merger.finish();
     args.costs.apply(&mut profile)?;
     for (key, value) in &args.label {

@@ -117,6 +117,14 @@ def test_files_folders_and_standard_input_merge_alike(record, report, opmeter, t
     assert json.loads(piped.stdout) == expected
 
 
+def test_a_file_that_would_count_twice_gets_a_warning(record, opmeter, tmp_path):
+    capture, folder = record("all/a.opm"), tmp_path / "all"
+    assert "a.opm is among the inputs twice" in opmeter("report", folder, capture).stderr
+    merge = ["report", folder, "-o", folder / "sum.opm"]
+    assert opmeter(*merge).stderr == ""
+    assert "sum.opm is an input as well as the output" in opmeter(*merge).stderr
+
+
 def test_contents_decide_what_a_file_is(record, report, tmp_path):
     (tmp_path / "trace.opm").write_bytes(gzip.compress(TRACE.encode()))
     merged = report(record("capture.json"), tmp_path / "trace.opm")
