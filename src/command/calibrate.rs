@@ -12,13 +12,10 @@ use measure::Calibration;
 use crate::error::Result;
 use crate::output;
 
-#[derive(Clone, Copy, Debug, PartialEq, clap::ValueEnum)]
-enum Format {
-    /// The peaks, and the options that pass them to a report
-    Text,
-    /// What `opmeter report --peaks` reads
-    Json,
-}
+pub const EXAMPLES: &str = "\
+Examples:
+  opmeter calibrate                              the peaks, and the options that pass them to a report
+  opmeter calibrate --threads 4 -o peaks.json    for `opmeter report --peaks peaks.json`";
 
 #[derive(Debug, clap::Args)]
 pub struct Args {
@@ -26,8 +23,8 @@ pub struct Args {
     #[arg(long, value_name = "N", value_parser = clap::value_parser!(u16).range(1..=4096))]
     threads: Option<u16>,
     /// What to write [default: json with --output, or else text]
-    #[arg(short, long)]
-    format: Option<Format>,
+    #[arg(short, long, value_parser = ["text", "json"])]
+    format: Option<String>,
     /// Write to this file, for `opmeter report --peaks`
     #[arg(long, short, value_name = "PATH")]
     output: Option<PathBuf>,
@@ -38,16 +35,17 @@ pub fn run(args: &Args) -> Result<()> {
     output::check_writable(&path)?;
     let processors = || thread::available_parallelism().map_or(1, NonZeroUsize::get);
     let calibration = Calibration::measure(args.threads.map_or_else(processors, usize::from))?;
-    let report = match args.format.unwrap_or(if args.output.is_some() { Format::Json } else { Format::Text })
-    {
-        Format::Text => text(&calibration),
-        Format::Json => serde_json::to_string_pretty(&calibration).map_err(std::io::Error::from)? + "\n",
+    let report = if args.format.as_ref().map_or(args.output.is_some(), |format| format == "json") {
+        serde_json::to_string_pretty(&calibration).map_err(std::io::Error::from)? + "\n"
+    } else {
+        text(&calibration)
     };
     output::write(&path, report.as_bytes())
 }
 
 fn text(calibration: &Calibration) -> String {
-    let Calibration { threads, instructions, flops_per_second, bytes_per_second, bandwidths } = calibration;
+    let Calibration { threads, instructions, flops_per_second, bytes_per_second, bandwidths, .. } =
+        calibration;
     let mut text = format!("Peaks on {threads} thread{}\n\n", if *threads == 1 { "" } else { "s" });
     let _ = writeln!(text, "f32 multiply-add ({instructions}): {:.1} GFLOP/s\n", flops_per_second / 1e9);
     let _ = writeln!(text, "{:8}{:>14}{:>12}{:>18}", "level", "data (KiB)", "read GB/s", "read+write GB/s");

@@ -6,25 +6,32 @@ mod text;
 
 use std::path::{Path, PathBuf};
 
-use super::choices::row_limit;
-use super::inputs::is_standard_stream;
+use super::choices::{one_of, row_limit};
+use super::inputs::{self, is_standard_stream};
 use super::roofline::PeakArgs;
 use super::terminal::Destination;
-use crate::cost::{self, analytic, hlo};
+use crate::cost::{Convention, analytic, hlo};
 use crate::error::Result;
-use tally::Tally;
+use crate::format::Format;
+use tally::{Tally, convention_name};
+
+pub const EXAMPLES: &str = "\
+Examples:
+  opmeter cost model.hlo                                  totals, loops, and the costliest ops
+  opmeter cost model.hlo --peaks peaks.json               with the least time that it could take
+  opmeter cost model.hlo --convention xla --format json   to check against jax's cost_analysis()";
 
 #[derive(Debug, clap::Args)]
 pub struct Args {
     /// HLO text, as from `compiled.as_text()` in jax or from --xla_dump_to; `-` is standard input
     #[arg(value_name = "FILE.hlo")]
     file: PathBuf,
-    /// How to count
-    #[arg(long, default_value = "exact")]
+    /// `exact` multiplies loops by their trip counts; `xla` gives the numbers that XLA and jax report
+    #[arg(long, default_value = "exact", value_parser = one_of(&[Convention::Exact, Convention::Xla], convention_name))]
     convention: Convention,
     /// What to write [default: by the extension of --output, or else text]
-    #[arg(short, long)]
-    format: Option<Format>,
+    #[arg(short, long, value_parser = ["text", "json"])]
+    format: Option<String>,
     /// The most rows in a table of the text, or `all`
     #[arg(long, value_name = "N", default_value = "20", value_parser = row_limit)]
     top: usize,
@@ -34,41 +41,18 @@ pub struct Args {
     peaks: PeakArgs,
 }
 
-#[derive(Clone, Copy, Debug, clap::ValueEnum)]
-pub(super) enum Convention {
-    /// Exact integers, loops multiplied by their trip counts, and unknown costs left out
-    Exact,
-    /// What XLA and jax report: f32 sums, each loop once, and -1 for a custom call
-    Xla,
-}
-
-impl From<Convention> for cost::Convention {
-    fn from(convention: Convention) -> Self {
-        match convention {
-            Convention::Exact => Self::Exact,
-            Convention::Xla => Self::Xla,
-        }
-    }
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, clap::ValueEnum)]
-enum Format {
-    /// Totals, loops, and the costliest op types and ops
-    Text,
-    /// Totals and every op
-    Json,
-}
-
 pub fn run(args: &Args) -> Result<()> {
+    let is_json = Format::is_json("a cost report", args.format.as_deref(), Some(args.destination.path()))?;
+    args.destination.check()?;
+    inputs::check_standard_input([&args.file].into_iter())?;
     let peaks = args.peaks.read()?;
     let module =
         hlo::read(if is_standard_stream(&args.file) { Path::new("/dev/stdin") } else { &args.file })?;
-    let convention = args.convention.into();
+    let convention = args.convention;
     let costs = analytic::analyze(&module, &analytic::Options { convention, peaks, custom: None })?;
     let tally = Tally::new(&module, &costs, convention)?;
-    let is_named_json = args.destination.path().extension().is_some_and(|extension| extension == "json");
     args.destination.write(&|out| {
-        if args.format.map_or(is_named_json, |format| format == Format::Json) {
+        if is_json {
             return Ok(json::write(&tally, out)?);
         }
         Ok(out.write_all(text::page(&tally, args.top, args.destination.wants_colour()).as_bytes())?)
@@ -77,9 +61,9 @@ pub fn run(args: &Args) -> Result<()> {
 
 #[cfg(any(test, fuzzing))]
 pub fn write_every_format(
-    module: &cost::module::Module,
+    module: &crate::cost::module::Module,
     costs: &analytic::Costs,
-    convention: cost::Convention,
+    convention: Convention,
     out: &mut dyn std::io::Write,
 ) -> Result<()> {
     let tally = Tally::new(module, costs, convention)?;

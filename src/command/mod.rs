@@ -33,8 +33,10 @@ enum Command {
     #[command(after_help = diff::EXAMPLES)]
     Diff(diff::Args),
     /// Estimate the FLOPs and bytes of an HLO module
+    #[command(after_help = cost::EXAMPLES)]
     Cost(cost::Args),
     /// Measure this machine's peak arithmetic rate and bandwidths
+    #[command(after_help = calibrate::EXAMPLES)]
     Calibrate(calibrate::Args),
 }
 

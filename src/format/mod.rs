@@ -69,6 +69,17 @@ impl Format {
         Self::named(name.or_else(by_ending).unwrap_or("text"))
     }
 
+    /// [`Self::choose`] for `what`, which comes only as `text` or `json`.
+    pub fn is_json(what: &str, name: Option<&str>, path: Option<&Path>) -> Result<bool> {
+        match name.map_or_else(|| Self::choose(None, path).map(|format| format.name), Ok)? {
+            "text" => Ok(false),
+            "json" => Ok(true),
+            other => Err(Error::InvalidArgument(format!(
+                "{what} has no format {other:?}; its formats are text and json"
+            ))),
+        }
+    }
+
     pub fn to_bytes(&self, profile: &Profile, options: &Options) -> Result<Vec<u8>> {
         let mut bytes = Vec::new();
         (self.write)(profile, options, &mut bytes)?;

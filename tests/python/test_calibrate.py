@@ -40,7 +40,7 @@ def report(opmeter, tmp_path):
 
 def test_calibration_measures_arithmetic_and_each_level_of_memory(opmeter):
     peaks = json.loads(opmeter("calibrate", "--threads", "1", "--format", "json").stdout)
-    assert peaks["threads"] == 1
+    assert (peaks["version"], peaks["threads"]) == (1, 1)
     # No core does a thousand FLOPs a cycle, and even a busy one does a million a second.
     assert 1e6 < peaks["flops_per_second"] < 5e12
     sizes = [level["working_set_bytes"] for level in peaks["bandwidths"]]

@@ -78,15 +78,17 @@ def test_the_dump_of_every_pass_is_read(programs, cost):
 def test_peaks_give_an_optimal_time(opmeter):
     text = "main { a = f32[100] parameter(0) b = f32[100] negate(a) }"
     options = ["--peak-flops", "10", "--peak-bandwidth", "400"]
-    assert (
-        json.loads(opmeter("cost", "-", "-f", "json", *options, input=text).stdout)[
-            "optimal_seconds"
-        ]
-        == 10
-    )
-    assert (
-        json.loads(opmeter("cost", "-", "-f", "json", input=text).stdout)["optimal_seconds"] is None
-    )
+    timed = json.loads(opmeter("cost", "-", "-f", "json", *options, input=text).stdout)
+    assert timed["optimal_ns"] == 10e9
+    assert json.loads(opmeter("cost", "-", "-f", "json", input=text).stdout)["optimal_ns"] is None
+
+
+def test_the_extension_chooses_the_format_or_is_refused(opmeter, tmp_path):
+    text = "main { a = f32[100] parameter(0) b = f32[100] negate(a) }"
+    opmeter("cost", "-", "-o", tmp_path / "cost.JSON", input=text)
+    assert json.loads((tmp_path / "cost.JSON").read_text())["flops"] == 100
+    refusal = opmeter("cost", "-", "-o", tmp_path / "cost.csv", input=text, status=2)
+    assert 'no format "csv"' in refusal.stderr
 
 
 @pytest.mark.parametrize(

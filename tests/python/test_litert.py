@@ -111,7 +111,7 @@ def test_control_flow_has_the_same_outputs_and_the_right_counts(runtime, scenari
         for node in range(size)
     }
     assert sum(row["count"] for row in stock["warmup"]["ops"]) == 277
-    calls = {op["type"]: op["calls"] for op in stock["graphs"][0]["ops"]}
+    calls = {op["type"]: op["called_graphs"] for op in stock["graphs"][0]["ops"]}
     assert calls == {"WHILE": [3, 4], "IF": [2, 1], "SOFTMAX": []}
     check_xnnpack_against_stock(xnnpack, stock, has_operators=runtime != FAULTY)
     for each in (stock, xnnpack):
@@ -247,7 +247,7 @@ def test_a_composite_op_is_one_run_with_its_subgraph(scenario, report, models):
     scenario("compare", [models["composite"]], 3, {})
     stock = report("composite-stock")
     assert node_calls(stock) == {(0, 0): 2, (1, 0): 2, (1, 1): 2}
-    assert (stock["runs"][0]["count"], stock["graphs"][0]["ops"][0]["calls"]) == (2, [1])
+    assert (stock["runs"][0]["count"], stock["graphs"][0]["ops"][0]["called_graphs"]) == (2, [1])
 
 
 def test_an_unresolved_op_is_refused_as_it_always_is(scenario, models):

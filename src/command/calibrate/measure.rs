@@ -6,6 +6,7 @@ use std::time::{Duration, Instant};
 use serde::Serialize;
 
 use crate::error::{Error, Result};
+use crate::format::report::json::VERSION;
 use crate::platform::peaks::{self, Block, Kernels};
 
 /// A peak is the best of these windows, since other work on the machine only ever lowers one.
@@ -16,6 +17,7 @@ const BYTES_PER_STEP: usize = 8 << 20;
 
 #[derive(Debug, Serialize)]
 pub struct Calibration {
+    version: u32,
     pub threads: usize,
     pub instructions: &'static str,
     pub flops_per_second: f64,
@@ -45,6 +47,7 @@ impl Calibration {
         let memory = &bandwidths[bandwidths.len() - 1];
         let bytes_per_second = memory.read_bytes_per_second.max(memory.read_write_bytes_per_second);
         Ok(Self {
+            version: VERSION,
             threads,
             instructions: kernels.instructions,
             flops_per_second,

@@ -2,7 +2,7 @@
 
 use std::io::{self, Write};
 
-use super::tally::{Entry, Tally};
+use super::tally::{Entry, Tally, convention_name};
 use crate::cost::analytic::opcodes::Opcodes;
 use crate::cost::analytic::{Estimate, Gap};
 use crate::cost::describe;
@@ -16,7 +16,7 @@ pub fn write(tally: &Tally, out: &mut dyn Write) -> io::Result<()> {
     json.object(|json| {
         json.field("version", VERSION);
         json.field("module", &tally.module.name);
-        json.field("convention", tally.convention_name());
+        json.field("convention", convention_name(tally.convention));
         figures(json, &tally.costs.totals[tally.module.entry()]);
         json.key("lower_bound_causes").objects(tally.gaps(), |json, (gap, entries)| {
             json.field("cause", key(gap));
@@ -38,7 +38,8 @@ pub fn write(tally: &Tally, out: &mut dyn Write) -> io::Result<()> {
             json.field("count", entry.runs.direct.saturating_add(entry.runs.fused));
             json.field("is_fused", entry.runs.fused > 0);
             json.field("trip_count", entry.cost.trip_count);
-            json.key("calls").array(|json| entry.op.calls.iter().for_each(|&graph| json.value(graph)));
+            json.key("called_graphs")
+                .array(|json| entry.op.calls.iter().for_each(|&graph| json.value(graph)));
         });
     });
     json.finish()
@@ -57,7 +58,7 @@ fn figures(json: &mut Json, estimate: &Estimate) {
     json.field("flops", estimate.flops);
     json.field("transcendentals", estimate.transcendentals);
     json.field("bytes_accessed", estimate.bytes);
-    json.field("optimal_seconds", estimate.seconds);
+    json.field("optimal_ns", estimate.seconds.map(|seconds| seconds * 1e9));
     json.field("is_lower_bound", estimate.gaps != 0);
 }
 

@@ -75,10 +75,10 @@ impl<'a> Tally<'a> {
             (gap, self.entries().filter(begins).collect())
         })
     }
+}
 
-    pub fn convention_name(&self) -> &'static str {
-        if self.convention == Convention::Xla { "xla" } else { "exact" }
-    }
+pub fn convention_name(convention: Convention) -> &'static str {
+    if convention == Convention::Xla { "xla" } else { "exact" }
 }
 
 pub fn is_fusion(op: &Op) -> bool {

@@ -3,7 +3,7 @@
 use std::cmp::Reverse;
 use std::collections::BTreeMap;
 
-use super::tally::{Entry, Tally, is_fusion};
+use super::tally::{Entry, Tally, convention_name, is_fusion};
 use crate::cost::analytic::Estimate;
 use crate::cost::describe;
 use crate::format::report::table::Column::{self, Number, Text};
@@ -31,7 +31,7 @@ fn totals(tally: &Tally, page: &mut Page) {
     let total = &tally.costs.totals[module.entry()];
     let name = if module.name.is_empty() { &module.graphs[module.entry()].name } else { &module.name };
     let size = units::counted(tally.entries().count() as u64, "instruction");
-    page.heading(&format!("{name}: {size}, {} convention", tally.convention_name()));
+    page.heading(&format!("{name}: {size}, {} convention", convention_name(tally.convention)));
     let at_least = if total.gaps == 0 { "" } else { "at least " };
     let mut line = |label: &str, figure: String| {
         page.wrapped(Style::Plain, &format!("  {label:17}"), &format!("{at_least}{figure}"));

@@ -7,7 +7,7 @@ mod wording;
 use std::io::Write;
 use std::path::Path;
 
-use crate::error::{Error, Result};
+use crate::error::Result;
 use crate::format::Format;
 use crate::format::report::ViewOptions;
 use crate::profile::compare::Diff;
@@ -21,13 +21,7 @@ pub enum DiffFormat {
 impl DiffFormat {
     /// As [`Format::choose`] does.
     pub fn choose(name: Option<&str>, path: Option<&Path>) -> Result<Self> {
-        match name.map_or_else(|| Format::choose(None, path).map(|format| format.name), Ok)? {
-            "text" => Ok(Self::Text),
-            "json" => Ok(Self::Json),
-            other => Err(Error::InvalidArgument(format!(
-                "a diff has no format {other:?}; its formats are text and json"
-            ))),
-        }
+        Ok(if Format::is_json("a diff", name, path)? { Self::Json } else { Self::Text })
     }
 
     /// Of the options, `limit` and `color` apply.

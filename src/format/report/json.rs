@@ -9,7 +9,7 @@ use crate::error::Result;
 use crate::format::Options;
 use crate::profile::{OpId, OpInfo, Phase, Profile, RunKey, RunTime, Runs, Series, Shape, Timing};
 
-/// Shared by the report, the diff and the costs. Goes up only if a key changes its meaning.
+/// Shared by the report, the diff, the costs and the peaks. Goes up only if a key changes its meaning.
 /// Keys may be added at any time.
 pub const VERSION: u32 = 1;
 
@@ -284,7 +284,7 @@ fn description(json: &mut Json, id: &OpId, info: &OpInfo) {
     json.key("output_names").array(|json| info.output_names.iter().for_each(|name| json.value(name)));
     shapes(json, Some(info));
     json.key("attributes").texts(&info.attributes);
-    for (key, indices) in [("calls", &info.calls), ("replaces", &info.replaces)] {
+    for (key, indices) in [("called_graphs", &info.calls), ("replaces", &info.replaces)] {
         json.key(key).array(|json| indices.iter().for_each(|&index| json.value(index)));
     }
     json.field("flops", info.cost.flops);
