@@ -4,6 +4,7 @@ import json
 import re
 
 import pytest
+from manual import example
 
 # The model of tests/fixtures/ggml/llama.c.
 BLOCKS, WIDTH, HIDDEN, VOCABULARY, CACHE, STEPS = 2, 64, 160, 48, 256, 4
@@ -115,9 +116,9 @@ def test_the_callback_needs_no_symbol_of_the_library(prefix, stage, run, tool, t
     assert "opmeter" not in needed
 
 
-def test_the_example_in_the_docs_compiles(root, prefix, stage, run):
-    (example,) = re.findall(r"```c\n(.*?)```", (root / "docs/ggml.md").read_text(), re.DOTALL)
-    includes = "".join(re.findall(r"^#include .*\n", example, re.MULTILINE))
-    source = f"{includes}void f(struct llama_model *model, llama_batch batch) {{\n{example}}}\n"
+def test_the_example_in_the_docs_compiles(prefix, stage, run):
+    code = example("ggml.md", "c")
+    includes = "".join(re.findall(r"^#include .*\n", code, re.MULTILINE))
+    source = f"{includes}int f(struct llama_model *model, llama_batch batch) {{\n{code}return 0;}}"
     options = "-fsyntax-only", "-Wall", "-Werror", "-isystem", f"{prefix}/include"
     run("cc", *options, f"-I{stage}/include", "-xc", "-", input=source)

@@ -2,6 +2,7 @@
 
 import functools
 import json
+import os
 import re
 import shutil
 from collections import Counter
@@ -9,6 +10,7 @@ from concurrent.futures import ThreadPoolExecutor
 from types import SimpleNamespace
 
 import pytest
+from manual import example
 
 COUNTING = "(instruction counting)"
 
@@ -62,6 +64,20 @@ def profiled(llvm, run, tmp_path):
         return json.loads(env["OPMETER_OUTPUT"].read_text()), result.stderr
 
     return profile
+
+
+def test_the_commands_in_the_docs_run(toolchain, run, stage, sample, tmp_path):
+    plugins = tmp_path / ".local/lib/opmeter"
+    plugins.mkdir(parents=True)
+    (plugins / "llvm-19.so").symlink_to(toolchain(19).plugin)
+    shutil.copy(sample, tmp_path / "file.c")
+    run(toolchain(19).clang, "-O1", "-S", "-emit-llvm", "file.c", cwd=tmp_path)
+    (tmp_path / "Makefile").write_text("all:\n\t$(CC) $(CFLAGS) -c file.c\n")
+    script = example("llvm.md", "sh", "opt-19") + example("llvm.md", "sh", "mkdir")
+    env = {"HOME": tmp_path, "PATH": f"{stage}/bin:{os.environ['PATH']}", "MAKEFLAGS": ""}
+    result = run("sh", "-ec", script, cwd=tmp_path, env=env)
+    assert result.stderr.count("opmeter profile") == 2
+    assert "InstCombinePass" in result.stdout
 
 
 def by_name(rows):

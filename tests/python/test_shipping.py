@@ -3,6 +3,7 @@
 import json
 import shutil
 
+import manual
 import pytest
 
 pytestmark = pytest.mark.slow
@@ -59,11 +60,8 @@ def test_tarball(run, root, profile_a_model, tmp_path):
 
 
 def test_fetch_content(run, repository, cargo_folder, profile_a_model, tmp_path):
-    fetch = f"""
-        include(FetchContent)
-        FetchContent_Declare(opmeter GIT_REPOSITORY "{repository.as_uri()}" GIT_TAG main)
-        FetchContent_MakeAvailable(opmeter)
-    """
+    fetch = manual.example("install.md", "cmake", "FetchContent")
+    fetch = fetch.replace("URL", f'"{repository.as_uri()}"').replace("COMMIT", "main")
     profile_a_model(
         fetch, "-DOPMETER_CARGO_PROFILE=dev", f"-DOPMETER_CARGO_TARGET_DIR={cargo_folder}"
     )
