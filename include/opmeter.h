@@ -656,7 +656,8 @@ typedef struct opmeter_context_options {
    */
   size_t memory_budget;
   /**
-   * Events in each thread's timeline, at 24 bytes each. By default 16384, or fewer in a small budget.
+   * Events in each thread's timeline, at 24 bytes each. One timeline may take half of the budget.
+   * By default 16384, or fewer in a small budget.
    */
   size_t timeline_capacity;
   /**

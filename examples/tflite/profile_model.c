@@ -54,7 +54,6 @@ static bool profile_model(const char *path, const TfLiteModel *model, TfLiteDele
     opmeter_format_options view = {.struct_size = sizeof view, .limit = 10};
     check(opmeter_context_snapshot(context, &profile));
     printf("\n=== %s, %s XNNPACK ===\n\n", path, xnnpack ? "with" : "without");
-    fflush(stdout);
     check(opmeter_profile_write(profile, "text", &view, "-"));
     if (error) fprintf(stderr, "%s: %s\n", path, error);
 

@@ -53,7 +53,8 @@ pub struct opmeter_context_options {
     /// The most bytes that recording may allocate: 256 MiB by default, and 128 KiB at least. Events
     /// of ops that do not fit go to rows named "(overflow)". Snapshots are not part of it.
     pub memory_budget: usize,
-    /// Events in each thread's timeline, at 24 bytes each. By default 16384, or fewer in a small budget.
+    /// Events in each thread's timeline, at 24 bytes each. One timeline may take half of the budget.
+    /// By default 16384, or fewer in a small budget.
     pub timeline_capacity: usize,
     /// An OPMETER_TIMELINE_ value. The statistics are exact whichever it is.
     pub timeline_mode: u32,
