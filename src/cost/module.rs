@@ -22,6 +22,14 @@ pub struct Graph {
     /// Without one, the last op gives the graph's result.
     pub marked_root: Option<usize>,
     pub parameter_count: usize,
+    /// The calls of all its ops, so that a walk of the call graph need not visit every op.
+    pub calls: Vec<Call>,
+}
+
+#[derive(Clone, Copy, Debug)]
+pub struct Call {
+    pub graph: usize,
+    pub is_fused: bool,
 }
 
 #[derive(Clone, Debug)]
@@ -92,6 +100,18 @@ impl Op {
         Some(target.strip_prefix(b"\"").and_then(|rest| rest.strip_suffix(b"\"")).unwrap_or(target))
     }
 
+    /// `fusion-start` is a fusion that runs asynchronously.
+    pub fn is_fusion(&self) -> bool {
+        matches!(self.op_type.as_bytes(), b"fusion" | b"fusion-start")
+    }
+
+    /// Adds its calls to those of its graph.
+    pub fn list_calls(&self, calls: &mut Vec<Call>) {
+        for &graph in &self.calls {
+            calls.push(Call { graph, is_fused: self.is_fusion() });
+        }
+    }
+
     /// Whether the graphs that it calls run op by op, as opposed to being fused into it or applied
     /// to single elements.
     pub fn is_control_flow(&self) -> bool {
@@ -116,6 +136,7 @@ impl Graph {
             }
             self.parameter_count += 1;
         }
+        op.list_calls(&mut self.calls);
         self.ops.push(op);
         Ok(index)
     }
@@ -159,7 +180,7 @@ impl Module {
             Open,
             Done,
         }
-        let calls_of = |graph: usize| (graph, self.graphs[graph].ops.iter().flat_map(|op| &op.calls));
+        let calls_of = |graph: usize| (graph, self.graphs[graph].calls.iter());
         let mut visits = vec![Visit::New; self.graphs.len()];
         let mut order = Vec::with_capacity(self.graphs.len());
         let mut path = Vec::new();
@@ -170,7 +191,7 @@ impl Module {
             while let Some((graph, calls)) = path.last_mut() {
                 let graph = *graph;
                 visits[graph] = Visit::Open;
-                let Some(&callee) = calls.next() else {
+                let Some(&Call { graph: callee, .. }) = calls.next() else {
                     visits[graph] = Visit::Done;
                     order.push(graph);
                     path.pop();

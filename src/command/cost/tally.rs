@@ -51,7 +51,7 @@ impl<'a> Tally<'a> {
                     if op.is_control_flow() {
                         callee.direct = callee.direct.saturating_add(direct);
                         callee.fused = callee.fused.saturating_add(fused);
-                    } else if is_fusion(op) {
+                    } else if op.is_fusion() {
                         callee.fused = callee.fused.saturating_add(direct).saturating_add(fused);
                     }
                 }
@@ -79,8 +79,4 @@ impl<'a> Tally<'a> {
 
 pub fn convention_name(convention: Convention) -> &'static str {
     if convention == Convention::Xla { "xla" } else { "exact" }
-}
-
-pub fn is_fusion(op: &Op) -> bool {
-    matches!(op.opcode(), "fusion" | "fusion-start")
 }

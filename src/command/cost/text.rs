@@ -3,7 +3,7 @@
 use std::cmp::Reverse;
 use std::collections::BTreeMap;
 
-use super::tally::{Entry, Tally, convention_name, is_fusion};
+use super::tally::{Entry, Tally, convention_name};
 use crate::cost::analytic::Estimate;
 use crate::cost::describe;
 use crate::format::report::table::Column::{self, Number, Text};
@@ -91,7 +91,7 @@ fn types(tally: &Tally, top: usize, page: &mut Page) {
     let mut by_type = BTreeMap::<Name, (Sums, u64)>::new();
     for entry in tally.entries().filter(|entry| !entry.op.is_control_flow()) {
         let runs = entry.runs.direct.saturating_add(entry.runs.fused);
-        let working = if is_fusion(entry.op) { 0 } else { runs };
+        let working = if entry.op.is_fusion() { 0 } else { runs };
         let (sums, count) = by_type.entry(type_of(&entry)).or_default();
         for (sum, term) in
             sums.iter_mut().zip(times(&entry.cost.estimate, [working, working, entry.runs.direct]))

@@ -63,14 +63,21 @@ pub fn analyze(module: &Module, options: &Options) -> Result<Costs> {
         fused: vec![None; module.graphs.len()],
     };
     let is_costed = analysis.costed_graphs(&order);
+    let mut is_fused = vec![false; module.graphs.len()];
+    for call in module.graphs.iter().flat_map(|graph| &graph.calls) {
+        is_fused[call.graph] |= call.is_fused;
+    }
     let nothing = OpCost { estimate: analysis.timed(Estimate::ZERO), ..OpCost::default() };
     let mut ops = vec![Vec::new(); module.graphs.len()];
+    // A large module does not fit in the cache, so all that concerns a graph is done in one visit.
     for index in order {
         let graph = &module.graphs[index];
-        ops[index] = vec![nothing; graph.ops.len()];
-        analysis.totals[index] = nothing.estimate;
-        if is_costed[index] {
-            analysis.totals[index] = analysis.graph(graph, &mut ops[index], nothing.estimate)?;
+        (ops[index], analysis.totals[index]) = match is_costed[index] {
+            true => analysis.graph(graph, nothing.estimate)?,
+            false => (vec![nothing; graph.ops.len()], nothing.estimate),
+        };
+        if is_fused[index] {
+            analysis.fused[index] = Some(fusion::analyze(graph, options.convention, &analysis.fused));
         }
     }
     Ok(Costs { ops, totals: analysis.totals })
@@ -87,7 +94,10 @@ struct Analysis<'a> {
 impl<'a> Analysis<'a> {
     /// XLA looks only at graphs that a formula needs, and reports zeros for the others.
     fn costed_graphs(&self, callees_first: &[usize]) -> Vec<bool> {
-        let mut is_costed = vec![self.options.convention == Convention::Exact; callees_first.len()];
+        if self.options.convention == Convention::Exact {
+            return vec![true; callees_first.len()];
+        }
+        let mut is_costed = vec![false; callees_first.len()];
         for &index in callees_first.iter().rev() {
             is_costed[index] |= index == self.module.entry();
             if !is_costed[index] {
@@ -124,27 +134,31 @@ impl<'a> Analysis<'a> {
         estimate.timed(&self.options.peaks, self.options.convention)
     }
 
-    fn graph(&mut self, graph: &Graph, costs: &mut [OpCost], mut total: Estimate) -> Result<Estimate> {
+    /// The cost of each op, and their sum with `total`.
+    fn graph(&self, graph: &Graph, mut total: Estimate) -> Result<(Vec<OpCost>, Estimate)> {
         let convention = self.options.convention;
+        let mut add = |cost: &OpCost| -> Result<()> {
+            let overflow = |_| Error::Limit(format!("the total cost of {} overflows 64 bits", graph.name));
+            total = total.plus(1, &cost.estimate, convention).map_err(overflow)?;
+            Ok(())
+        };
+        let mut costs = Vec::with_capacity(graph.ops.len());
         for (index, op) in graph.ops.iter().enumerate() {
-            if let ("fusion" | "fusion-start", &[inside, ..]) = (op.opcode(), &op.calls[..])
-                && self.fused[inside].is_none()
-            {
-                self.fused[inside] =
-                    Some(fusion::analyze(&self.module.graphs[inside], convention, &self.fused));
+            let cost = match self.custom(op).map_err(|error| super::callback_failed(graph, index, &error))? {
+                Some(cost) => cost,
+                None => self.built_in(graph, op).map_err(|stop| failure(graph, index, stop))?,
+            };
+            if convention == Convention::Exact {
+                add(&cost)?;
             }
-            costs[index] =
-                match self.custom(op).map_err(|error| super::callback_failed(graph, index, &error))? {
-                    Some(cost) => cost,
-                    None => self.built_in(graph, op).map_err(|stop| failure(graph, index, stop))?,
-                };
+            costs.push(cost);
         }
-        for index in visiting_order(graph) {
-            let sum = total.plus(1, &costs[index].estimate, convention);
-            total =
-                sum.map_err(|_| Error::Limit(format!("the total cost of {} overflows 64 bits", graph.name)))?;
+        if convention == Convention::Xla {
+            for index in visiting_order(graph) {
+                add(&costs[index])?;
+            }
         }
-        Ok(total)
+        Ok((costs, total))
     }
 
     fn custom(&self, op: &Op) -> Result<Option<OpCost>> {

@@ -157,6 +157,18 @@ fn shared_callees_are_costed_once_and_overflow_is_an_error() {
 }
 
 #[test]
+fn a_fusion_may_come_before_its_computation_and_share_it_with_a_call() {
+    let text = "ENTRY main { a = f32[4] parameter(0) c = f32[4] call(a), to_apply=two \
+            f = f32[4] fusion(c), kind=kLoop, calls=two } \
+        two { p = f32[4] parameter(0) n = f32[4] negate(p) m = f32[4] negate(n) }";
+    for convention in [Convention::Exact, Convention::Xla] {
+        let costs = costs(text, convention).unwrap();
+        let bytes: Vec<_> = costs.ops[0].iter().map(|cost| cost.estimate.bytes).collect();
+        assert_eq!((bytes, costs.totals[0].flops), (vec![Some(0), Some(64), Some(32)], Some(16)));
+    }
+}
+
+#[test]
 fn an_op_that_lacks_something_is_named() {
     for (op, expected) in [
         (

@@ -1,7 +1,7 @@
 //! `[ROOT] name = shape opcode(operands), key=value, ...`
 
 use super::{Callee, Reader, Scope, name, text};
-use crate::cost::module::{Attributes, Op, Operand, VALUE};
+use crate::cost::module::{Attributes, Call, Op, Operand, VALUE};
 use crate::cost::shape::Shape;
 use crate::error::Result;
 use crate::profile::Name;
@@ -141,7 +141,7 @@ impl<'a> Reader<'a> {
     }
 
     fn callee(&mut self) -> Result<usize> {
-        self.spend(2 * (size_of::<Callee>() + size_of::<usize>()))?;
+        self.spend(2 * (size_of::<Callee>() + size_of::<usize>()) + 4 * size_of::<Call>())?;
         let mut callee = Callee::Named(self.input);
         if self.input.peek() == Some(b'{') {
             callee = Callee::Inline(self.nested(&mut |reader| reader.body("inline".into()))?);

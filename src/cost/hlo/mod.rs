@@ -26,6 +26,8 @@ pub const LARGEST_TEXT: usize = 512 << 20;
 const MEMORY_BUDGET: usize = 768 << 20;
 /// For computations and instructions that are written inside an instruction.
 const DEEPEST_NESTING: usize = 32;
+/// Values such as `0`, `{1}` and `kLoop` repeat, and an analysis finds a shared copy in the cache.
+const LONGEST_SHARED_VALUE: usize = 7;
 
 type Table<'a, T> = hashbrown::HashMap<&'a [u8], T, FixedState>;
 
@@ -61,7 +63,7 @@ struct Reader<'a> {
     graphs: Table<'a, usize>,
     /// Until `link`, an op's calls are positions in this list.
     callees: Vec<Callee<'a>>,
-    /// Opcodes, attribute keys and array shapes repeat, and are stored once.
+    /// Opcodes, attribute keys, short values and array shapes repeat, and are stored once.
     words: Table<'a, Name>,
     shapes: Table<'a, Shape>,
     spent: usize,
@@ -178,9 +180,10 @@ impl<'a> Reader<'a> {
     }
 
     #[inline(never)]
-    fn keep(&mut self, attributes: &mut Attributes, key: &'a [u8], value: &[u8]) -> Result<()> {
+    fn keep(&mut self, attributes: &mut Attributes, key: &'a [u8], value: &'a [u8]) -> Result<()> {
         self.spend(112 + value.len())?;
-        attributes.0.push((self.shared(key)?, value.into()));
+        let value = if value.len() <= LONGEST_SHARED_VALUE { self.shared(value)? } else { value.into() };
+        attributes.0.push((self.shared(key)?, value));
         Ok(())
     }
 
@@ -219,16 +222,21 @@ impl<'a> Reader<'a> {
     }
 
     fn link(mut self) -> Result<Module> {
-        let ops = self.module.graphs.iter_mut().flat_map(|graph| &mut graph.ops);
-        for call in ops.flat_map(|op| &mut op.calls) {
-            *call = match self.callees[*call] {
-                Callee::Inline(index) => index,
-                Callee::Named(place) => {
-                    let name = name(&mut { place }, "a computation")?;
-                    let missing = || place.error(&format!("there is no computation {}", Name::from(name)));
-                    *self.graphs.get(name).ok_or_else(missing)?
+        let find = |callee| match callee {
+            Callee::Inline(index) => Ok(index),
+            Callee::Named(place) => {
+                let name = name(&mut { place }, "a computation")?;
+                let missing = || place.error(&format!("there is no computation {}", Name::from(name)));
+                self.graphs.get(name).copied().ok_or_else(missing)
+            }
+        };
+        for graph in &mut self.module.graphs {
+            for op in &mut graph.ops {
+                for call in &mut op.calls {
+                    *call = find(self.callees[*call])?;
                 }
-            };
+                op.list_calls(&mut graph.calls);
+            }
         }
         self.module.callees_first()?;
         Ok(self.module)
