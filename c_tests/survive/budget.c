@@ -92,6 +92,104 @@ static void endless_unended_spans(size_t budget) {
     release(context);
 }
 
+/* Gives the status of adding one run in which each of a model's ops took `cycles`. */
+static opmeter_status add_run(opmeter_context *context, const char *model, size_t ops, int64_t cycles) {
+    opmeter_counter_layout_info info = {.struct_size = sizeof info, .model = {model, strlen(model)},
+                                        .clock_ghz = 1, .op_counts = &ops, .graph_count = 1};
+    opmeter_counter_layout *layout;
+    CHECK_OK(opmeter_counter_layout_new(&info, &layout));
+    int64_t *slots = malloc((ops + 1) * sizeof *slots);
+    for (size_t i = 0; i <= ops; i++) slots[i] = cycles;
+    opmeter_status status = opmeter_context_add_counters(context, layout, slots, NULL, ops + 1);
+    free(slots);
+    opmeter_counter_layout_free(layout);
+    return status;
+}
+
+static opmeter_status add_model(opmeter_context *context, const char *name, int i) {
+    return add_run(context, name, 1 + i % 20, 7);
+}
+
+static opmeter_status add_idle_model(opmeter_context *context, const char *name, int i) {
+    return add_run(context, name, 1 + i % 500, 0);
+}
+
+static opmeter_status add_total(opmeter_context *context, const char *name, int i) {
+    return opmeter_context_set_graph_cycles(context, i % 9 ? NULL : name, i, 7);
+}
+
+static opmeter_status add_metric(opmeter_context *context, const char *name, int i) {
+    return opmeter_context_set_extra_metric(context, i % 9 ? NULL : name, name, 7);
+}
+
+static void endless_results(opmeter_status (*add)(opmeter_context *, const char *, int)) {
+    long long before = heap_bytes();
+    opmeter_context *context = real_context(BUDGET);
+    int accepted[2];
+    for (int round = 0; round < 2; round++) {
+        opmeter_status status = OPMETER_OK;
+        int i = 0;
+        for (; status == OPMETER_OK && i < 100000; i++) {
+            char name[32];
+            snprintf(name, sizeof name, "name %d", i);
+            status = add(context, name, i);
+        }
+        accepted[round] = i - 1;
+        CHECK_EQ(status, OPMETER_ERROR_LIMIT);
+        CHECK_CONTAINS(opmeter_last_error(), "memory budget of 1048576 bytes");
+        CHECK_GROWTH(before, BUDGET / 4 * 3);
+        CHECK_OK(add(context, "name 0", 0));
+        opmeter_context_reset(context);
+    }
+    CHECK(accepted[0] > 10);
+    CHECK_EQ(accepted[1], accepted[0]);
+    release(context);
+}
+
+static void a_run_that_does_not_fit_leaves_nothing(void) {
+    opmeter_context *context = real_context(BUDGET);
+    for (int i = 0; i < 20; i++) CHECK_EQ(add_run(context, "large", 1500, 7), OPMETER_ERROR_LIMIT);
+    CHECK_OK(add_run(context, "small", 800, 7));
+    look_at(context);
+    CHECK_EQ(all_rows().count, 800);
+    int64_t cycles;
+    CHECK_EQ(opmeter_profile_cycles(snapshot, "large", -1, 0, &cycles), OPMETER_ERROR_NOT_FOUND);
+    release(context);
+}
+
+static void the_histograms_of_counters_stop_at_the_budget(void) {
+    long long before = heap_bytes();
+    opmeter_context *context = real_context(BUDGET);
+    opmeter_status status = OPMETER_OK;
+    for (int64_t cycles = 1; status == OPMETER_OK && cycles < 1000000; cycles += 1 + cycles / 16) {
+        status = add_run(context, "", 300, cycles);
+    }
+    CHECK_EQ(status, OPMETER_ERROR_LIMIT);
+    CHECK_GROWTH(before, BUDGET);
+    CHECK_OK(add_run(context, "", 300, 1));
+    release(context);
+}
+
+/* As an op's description does when its shapes alternate. */
+static void what_is_replaced_is_charged_once(void) {
+    static char text[BUDGET + 1];
+    memset(text, 'x', BUDGET);
+    opmeter_context *context = real_context(BUDGET);
+    opmeter_op_info op = {.struct_size = sizeof op};
+    opmeter_graph_info graph = {.struct_size = sizeof graph};
+    for (int i = 0; i < 100; i++) {
+        op.name = graph.name = (opmeter_str){text, i % 2 ? 1 : BUDGET / 8};
+        CHECK_OK(opmeter_context_describe_op(context, &op));
+        CHECK_OK(opmeter_context_describe_graph(context, &graph));
+        CHECK_OK(opmeter_context_set_label(context, "key", i % 2 ? NULL : text + BUDGET / 8 * 7));
+    }
+    graph.name.size = BUDGET;
+    CHECK_EQ(opmeter_context_describe_graph(context, &graph), OPMETER_ERROR_LIMIT);
+    CHECK_OK(opmeter_context_set_label(context, "key", "short"));
+    CHECK_EQ(opmeter_context_set_label(context, "key", text), OPMETER_ERROR_LIMIT);
+    release(context);
+}
+
 static void extreme_indices_keep_their_rows(void) {
     opmeter_context *context = real_context(BUDGET);
     op(context, "huge", INT64_MAX);
@@ -115,5 +213,12 @@ int main(void) {
     endless_telemetry_and_ids();
     endless_unended_spans(BUDGET);
     endless_unended_spans(0);
+    endless_results(add_model);
+    endless_results(add_idle_model);
+    endless_results(add_total);
+    endless_results(add_metric);
+    a_run_that_does_not_fit_leaves_nothing();
+    the_histograms_of_counters_stop_at_the_budget();
+    what_is_replaced_is_charged_once();
     extreme_indices_keep_their_rows();
 }

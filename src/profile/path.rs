@@ -40,11 +40,25 @@ impl PathIndex {
         index
     }
 
+    pub fn find(&self, paths: &[CallPath], parent: Option<u32>, key: &Arc<RowKey>) -> Option<u32> {
+        self.find_hashed(hash(parent, key), paths, parent, key)
+    }
+
+    fn find_hashed(
+        &self,
+        hash: u64,
+        paths: &[CallPath],
+        parent: Option<u32>,
+        key: &Arc<RowKey>,
+    ) -> Option<u32> {
+        let is_it = |&at: &u32| paths[at as usize].parent == parent && paths[at as usize].key == *key;
+        self.0.find(hash, is_it).copied()
+    }
+
     /// Where the path is. A new one is added with no calls.
     pub fn position(&mut self, paths: &mut Vec<CallPath>, parent: Option<u32>, key: &Arc<RowKey>) -> u32 {
-        let is_it = |&at: &u32| paths[at as usize].parent == parent && paths[at as usize].key == *key;
         let hash = hash(parent, key);
-        if let Some(&known) = self.0.find(hash, is_it) {
+        if let Some(known) = self.find_hashed(hash, paths, parent, key) {
             return known;
         }
         paths.push(CallPath { parent, key: Arc::clone(key), count: 0, self_ns: 0 });

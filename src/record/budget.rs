@@ -43,6 +43,11 @@ impl Budget {
         allocated
     }
 
+    /// For what was charged and has been freed.
+    pub fn refund(&self, bytes: usize) {
+        _ = self.used.fetch_update(Relaxed, Relaxed, |used| Some(used.saturating_sub(bytes)));
+    }
+
     pub fn with_capacity<T>(&self, capacity: usize) -> Option<Vec<T>> {
         let mut items = Vec::new();
         self.spend(capacity.checked_mul(size_of::<T>())?, || items.try_reserve_exact(capacity).ok())?;

@@ -2,6 +2,7 @@
 #![forbid(unsafe_code)]
 
 use std::any::Any;
+use std::mem;
 
 use super::Recorder;
 use crate::error::Result;
@@ -16,21 +17,47 @@ impl Recorder {
         change(&mut self.control.lock().described)
     }
 
+    /// As [`Self::describe`], for results that a reset forgets. `change` asks for the memory that it
+    /// needs before it changes anything: the bytes of new entries, and those by which histograms
+    /// grow. It is charged nothing if it fails.
+    pub fn add_results(
+        &self,
+        change: impl FnOnce(&mut Profile, &mut dyn FnMut(usize, usize) -> Result<()>) -> Result<()>,
+    ) -> Result<()> {
+        let control = &mut *self.control.lock();
+        let mut charged = 0;
+        let outcome = change(&mut control.described, &mut |entries, histograms| {
+            // The quarter that is kept from new rows is there for the histograms of old ones.
+            let fits = || (entries == 0 || self.budget.has_room_for_rows()).then_some(());
+            self.budget.spend(entries + histograms, fits).ok_or_else(|| self.over_budget())?;
+            charged += entries + histograms;
+            Ok(())
+        });
+        match outcome {
+            Ok(()) => control.results_bytes += charged,
+            Err(_) => self.budget.refund(charged),
+        }
+        outcome
+    }
+
     pub fn describe_graph(&self, key: GraphKey, name: Option<Name>, is_entry: bool) -> Result<()> {
         self.describe(|profile| {
             let graph = self.graph(profile, key)?;
+            self.recharge(name_footprint(graph.name.as_ref()), name_footprint(name.as_ref()))?;
             (graph.name, graph.is_entry) = (name, is_entry);
             Ok(())
         })
     }
 
+    /// Makes a graph the entry of its model. False if it was that already.
+    pub fn claim_entry(&self, key: GraphKey) -> Result<bool> {
+        self.describe(|profile| Ok(!mem::replace(&mut self.graph(profile, key)?.is_entry, true)))
+    }
+
     pub fn describe_op(&self, graph: GraphKey, index: i64, info: OpInfo) -> Result<()> {
         self.describe(|profile| {
             let ops = &mut self.graph(profile, graph)?.ops;
-            let known = ops.get(&OpId::Index(index)).map_or(0, footprint);
-            if let Some(more @ 1..) = footprint(&info).checked_sub(known) {
-                self.charge(more)?;
-            }
+            self.recharge(ops.get(&OpId::Index(index)).map_or(0, footprint), footprint(&info))?;
             ops.insert(OpId::Index(index), info);
             Ok(())
         })
@@ -38,14 +65,12 @@ impl Recorder {
 
     pub fn set_label(&self, key: Name, value: Option<Name>) -> Result<()> {
         self.describe(|profile| {
-            let Some(value) = value else {
-                profile.labels.remove(&key);
-                return Ok(());
+            let size = |value: Option<&Name>| name_footprint(value.and(Some(&key))) + name_footprint(value);
+            self.recharge(size(profile.labels.get(&key)), size(value.as_ref()))?;
+            match value {
+                Some(value) => profile.labels.insert(key, value),
+                None => profile.labels.remove(&key),
             };
-            if !profile.labels.contains_key(&key) {
-                self.charge(SLACK * size_of::<[Name; 2]>() + key.as_bytes().len() + value.as_bytes().len())?;
-            }
-            profile.labels.insert(key, value);
             Ok(())
         })
     }
@@ -53,14 +78,19 @@ impl Recorder {
     fn graph<'a>(&self, profile: &'a mut Profile, key: GraphKey) -> Result<&'a mut Graph> {
         if !profile.graphs.contains_key(&key) {
             // The first op of a graph brings a whole node of the tree.
-            self.charge(12 * size_of::<OpInfo>() + key.model.as_bytes().len())?;
+            self.recharge(0, 12 * size_of::<OpInfo>() + key.model.as_bytes().len())?;
         }
         Ok(profile.graphs.entry(key).or_default())
     }
 
-    fn charge(&self, bytes: usize) -> Result<()> {
+    /// For something of `new` bytes that takes the place of something of `old` bytes.
+    fn recharge(&self, old: usize, new: usize) -> Result<()> {
+        if new <= old {
+            self.budget.refund(old - new);
+            return Ok(());
+        }
         self.budget
-            .spend(bytes, || self.budget.has_room_for_rows().then_some(()))
+            .spend(new - old, || self.budget.has_room_for_rows().then_some(()))
             .ok_or_else(|| self.over_budget())
     }
 
@@ -79,9 +109,13 @@ fn footprint(info: &OpInfo) -> usize {
     let names =
         optional.chain(&info.output_names).chain(info.attributes.keys()).chain(info.attributes.values());
     SLACK * size_of::<OpInfo>()
-        + names.map(|name| SLACK * size_of::<Name>() + name.as_bytes().len()).sum::<usize>()
+        + names.map(Some).map(name_footprint).sum::<usize>()
         + info.operands.iter().chain(&info.results).map(shape_footprint).sum::<usize>()
         + size_of_val(info.calls.as_slice())
+}
+
+fn name_footprint(name: Option<&Name>) -> usize {
+    name.map_or(0, |name| SLACK * size_of::<Name>() + name.as_bytes().len())
 }
 
 fn shape_footprint(shape: &Shape) -> usize {

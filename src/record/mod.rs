@@ -118,6 +118,8 @@ mod mode {
 struct Control {
     /// What every snapshot starts from.
     described: Profile,
+    /// The budget's charge for the results in `described`, which a reset frees.
+    results_bytes: usize,
     checkpoint: Option<hooks::Checkpoint>,
     at_end: Option<Sink>,
     listeners_added: u64,
@@ -233,6 +235,7 @@ impl Recorder {
 
     fn reset_shared(&self, control: &mut Control) {
         self.losses.iter().for_each(|count| count.store(0, Relaxed));
+        self.budget.refund(std::mem::take(&mut control.results_bytes));
         let Profile { graphs, peaks, labels, .. } = std::mem::take(&mut control.described);
         control.described = Profile { graphs, peaks, labels, ..Profile::default() };
     }

@@ -1,9 +1,12 @@
 //! Raw cycle counters in a profile: adding a run's, setting single ones, and looking them up.
 
+use std::{iter, slice};
+
 use super::Layout;
-use super::rows::CountedRun;
+use super::memory::{self, Allowance};
+use super::rows::{self, CountedRun};
 use crate::error::{Error, Result};
-use crate::profile::{Counters, Kind, Name, Phase, Profile, Stamp};
+use crate::profile::{Counters, GraphCycles, Kind, Name, Phase, Profile, Stamp};
 
 /// The clock of a model that has only timed events, for which a cycle is a nanosecond.
 pub const EVENT_CLOCK_GHZ: f64 = 1.0;
@@ -30,16 +33,36 @@ impl Layout {
     }
 }
 
-/// Adds a run to the model's raw counters, and to the rows that every format shows.
-pub fn add_counters(profile: &mut Profile, slots: Slots, at: Stamp) -> Result<()> {
+impl Slots<'_> {
+    /// How often a slot's op ran.
+    pub(super) fn calls_at(&self, slot: usize) -> u64 {
+        self.calls.map_or(0, |calls| calls[slot]).max((self.cycles[slot] != 0).into())
+    }
+}
+
+/// Adds a run to the model's raw counters, and to the rows that every format shows. A failure
+/// changes nothing.
+pub fn add_counters(profile: &mut Profile, slots: Slots, at: Stamp, allow: Allowance) -> Result<()> {
     let Slots { layout, cycles, .. } = slots;
-    let counters = counters_of(profile, &layout.model);
-    if counters.clock_ghz != layout.clock_ghz && counters.graphs.values().any(|graph| !graph.ops.is_empty()) {
+    if let Some(counters) = profile.counters.get(&layout.model)
+        && counters.clock_ghz != layout.clock_ghz
+        && counters.graphs.values().any(|graph| !graph.ops.is_empty())
+    {
         return Err(Error::InvalidArgument(format!(
             "model {:?} already has counters at {} GHz, so cycles at {} GHz cannot be added",
             layout.model, counters.clock_ghz, layout.clock_ghz
         )));
     }
+    let mut graphs = (0..layout.graph_count()).map(|graph| (graph as i64, layout.op_slots(graph).len()));
+    let raw = growth(profile, &layout.model, &mut graphs, &layout.metrics);
+    // A run that is far too large is refused before its working copy is made.
+    let least = rows::least_growth(profile, slots);
+    allow(raw + least, 0)?;
+    let run = CountedRun::new(profile, slots);
+    let (entries, histograms) = run.growth(profile);
+    allow(entries.saturating_sub(least), histograms)?;
+
+    let counters = counters_of(profile, &layout.model);
     counters.clock_ghz = layout.clock_ghz;
     // A counter that ran backwards is kept in two's complement, and XLA's layout prints it negative.
     let add =
@@ -55,16 +78,61 @@ pub fn add_counters(profile: &mut Profile, slots: Slots, at: Stamp) -> Result<()
         let sum = counters.extra_metrics.entry(name.clone()).or_default();
         *sum = sum.saturating_add(value);
     }
-    CountedRun::new(profile, slots).record(profile, at);
+    run.record(profile, at);
     Ok(())
 }
 
-pub fn set_graph_cycles(profile: &mut Profile, model: &Name, graph: i64, cycles: i64) {
+pub fn set_graph_cycles(
+    profile: &mut Profile,
+    model: &Name,
+    graph: i64,
+    cycles: i64,
+    allow: Allowance,
+) -> Result<()> {
+    allow(growth(profile, model, &mut iter::once((graph, 0)), &[]), 0)?;
     counters_of(profile, model).graphs.entry(graph).or_default().total = cycles.cast_unsigned();
+    Ok(())
 }
 
-pub fn set_extra_metric(profile: &mut Profile, model: &Name, name: Name, value: i64) {
+pub fn set_extra_metric(
+    profile: &mut Profile,
+    model: &Name,
+    name: Name,
+    value: i64,
+    allow: Allowance,
+) -> Result<()> {
+    allow(growth(profile, model, &mut iter::empty(), slice::from_ref(&name)), 0)?;
     counters_of(profile, model).extra_metrics.insert(name, value);
+    Ok(())
+}
+
+/// The bytes that a model's raw counters need for these graphs, each with its number of ops, and
+/// these metrics.
+fn growth(
+    profile: &Profile,
+    model: &Name,
+    graphs: &mut dyn Iterator<Item = (i64, usize)>,
+    metrics: &[Name],
+) -> usize {
+    let (none, mut bytes) = (Counters::default(), 0);
+    let counters = profile.counters.get(model).unwrap_or_else(|| {
+        bytes += memory::in_tree::<Name, Counters>(profile.counters.len(), 1) + memory::of_name(model);
+        &none
+    });
+    let (mut new_graphs, mut new_metrics) = (0, 0);
+    for (graph, ops) in graphs {
+        let known = counters.graphs.get(&graph).map(|graph| graph.ops.len());
+        new_graphs += usize::from(known.is_none());
+        let known = known.unwrap_or(0);
+        bytes += memory::in_tree::<i64, u64>(known, ops.saturating_sub(known));
+    }
+    for name in metrics.iter().filter(|&name| !counters.extra_metrics.contains_key(name)) {
+        new_metrics += 1;
+        bytes += memory::of_name(name);
+    }
+    bytes
+        + memory::in_tree::<i64, GraphCycles>(counters.graphs.len(), new_graphs)
+        + memory::in_tree::<Name, i64>(counters.extra_metrics.len(), new_metrics)
 }
 
 fn counters_of<'a>(profile: &'a mut Profile, model: &Name) -> &'a mut Counters {

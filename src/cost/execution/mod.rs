@@ -4,6 +4,7 @@ mod counters;
 #[cfg(feature = "cli")]
 mod join;
 mod layout;
+mod memory;
 mod rows;
 #[cfg(test)]
 mod tests;

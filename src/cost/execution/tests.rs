@@ -14,7 +14,8 @@ fn module(callers: i64) -> (Profile, Layout) {
 }
 
 fn add(profile: &mut Profile, layout: &Layout, cycles: &[i64], calls: Option<&[u64]>) {
-    add_counters(profile, layout.slots(cycles, calls).unwrap(), Stamp::default()).unwrap();
+    add_counters(profile, layout.slots(cycles, calls).unwrap(), Stamp::default(), &mut |_, _| Ok(()))
+        .unwrap();
 }
 
 fn xla_profile(profile: &Profile) -> String {
@@ -50,6 +51,34 @@ fn runs_accumulate_in_counters_rows_and_paths() {
 }
 
 #[test]
+fn a_run_asks_for_memory_only_for_what_is_new_and_a_refusal_changes_nothing() {
+    let (mut profile, layout) = module(1);
+    let mut asked = |cycles: &[i64]| {
+        let (slots, before) = (layout.slots(cycles, None).unwrap(), profile.clone());
+        for mut granted in 0..2 {
+            let mut refuse = |_, _| {
+                granted -= 1;
+                if granted < 0 { Err(Error::Limit(String::new())) } else { Ok(()) }
+            };
+            assert!(add_counters(&mut profile, slots, Stamp::default(), &mut refuse).is_err());
+            assert_eq!(profile, before);
+        }
+        let mut asked = [false; 2];
+        let mut note = |entries, histograms| {
+            asked = [asked[0] || entries > 0, asked[1] || histograms > 0];
+            Ok(())
+        };
+        add_counters(&mut profile, slots, Stamp::default(), &mut note).unwrap();
+        asked
+    };
+    assert_eq!(asked(&[0, 14, 0, 100, 20, 0, 7]), [true, true]);
+    assert_eq!(asked(&[0, 14, 0, 100, 20, 0, 7]), [false, false]);
+    assert_eq!(asked(&[0, 18, 0, 100, 20, 0, 7]), [false, true]);
+    // With its caller idle, the same op has a new call path.
+    assert_eq!(asked(&[0, 18, 0, 100, 0, 0, 7]), [true, false]);
+}
+
+#[test]
 fn a_counter_that_ran_backwards_is_counted_as_a_loss() {
     let (mut profile, layout) = module(0);
     add(&mut profile, &layout, &[0, 0, 0, -10, -4, 6, -1], None);
@@ -80,7 +109,7 @@ fn timed_rows_are_charged_their_cost_once_a_call() {
     let graph = profile.graphs.entry(GraphKey { index: Some(0), ..GraphKey::default() }).or_default();
     graph.ops.entry(OpId::Index(0)).or_default().cost.flops = Some(3000);
     profile.peaks = peaks(6e9, 0.0, 0.0).unwrap();
-    set_graph_cycles(&mut profile, &Name::default(), 0, 8000);
+    set_graph_cycles(&mut profile, &Name::default(), 0, 8000, &mut |_, _| Ok(())).unwrap();
     let report = xla_profile(&profile);
     let row = "4000 cycles (50.00% 50Σ) ::          4.0 usec (         2.0 optimal) ::        3.00GFLOP/s";
     assert!(report.contains(row) && report.contains("dot (1 ops)"), "{report}");

@@ -53,6 +53,8 @@ pub unsafe extern "C" fn opmeter_context_set_peaks(
 ///
 /// `calls` may be NULL. Otherwise it has the same slots, and says how often each op ran, so that an
 /// op in a loop is charged its cost that many times. A stopped context ignores the run.
+///
+/// A run that does not fit in the memory budget is OPMETER_ERROR_LIMIT, and none of it is added.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn opmeter_context_add_counters(
     context: *mut opmeter_context,
@@ -70,12 +72,13 @@ pub unsafe extern "C" fn opmeter_context_add_counters(
             return Ok(());
         }
         let at = recorder.stamp();
-        recorder.describe(|profile| execution::add_counters(profile, slots, at))
+        recorder.add_results(|profile, allow| execution::add_counters(profile, slots, at, allow))
     })
 }
 
 /// Replaces a graph's total over all runs, as `xla-profile` prints it. For a model that is timed by
-/// events and has no counters, a cycle is a nanosecond. `model` may be NULL.
+/// events and has no counters, a cycle is a nanosecond. `model` may be NULL. A new total that does
+/// not fit in the memory budget is OPMETER_ERROR_LIMIT.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn opmeter_context_set_graph_cycles(
     context: *mut opmeter_context,
@@ -89,12 +92,14 @@ pub unsafe extern "C" fn opmeter_context_set_graph_cycles(
         if graph_index < 0 {
             return Err(Error::InvalidArgument("graph_index is negative".into()));
         }
-        recorder.describe(|profile| execution::set_graph_cycles(profile, &model, graph_index, cycles));
-        Ok(())
+        recorder.add_results(|profile, allow| {
+            execution::set_graph_cycles(profile, &model, graph_index, cycles, allow)
+        })
     })
 }
 
-/// Sets or replaces a named figure that `xla-profile` prints at its top. `model` may be NULL.
+/// Sets or replaces a named figure that `xla-profile` prints at its top. `model` may be NULL. A new
+/// one that does not fit in the memory budget is OPMETER_ERROR_LIMIT.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn opmeter_context_set_extra_metric(
     context: *mut opmeter_context,
@@ -106,8 +111,9 @@ pub unsafe extern "C" fn opmeter_context_set_extra_metric(
         // SAFETY: each pointer is null or valid.
         let (recorder, model, name) =
             unsafe { (recorder(context)?, args::model(model), args::bytes(name, "name")?) };
-        recorder.describe(|profile| execution::set_extra_metric(profile, &model, name.into(), value));
-        Ok(())
+        recorder.add_results(|profile, allow| {
+            execution::set_extra_metric(profile, &model, name.into(), value, allow)
+        })
     })
 }
 

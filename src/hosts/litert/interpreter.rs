@@ -92,15 +92,13 @@ fn default_name(hosts: &[Host]) -> Name {
 }
 
 /// `wanted`, or else `wanted#2` and so on: the first that no other interpreter has in this recorder.
+/// Past the memory budget a name cannot be kept, and later interpreters share it.
 fn claim_name(recorder: &Recorder, wanted: &Name) -> Name {
     let mut key = GraphKey { model: wanted.clone(), index: Some(0) };
-    recorder.describe(|profile| {
-        let mut number = 1;
-        while profile.graphs.get(&key).is_some_and(|graph| graph.is_entry) {
-            number += 1;
-            key.model = [wanted.as_bytes(), format!("#{number}").as_bytes()].concat().into();
-        }
-        profile.graphs.entry(key.clone()).or_default().is_entry = true;
-    });
+    let mut number = 1;
+    while let Ok(false) = recorder.claim_entry(key.clone()) {
+        number += 1;
+        key.model = [wanted.as_bytes(), format!("#{number}").as_bytes()].concat().into();
+    }
     key.model
 }
