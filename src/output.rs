@@ -73,13 +73,25 @@ impl PathPattern {
         if has_id || id == self.owner || matches!(Target::of(&path), Ok(Target::Special)) {
             return path;
         }
-        let mut ending = OsString::from(id.to_string());
-        if let Some(extension) = path.extension() {
-            ending.push(".");
-            ending.push(extension);
-        }
-        path.with_extension(ending)
+        tagged(&path, &id.to_string())
     }
+}
+
+/// `run.opm` becomes `run.TAG.opm`.
+pub fn tagged(path: &Path, tag: &str) -> PathBuf {
+    let mut ending = OsString::from(tag);
+    if let Some(extension) = path.extension() {
+        ending.push(".");
+        ending.push(extension);
+    }
+    path.with_extension(ending)
+}
+
+/// The file that [`write`] would replace, in one spelling however `path` spells it. `None` for a
+/// stream, and for a path that cannot be written.
+pub fn file_behind(path: &Path) -> Option<PathBuf> {
+    let Ok(Target::File(file)) = Target::of(path) else { return None };
+    Some(fs::canonicalize(file.parent()?).ok()?.join(file.file_name()?))
 }
 
 enum Target {

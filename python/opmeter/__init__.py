@@ -29,7 +29,8 @@ def delegate(
     """A delegate that times every op and leaves the model's results as they are.
 
     The report is written when the delegate and its interpreter are released. It goes to `output`,
-    or else to standard error. Without `format`, the extension of `output` decides.
+    or else to OPMETER_OUTPUT or standard error. Without `format`, the path's extension decides.
+    If an earlier delegate had the same path, its report is kept as `NAME.delegate-N.EXTENSION`.
     Further options go to the delegate by name.
 
     Raises ValueError for a bad option, and ImportError if no runtime is installed.

@@ -2,4 +2,5 @@
 
 pub mod litert;
 pub mod output;
+mod shared_path;
 pub mod tflite;

@@ -6,6 +6,7 @@ use std::ffi::OsString;
 use std::path::Path;
 use std::sync::Arc;
 
+use super::shared_path::Writer;
 use crate::error::{Error, Result};
 use crate::format::{Format, Options};
 use crate::output::{self, PathPattern};
@@ -17,6 +18,8 @@ pub struct Output {
     /// `None` is standard error.
     path: Option<PathPattern>,
     format: &'static Format,
+    /// Without one, the report replaces whatever is at the path.
+    writer: Option<Writer>,
 }
 
 fn variable(name: &str) -> Option<OsString> {
@@ -43,14 +46,20 @@ impl Output {
             }
             None => {}
         }
-        Ok(Self { path, format })
+        Ok(Self { path, format, writer: None })
     }
 
-    pub fn write(&self, profile: &Profile) -> Result<()> {
+    /// For a delegate, whose path often comes from a setting that all of a process's delegates get.
+    pub fn sharing_its_path(self) -> Self {
+        Self { writer: Some(Writer::next()), ..self }
+    }
+
+    fn write(&self, profile: &Profile) -> Result<()> {
         let bytes = self.format.to_bytes(profile, &Options::default())?;
-        match &self.path {
-            Some(path) => output::write(&path.resolve(), &bytes),
-            None => output::write_to_stderr(&bytes),
+        match (self.path.as_ref().map(PathPattern::resolve), self.writer) {
+            (Some(path), Some(writer)) => writer.write(&path, &bytes),
+            (Some(path), None) => output::write(&path, &bytes),
+            (None, _) => output::write_to_stderr(&bytes),
         }
     }
 

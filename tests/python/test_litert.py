@@ -331,3 +331,44 @@ def test_a_second_delegate_stays_out_and_says_so(scenario, report, models):
     [message] = messages(scenario("two_delegates", models["lstm_while_if"]))
     assert "not profiled" in message and "another opmeter delegate" in message
     assert (run_counts(report("first")), report("second")["ops"]) == ({"lstm_while_if": 2}, [])
+
+
+@pytest.mark.parametrize("runtime", [NEWEST, OLDEST])
+@pytest.mark.parametrize("ending", ["in_turn", "oldest_first", "newest_first", "at_exit"])
+def test_delegates_with_one_path_lose_no_report(
+    runtime, ending, scenario, report, models, tmp_path
+):
+    scenario("one_path", models["zoo"], ending, runtime=runtime)
+    runs = {path.name: run_counts(report(path.stem))["zoo"] for path in tmp_path.glob("*.json")}
+    assert runs == {"report.delegate-1.json": 1, "report.delegate-2.json": 2, "report.json": 3}
+
+
+def test_the_checkpoints_of_delegates_with_one_path_stay_apart(scenario, report, models, tmp_path):
+    scenario("one_path_killed", models["zoo"])
+    names = {path.name: set(run_counts(report(path.stem))) for path in tmp_path.glob("*.json")}
+    assert names == {"report.delegate-1.json": {"older"}, "report.json": {"newer"}}
+
+
+def test_delegates_that_end_together_on_threads_lose_no_report(scenario, report, models, tmp_path):
+    scenario("one_path_on_threads", models["zoo"], 8)
+    runs = [run_counts(report(path.stem))["zoo"] for path in tmp_path.glob("*.json")]
+    assert sorted(runs) == list(range(1, 9))
+
+
+def test_a_forked_child_keeps_the_reports_of_its_own_delegates(scenario, report, models, tmp_path):
+    child = int(scenario("one_path_forked", models["zoo"]).stdout)
+    runs = {path.stem: run_counts(report(path.stem))["zoo"] for path in tmp_path.glob("*.json")}
+    assert runs == {
+        "report.delegate-1": 1,
+        "report": 2,
+        f"report.{child}.delegate-1": 3,
+        f"report.{child}": 4,
+    }
+
+
+def test_a_new_process_replaces_the_report_and_a_stream_is_shared(scenario, models, tmp_path):
+    for _ in range(2):
+        scenario("profile", models["zoo"], {"output": "report.json"}, 2)
+    printed = scenario("one_stream", models["zoo"]).stdout
+    assert "older" in printed and "newer" in printed
+    assert [path.name for path in tmp_path.iterdir()] == ["report.json"]

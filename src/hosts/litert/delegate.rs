@@ -32,7 +32,7 @@ pub struct Delegate {
 impl Delegate {
     /// One with a recorder of its own, whose report is written by [`Self::destroy`] or at exit.
     pub fn plugin(options: PluginOptions) -> Result<*const Self> {
-        let output = Output::new(options.output.as_deref(), options.format.as_deref())?;
+        let output = Output::new(options.output.as_deref(), options.format.as_deref())?.sharing_its_path();
         let recorder = Recorder::new(record::Options::default())?;
         if let Some(interval) = options.checkpoint {
             output.clone().write_checkpoints(&recorder, interval.as_nanos().try_into().unwrap_or(u64::MAX));
