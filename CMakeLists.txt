@@ -22,7 +22,7 @@ opmeter_define_targets("${PROJECT_SOURCE_DIR}/include" "${PROJECT_BINARY_DIR}/li
 add_dependencies(opmeter::opmeter opmeter_library)
 add_dependencies(opmeter::static opmeter_library)
 
-if(OPMETER_BUILD_PLUGINS AND EXISTS "${PROJECT_SOURCE_DIR}/plugins/CMakeLists.txt")
+if(OPMETER_BUILD_PLUGINS)
   add_subdirectory(plugins)
 endif()
 if(OPMETER_INSTALL)

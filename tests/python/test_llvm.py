@@ -251,3 +251,57 @@ def test_a_missing_llvm_does_not_fail_the_build(root, run, venv, tmp_path):
     for config in (tmp_path / "absent", shutil.which("false")):
         command = venv("cmake") / "bin/cmake", "-S", root, "-B", tmp_path / "build"
         assert "No LLVM plugin" in run(*command, env={"LLVM_CONFIG": config}).stderr
+
+
+@pytest.fixture
+def configure_for(root, run, stage, venv, tmp_path):
+    """Configures the plugin for an llvm-config that gives this version and these headers."""
+
+    def configure(major, headers):
+        config, cmake = tmp_path / "llvm-config", venv("cmake") / "bin/cmake"
+        config.write_text(
+            f'#!/bin/sh\n[ "$1" = --version ] && echo {major}.1.0 || echo "{headers}"\n'
+        )
+        config.chmod(0o755)
+        options = f"-Dopmeter_DIR={stage}/lib/cmake/opmeter", f"-DLLVM_CONFIG={config}"
+        notices = run(cmake, "-S", root / "plugins/llvm", "-B", tmp_path / "build", *options).stderr
+        return notices, lambda mode, *args, **more: run(
+            cmake, mode, tmp_path / "build", *args, **more
+        )
+
+    return configure
+
+
+@pytest.fixture
+def unfit_headers(tmp_path):
+    for name in ("ADT/Any.h", "Passes/PassBuilder.h"):
+        (header := tmp_path / "include/llvm" / name).parent.mkdir(parents=True)
+        header.write_text("#error this interface is gone\n")
+    return tmp_path / "include"
+
+
+def test_an_untested_llvm_that_does_not_compile_is_left_out(configure_for, unfit_headers, tmp_path):
+    notices, cmake = configure_for(99, unfit_headers)
+    cmake("--build")
+    installed = cmake("--install", "--prefix", tmp_path / "prefix")
+    for said in (notices, installed.stderr):
+        assert "No LLVM plugin" in said and "does not compile against LLVM 99" in said
+        assert "this interface is gone" in said
+    assert "this interface is gone" in (tmp_path / "build/llvm-99.log").read_text()
+    assert not list(tmp_path.rglob("*.so"))
+
+
+@pytest.mark.parametrize("major", [14, 19])
+def test_a_tested_llvm_that_does_not_compile_fails_the_build(configure_for, unfit_headers, major):
+    notices, cmake = configure_for(major, unfit_headers)
+    built = cmake("--build", status=None)
+    assert not notices and built.returncode and "this interface is gone" in built.stderr
+
+
+def test_an_untested_llvm_that_compiles_gets_its_plugin(configure_for, run, tool, tmp_path):
+    headers = run(tool("llvm-config-14"), "--includedir").stdout.strip()
+    notices, cmake = configure_for(15, headers)
+    assert not notices
+    cmake("--build")
+    cmake("--install", "--prefix", tmp_path / "prefix")
+    assert [path.name for path in (tmp_path / "prefix").rglob("*.so")] == ["llvm-15.so"]
