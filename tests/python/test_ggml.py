@@ -122,3 +122,21 @@ def test_the_example_in_the_docs_compiles(prefix, stage, run):
     source = f"{includes}int f(struct llama_model *model, llama_batch batch) {{\n{code}return 0;}}"
     options = "-fsyntax-only", "-Wall", "-Werror", "-isystem", f"{prefix}/include"
     run("cc", *options, f"-I{stage}/include", "-xc", "-", input=source)
+
+
+def test_convolutions_and_outer_products_cost_the_multiply_adds_that_ggml_did(build, run, tmp_path):
+    printed = run(build("products.cpp"), tmp_path / "report.json").stdout
+    done = {name: int(count) for name, count in map(str.split, printed.splitlines())}
+    ops = {op["name"]: op for op in json.loads((tmp_path / "report.json").read_text())["ops"]}
+    assert {name: op["type"] for name, op in ops.items()} == {
+        "conv": "CONV_2D",
+        "padded": "CONV_2D",
+        "depthwise": "CONV_2D_DW",
+        "outer": "OUT_PROD",
+        "batched": "OUT_PROD",
+    }
+    # Taps that fall on padding add nothing to a result, but they are counted.
+    assert ops["padded"]["flops"] == 2 * (9 * 7 * 4) * (3 * 5 * 2) > 2 * done.pop("padded")
+    assert {name: ops[name]["flops"] for name in done} == {name: 2 * done[name] for name in done}
+    assert ops["conv"]["bytes"] == 4 * (3 * 4 * 5 * 7 + 17 * 13 * 5 * 2 + 8 * 7 * 7 * 2)
+    assert ops["outer"]["bytes"] == 4 * (5 * 7 + 3 * 7 + 5 * 3)
