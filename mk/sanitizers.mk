@@ -5,6 +5,7 @@ CI_TARGETS += test-asan test-tsan test-valgrind
 # TFLite's own runtime, which `tflite` and `litert` load, is not instrumented, so TSan cannot judge
 # it, and it takes minutes under Valgrind. ASan runs those two as well.
 OWN_TOPICS := $(filter-out tflite litert conformance,$(patsubst c_tests/%/CMakeLists.txt,%,$(wildcard c_tests/*/CMakeLists.txt)))
+ASAN := $(CURDIR)/build/asan
 TSAN := $(CURDIR)/build/tsan
 RUST_HOST = $(shell rustc --print host-tuple)
 RUST_VERSION = $(word 2,$(shell rustc --version))
@@ -18,13 +19,28 @@ $(call build-project,c_tests,$(1),-DOPMETER_TEST_LINKAGES=shared \
 	-DCMAKE_C_FLAGS="-g1 $(3)" -DCMAKE_CXX_FLAGS="-g1 $(3)" $(4))
 endef
 
-# The library is the installed one: ASan sees its allocations and copies, and Valgrind the rest.
-# GCC's ASan does not take its allocator's locks around a fork, so a child forked among threads
-# can hang in malloc. That rules out survive.fork_under_load.
+# $(call stage-instrumented,FOLDER,SANITIZER[,ENVIRONMENT,CARGO OPTIONS]) makes FOLDER/stage, a package
+# with an instrumented shared library.
+define stage-instrumented
+env -u MAKEFLAGS RUSTC_BOOTSTRAP=1 RUSTFLAGS=-Zsanitizer=$(2) $(3) \
+	cargo rustc --locked --lib --no-default-features --crate-type cdylib \
+	--target $(RUST_HOST) --target-dir "$(1)/cargo" $(4)
+@mkdir -p "$(1)/stage/lib"
+@cp -a "$(STAGE)/include" "$(1)/stage"
+@cp -a "$(STAGE)/lib/cmake" "$(STAGE)/lib/libopmeter.so" "$(1)/stage/lib"
+@cp -p "$(1)/cargo/$(RUST_HOST)/debug/libopmeter.so" "$(1)/stage/lib/libopmeter.so.1"
+endef
+
+# Both sides use the C compiler's runtime, which has UBSan's too. GCC's does not take its allocator's
+# locks around a fork, so a child forked among threads can hang in malloc. That rules out
+# survive.fork_under_load.
 ASAN_FLAGS := -fsanitize=address,undefined -fno-sanitize-recover=all
 test-asan: stage
-	@$(call build-checked-tests,$(BUILD)/asan,,$(ASAN_FLAGS))
-	@$(call run-ctest,$(BUILD)/asan,--exclude-regex fork_under_load $(CTEST_ARGS))
+	@$(call stage-instrumented,$(ASAN),address)
+	@nm -D "$(ASAN)/stage/lib/libopmeter.so" | grep __asan_report_load >/dev/null || \
+		{ echo "the library is not instrumented" >&2; exit 1; }
+	@$(call build-checked-tests,$(ASAN)/c_tests,,$(ASAN_FLAGS),-Dopmeter_DIR="$(ASAN)/stage/lib/cmake/opmeter")
+	@$(call run-ctest,$(ASAN)/c_tests,--exclude-regex fork_under_load $(CTEST_ARGS))
 
 # Rust's standard library is rebuilt too, or its locks would look like races. The programs link
 # rustc's TSan runtime in place of the C compiler's, which is older than the Rust side needs.
@@ -41,14 +57,8 @@ test-tsan: stage
 .PHONY: run-tsan run-valgrind
 run-tsan: stage
 	@source=$$(scripts/conda-env rust-src-$(RUST_VERSION) --no-deps rust-src=$(RUST_VERSION)); \
-	env -u MAKEFLAGS RUSTC_BOOTSTRAP=1 __CARGO_TESTS_ONLY_SRC_ROOT="$$source/lib/rustlib/src/rust/library" \
-		RUSTFLAGS=-Zsanitizer=thread CARGO_PROFILE_DEV_OPT_LEVEL=1 \
-		cargo rustc --locked --lib --no-default-features --crate-type cdylib -Zbuild-std \
-		--target $(RUST_HOST) --target-dir "$(TSAN)/cargo" -- -Copt-level=0
-	@mkdir -p "$(TSAN)/stage/lib"
-	@cp -a "$(STAGE)/include" "$(TSAN)/stage"
-	@cp -a "$(STAGE)/lib/cmake" "$(STAGE)/lib/libopmeter.so" "$(TSAN)/stage/lib"
-	@cp -p "$(TSAN)/cargo/$(RUST_HOST)/debug/libopmeter.so" "$(TSAN)/stage/lib/libopmeter.so.1"
+	export __CARGO_TESTS_ONLY_SRC_ROOT="$$source/lib/rustlib/src/rust/library"; \
+	$(call stage-instrumented,$(TSAN),thread,CARGO_PROFILE_DEV_OPT_LEVEL=1,-Zbuild-std -- -Copt-level=0)
 	@$(call build-checked-tests,$(TSAN)/c_tests,$(OWN_TOPICS),-fsanitize=thread,$(TSAN_OPTIONS_FOR_CMAKE))
 	@$(call run-ctest,$(TSAN)/c_tests,$(CTEST_ARGS))
 
@@ -58,9 +68,9 @@ test-valgrind: stage
 
 # Valgrind has to be the one that replaces malloc, which rules out survive.no_memory.
 VALGRIND := valgrind;--quiet;--error-exitcode=1;--fair-sched=yes;--show-leak-kinds=definite;--errors-for-leak-kinds=definite
-# Optimized Rust may branch on the unused part of a `None`, harmlessly, which Valgrind would report.
-# So only PROFILE=dev is checked for uninitialized values.
-VALGRIND := $(VALGRIND);--undef-value-errors=$(if $(filter dev,$(PROFILE)),yes,no)
+ifeq ($(PROFILE),release)
+VALGRIND := $(VALGRIND);--suppressions=$(CURDIR)/c_tests/support/valgrind.supp
+endif
 # In the environment, so that a test can override it.
 run-valgrind: export VALGRIND_OPTS := --leak-check=full
 run-valgrind: stage
