@@ -21,6 +21,13 @@ CMAKE := $(CURDIR)/.tools/cmake/bin/cmake
 CTEST := $(CURDIR)/.tools/cmake/bin/ctest
 QUIET_CMAKE := --no-warn-unused-cli -DCMAKE_RULE_MESSAGES=OFF -DCMAKE_TARGET_MESSAGES=OFF
 
+# Shell text for the folder of the TFLite C API's library, which it installs on first use.
+TFLITE_FOLDER = $$(scripts/venv tflite --site-packages)/litert_lm
+TFLITE_OPTION = -DTFLITE_LIBRARY="$(TFLITE_FOLDER)/liblitert-lm.so"
+
+# $(call expand-home,PATH): some shells leave the ~ of NAME=~/x alone.
+expand-home = $(patsubst ~/%,$(HOME)/%,$(1))
+
 TEST_TARGETS := test-rust test-c test-python
 BENCH_TARGETS :=
 # Checks too slow for `make test`. .ci/run runs them.
@@ -65,7 +72,7 @@ stage: all
 	@DESTDIR= $(CMAKE) --install "$(BUILD)/opmeter" --prefix "$(STAGE)" >/dev/null
 
 install: all
-	$(CMAKE) --install "$(BUILD)/opmeter" --prefix "$(patsubst ~/%,$(HOME)/%,$(PREFIX))"
+	$(CMAKE) --install "$(BUILD)/opmeter" --prefix "$(call expand-home,$(PREFIX))"
 
 test: stage
 	$(call make-each,$(TEST_TARGETS))

@@ -13,7 +13,7 @@ conformance-harness: stage
 		| sed -n 's/.*"executable":"\([^"]*\)".*/\1/p'); \
 	ln -sf "$$tests" "$(BUILD)/conformance/rust-tests"
 
-conformance: export CASES := $(patsubst ~/%,$(HOME)/%,$(CASES))
+conformance: export CASES := $(call expand-home,$(CASES))
 conformance: conformance-harness
 	@"$(BUILD)/conformance/conformance" "$$CASES"
 

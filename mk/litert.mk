@@ -5,7 +5,7 @@ BENCH_TARGETS += bench-litert
 # Both runtimes export LiteRt functions, so the order of the libraries matters.
 bench-litert: stage
 	@mkdir -p "$(BUILD)/bench-litert"
-	@tflite=$$(scripts/venv tflite --site-packages)/litert_lm; \
+	@tflite=$(TFLITE_FOLDER); \
 	litert=$$(scripts/venv litert-2.4.1 --site-packages)/ai_edge_litert; \
 	$(CC) -std=gnu11 -O2 -Wall -Wextra -Wpedantic -Werror -I"$(STAGE)/include" -Iexamples/tflite \
 		benches/litert/*.c -L"$(STAGE)/lib" -L"$$tflite" -L"$$litert" -lopmeter -lLiteRt -llitert-lm \

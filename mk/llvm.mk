@@ -2,4 +2,4 @@
 BENCH_TARGETS += bench-llvm
 
 bench-llvm: stage
-	@python3 benches/llvm/overhead.py "$(STAGE)" "$(BUILD)/bench-llvm"
+	@$${PYTHON:-python3} benches/llvm/overhead.py "$(STAGE)" "$(BUILD)/bench-llvm"
