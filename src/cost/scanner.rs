@@ -15,14 +15,14 @@ use crate::profile::Name;
 /// Parses a file of at most `limit` bytes, and puts its path before any complaint.
 pub fn parse_file<T>(path: &Path, limit: usize, parse: impl FnOnce(&[u8]) -> Result<T>) -> Result<T> {
     let bytes = read_file(path, limit)?;
-    parse(&bytes).map_err(|error| within(path, error))
+    parse(&bytes).map_err(|error| error.within(&path.display().to_string()))
 }
 
 fn read_file(path: &Path, limit: usize) -> Result<Vec<u8>> {
     let cannot_read = |cause| Error::io(format!("cannot read {}", path.display()), cause);
     let file = File::open(path).map_err(cannot_read)?;
     let size = file.metadata().map_err(cannot_read)?.len();
-    check_size(size, limit).map_err(|error| within(path, error))?;
+    check_size(size, limit).map_err(|error| error.within(&path.display().to_string()))?;
     let mut bytes = Vec::new();
     // A pipe has no size. Left to itself, `read_to_end` would double the buffer far past the limit.
     let mut step = size as usize + 1;
@@ -42,14 +42,6 @@ pub fn check_size(size: u64, limit: usize) -> Result<()> {
         return Err(Error::Limit(format!("larger than the limit of {} MiB", limit >> 20)));
     }
     Ok(())
-}
-
-fn within(path: &Path, error: Error) -> Error {
-    match error {
-        Error::InvalidData(message) => Error::InvalidData(format!("{}: {message}", path.display())),
-        Error::Limit(message) => Error::Limit(format!("{}: {message}", path.display())),
-        other => other,
-    }
 }
 
 #[derive(Clone, Copy, PartialEq)]

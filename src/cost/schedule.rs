@@ -24,6 +24,8 @@ impl Weight {
 
 /// By graph and op.
 pub fn weigh(module: &Module, options: &heuristic::Options, map: &CostMap) -> Result<Vec<Vec<Weight>>> {
+    // These costs do not follow calls, but a module that one model refuses, both do.
+    module.callees_first()?;
     // Keys made up for some ops could collide with those that the host gave to others.
     let has_keys = module.graphs.iter().flat_map(|graph| &graph.ops).any(|op| op.key.is_some());
     let mut weights = Vec::with_capacity(module.graphs.len());

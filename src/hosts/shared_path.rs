@@ -46,13 +46,13 @@ impl Writer {
     }
 
     pub fn write(self, path: &Path, bytes: &[u8]) -> Result<()> {
-        // A pipe loses nothing, and may block for as long as its reader likes.
-        if output::file_behind(path).is_none() {
-            return output::write(path, bytes);
-        }
+        // Locked first, so that no other writer moves the file while the path is being followed.
         let mut files = Written::by_this_process().files.lock().unwrap_or_else(PoisonError::into_inner);
-        // Again under the lock, since a link leads nowhere while its file is being moved.
-        let file = output::file_behind(path).unwrap_or_else(|| path.to_owned());
+        let Some(file) = output::file_behind(path) else {
+            // A pipe loses nothing, and may block for as long as its reader likes.
+            drop(files);
+            return output::write(path, bytes);
+        };
         match files.iter_mut().find(|(known, _)| *known == file) {
             Some((_, holder)) if *holder > self => return output::write(&self.beside(&file), bytes),
             Some((_, holder)) if *holder < self => {

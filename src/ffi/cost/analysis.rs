@@ -167,7 +167,6 @@ impl opmeter_analysis {
         let Self { convention, peaks, unknown_extent, .. } = *self;
         let wants = |model| self.cost_models == 0 || self.cost_models & model != 0;
         let mut results = Results { module, weights: None, costs: None };
-        results.module.callees_first()?;
         if wants(OPMETER_ANALYSIS_HEURISTIC) {
             let options = heuristic::Options {
                 convention,
