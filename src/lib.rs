@@ -15,6 +15,7 @@ mod format;
 pub mod fuzzing;
 mod hosts;
 mod output;
+mod panics;
 mod platform;
 mod profile;
 mod record;

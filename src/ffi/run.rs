@@ -3,7 +3,7 @@
 use std::ffi::c_char;
 
 use super::context::{opmeter_context, record};
-use super::event::{opmeter_event_end, opmeter_span};
+use super::event::opmeter_span;
 use crate::profile::{Loss, Phase};
 use crate::record::{Recorder, Text};
 
@@ -50,6 +50,5 @@ pub unsafe extern "C" fn opmeter_run_begin_n(
 /// Ends a run. To give it a total or a memory figure, end it with opmeter_event_end_with instead.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn opmeter_run_end(context: *mut opmeter_context, run: opmeter_span) {
-    // SAFETY: the same contract.
-    unsafe { opmeter_event_end(context, run) }
+    record!(fast run_end(context, run), |recorder| recorder.run_end(run))
 }

@@ -56,11 +56,7 @@ pub(crate) fn guard(body: impl FnOnce() -> Result<()>) -> opmeter_status {
     finish(panic::catch_unwind(AssertUnwindSafe(body)))
 }
 
-/// Runs the body of a call that has no status to return. A panic gives `T`'s default.
-#[inline(always)]
-pub(crate) fn guard_quietly<T: Default>(body: impl FnOnce() -> T) -> T {
-    panic::catch_unwind(AssertUnwindSafe(body)).unwrap_or_default()
-}
+pub(crate) use crate::panics::contained as guard_quietly;
 
 fn finish(outcome: std::thread::Result<Result<()>>) -> opmeter_status {
     let (status, message) = match outcome {

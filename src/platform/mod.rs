@@ -26,6 +26,18 @@ pub fn prefetch<T>(address: *const T) {
     }
 }
 
+/// As [`prefetch`], but only as far as the second-level cache, so that the host's data keeps the first.
+#[inline(always)]
+pub fn prefetch_for_later<T>(address: *const T) {
+    // SAFETY: as for `prefetch`.
+    unsafe {
+        #[cfg(target_arch = "x86_64")]
+        std::arch::x86_64::_mm_prefetch::<{ std::arch::x86_64::_MM_HINT_T1 }>(address.cast());
+        #[cfg(target_arch = "aarch64")]
+        std::arch::asm!("prfm pldl2keep, [{}]", in(reg) address, options(readonly, nostack, preserves_flags));
+    }
+}
+
 /// [`prefetch`], for every cache line of a value.
 pub fn prefetch_all<T>(value: &T) {
     for offset in (0..size_of::<T>() + 63).step_by(64) {

@@ -2,8 +2,8 @@
 
 use std::ffi::{CString, c_void};
 
-/// Unique among live threads, and never 0. Reading it is one instruction, where a thread-local
-/// variable in a shared library is a call that can allocate.
+/// Unique among live threads, never 0, and a multiple of 8. Reading it is one instruction, where a
+/// thread-local variable in a shared library is a call that can allocate.
 #[inline(always)]
 pub fn identity() -> usize {
     let pointer: usize;

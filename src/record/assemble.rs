@@ -4,7 +4,7 @@
 use std::sync::Arc;
 
 use super::catalog::{Node, Role, Site};
-use super::cell::{Cold, Hot, Rare};
+use super::cell::Rare;
 use super::clock::{Clock, Rate};
 use super::journal::{Tag, What};
 use super::lane::sequence_of;
@@ -139,8 +139,8 @@ impl<'a> Assembly<'a> {
 
     pub fn add_lane(&mut self, lane: &LaneCopy) {
         let totals = &lane.totals;
-        for (hot, cold) in totals.hot.iter().zip(&totals.cold) {
-            self.add_cell(totals, hot, cold);
+        for cell in 0..totals.hot.len() {
+            self.add_cell(totals, cell);
         }
         for (run, graph, GraphRuns { self_time, tflite_total }) in totals.ledger.graphs() {
             let (self_time, tflite_total) = (self.dated(self_time.clone()), self.dated(tflite_total.clone()));
@@ -159,22 +159,24 @@ impl<'a> Assembly<'a> {
         self.add_threads(lane);
     }
 
-    fn add_cell(&mut self, totals: &Totals, hot: &Hot, cold: &Cold) {
+    fn add_cell(&mut self, totals: &Totals, cell: usize) {
+        let (hot, cold, unlisted) = (&totals.hot[cell], &totals.cold[cell], totals.buckets.unlisted(cell));
         let site_number = self.identities.site_number(cold.node);
         let site = self.identities.sites[site_number as usize];
         if let Role::Status(word) = site.role {
-            return self.add_status(site_number, word, cold.unlisted);
+            return self.add_status(site_number, word, cold.statuses);
         }
         let rare = cold.rare.map_or_else(Rare::default, |position| totals.rare[position as usize].clone());
-        let mut histogram = totals.buckets.histogram(cold.pages);
-        let count = histogram.buckets().map(|(_, count)| count).sum::<u64>() + cold.unlisted;
+        let mut histogram = hot.histogram(cell, &totals.buckets);
+        let count = histogram.buckets().map(|(_, count)| count).sum::<u64>() + unlisted;
         if count == 0 {
             return;
         }
         let mut series = hot.series(count - rare.long.count, cold.first);
         series.merge(&rare.long);
-        // Samples for which there was no page, which are counted as a loss, are put at the mean.
-        histogram.add(Histogram::bucket_of((series.sum / i128::from(count)) as u64), cold.unlisted);
+        // Samples for which there was no page are put at the mean.
+        self.profile.count_loss(Loss::OutOfMemory, unlisted);
+        histogram.add(Histogram::bucket_of((series.sum / i128::from(count)) as u64), unlisted);
         let time = Timing { series: self.dated(series), histogram };
         let self_ns = hot.sum_ns().saturating_sub(cold.others_ns).saturating_add(rare.long_self_ns);
 

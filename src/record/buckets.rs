@@ -1,7 +1,8 @@
-//! The histograms of a thread's cells, in pages of one octave and one cache line each.
+//! What the windows of a thread's cells do not hold of their histograms, in pages of one octave and one cache line each.
 #![forbid(unsafe_code)]
 
 use super::budget::Budget;
+
 use crate::platform::prefetch;
 use crate::profile::Histogram;
 
@@ -9,12 +10,12 @@ const PER_PAGE: usize = Histogram::BUCKETS_PER_OCTAVE;
 /// Set aside, but not touched, with each cell, so that outliers rarely need an allocation.
 const PAGES_PER_CELL: usize = 14;
 const NO_PAGE: u32 = u32::MAX;
-const OCTAVE_BITS: u32 = 6;
+const DIGITS: u8 = 4;
 
 /// One 16-bit digit of each count in an octave. A digit that wraps carries into another page.
 #[derive(Clone)]
 #[repr(align(64))]
-pub struct Page([u16; PER_PAGE]);
+struct Page([u16; PER_PAGE]);
 
 #[derive(Clone, Copy)]
 struct Link {
@@ -23,77 +24,66 @@ struct Link {
     digit: u8,
 }
 
-/// The head of one histogram's list of pages.
-#[derive(Clone, Copy)]
-pub struct PageList(u32);
-
-impl Default for PageList {
-    fn default() -> Self {
-        Self(NO_PAGE)
-    }
+/// One cell's pages.
+#[derive(Clone)]
+#[repr(align(32))]
+struct List {
+    first: u32,
+    /// A bit for each octave that has a page, which saves looking for a page that is not there.
+    octaves: u64,
+    /// The pages used last, by the low bits of their octave, which saves most other searches.
+    recent: [u32; 4],
 }
 
-/// The pages that a histogram used last, each above its octave, placed by the octave's low bits.
-#[derive(Clone, Copy)]
-pub struct RecentPages([u32; 4]);
-
-impl Default for RecentPages {
-    fn default() -> Self {
-        // No value is in octave 63.
-        Self([u32::MAX; 4])
-    }
+impl List {
+    const EMPTY: Self = Self { first: NO_PAGE, octaves: 0, recent: [NO_PAGE; 4] };
 }
 
-impl RecentPages {
-    /// The counter for a value, if finding it takes no search.
-    #[inline(always)]
-    pub fn counter(&self, pages: &[Page], ns: u32) -> Option<Counter> {
-        let bucket = quick_bucket(ns);
-        let octave = bucket / PER_PAGE as u32;
-        // An octave that differs leaves low bits, which the rotation turns into an impossible page.
-        let page = (self.0[octave as usize % 4] ^ octave).rotate_right(OCTAVE_BITS);
-        if page as usize >= pages.len() {
-            return None;
-        }
-        prefetch(&pages[page as usize]);
-        Some(Counter(page * PER_PAGE as u32 + bucket % PER_PAGE as u32))
-    }
-}
-
-/// The lowest digit of one count.
 #[derive(Clone, Copy, Default)]
-pub struct Counter(u32);
-
-impl Counter {
-    /// Adds one, unless that would carry.
-    #[inline(always)]
-    pub fn try_increment(self, pages: &mut [Page]) -> bool {
-        let count = &mut pages[self.0 as usize / PER_PAGE].0[self.0 as usize % PER_PAGE];
-        let next = count.wrapping_add(1);
-        if next != 0 {
-            *count = next;
-        }
-        next != 0
-    }
+struct Addition {
+    cell: u32,
+    bucket: u16,
+    count: u16,
 }
 
-/// [`Histogram::bucket_of`] through a float's exponent, since baseline x86-64 counts leading zeros slowly.
-#[inline(always)]
-fn quick_bucket(ns: u32) -> u32 {
-    let bucket = ((ns as f64).to_bits() >> 47) as u32;
-    // Tiny spans fall on both sides at random, which a branch would keep getting wrong.
-    std::hint::select_unpredictable(ns < 32, ns, bucket.wrapping_sub((1023 + 4) * 32))
+impl Addition {
+    #[inline(always)]
+    fn octave(self) -> usize {
+        self.bucket as usize / PER_PAGE
+    }
+
+    #[inline(always)]
+    fn slot(self) -> usize {
+        self.bucket as usize % PER_PAGE
+    }
 }
 
 #[derive(Clone, Default)]
 pub struct Buckets {
-    pub pages: Vec<Page>,
+    pages: Vec<Page>,
     links: Vec<Link>,
+    /// By cell.
+    lists: Vec<List>,
+    /// By cell: the samples for which there was no page.
+    unlisted: Vec<u64>,
+    /// Pages are seldom in cache, so additions wait until there are enough for the misses to overlap.
+    waiting: [Addition; 32],
+    waiting_count: usize,
 }
 
 impl Buckets {
-    pub fn reserve_for(&mut self, cells: usize, budget: &Budget) -> Option<()> {
-        self.reserve((cells * PAGES_PER_CELL).saturating_sub(self.pages.len()), budget)
+    /// Makes sure that `cell`, the newest, has a histogram.
+    pub fn make_room_for(&mut self, cell: usize, budget: &Budget) -> Option<()> {
+        // Overflow rows make do with the pages that other rows left unused.
+        if budget.has_room_for_rows() {
+            self.reserve(((cell + 1) * PAGES_PER_CELL).saturating_sub(self.pages.len()), budget)?;
+        }
+        if cell == self.lists.len() {
+            budget.reserve(&mut self.lists, 1)?;
+            budget.push(&mut self.unlisted, 0)?;
+            self.lists.push(List::EMPTY);
+        }
+        Some(())
     }
 
     fn reserve(&mut self, more: usize, budget: &Budget) -> Option<()> {
@@ -101,54 +91,85 @@ impl Buckets {
         budget.reserve(&mut self.links, more)
     }
 
-    /// Counts any value. `None` if that needed a page and there was no memory for it.
-    pub fn count(
-        &mut self,
-        list: &mut PageList,
-        recent: &mut RecentPages,
-        ns: u64,
-        budget: &Budget,
-    ) -> Option<()> {
-        let bucket = usize::from(Histogram::bucket_of(ns));
-        let octave = bucket / PER_PAGE;
-        // The digits that are full become 0 only once the carry has found its page.
-        let mut full = [0; 4];
-        for digit in 0..full.len() {
-            let page = self.page(list, octave as u8, digit as u8, budget)? as usize;
-            if digit == 0 {
-                recent.0[octave % 4] = (page as u32) << OCTAVE_BITS | octave as u32;
-            }
-            if let Some(next) = self.pages[page].0[bucket % PER_PAGE].checked_add(1) {
-                self.pages[page].0[bucket % PER_PAGE] = next;
-                full[..digit].iter().for_each(|&lower: &usize| self.pages[lower].0[bucket % PER_PAGE] = 0);
-                return Some(());
-            }
-            full[digit] = page;
+    /// Counts a value `count` times, at the latest by the next [`Self::settle`].
+    pub fn add(&mut self, cell: usize, ns: u64, count: u8, budget: &Budget) {
+        if self.waiting_count == self.waiting.len() {
+            self.settle(budget);
         }
-        None
+        prefetch(self.lists.as_ptr().wrapping_add(cell));
+        self.waiting[self.waiting_count] =
+            Addition { cell: cell as u32, bucket: Histogram::bucket_of(ns), count: count.into() };
+        self.waiting_count += 1;
     }
 
-    fn page(&mut self, list: &mut PageList, octave: u8, digit: u8, budget: &Budget) -> Option<u32> {
-        if let Some((page, _)) =
-            self.walk(*list).find(|(_, link)| (link.octave, link.digit) == (octave, digit))
+    pub fn settle(&mut self, budget: &Budget) {
+        let (waiting, count) = (self.waiting, std::mem::take(&mut self.waiting_count));
+        for addition in &waiting[..count] {
+            let page = self.lists[addition.cell as usize].recent[addition.octave() % 4] as usize;
+            prefetch(self.pages.as_ptr().wrapping_add(page));
+            prefetch(self.links.as_ptr().wrapping_add(page));
+        }
+        for &addition in &waiting[..count] {
+            if self.apply(addition, budget).is_none() {
+                self.unlisted[addition.cell as usize] += u64::from(addition.count);
+            }
+        }
+    }
+
+    #[inline(always)]
+    fn apply(&mut self, addition: Addition, budget: &Budget) -> Option<()> {
+        let (cell, octave) = (addition.cell as usize, addition.octave());
+        let mut page = self.lists[cell].recent[octave % 4];
+        if page == NO_PAGE || usize::from(self.links[page as usize].octave) != octave {
+            page = self.page(addition, 0, budget)?;
+            self.lists[cell].recent[octave % 4] = page;
+        }
+        let (sum, carries) = self.pages[page as usize].0[addition.slot()].overflowing_add(addition.count);
+        if carries {
+            self.carry(addition, 1, budget)?;
+        }
+        self.pages[page as usize].0[addition.slot()] = sum;
+        Some(())
+    }
+
+    /// Adds one to a higher digit. A full one becomes 0 only once its own carry has found a page.
+    #[cold]
+    fn carry(&mut self, addition: Addition, digit: u8, budget: &Budget) -> Option<()> {
+        let page = self.page(addition, Some(digit).filter(|&digit| digit < DIGITS)?, budget)? as usize;
+        let sum = self.pages[page].0[addition.slot()].wrapping_add(1);
+        if sum == 0 {
+            self.carry(addition, digit + 1, budget)?;
+        }
+        self.pages[page].0[addition.slot()] = sum;
+        Some(())
+    }
+
+    fn page(&mut self, addition: Addition, digit: u8, budget: &Budget) -> Option<u32> {
+        let (cell, octave) = (addition.cell as usize, addition.octave() as u8);
+        if self.lists[cell].octaves >> octave & 1 != 0
+            && let Some((page, _)) =
+                self.walk(cell).find(|(_, link)| (link.octave, link.digit) == (octave, digit))
         {
             return Some(page);
         }
-        let page = u32::try_from(self.pages.len()).ok().filter(|&page| page < NO_PAGE >> OCTAVE_BITS)?;
+        let page = u32::try_from(self.pages.len()).ok().filter(|&page| page < NO_PAGE)?;
         self.reserve(1, budget)?;
+        let list = &mut self.lists[cell];
+        list.octaves |= 1 << octave;
+        self.links.push(Link { next: std::mem::replace(&mut list.first, page), octave, digit });
         self.pages.push(Page([0; PER_PAGE]));
-        self.links.push(Link { next: std::mem::replace(&mut list.0, page), octave, digit });
         Some(page)
     }
 
-    fn walk(&self, list: PageList) -> impl Iterator<Item = (u32, Link)> {
+    fn walk(&self, cell: usize) -> impl Iterator<Item = (u32, Link)> {
         let at = |page: u32| self.links.get(page as usize).map(|&link| (page, link));
-        std::iter::successors(at(list.0), move |(_, link)| at(link.next))
+        std::iter::successors(at(self.lists[cell].first), move |(_, link)| at(link.next))
     }
 
-    pub fn histogram(&self, list: PageList) -> Histogram {
+    /// What has been settled.
+    pub fn histogram(&self, cell: usize) -> Histogram {
         let mut histogram = Histogram::default();
-        for (page, link) in self.walk(list) {
+        for (page, link) in self.walk(cell) {
             let first_bucket = u16::from(link.octave) * PER_PAGE as u16;
             for (bucket, &count) in (first_bucket..).zip(&self.pages[page as usize].0) {
                 histogram.add(bucket, u64::from(count) << (16 * link.digit));
@@ -157,9 +178,17 @@ impl Buckets {
         histogram
     }
 
+    /// The samples that are not in the histogram, for want of memory.
+    pub fn unlisted(&self, cell: usize) -> u64 {
+        self.unlisted[cell]
+    }
+
     pub fn clear(&mut self) {
         self.pages.clear();
         self.links.clear();
+        self.lists.fill(List::EMPTY);
+        self.unlisted.fill(0);
+        self.waiting_count = 0;
     }
 }
 
@@ -168,28 +197,25 @@ mod tests {
     use super::*;
 
     #[test]
-    fn the_quick_bucket_is_the_stored_one() {
-        for bucket in 0..Histogram::bucket_of(1 << 32) {
-            let (low, high) = Histogram::bounds(bucket);
-            assert_eq!([quick_bucket(low as u32), quick_bucket(high as u32)], [u32::from(bucket); 2]);
+    fn counts_carry_past_sixteen_bits_and_octaves_that_share_a_place_stay_apart() {
+        let (mut buckets, budget) = (Buckets::default(), Budget::new(1 << 20));
+        let mut expected = Histogram::default();
+        buckets.make_room_for(0, &budget).unwrap();
+        for round in 0..2000 {
+            let (ns, count) = if round % 100 == 0 { (1600, 1) } else { (100, 255) };
+            expected.add(Histogram::bucket_of(ns), count.into());
+            buckets.add(0, ns, count, &budget);
         }
+        buckets.settle(&budget);
+        assert_eq!(buckets.histogram(0), expected);
     }
 
     #[test]
-    fn counts_carry_past_sixteen_bits_and_octaves_that_share_a_place_stay_apart() {
+    fn a_carry_goes_on_through_full_digits() {
         let (mut buckets, budget) = (Buckets::default(), Budget::new(1 << 20));
-        let (mut list, mut recent, mut expected) =
-            (PageList::default(), RecentPages::default(), Histogram::default());
-        for round in 0..200_000 {
-            let ns = if round % 1000 == 0 { 1600 } else { 100 };
-            expected.record(ns);
-            if !recent
-                .counter(&buckets.pages, ns as u32)
-                .is_some_and(|counter| counter.try_increment(&mut buckets.pages))
-            {
-                buckets.count(&mut list, &mut recent, ns, &budget).unwrap();
-            }
-        }
-        assert_eq!(buckets.histogram(list), expected);
+        buckets.make_room_for(0, &budget).unwrap();
+        let largest = Addition { cell: 0, bucket: 7, count: u16::MAX };
+        (0..70_000).for_each(|_| buckets.apply(largest, &budget).unwrap());
+        assert_eq!(buckets.histogram(0).buckets().collect::<Vec<_>>(), [(7, 70_000 * 65_535)]);
     }
 }

@@ -20,7 +20,7 @@ const MAX_NODES: u32 = 1 << 30;
 const NO_NAME: u32 = 0;
 
 /// Where a span begins: a node of the call tree, and the stand-in node that has the same
-/// [`Setting`] but no callers. The top bit is free.
+/// [`Setting`] but no callers. The top two bits are free.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
 pub struct Scope(pub u64);
 

@@ -98,24 +98,25 @@ impl Rate {
         ((u128::from(ticks) * u128::from(self.0)) >> 32) as u64
     }
 
-    /// Fewer ticks than this come to less than 2^32 ns.
-    pub fn short_limit(self) -> u64 {
-        u64::MAX / self.0
-    }
-
-    /// [`Self::to_ns`], for ticks under [`Self::short_limit`].
+    /// [`Self::to_ns`], if that fits in 32 bits.
     #[inline(always)]
-    pub fn to_short_ns(self, ticks: u64) -> u32 {
-        (ticks.wrapping_mul(self.0) >> 32) as u32
+    pub fn to_short_ns(self, ticks: u64) -> Option<u32> {
+        match ticks.overflowing_mul(self.0) {
+            (scaled, false) => Some((scaled >> 32) as u32),
+            (_, true) => None,
+        }
     }
 
     /// Rounds up, for the same reason: this is time to take off a parent.
     #[inline(always)]
     pub fn to_ticks(self, ns: u64) -> u64 {
-        if self == Self::NANOSECONDS {
-            return ns;
-        }
-        ((ns as f64 * 4_294_967_296.0 / self.0.cast_signed() as f64) as u64).saturating_add(u64::from(ns > 0))
+        if ns >> 31 == 0 { (ns << 32).div_ceil(self.0) } else { self.to_many_ticks(ns) }
+    }
+
+    #[cold]
+    #[inline(never)]
+    fn to_many_ticks(self, ns: u64) -> u64 {
+        u64::try_from((u128::from(ns) << 32).div_ceil(self.0.into())).unwrap_or(u64::MAX)
     }
 }
 

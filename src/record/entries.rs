@@ -14,14 +14,20 @@ use super::names::KeptName;
 use crate::platform::prefetch;
 use crate::profile::{Kind, RowKey};
 
-/// Entries are allocated in the order they are first used, so the processor prefetches them.
+/// Entries are allocated in the order they are first used, so they can be prefetched within a chunk.
 const FIRST_CHUNK: usize = 32;
-const LARGEST_CHUNK: usize = 1024;
-/// In entries. The processor does not prefetch across pages by itself.
-const PREFETCH_DISTANCE: usize = 8;
-/// Marks the `plain_scope` of a pass, which only the pass calls may match.
-pub const PASS_MARK: u64 = 1 << 63;
+const LARGEST_CHUNK: usize = 4096;
+/// In entries: enough for a fetch from main memory. The processor does not prefetch across pages.
+const PREFETCH_DISTANCE: usize = 24;
 
+/// The top bits of a `plain_scope` that only the calls for its sort of entry may match.
+pub mod mark {
+    pub const PASS: u64 = 1 << 62;
+    pub const RUN: u64 = 2 << 62;
+    pub const STATUS: u64 = 3 << 62;
+}
+
+/// What a begin by id and an end need, kept small since with many ops it comes from main memory.
 /// Other threads read the fields that are not cells, which never change.
 #[repr(C)]
 pub struct Entry {
@@ -34,6 +40,12 @@ pub struct Entry {
     pub tag: Tag,
     /// The registered id that stands for the same key, or 0.
     pub id: Cell<u32>,
+    identity: NonNull<Identity>,
+}
+
+/// The rest of an entry.
+#[repr(C)]
+pub struct Identity {
     pub index: i64,
     pub graph: i64,
     pub kind: Kind,
@@ -41,6 +53,16 @@ pub struct Entry {
     pub name: KeptName,
     pub role: Role,
     outside: Scope,
+}
+
+impl Deref for Entry {
+    type Target = Identity;
+
+    #[inline(always)]
+    fn deref(&self) -> &Identity {
+        // SAFETY: a recorder never frees, moves or changes an identity while it lives.
+        unsafe { self.identity.as_ref() }
+    }
 }
 
 impl Entry {
@@ -57,6 +79,12 @@ impl Entry {
     #[inline(always)]
     pub fn is_for_id(&self, id: u32, scope: u64) -> bool {
         self.id.get() == id && id != 0 && self.plain_scope == scope
+    }
+
+    /// Starts to load the identities that a graph will come to after this one.
+    #[inline(always)]
+    pub fn prefetch_identities(&self) {
+        prefetch(self.identity.as_ptr().wrapping_add(PREFETCH_DISTANCE));
     }
 
     fn is_for(&self, scope: Scope, key: &Key) -> bool {
@@ -101,7 +129,8 @@ impl Deref for EntryRef {
 
 #[derive(Default)]
 struct Storage {
-    chunks: Vec<Vec<Entry>>,
+    entries: Chunks<Entry>,
+    identities: Chunks<Identity>,
     table: HashTable<EntryRef>,
     /// The key behind each registered id that this thread has used.
     ids: Vec<Option<IdKey>>,
@@ -126,12 +155,7 @@ impl Entries {
     /// Starts with an entry that matches nothing, so that a guess is never null.
     pub fn new(budget: &Budget) -> Option<Self> {
         let mut storage = Storage::default();
-        let blank = storage.allocate(budget, |next| Entry {
-            plain_scope: u64::MAX,
-            next: Cell::new(next),
-            inside: Scope::ROOT,
-            tag: Tag::default(),
-            id: Cell::new(0),
+        let identity = Identity {
             index: -1,
             graph: -1,
             kind: Kind::Default,
@@ -139,7 +163,8 @@ impl Entries {
             name: KeptName::EMPTY,
             role: Role::Elsewhere,
             outside: Scope(u64::MAX),
-        })?;
+        };
+        let blank = storage.allocate(identity, u64::MAX, Scope::ROOT, Tag::default(), budget)?;
         Some(Self { last: Cell::new(blank), storage: UnsafeCell::new(storage) })
     }
 
@@ -185,27 +210,19 @@ impl Entries {
     ) -> Option<EntryRef> {
         let plain_scope = match key.role {
             _ if key.name.contains(&0) => u64::MAX,
-            Role::Span if key.kind == Kind::Pass => placed.outside.0 | PASS_MARK,
+            Role::Span if key.kind == Kind::Pass => placed.outside.0 | mark::PASS,
+            Role::Run(_) => placed.outside.0 | mark::RUN,
+            Role::Status(_) => placed.outside.0 | mark::STATUS,
             Role::Span if RowKey::is_summarized_by_tflite(key.kind, key.name) => placed.outside.0,
             _ => u64::MAX,
         };
         let rehash = |entry: &EntryRef| hash(entry.outside, &entry.key());
         self.with_storage(|storage| {
             budget.reserve_in_table(&mut storage.table, rehash)?;
-            let entry = storage.allocate(budget, |next| Entry {
-                plain_scope,
-                next: Cell::new(next),
-                inside: placed.inside,
-                tag,
-                id: Cell::new(0),
-                index: key.index,
-                graph: key.graph,
-                kind: key.kind,
-                is_outermost_pass: placed.is_outermost_pass,
-                name,
-                role: key.role,
-                outside: placed.outside,
-            })?;
+            let Key { index, graph, kind, role, .. } = *key;
+            let Placed { is_outermost_pass, outside, inside, .. } = *placed;
+            let identity = Identity { index, graph, kind, is_outermost_pass, name, role, outside };
+            let entry = storage.allocate(identity, plain_scope, inside, tag, budget)?;
             storage.table.insert_unique(rehash(&entry), entry, rehash);
             Some(entry)
         })
@@ -227,17 +244,47 @@ impl Entries {
 }
 
 impl Storage {
-    /// `make` gets the entry's own address, as its first guess.
-    fn allocate(&mut self, budget: &Budget, make: impl FnOnce(EntryRef) -> Entry) -> Option<EntryRef> {
-        if self.chunks.last().is_none_or(|chunk| chunk.len() == chunk.capacity()) {
-            budget.reserve(&mut self.chunks, 1)?;
-            self.chunks.push(budget.with_capacity((self.table.len() / 4).clamp(FIRST_CHUNK, LARGEST_CHUNK))?);
-        }
-        let chunk = self.chunks.last_mut()?;
-        let entry = EntryRef(NonNull::new(chunk.as_mut_ptr().wrapping_add(chunk.len()))?);
-        chunk.push(make(entry));
-        Some(entry)
+    /// An entry's first guess is itself.
+    fn allocate(
+        &mut self,
+        identity: Identity,
+        plain_scope: u64,
+        inside: Scope,
+        tag: Tag,
+        budget: &Budget,
+    ) -> Option<EntryRef> {
+        let chunk_size = self.table.len().clamp(FIRST_CHUNK, LARGEST_CHUNK);
+        let identity = push(&mut self.identities, chunk_size, budget, |_| identity)?;
+        let make = |own| Entry {
+            plain_scope,
+            next: Cell::new(EntryRef(own)),
+            inside,
+            tag,
+            id: Cell::new(0),
+            identity,
+        };
+        push(&mut self.entries, chunk_size, budget, make).map(EntryRef)
     }
+}
+
+/// Items that never move.
+type Chunks<T> = Vec<Vec<T>>;
+
+/// `make` gets the address that its item will have.
+fn push<T>(
+    chunks: &mut Chunks<T>,
+    chunk_size: usize,
+    budget: &Budget,
+    make: impl FnOnce(NonNull<T>) -> T,
+) -> Option<NonNull<T>> {
+    if chunks.last().is_none_or(|chunk| chunk.len() == chunk.capacity()) {
+        budget.reserve(chunks, 1)?;
+        chunks.push(budget.with_capacity(chunk_size)?);
+    }
+    let chunk = chunks.last_mut()?;
+    let address = NonNull::new(chunk.as_mut_ptr().wrapping_add(chunk.len()))?;
+    chunk.push(make(address));
+    Some(address)
 }
 
 fn hash(scope: Scope, key: &Key) -> u64 {

@@ -4,29 +4,38 @@
 //! does the whole job or changes nothing and hands over to [`super::detour`]. The library is built
 //! for size, so this code avoids the closures and iterators that such a build leaves as calls.
 
-use std::sync::atomic::Ordering::Relaxed;
+use std::cell::Cell;
 
-use super::entries::{EntryRef, PASS_MARK};
+use super::entries::{EntryRef, mark};
 use super::frame::Frame;
-use super::journal::{Record, What};
+use super::journal::{Record, Tag, What};
 use super::lane::{Current, FOLD_AT, Lane, sequence_of};
 use super::{Id, Recorder, Span, Subject, Text, clock, detour};
 use crate::platform::clock::cycle_counter;
+use crate::platform::prefetch_for_later;
 use crate::profile::Kind;
 
-impl Current<'_> {
-    #[inline(always)]
-    fn is_undisturbed(self, recorder: &Recorder) -> bool {
-        recorder.mode.load(Relaxed) | self.attention.load(Relaxed) == 0
-    }
+/// Events that a host reports in one go, and that can share a clock reading.
+#[derive(Default)]
+pub struct Burst(Cell<u64>);
 
+impl Burst {
+    /// Has the next event read the clock again.
     #[inline(always)]
-    fn is_for_subject(self, guess: EntryRef, subject: Subject) -> bool {
+    pub fn end(&self) {
+        self.0.set(0);
+    }
+}
+
+impl Current<'_> {
+    /// Whether `guess` is for `subject`, apart from its name.
+    #[inline(always)]
+    fn is_in_place_of(self, guess: EntryRef, subject: Subject) -> bool {
+        guess.prefetch_identities();
         guess.plain_scope == self.scope().0
             && guess.index == subject.index
             && guess.graph == subject.graph
             && guess.kind as u32 == subject.kind
-            && subject.name.equals(guess.name)
     }
 
     /// Everything but the clock reading, which the caller publishes with the token.
@@ -45,49 +54,57 @@ impl Current<'_> {
         Some(token)
     }
 
+    /// Spreads the fold's cache misses over the time before it.
+    #[inline(always)]
+    fn prefetch_cell(self, tag: Tag) {
+        let cell = self.cells.get().wrapping_add(tag.cell());
+        prefetch_for_later(cell);
+        prefetch_for_later(cell.wrapping_byte_add(64));
+    }
+
     /// Writes down `frame`'s span, which has `token`, and frees the frame. Returns whether to fold.
     #[inline(always)]
     fn write_span(self, frame: &Frame, parent: &Frame, token: Span, now: u64) -> bool {
         let (start, tag) = (frame.start(), self.entry_of(frame).tag);
         let record = Record { start, end: now, child: frame.child(), tag, sequence: sequence_of(token) };
+        self.prefetch_cell(tag);
         parent.exclude_measured(now.saturating_sub(start));
         frame.free();
         self.pending.push(record.to_words()) >= FOLD_AT
     }
 
     #[inline(always)]
-    fn try_begin_id(self, recorder: &Recorder, id: Id) -> Option<Span> {
+    fn try_begin_id(self, id: Id) -> Option<Span> {
         let guess = self.entries.guess();
-        if self.is_undisturbed(recorder) && guess.is_for_id(id, self.scope().0) {
-            self.try_open(guess)
-        } else {
-            None
-        }
+        if guess.is_for_id(id, self.scope().0) { self.try_open(guess) } else { None }
     }
 
+    /// # Safety
+    /// The top frame must hold `span`.
     #[inline(always)]
-    fn try_end(self, recorder: &Recorder, span: Span) -> bool {
-        self.is_undisturbed(recorder) && self.try_end_at(span, cycle_counter())
-    }
-
-    #[inline(always)]
-    fn try_end_at(self, span: Span, now: u64) -> bool {
+    pub(super) unsafe fn end_top(self, span: Span, now: u64) {
         let frame = self.stack.top();
-        if !frame.is_plainly(span) {
-            return false;
-        }
-        // SAFETY: the top frame holds `span`, and `write_span` frees it.
+        // SAFETY: the top frame holds a span, and `write_span` frees it.
         let parent = unsafe { self.stack.lower() };
         if self.write_span(frame, parent, span, now) {
             detour::fold(self, now);
         }
-        true
     }
 
     #[inline(always)]
-    fn try_next(self, recorder: &Recorder, span: Span, id: Id) -> Option<Span> {
+    fn try_end_at(self, span: Span, now: u64) -> bool {
+        let is_top = self.stack.top().is_plainly(span);
+        if is_top {
+            // SAFETY: the top frame holds `span`.
+            unsafe { self.end_top(span, now) };
+        }
+        is_top
+    }
+
+    #[inline(always)]
+    fn try_next(self, span: Span, id: Id) -> Option<Span> {
         let (frame, guess) = (self.stack.top(), self.entries.guess());
-        if !self.is_undisturbed(recorder) || !frame.is_plainly(span) {
+        if !frame.is_plainly(span) {
             return None;
         }
         // SAFETY: the top frame holds `span`.
@@ -107,15 +124,14 @@ impl Current<'_> {
     }
 
     #[inline(always)]
-    fn add_guessed(self, guess: EntryRef, duration_ns: u64) {
-        let now = cycle_counter();
+    fn add_guessed(self, guess: EntryRef, duration_ns: u64, now: u64) {
         self.entries.confirm(guess);
         self.stack.top().exclude(clock::counter_rate(now).to_ticks(duration_ns));
         let (tag, sequence) = (guess.tag.as_a(What::Added), sequence_of(self.take_token()));
         if self.pending.push(Record { start: now, end: duration_ns, child: 0, tag, sequence }.to_words())
             >= FOLD_AT
         {
-            detour::fold(self, now);
+            detour::fold(self, cycle_counter());
         }
     }
 
@@ -135,31 +151,27 @@ impl Current<'_> {
 }
 
 impl Recorder {
-    /// The calling thread's lane, if the fast path may use it.
-    #[inline(always)]
-    fn undisturbed(&self) -> Option<Current<'_>> {
-        match self.lanes.at_shortcut() {
-            Some(lane) if lane.is_undisturbed(self) => Some(lane),
-            _ => None,
-        }
-    }
-
     #[inline(always)]
     pub fn begin(&self, subject: Subject) -> Span {
-        if let Some(lane) = self.undisturbed()
+        let name = subject.name.pack();
+        if let Some(lane) = self.lanes.undisturbed()
             && let guess = lane.entries.guess()
-            && lane.is_for_subject(guess, subject)
-            && let Some(span) = lane.try_open(guess)
+            && lane.is_in_place_of(guess, subject)
         {
-            return span;
+            if subject.name.equals(guess.name)
+                && let Some(span) = lane.try_open(guess)
+            {
+                return span;
+            }
+            return detour::begin_in_place_of(lane, name, guess);
         }
-        detour::begin(self, &Subject { ..subject })
+        detour::begin(self, name, subject.kind, subject.index, subject.graph)
     }
 
     #[inline(always)]
     pub fn begin_id(&self, id: Id) -> Span {
-        if let Some(lane) = self.lanes.at_shortcut()
-            && let Some(span) = lane.try_begin_id(self, id)
+        if let Some(lane) = self.lanes.undisturbed()
+            && let Some(span) = lane.try_begin_id(id)
         {
             return span;
         }
@@ -168,8 +180,8 @@ impl Recorder {
 
     #[inline(always)]
     pub fn end(&self, span: Span) {
-        match self.lanes.at_shortcut() {
-            Some(lane) if lane.try_end(self, span) => {}
+        match self.lanes.undisturbed() {
+            Some(lane) if lane.try_end_at(span, cycle_counter()) => {}
             _ => detour::end(self, span),
         }
     }
@@ -177,8 +189,8 @@ impl Recorder {
     /// Ends `span` and begins the next on one clock read.
     #[inline(always)]
     pub fn next(&self, span: Span, id: Id) -> Span {
-        if let Some(lane) = self.lanes.at_shortcut()
-            && let Some(span) = lane.try_next(self, span, id)
+        if let Some(lane) = self.lanes.undisturbed()
+            && let Some(span) = lane.try_next(span, id)
         {
             return span;
         }
@@ -188,43 +200,56 @@ impl Recorder {
     /// Adds an event that the host timed. For the telemetry kinds, `value` is a status word.
     #[inline(always)]
     pub fn add(&self, subject: Subject, value: u64) {
-        match self.undisturbed() {
-            Some(lane) if lane.is_for_subject(lane.entries.guess(), subject) => {
-                lane.add_guessed(lane.entries.guess(), value)
-            }
-            _ => detour::add(self, &Subject { ..subject }, value),
+        if let Some(lane) = self.lanes.undisturbed()
+            && let guess = lane.entries.guess()
+            && lane.is_in_place_of(guess, subject)
+            && subject.name.equals(guess.name)
+        {
+            return lane.add_guessed(guess, value, cycle_counter());
         }
+        detour::add(self, &Subject { ..subject }, value)
     }
 
     /// As [`Self::add`], for an id of a kind that has durations.
     #[inline(always)]
     pub fn add_id(&self, id: Id, duration_ns: u64) {
-        match self.undisturbed() {
+        self.add_id_in(&Burst::default(), id, duration_ns);
+    }
+
+    #[inline(always)]
+    pub fn add_id_in(&self, burst: &Burst, id: Id, duration_ns: u64) {
+        match self.lanes.undisturbed() {
             Some(lane) if lane.entries.guess().is_for_id(id, lane.scope().0) => {
-                lane.add_guessed(lane.entries.guess(), duration_ns);
+                if burst.0.get() == 0 {
+                    burst.0.set(cycle_counter());
+                }
+                lane.add_guessed(lane.entries.guess(), duration_ns, burst.0.get());
             }
-            _ => detour::add_id(self, id, duration_ns),
+            _ => {
+                burst.end();
+                detour::add_id(self, id, duration_ns);
+            }
         }
     }
 
     #[inline(always)]
     pub fn pass_start(&self, name: Text) {
-        if let Some(lane) = self.undisturbed()
+        if let Some(lane) = self.lanes.undisturbed()
             && let guess = lane.entries.guess()
-            && guess.plain_scope == lane.scope().0 | PASS_MARK
+            && guess.plain_scope == lane.scope().0 | mark::PASS
             && name.equals(guess.name)
             && let Some(_) = lane.try_open(guess)
         {
             return lane.skip_in_run_order();
         }
-        detour::pass_start(self, &{ name });
+        detour::pass_start(self, name.pack());
     }
 
     #[inline(always)]
     pub fn pass_end(&self, name: Text) {
-        match self.undisturbed() {
+        match self.lanes.undisturbed() {
             Some(lane) if lane.try_pass_end(name) => {}
-            _ => detour::pass_end(self, &{ name }),
+            _ => detour::pass_end(self, name.pack()),
         }
     }
 }
@@ -233,8 +258,8 @@ impl Recorder {
 impl Lane {
     #[inline(always)]
     pub fn begin_id(&self, id: Id) -> Span {
-        if let Some(lane) = self.if_current()
-            && let Some(span) = lane.try_begin_id(self.recorder(), id)
+        if let Some(lane) = self.if_undisturbed()
+            && let Some(span) = lane.try_begin_id(id)
         {
             return span;
         }
@@ -243,16 +268,16 @@ impl Lane {
 
     #[inline(always)]
     pub fn end(&self, span: Span) {
-        match self.if_current() {
-            Some(lane) if lane.try_end(self.recorder(), span) => {}
+        match self.if_undisturbed() {
+            Some(lane) if lane.try_end_at(span, cycle_counter()) => {}
             _ => detour::end(self.recorder(), span),
         }
     }
 
     #[inline(always)]
     pub fn next(&self, span: Span, id: Id) -> Span {
-        if let Some(lane) = self.if_current()
-            && let Some(span) = lane.try_next(self.recorder(), span, id)
+        if let Some(lane) = self.if_undisturbed()
+            && let Some(span) = lane.try_next(span, id)
         {
             return span;
         }

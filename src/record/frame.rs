@@ -70,6 +70,14 @@ impl Frame {
         token.cast_signed() > 0 && self.token.load(Relaxed) == token
     }
 
+    /// For the owner: whether this frame holds `token`, with exactly these flags.
+    #[inline(always)]
+    pub fn has_only(&self, flags: u64, token: u64) -> bool {
+        token.cast_signed() > 0
+            && self.token.load(Relaxed) == token | FLAGGED
+            && self.flags.load(Relaxed) == flags
+    }
+
     /// 0 if the frame is free.
     #[inline(always)]
     pub fn token(&self) -> u64 {
@@ -124,6 +132,7 @@ impl Frame {
     }
 
     /// For the owner of an open frame.
+    #[inline(always)]
     pub fn add_flags(&self, flags: u64) {
         let token = self.token.load(Relaxed);
         let old = if token & FLAGGED == 0 { 0 } else { self.flags.load(Relaxed) };

@@ -5,7 +5,6 @@
 #![forbid(unsafe_code)]
 
 use std::collections::VecDeque;
-use std::sync::atomic::Ordering::Release;
 
 use super::catalog::{Key, Role, Scope};
 use super::closing::flag;
@@ -82,7 +81,7 @@ impl Lane {
         } else if let Some(position) = side.orphan(end.token) {
             side.orphans[position].is_ended = true;
         }
-        self.attention.fetch_or(attention::HANDED_ENDS, Release);
+        self.set_attention(attention::HANDED_ENDS, true);
         Ok(span)
     }
 
@@ -199,6 +198,6 @@ impl Current<'_> {
         }
         self.stack.retain(1, side, |_, _| false);
         self.levels.clear();
-        self.owner.store(0, Release);
+        self.give_up();
     }
 }

@@ -57,12 +57,18 @@ impl Tag {
         Self((what as u32) << 24 | cell as u32)
     }
 
+    #[inline(always)]
     pub fn cell(self) -> usize {
         self.0 as usize % Self::MAX_CELLS
     }
 
     pub fn what(self) -> What {
         What::ALL[(self.0 >> 24) as usize]
+    }
+
+    #[inline(always)]
+    pub fn is(self, what: What) -> bool {
+        self.0 >> 24 == what as u32
     }
 
     #[inline(always)]

@@ -6,10 +6,11 @@ use std::marker::PhantomData;
 use std::ops::Deref;
 use std::sync::MutexGuard;
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
-use std::sync::atomic::{AtomicPtr, AtomicU32, AtomicU64, AtomicUsize};
+use std::sync::atomic::{AtomicPtr, AtomicU64, AtomicUsize};
 
 use super::budget::Budget;
 use super::catalog::Scope;
+use super::cell::Hot;
 use super::entries::{Entries, EntryRef};
 use super::frame::Frame;
 use super::handoff::Side;
@@ -32,28 +33,36 @@ pub const FOLD_AT: usize = 256;
 const PENDING_SLOTS: usize = 8192;
 const DEFAULT_TIMELINE: usize = 16_384;
 
-/// Requests from other threads. Any of them turns the fast path off until the owner has seen it.
+/// The low bits of [`Lane::owner`]. Any of them turns the fast path off.
 pub mod attention {
-    pub const HANDED_ENDS: u32 = 1;
-    pub const RESET: u32 = 2;
+    /// Requests from other threads, which last until the owner has seen them.
+    pub const HANDED_ENDS: usize = 1;
+    pub const RESET: usize = 2;
+    pub const REQUESTS: usize = HANDED_ENDS | RESET;
+    /// The recorder has a mode set.
+    pub const MODE: usize = 4;
+    pub const ALL: usize = REQUESTS | MODE;
 }
 
 #[repr(C, align(64))]
 pub struct Lane {
-    /// The owning thread's identity, or 0. Other threads read this cache line to find their own lanes.
-    pub(super) owner: AtomicUsize,
+    /// The owning thread's identity or 0, with the [`attention`] bits, so that one comparison tests
+    /// them all. Other threads read this cache line to find their own lanes.
+    owner: AtomicUsize,
     pub(super) next: AtomicPtr<Lane>,
     recorder: *const Recorder,
     pub(super) number: u64,
-    pub(super) attention: AtomicU32,
+
     /// Spans with smaller tokens began before the last reset.
     pub(super) reset_at: AtomicU64,
-    _rest_of_line: [u64; 2],
+    _rest_of_line: [u64; 3],
 
     pub(super) pending: Pending,
     pub(super) next_token: AtomicU64,
     pub(super) stack: Stack,
     pub(super) entries: Entries,
+    /// Where the totals have their cells, only for prefetching.
+    pub(super) cells: Cell<*const Hot>,
     /// The sequence number that has run order 0. Events that take no place in that order move it up.
     pub(super) order_origin: Cell<u32>,
     pub(super) levels: Levels,
@@ -74,17 +83,18 @@ impl Lane {
         };
         let entries = Entries::new(budget)?;
         let lane = Self {
-            owner: AtomicUsize::new(0),
+            owner: AtomicUsize::new(if recorder.mode.load(Relaxed) == 0 { 0 } else { attention::MODE }),
             next: AtomicPtr::default(),
             recorder,
             number,
-            attention: AtomicU32::new(0),
+
             reset_at: AtomicU64::new(0),
-            _rest_of_line: [0; 2],
+            _rest_of_line: [0; 3],
             pending: Pending::new(zeroed_slots(slots.clamp(2 * FOLD_AT, PENDING_SLOTS), budget)?),
             next_token: AtomicU64::new(first_sequence << LANE_BITS | number),
             stack: Stack::new(budget, entries.guess().address(), Scope::ROOT.0)?,
             entries,
+            cells: Cell::new(std::ptr::null()),
             order_origin: Cell::new(first_sequence as u32),
             levels: Levels::default(),
             calls: Calls::default(),
@@ -105,9 +115,38 @@ impl Lane {
         unsafe { &*self.recorder }
     }
 
+    /// The owning thread's identity, or 0.
+    #[inline(always)]
+    pub(super) fn owner(&self) -> usize {
+        self.owner.load(Acquire) & !attention::ALL
+    }
+
+    /// Gives a vacant lane to the calling thread.
+    pub(super) fn take(&self) {
+        self.owner.fetch_or(thread::identity(), Relaxed);
+    }
+
+    pub(super) fn give_up(&self) {
+        self.owner.fetch_and(attention::ALL, Release);
+    }
+
+    pub(super) fn set_attention(&self, bit: usize, is_set: bool) {
+        if is_set {
+            self.owner.fetch_or(bit, Release);
+        } else {
+            self.owner.fetch_and(!bit, Release);
+        }
+    }
+
     /// The lane, if it is the calling thread's.
     #[inline(always)]
     pub fn if_current(&self) -> Option<Current<'_>> {
+        if self.owner() == thread::identity() { Some(Current(self, PhantomData)) } else { None }
+    }
+
+    /// The lane, if it is the calling thread's and the fast path may use it.
+    #[inline(always)]
+    pub(super) fn if_undisturbed(&self) -> Option<Current<'_>> {
         if self.owner.load(Relaxed) == thread::identity() { Some(Current(self, PhantomData)) } else { None }
     }
 
@@ -124,7 +163,7 @@ impl Lane {
 
     pub(super) fn reset(&self, totals: &mut Totals) {
         self.reset_at.store(self.next_token.load(Relaxed), Relaxed);
-        self.attention.fetch_or(attention::RESET, Release);
+        self.set_attention(attention::RESET, true);
         self.pending.take(&mut totals.cursor);
         totals.is_stale = true;
     }
@@ -192,10 +231,10 @@ impl<'a> Current<'a> {
     /// Deals with what other threads have asked for. The general path starts here.
     #[inline]
     pub(super) fn attend(self) {
-        if self.attention.load(Relaxed) == 0 {
+        if self.owner.load(Relaxed) & attention::REQUESTS == 0 {
             return;
         }
-        let requests = self.attention.swap(0, Acquire);
+        let requests = self.owner.fetch_and(!attention::REQUESTS, Acquire);
         if requests & attention::RESET != 0 {
             self.flag_spans_for_reset();
         }

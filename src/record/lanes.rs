@@ -4,7 +4,7 @@ use std::ptr;
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 use std::sync::atomic::{AtomicPtr, AtomicU64};
 
-use super::lane::{Current, LANE_BITS, Lane};
+use super::lane::{Current, LANE_BITS, Lane, attention};
 use super::lock::Lock;
 use super::{Recorder, Span, registry};
 use crate::platform::thread::{self, Label};
@@ -56,19 +56,27 @@ impl Lanes {
         self.all().find(|lane| lane.number == token % (1 << LANE_BITS))
     }
 
-    /// The calling thread's lane, in the usual case.
     #[inline(always)]
-    pub fn at_shortcut(&self) -> Option<Current<'_>> {
-        match self.follow(&self.shortcuts[place_of(thread::identity())]) {
-            Some(lane) => lane.if_current(),
-            None => None,
-        }
+    fn at_shortcut(&self) -> Option<&Lane> {
+        self.follow(&self.shortcuts[place_of(thread::identity())])
+    }
+
+    /// The calling thread's lane, if it is in its usual place and the fast path may use it.
+    #[inline(always)]
+    pub fn undisturbed(&self) -> Option<Current<'_>> {
+        self.at_shortcut()?.if_undisturbed()
     }
 
     /// The calling thread's lane, if it has one.
     #[inline]
     pub fn find(&self) -> Option<Current<'_>> {
-        self.at_shortcut().or_else(|| self.search())
+        self.at_shortcut().and_then(Lane::if_current).or_else(|| self.search())
+    }
+
+    /// Tells every lane whether the recorder has a mode set. One made later looks for itself.
+    pub fn tell_of_mode(&self, is_set: bool) {
+        let _no_new_lanes = self.admission.lock();
+        self.all().for_each(|lane| lane.set_attention(attention::MODE, is_set));
     }
 
     fn search(&self) -> Option<Current<'_>> {
@@ -76,7 +84,7 @@ impl Lanes {
         let neighbour = self.follow(&self.shortcuts[place ^ 1]).and_then(Lane::if_current);
         let found = neighbour.or_else(|| self.all().find_map(Lane::if_current))?;
         let is_free = |at: usize| {
-            let owner = self.follow(&self.shortcuts[at]).map_or(0, |lane| lane.owner.load(Relaxed));
+            let owner = self.follow(&self.shortcuts[at]).map_or(0, Lane::owner);
             owner == 0 || place_of(owner) | 1 != at | 1
         };
         if let Some(free) = [place, place ^ 1].into_iter().find(|&at| is_free(at)) {
@@ -88,7 +96,7 @@ impl Lanes {
     #[cold]
     fn admit(&self, recorder: &Recorder) -> Option<Current<'_>> {
         let mut count = self.admission.lock();
-        let lane = match self.all().find(|lane| lane.owner.load(Acquire) == 0) {
+        let lane = match self.all().find(|lane| lane.owner() == 0) {
             Some(vacant) => vacant,
             None if *count == MAX_LANES => return None,
             None => {
@@ -101,7 +109,7 @@ impl Lanes {
         };
         let totals = &mut *lane.lock_totals();
         totals.tenants.admit(Label::current(), totals.timeline.seen());
-        lane.owner.store(thread::identity(), Relaxed);
+        lane.take();
         registry::watch_for_thread_exit();
         self.search()
     }

@@ -1,6 +1,8 @@
 //! Adds up what a thread does within each run, graph by graph.
 #![forbid(unsafe_code)]
 
+use std::mem;
+
 use super::budget::Budget;
 use super::interner::Interner;
 use crate::profile::{GraphRuns, Kind, RowKey, RunTime, Series, Stamp};
@@ -17,7 +19,8 @@ pub enum Column {
     Rest,
 }
 
-const COLUMNS: usize = 6;
+/// With two to spare, so that finding a sheet takes no division.
+const COLUMNS: usize = 8;
 
 impl Column {
     pub fn of(kind: Kind, name: &[u8], is_outermost_pass: bool) -> Self {
@@ -45,16 +48,41 @@ impl Account {
     }
 }
 
+/// What an account has had in the run that is open.
 #[derive(Clone, Copy, Default)]
-struct Sum {
+pub struct Sum {
     total: u64,
-    own: u64,
+    /// The part of the total that is not self time.
+    others: u64,
     is_used: bool,
+}
+
+impl Sum {
+    #[inline(always)]
+    pub fn is_used(&self) -> bool {
+        self.is_used
+    }
+
+    /// For one that is in use.
+    #[inline(always)]
+    pub fn add(&mut self, ns: u64) {
+        self.total = self.total.saturating_add(ns);
+    }
+
+    #[inline(always)]
+    pub fn exclude(&mut self, ns: u64) {
+        self.others = self.others.saturating_add(ns);
+    }
+
+    #[inline(always)]
+    fn own(&self) -> u64 {
+        self.total.saturating_sub(self.others)
+    }
 }
 
 #[derive(Clone, Default)]
 struct Sheet {
-    current: [Sum; COLUMNS],
+    is_in_use: bool,
     finished: GraphRuns,
 }
 
@@ -72,41 +100,54 @@ pub struct Ledger {
     /// The run's node and the graph, for each sheet.
     keys: Interner<(u32, i64)>,
     sheets: Vec<Sheet>,
-    /// The sheets with something in `current`. It has room for them all.
+    /// By account.
+    sums: Vec<Sum>,
+    /// The sheets with a sum in use. It has room for them all.
     in_use: Vec<u32>,
 }
 
 impl Ledger {
     pub fn account(&mut self, run: u32, graph: i64, column: Column, budget: &Budget) -> Option<Account> {
         budget.reserve(&mut self.sheets, 1)?;
+        budget.reserve(&mut self.sums, COLUMNS)?;
         let unused = self.sheets.len() + 1 - self.in_use.len();
         budget.reserve(&mut self.in_use, unused)?;
         let sheet = self.keys.intern((run, graph), budget)?;
         self.sheets.resize_with(self.keys.values().len(), Sheet::default);
+        self.sums.resize(self.sheets.len() * COLUMNS, Sum::default());
         Some(Account(sheet * COLUMNS as u32 + column as u32))
     }
 
-    pub fn post(&mut self, account: Account, total_ns: u64, own_ns: u64) {
-        let (position, column) = (account.0 as usize / COLUMNS, account.0 as usize % COLUMNS);
-        let Some(sheet) = self.sheets.get_mut(position) else { return };
-        if !sheet.current.iter().any(|sum| sum.is_used) {
-            self.in_use.push(position as u32);
-        }
-        let sum = &mut sheet.current[column];
-        *sum = Sum {
-            total: sum.total.saturating_add(total_ns),
-            own: sum.own.saturating_add(own_ns),
-            is_used: true,
-        };
+    /// `None` for [`Account::NONE`].
+    #[inline(always)]
+    pub fn sum(&mut self, account: Account) -> Option<&mut Sum> {
+        let sums = self.sums.as_mut_slice();
+        if (account.0 as usize) < sums.len() { Some(&mut sums[account.0 as usize]) } else { None }
     }
 
-    /// Takes the sums of the run at node `run` out of the open sheets.
-    fn drain(&mut self, run: u32, mut each: impl FnMut([Sum; COLUMNS], &mut GraphRuns)) {
+    /// Adds a time, of which `others_ns` is not self time.
+    pub fn post(&mut self, account: Account, ns: u64, others_ns: u64) {
+        let Some(sum) = self.sum(account) else { return };
+        sum.add(ns);
+        sum.exclude(others_ns);
+        let position = account.0 / COLUMNS as u32;
+        if !mem::replace(&mut sum.is_used, true)
+            && !mem::replace(&mut self.sheets[position as usize].is_in_use, true)
+        {
+            self.in_use.push(position);
+        }
+    }
+
+    /// Takes the sums out of the open sheets: those of the run at node `run`, or else all.
+    fn drain(&mut self, run: Option<u32>, each: &mut dyn FnMut(&[Sum], &mut GraphRuns)) {
         self.in_use.retain(|&position| {
-            let is_ours = self.keys.get(position).0 == run;
+            let is_ours = run.is_none_or(|run| self.keys.get(position).0 == run);
             if is_ours {
                 let sheet = &mut self.sheets[position as usize];
-                each(std::mem::take(&mut sheet.current), &mut sheet.finished);
+                let sums = &mut self.sums[position as usize * COLUMNS..][..COLUMNS];
+                each(sums, &mut sheet.finished);
+                sums.fill(Sum::default());
+                sheet.is_in_use = false;
             }
             !is_ours
         });
@@ -114,13 +155,14 @@ impl Ledger {
 
     pub fn close(&mut self, run: u32, run_ns: u64, at: Stamp) -> Closed {
         let (mut attributed_ns, mut closed) = (0_u64, Closed::default());
-        self.drain(run, |sums, finished| {
-            let [ops, partitions, delegate_ops, spans, passes, _] = sums;
-            attributed_ns = sums.iter().fold(attributed_ns, |all, sum| all.saturating_add(sum.own));
+        self.drain(Some(run), &mut |sums, finished| {
+            let [ops, partitions, delegate_ops, spans, passes, rest, ..] = sums else { return };
+            let ops_ns = ops.own().saturating_add(partitions.own()).saturating_add(delegate_ops.own());
+            let spans_ns = spans.own().saturating_add(passes.own()).saturating_add(rest.own());
+            attributed_ns = attributed_ns.saturating_add(ops_ns).saturating_add(spans_ns);
             closed.delegate_ns = closed.delegate_ns.saturating_add(delegate_ops.total);
             if ops.is_used || partitions.is_used || delegate_ops.is_used {
-                let own_ns = ops.own.saturating_add(partitions.own).saturating_add(delegate_ops.own);
-                record_ns(&mut finished.self_time, own_ns, at);
+                record_ns(&mut finished.self_time, ops_ns, at);
             }
             if ops.is_used || spans.is_used {
                 record_ns(&mut finished.tflite_total, ops.total.saturating_add(spans.total), at);
@@ -134,13 +176,11 @@ impl Ledger {
     }
 
     pub fn discard(&mut self, run: u32) {
-        self.drain(run, |_, _| {});
+        self.drain(Some(run), &mut |_, _| {});
     }
 
     pub fn discard_open_runs(&mut self) {
-        for position in self.in_use.drain(..) {
-            self.sheets[position as usize].current = Default::default();
-        }
+        self.drain(None, &mut |_, _| {});
     }
 
     /// The run's node, the graph and its totals, for each graph that ran in a finished run.
@@ -153,6 +193,7 @@ impl Ledger {
     pub fn clear(&mut self) {
         self.in_use.clear();
         self.sheets.fill_with(Sheet::default);
+        self.sums.fill(Sum::default());
     }
 }
 

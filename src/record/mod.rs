@@ -16,6 +16,7 @@ mod describe;
 mod detour;
 mod entries;
 mod fast;
+mod fast_runs;
 mod fold;
 mod frame;
 mod handoff;
@@ -35,6 +36,7 @@ mod registry;
 mod settings;
 mod snapshot;
 mod stack;
+mod stretch;
 mod sync;
 mod telemetry;
 mod tenants;
@@ -42,6 +44,7 @@ mod tenants;
 mod tests;
 mod timeline;
 mod totals;
+mod window;
 
 use std::any::Any;
 use std::ffi::c_void;
@@ -52,6 +55,7 @@ use std::sync::atomic::Ordering::Relaxed;
 use std::sync::atomic::{AtomicU32, AtomicU64};
 
 pub use clock::{Clock, HostClock};
+pub use fast::Burst;
 pub use hooks::Sink;
 pub use journal::Details;
 pub use lane::Lane;
@@ -220,8 +224,12 @@ impl Recorder {
     }
 
     fn set_mode(&self, bit: u32, is_set: bool, _locked: &Control) {
-        let others = self.mode.load(Relaxed) & !bit;
-        self.mode.store(if is_set { others | bit } else { others }, Relaxed);
+        let old = self.mode.load(Relaxed);
+        let new = if is_set { old | bit } else { old & !bit };
+        self.mode.store(new, Relaxed);
+        if (old == 0) != (new == 0) {
+            self.lanes.tell_of_mode(new != 0);
+        }
     }
 
     /// Forgets what was measured. Names, ids, descriptions, settings and listeners stay.

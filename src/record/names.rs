@@ -71,6 +71,16 @@ impl<'a> Text<'a> {
         Some(with(&copy[..bytes.len()]))
     }
 
+    #[inline(always)]
+    pub(super) fn pack(self) -> PackedText<'a> {
+        let (data, size) = match self {
+            Self::Null => (std::ptr::null(), UNMEASURED),
+            Self::C(string, _) => (string.as_ptr().cast_const(), UNMEASURED),
+            Self::Bytes(bytes) => (bytes.as_ptr().cast(), bytes.len()),
+        };
+        PackedText { data, size, text: PhantomData }
+    }
+
     /// Compares bytes, never addresses: a host may reuse a buffer. `kept` must hold no NUL.
     #[inline(always)]
     pub(super) fn equals(self, kept: KeptName) -> bool {
@@ -79,6 +89,31 @@ impl<'a> Text<'a> {
             // SAFETY: both are C strings.
             Self::C(string, _) => unsafe { libc::strcmp(string.as_ptr(), kept.data.as_ptr().cast()) == 0 },
             Self::Bytes(bytes) => bytes == kept.bytes(),
+        }
+    }
+}
+
+/// No slice is this long.
+const UNMEASURED: usize = usize::MAX;
+
+/// A [`Text`] in two words, which a call passes in registers.
+#[derive(Clone, Copy)]
+#[repr(C)]
+pub(super) struct PackedText<'a> {
+    data: *const c_char,
+    size: usize,
+    text: PhantomData<Text<'a>>,
+}
+
+impl<'a> PackedText<'a> {
+    pub fn unpack(self) -> Text<'a> {
+        // SAFETY: these are the parts of a text that lasts for `'a`.
+        unsafe {
+            if self.size == UNMEASURED {
+                Text::from_c(self.data)
+            } else {
+                Text::from_parts(self.data, self.size)
+            }
         }
     }
 }

@@ -66,10 +66,8 @@ impl Recorder {
         begin().unwrap_or(0)
     }
 
-    /// A run begun while recording is stopped is not counted, but still gives its model and phase
-    /// to the events that follow a start.
-    pub fn run_begin(&self, model: Text, phase: Phase) -> Span {
-        let model = if model.is_null() { Text::Bytes(&[]) } else { model };
+    #[inline(never)]
+    pub(super) fn open_run(&self, model: Text, phase: Phase) -> Span {
         let key = Key::new(model.bytes(), Kind::Run, -1, -1).with_role(Role::Run(phase));
         let begin = || {
             let lane = self.attended()?;
@@ -220,6 +218,7 @@ impl Current<'_> {
             (placed, name)
         };
         let tag = totals.tag_for(key, &placed, run_order.into(), budget)?;
+        self.cells.set(totals.hot.as_ptr());
         self.entries.insert(key, &placed, name, tag, budget)
     }
 

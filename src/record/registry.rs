@@ -2,15 +2,15 @@
 //! `fork`, and the process's exit.
 
 use std::ffi::c_void;
-use std::panic::{self, AssertUnwindSafe};
+
 use std::ptr;
 use std::sync::OnceLock;
-use std::sync::atomic::Ordering::Relaxed;
 
 use super::handoff::Side;
 use super::lock::Lock;
 use super::{Recorder, clock};
 use crate::error::{Error, Result};
+use crate::panics::contained;
 use crate::platform::process::{self, Once};
 use crate::platform::thread::{ExitHook, Label};
 
@@ -71,7 +71,7 @@ pub fn watch_for_thread_exit() {
 
 fn for_each_recorder(each: fn(&Recorder)) {
     for live in RECORDERS.lock().iter() {
-        drop(panic::catch_unwind(AssertUnwindSafe(|| each(live.get()))));
+        contained(|| each(live.get()));
     }
 }
 
@@ -148,7 +148,7 @@ fn start_afresh(recorder: &Recorder) {
         lane.stack.clear(side);
         lane.levels.clear();
         lane.calls.abandon();
-        lane.owner.store(0, Relaxed);
+        lane.give_up();
     }
     recorder.reset_shared(&mut control);
     control.is_in_forked_child = true;

@@ -37,7 +37,9 @@ impl Lane {
         for record in records {
             late.push(record.to_words());
         }
-        copy.fold(late.take(&mut Cursor::default()), options.clock.rate(), &Budget::new(usize::MAX));
+        let unlimited = Budget::new(usize::MAX);
+        copy.fold(late.take(&mut Cursor::default()), options.clock.rate(), &unlimited);
+        copy.buckets.settle(&unlimited);
         LaneCopy {
             totals: copy,
             open: open.into_iter().map(|span| (self.entry_of_span(&span).tag, span)).collect(),

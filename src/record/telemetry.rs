@@ -13,22 +13,24 @@ impl Recorder {
     pub const INTERPRETER: u32 = 1;
 
     /// Upstream's status word.
+    #[inline(always)]
     pub fn status_word(source: u32, code: u32) -> u64 {
         u64::from(source) << 32 | u64::from(code)
     }
 
-    /// Counts a status. A failure that names an op is also counted in that op's row.
-    pub fn report(&self, subject: Subject, word: u64) {
-        self.report_blaming(subject, word, None);
+    /// The calls that name no op pass graph 0 for want of another value, as upstream's do.
+    #[inline(always)]
+    pub(super) fn graph_of_status(index: i64, graph: i64) -> i64 {
+        if index < 0 && graph == 0 { -1 } else { graph }
     }
 
     /// As [`Self::report`], for a status that named no op but is known to be about one.
+    #[inline(never)]
     pub(super) fn report_blaming(&self, subject: Subject, word: u64, blamed: Option<(i64, i64)>) {
         let Some(lane) = self.if_recording() else { return };
         let Some(key) = self.key_of(subject) else { return };
         let (index, graph) = blamed.unwrap_or((key.index, key.graph));
-        // The calls that name no op pass graph 0 for want of another value, as upstream's do.
-        let graph = if index < 0 && graph == 0 { -1 } else { graph };
+        let graph = Self::graph_of_status(index, graph);
         let counted = Key::new(key.name, key.kind, index, graph).with_role(Role::Status(word));
         lane.write_status(lane.scope(), &counted, self.options.clock.now());
         lane.announce(Heard::of(subject, key.kind), |listener, event| listener.status(event, word));

@@ -9,7 +9,7 @@ use proptest::prelude::*;
 use proptest::test_runner::{Config, RngSeed};
 
 use super::*;
-use crate::profile::{Phase, RowKey, RunKey};
+use crate::profile::{Histogram, Phase, RowKey, RunKey};
 
 #[derive(Clone, Debug)]
 enum Step {
@@ -142,6 +142,10 @@ fn check_times(profile: &Profile, model: &Model) {
             (row.time.series.min as u64, row.time.series.max as u64),
             (sorted[0], sorted[sorted.len() - 1])
         );
+        let mut histogram = Histogram::default();
+        samples.iter().for_each(|&ns| histogram.record(ns));
+        assert_eq!(row.time.histogram, histogram);
+
         for percent in [50, 90, 99] {
             let exact = sorted[(sorted.len() * usize::from(percent)).div_ceil(100) - 1];
             assert!(row.time.percentile_ns(percent).unwrap().abs_diff(exact) <= exact / 50);
@@ -158,20 +162,53 @@ fn check_run(profile: &Profile) {
     assert_eq!(paths.map(|path| path.self_ns).sum::<u64>(), self_ns);
 }
 
+/// Ops that repeat as a graph's do. Each has a usual time, which may jump, and a spread around it.
+fn laps() -> impl Strategy<Value = Vec<Step>> {
+    let op = (0..33_u32, 0..8_u32, 0..3_u8);
+    let stretch = (prop::collection::vec(op, 3), 1..900_u64);
+    (prop::collection::vec(stretch, 1..4), any::<u64>()).prop_map(|(stretches, mut random)| {
+        let mut steps = Vec::new();
+        for (ops, laps) in stretches {
+            for (op, &(magnitude, narrowness, sort)) in (0..laps).flat_map(|_| (0..).zip(&ops)) {
+                random = random.wrapping_mul(6_364_136_223_846_793_005).wrapping_add(1);
+                let usual = 1_u64 << magnitude >> if random >> 57 == 0 { 3 } else { 0 };
+                let ns = usual - 1.min(usual) + (random >> 20) % (1 + (4 * usual) / (1 << (2 * narrowness)));
+                let end = Step::End { depth: 0, elsewhere: false };
+                match sort {
+                    0 => steps.push(Step::Add { op, ns }),
+                    1 => steps.extend([Step::Begin { op, by_id: true }, Step::Wait { ns }, end]),
+                    _ => steps.extend([
+                        Step::Begin { op, by_id: true },
+                        Step::Wait { ns },
+                        Step::Add { op: 3, ns: 70 },
+                        end,
+                    ]),
+                }
+            }
+            steps.push(Step::Snapshot);
+        }
+        steps
+    })
+}
+
 unsafe extern "C" fn read_clock(clock: *mut c_void) -> u64 {
     // SAFETY: the tests pass an `AtomicU64` that outlives the recorder.
     unsafe { &*clock.cast::<AtomicU64>() }.load(Relaxed)
 }
 
 proptest! {
-    #![proptest_config(Config { cases: 48, rng_seed: RngSeed::Fixed(7), failure_persistence: None, ..Config::default() })]
+    #![proptest_config(Config { cases: 64, rng_seed: RngSeed::Fixed(7), failure_persistence: None, ..Config::default() })]
 
     #[test]
-    fn statistics_are_exact_under_a_scripted_clock(steps in steps(), capacity in 1..400_usize) {
+    fn statistics_are_exact_under_a_scripted_clock(
+        steps in prop_oneof![steps(), laps()],
+        capacity in 1..400_usize,
+        timeline in prop::sample::select(vec![Keep::Newest, Keep::Oldest]),
+    ) {
         let now = AtomicU64::new(0);
         // SAFETY: `now` outlives the recorder, and any thread may read it.
         let clock = Clock::Host(unsafe { HostClock::new(read_clock, ptr::from_ref(&now).cast_mut().cast()) });
-        let recorder = Recorder::new(Options { clock, timeline_capacity: Some(capacity), ..Options::default() }).unwrap();
+        let recorder = Recorder::new(Options { clock, timeline, timeline_capacity: Some(capacity), ..Options::default() }).unwrap();
         let profile = play(&recorder, &now, &steps, check_times);
         check_run(&profile);
         prop_assert_eq!(profile.runs[&RunKey::default()].split.overlap_ns, 0);

@@ -5,7 +5,6 @@ use std::collections::VecDeque;
 
 use super::budget::Budget;
 use super::journal::{Record, Tag};
-use super::pending::Slot;
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub enum Keep {
@@ -16,7 +15,7 @@ pub enum Keep {
 }
 
 /// A record without its `child`.
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, Default)]
 pub struct Kept {
     pub start: u64,
     pub end: u64,
@@ -50,30 +49,33 @@ impl Timeline {
         Self { keep, capacity, events: events.unwrap_or_default(), metadata: VecDeque::new(), seen: 0 }
     }
 
-    /// Adds records that are all events.
-    pub fn extend(&mut self, mut slots: &[Slot]) {
-        let (fitting, rest) = slots.split_at(slots.len().min(self.capacity - self.events.len()));
-        for slot in fitting {
-            self.events.push(Kept::from(Record::from_words(slot.read())));
+    /// The places for up to `wanted` more events, and at least one. What is written there is kept
+    /// once [`Self::advance`] counts it; until then they may still hold the oldest events.
+    pub fn places<'a>(&'a mut self, wanted: usize, discard: &'a mut [Kept]) -> &'a mut [Kept] {
+        if self.seen >= self.capacity as u64 && (self.keep != Keep::Newest || self.capacity == 0) {
+            let count = wanted.min(discard.len());
+            return &mut discard[..count];
         }
-        let next = self.seen + fitting.len() as u64;
-        self.seen += slots.len() as u64;
-        slots = rest;
-        if self.keep != Keep::Newest || self.capacity == 0 {
-            return;
+        let first = (self.seen % self.capacity as u64) as usize;
+        let end = self.capacity.min(first + wanted);
+        if self.events.len() < end {
+            self.events.resize(end, Kept::default());
         }
-        let mut position = (next % self.capacity as u64) as usize;
-        while !slots.is_empty() {
-            let (now, later) = slots.split_at(slots.len().min(self.capacity - position));
-            overwrite(&mut self.events[position..], now);
-            (slots, position) = (later, 0);
-        }
+        &mut self.events[first..end]
+    }
+
+    pub fn advance(&mut self, events: usize) {
+        self.seen += events as u64;
+    }
+
+    fn len(&self) -> u64 {
+        self.seen.min(self.capacity as u64)
     }
 
     /// Attaches metadata to the latest event. `None` if there was no memory for it.
     pub fn annotate(&mut self, metadata: [i64; 2], budget: &Budget) -> Option<()> {
         let (first, latest) = (self.first_kept(), self.seen.checked_sub(1)?);
-        if latest >= first + self.events.len() as u64 {
+        if latest >= first + self.len() {
             return Some(());
         }
         while self.metadata.front().is_some_and(|&(number, _)| number < first) {
@@ -89,7 +91,7 @@ impl Timeline {
     }
 
     fn first_kept(&self) -> u64 {
-        if self.keep == Keep::Newest { self.seen - self.events.len() as u64 } else { 0 }
+        if self.keep == Keep::Newest { self.seen - self.len() } else { 0 }
     }
 
     /// The number that the next event will get.
@@ -102,12 +104,12 @@ impl Timeline {
     }
 
     pub fn dropped(&self) -> u64 {
-        if self.is_on() { self.seen - self.events.len() as u64 } else { 0 }
+        if self.is_on() { self.seen - self.len() } else { 0 }
     }
 
     /// The kept events in the order they ended, each with its number and metadata.
     pub fn events(&self) -> impl Iterator<Item = (u64, Kept, Option<[i64; 2]>)> {
-        (self.first_kept()..).take(self.events.len()).map(|number| {
+        (self.first_kept()..).take(self.len() as usize).map(|number| {
             let noted = self.metadata.binary_search_by_key(&number, |&(number, _)| number);
             (
                 number,
@@ -121,15 +123,5 @@ impl Timeline {
         self.events.clear();
         self.metadata.clear();
         self.seen = 0;
-    }
-}
-
-#[inline(never)]
-fn overwrite(events: &mut [Kept], slots: &[Slot]) {
-    let events = &mut events[..slots.len()];
-    let mut position = 0;
-    while position < slots.len() {
-        events[position] = Kept::from(Record::from_words(slots[position].read()));
-        position += 1;
     }
 }

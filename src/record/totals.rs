@@ -7,6 +7,7 @@ use super::buckets::Buckets;
 use super::budget::Budget;
 use super::catalog::{Key, Placed, Role};
 use super::cell::{Cold, Hot, Rare};
+use super::clock::Rate;
 use super::interner::hash_of;
 use super::journal::{Tag, What};
 use super::ledger::{Account, Column, Ledger};
@@ -21,7 +22,21 @@ pub struct Tallies {
     pub out_of_memory: u64,
     pub outside_passes_ns: Option<u64>,
     /// When this thread's last pass outside a run ended.
-    pub last_lone_pass: Option<u64>,
+    last_lone_pass: Option<u64>,
+}
+
+impl Tallies {
+    pub fn add_outside_passes(&mut self, ns: u64) {
+        self.outside_passes_ns = Some(self.outside_passes_ns.unwrap_or(0).saturating_add(ns));
+    }
+
+    /// For an outermost pass outside any run: the time since the last one was in no pass.
+    #[inline(always)]
+    pub fn add_lone_pass(&mut self, start: u64, end: u64, rate: Rate) {
+        let gap = start.saturating_sub(self.last_lone_pass.unwrap_or(start));
+        self.last_lone_pass = Some(end);
+        self.add_outside_passes(rate.to_ns(gap));
+    }
 }
 
 #[derive(Clone)]
@@ -89,10 +104,7 @@ impl Totals {
             _ => Account::NONE,
         };
         let cell = Some(self.hot.len()).filter(|&cell| cell < Tag::MAX_CELLS)?;
-        // Overflow rows make do with the pages that other rows left unused.
-        if budget.has_room_for_rows() {
-            self.buckets.reserve_for(cell + 1, budget)?;
-        }
+        self.buckets.make_room_for(cell, budget)?;
         budget.reserve_in_table(&mut self.by_node, |&cell| hash_of(&self.cold[cell as usize].node))?;
         budget.reserve(&mut self.hot, 1)?;
         budget.push(&mut self.cold, Cold { node, run_order, ..Cold::default() })?;

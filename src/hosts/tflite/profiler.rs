@@ -1,10 +1,10 @@
 //! The table that a TFLite interpreter reports into.
 
 use std::ffi::c_char;
-use std::panic::{self, AssertUnwindSafe};
 use std::{iter, ptr};
 
 use super::{NO_HANDLE, Settings, Table};
+use crate::panics::contained;
 use crate::profile::Kind;
 use crate::record::{Recorder, SettingsReport, Subject, Text};
 
@@ -35,7 +35,7 @@ unsafe fn call<T>(
 ) -> Option<T> {
     // SAFETY: the caller's contract.
     let (recorder, name) = unsafe { (table.as_ref()?.data.cast::<Recorder>().as_ref()?, Text::from_c(name)) };
-    panic::catch_unwind(AssertUnwindSafe(|| body(recorder, name))).ok()
+    contained(|| Some(body(recorder, name)))
 }
 
 fn source_of(word: u64) -> u32 {
