@@ -118,6 +118,7 @@ unsafe fn attachment_of<'a>(context: *mut Context) -> &'a Attachment {
 
 /// For a node that is new, or has moved.
 #[cold]
+#[inline(never)]
 fn find_again(subgraph: &Subgraph, node: &Node) -> Option<(usize, Step)> {
     contained(|| subgraph.rescan(false));
     subgraph.find(node)
@@ -128,14 +129,13 @@ unsafe extern "C-unwind" fn invoke(context: *mut Context, node: *mut Node) -> St
     // SAFETY: only the nodes of attached subgraphs have this hook. The calls pass on the runtime's.
     unsafe {
         let subgraph = &attachment_of(context).subgraph;
-        match (subgraph.find(&*node), subgraph.delegate.recorder()) {
-            (Some((index, Step { invoke: Some(kernel), timing, .. })), Some(recorder))
-                if timing.is(role::PLANNED) =>
-            {
-                timed(subgraph, recorder, index, timing, move || kernel(context, node))
-            }
-            _ => invoke_unplanned(subgraph, context, node),
+        if let Some(recorder) = subgraph.delegate.recorder()
+            && let Some((index, Step { invoke: Some(kernel), timing, .. })) = subgraph.find(&*node)
+            && timing.is(role::PLANNED)
+        {
+            return timed(subgraph, recorder, index, timing, move || kernel(context, node));
         }
+        invoke_unplanned(subgraph, context, node)
     }
 }
 
@@ -144,6 +144,7 @@ unsafe extern "C-unwind" fn invoke(context: *mut Context, node: *mut Node) -> St
 /// # Safety
 /// The arguments must be those of [`invoke`].
 #[cold]
+#[inline(never)]
 unsafe fn invoke_unplanned(subgraph: &Subgraph, context: *mut Context, node: *mut Node) -> Status {
     let recorder = subgraph.delegate.recorder();
     contained(|| recorder.map(|recorder| subgraph.replan(recorder)));
@@ -169,8 +170,7 @@ fn timed(
 ) -> Status {
     let span = contained(|| subgraph.begin_node(recorder, timing));
     let status = if timing.is(role::PARTITION) {
-        subgraph.partition.set(Some(index));
-        let status = with_profiler(subgraph, span != 0 && subgraph.has_operators(index), kernel);
+        let status = with_profiler(subgraph, subgraph.enter_partition(index) && span != 0, kernel);
         subgraph.partition.set(None);
         status
     } else {

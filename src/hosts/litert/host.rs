@@ -96,27 +96,59 @@ impl Host {
         unsafe { (*self.0).tensors_size }.try_into().unwrap_or(0)
     }
 
+    #[inline(always)]
     pub fn raw_tensor(&self, index: i32) -> Option<&layout::Tensor> {
-        // SAFETY: the index is within the array.
-        (0..self.tensor_count()).contains(&index).then(|| unsafe { &*(*self.0).tensors.add(index as usize) })
-    }
-
-    /// Appends the rank and dimensions of each of a node's tensors, and returns whether any of them
-    /// is sized while running. It allocates only if `signature` has to grow.
-    pub fn append_shapes(&self, index: usize, signature: &mut Vec<i32>) -> bool {
-        let Some(entry) = self.entry(index) else { return false };
-        let mut is_dynamic = false;
-        // SAFETY: a node's lists and a tensor's dimensions are null or valid.
+        // SAFETY: the context is valid, and the index is within its array.
         unsafe {
-            let lists = [(*entry).node.inputs, (*entry).node.outputs].map(|list| IntArray::items(list));
-            for tensor in lists.into_iter().flatten().flatten().filter_map(|&index| self.raw_tensor(index)) {
-                let dims = IntArray::items(tensor.dims).unwrap_or_default();
-                signature.push(dims.len() as i32);
-                signature.extend_from_slice(dims);
-                is_dynamic |= tensor.allocation == layout::DYNAMIC;
+            if (index as usize) < (*self.0).tensors_size {
+                Some(&*(*self.0).tensors.add(index as usize))
+            } else {
+                None
             }
         }
-        is_dynamic
+    }
+
+    /// For each tensor of these nodes, once: its index, rank and dimensions.
+    pub fn shapes(&self, nodes: &[usize]) -> Vec<i32> {
+        let (mut shapes, mut is_listed) = (Vec::new(), vec![false; self.tensor_count() as usize]);
+        for entry in nodes.iter().filter_map(|&index| self.entry(index)) {
+            // SAFETY: the entry is valid, and its lists are null or valid.
+            let lists =
+                unsafe { [IntArray::items((*entry).node.inputs), IntArray::items((*entry).node.outputs)] };
+            for &index in lists.into_iter().flatten().flatten() {
+                let Some(tensor) = self.raw_tensor(index) else { continue };
+                if !std::mem::replace(&mut is_listed[index as usize], true) {
+                    // SAFETY: the dimensions are null or valid.
+                    let dims = unsafe { IntArray::items(tensor.dims) }.unwrap_or_default();
+                    shapes.extend_from_slice(&[index, dims.len() as i32]);
+                    shapes.extend_from_slice(dims);
+                }
+            }
+        }
+        shapes
+    }
+
+    /// Unless [`Self::shapes`] would differ now: whether any of those tensors is sized while running.
+    /// A model with such a tensor comes here after every run.
+    pub fn still_has(&self, mut shapes: &[i32]) -> Option<bool> {
+        let mut is_dynamic = false;
+        while let [index, rank, rest @ ..] = shapes {
+            let tensor = self.raw_tensor(*index)?;
+            // SAFETY: the dimensions are null or valid.
+            let mut dims = unsafe { IntArray::items(tensor.dims) }.unwrap_or(&[]);
+            if dims.len() != *rank as usize {
+                return None;
+            }
+            shapes = rest;
+            while let ([size, other_sizes @ ..], [old_size, rest @ ..]) = (dims, shapes) {
+                if size != old_size {
+                    return None;
+                }
+                (dims, shapes) = (other_sizes, rest);
+            }
+            is_dynamic |= tensor.allocation == layout::DYNAMIC;
+        }
+        Some(is_dynamic)
     }
 
     pub fn op(&self, index: usize) -> Option<Op> {

@@ -23,6 +23,7 @@ pub struct IntArray {
 impl IntArray {
     /// # Safety
     /// `array` is null, or valid and unchanged for `'a`.
+    #[inline(always)]
     pub unsafe fn items<'a>(array: *const Self) -> Option<&'a [c_int]> {
         if array.is_null() {
             return None;

@@ -18,6 +18,7 @@ mod interpreter;
 mod layout;
 mod names;
 mod op;
+mod operators;
 mod options;
 mod profiler;
 mod run;
@@ -27,10 +28,4 @@ mod subgraph;
 pub use delegate::Delegate;
 pub use options::{PluginOptions, Settings};
 
-use std::panic::{self, AssertUnwindSafe};
-
-/// Runs our part of a callback. A panic gives `T`'s default and never reaches the runtime.
-#[inline(always)]
-fn contained<T: Default>(body: impl FnOnce() -> T) -> T {
-    panic::catch_unwind(AssertUnwindSafe(body)).unwrap_or_default()
-}
+use crate::panics::contained;

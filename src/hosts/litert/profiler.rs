@@ -49,13 +49,14 @@ unsafe extern "C" fn add(
     index: i64,
     _: i64,
 ) {
+    let tag = if tag.is_null() { c"".as_ptr() } else { tag };
     // SAFETY: the subgraph owns this profiler and is the one that the caller is using, and the tag
     // is a C string.
-    let (subgraph, tag) = unsafe { (&*(*this).subgraph, host::text(tag)) };
-    contained(|| {
+    contained(|| unsafe {
+        let subgraph = &*(*this).subgraph;
         if kind == Kind::DelegateProfiledOp as u32 || kind == Kind::DelegateOp as u32 {
             subgraph.add_operator(tag, value.saturating_mul(1000), index);
-        } else if kind == Kind::Telemetry as u32 && tag == b"Invoke" {
+        } else if kind == Kind::Telemetry as u32 && host::text(tag) == b"Invoke" {
             // The status is in the low half.
             subgraph.end_run(value as i32);
         }

@@ -9,6 +9,7 @@ use crate::platform::thread;
 use crate::profile::Kind;
 use crate::record::{Recorder, Span, Subject};
 
+#[inline(never)]
 fn report(recorder: &Recorder, name: &[u8], status: Status, index: i64, graph: i64) {
     let word = Recorder::status_word(Recorder::INTERPRETER, status as u32);
     recorder.report(Subject::new(name, Kind::Telemetry, index, graph), word);
@@ -45,6 +46,7 @@ impl Subgraph {
 
     /// With no memory left for an id, the time still has to reach the totals.
     #[cold]
+    #[inline(never)]
     fn begin_unregistered(&self, recorder: &Recorder) -> Span {
         self.unchain(recorder);
         recorder.begin(Subject::new(&b"(overflow)"[..], Kind::Op, -1, self.index))
@@ -59,9 +61,10 @@ impl Subgraph {
     }
 
     #[cold]
+    #[inline(never)]
     fn fail_node(&self, recorder: &Recorder, index: usize, span: Span, status: Status) {
         // A subgraph that the node called may have been cancelled between two of its own nodes.
-        self.for_each_that_ran(&|subgraph| subgraph.unchain(recorder));
+        self.for_each_that_ran(|subgraph| subgraph.unchain(recorder));
         recorder.end(span);
         let op_type = self.host.op(index).map(|op| op.op_type).unwrap_or_default();
         report(recorder, op_type.as_bytes(), status, index as i64, self.index);
@@ -80,7 +83,9 @@ impl Subgraph {
     #[inline(never)]
     fn begin_run(&self, recorder: &Recorder, thread: usize) {
         // One is still open only if it threw, or was cancelled while the host's profiler had our place.
-        self.end_run(ERROR);
+        if self.run.get().is_some() {
+            self.end_run(ERROR);
+        }
         if self.host.profiler().is_null() {
             // SAFETY: `end_run` or the subgraph's destruction takes it out again.
             unsafe { self.host.set_profiler(self.profiler.as_ptr()) };
@@ -110,20 +115,22 @@ impl Subgraph {
         self.interpreter.running_thread.store(0, Relaxed);
         let Some(recorder) = self.delegate.recorder() else { return };
         if status != OK {
-            self.for_each_that_ran(&|subgraph| subgraph.unchain(recorder));
+            self.for_each_that_ran(|subgraph| subgraph.unchain(recorder));
         }
         report(recorder, b"Invoke", status, -1, -1);
-        recorder.end(run);
+        recorder.run_end(run);
         // Only now, so that the time that this takes is in no span.
-        self.for_each_that_ran(&|subgraph| {
+        self.for_each_that_ran(|subgraph| {
             subgraph.refresh(recorder);
             subgraph.last_thread.store(0, Relaxed);
         });
     }
 
-    fn for_each_that_ran(&self, action: &dyn Fn(&Self)) {
-        let thread = thread::identity();
-        for subgraph in &self.interpreter.subgraphs {
+    #[inline(always)]
+    fn for_each_that_ran(&self, action: impl Fn(&Self)) {
+        let (thread, mut subgraphs) = (thread::identity(), &self.interpreter.subgraphs[..]);
+        while let [subgraph, others @ ..] = subgraphs {
+            subgraphs = others;
             // SAFETY: subgraphs are only destroyed with their interpreter, which is running. One that
             // this thread has just run is not in use on another.
             if let Some(subgraph) = unsafe { subgraph.load(Relaxed).as_ref() }

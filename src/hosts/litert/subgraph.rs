@@ -1,6 +1,7 @@
 //! Our state for one subgraph: its nodes, their original kernels, and what was last said of them.
 
 use std::cell::{Cell, RefCell};
+use std::ffi::{CStr, c_char};
 use std::sync::Arc;
 use std::sync::atomic::AtomicUsize;
 
@@ -9,10 +10,11 @@ use super::describe::{self, Contents};
 use super::host::Host;
 use super::interpreter::Interpreter;
 use super::layout::{IntArray, KernelFn, Node, NodeEntry};
+use super::operators::Operators;
 use super::profiler::Profiler;
 use super::{hooks, shapes};
-use crate::profile::{GraphKey, Kind, Name, OpId};
-use crate::record::{Id, Recorder, Span, Subject};
+use crate::profile::{GraphKey, Kind, OpId};
+use crate::record::{Burst, Id, Recorder, Span, Subject};
 
 /// The id of a node for which the recorder had no room.
 pub const UNREGISTERED: Id = 0;
@@ -61,7 +63,7 @@ struct Notes {
     declared: Vec<i32>,
     /// For a partition: whether its delegate was set up to report operators, and those by its index.
     has_operators: bool,
-    operators: Vec<(Name, Id)>,
+    operators: Operators,
 }
 
 /// Only `last_thread` may be touched by a thread that is not using the subgraph.
@@ -76,9 +78,8 @@ pub struct Subgraph {
     steps: RefCell<Vec<Step>>,
     notes: RefCell<Vec<Notes>>,
     plan: RefCell<Vec<usize>>,
-    /// The shapes of the plan's tensors as last described (empty if that is out of date), and room
-    /// to compare them.
-    signatures: RefCell<[Vec<i32>; 2]>,
+    /// The shapes of the plan's tensors as last described, unless that is out of date.
+    described: RefCell<Option<Vec<i32>>>,
     pub may_have_changed: Cell<bool>,
     /// The thread that ran it in a run that is still open, or 0.
     pub last_thread: AtomicUsize,
@@ -88,6 +89,14 @@ pub struct Subgraph {
     pub chained: Cell<Span>,
     /// The partition that is running, if it reports operators.
     pub partition: Cell<Option<usize>>,
+    /// Its operators, which all come once it has run.
+    burst: Burst,
+}
+
+/// `get`, which a build for size would leave as a call.
+#[inline(always)]
+fn item<T>(items: &[T], index: usize) -> Option<&T> {
+    if index < items.len() { Some(&items[index]) } else { None }
 }
 
 impl Subgraph {
@@ -102,23 +111,29 @@ impl Subgraph {
             steps: RefCell::default(),
             notes: RefCell::default(),
             plan: RefCell::default(),
-            signatures: RefCell::default(),
+            described: RefCell::default(),
             may_have_changed: Cell::new(true),
             last_thread: AtomicUsize::new(0),
             run: Cell::default(),
             chained: Cell::default(),
             partition: Cell::default(),
+            burst: Burst::default(),
         }
     }
 
     /// A node's index and step, unless nodes have moved or been added since [`Self::rescan`].
     #[inline(always)]
     pub fn find(&self, node: &Node) -> Option<(usize, Step)> {
-        let index =
-            std::ptr::from_ref(node).addr().wrapping_sub(self.first_node.get()) / size_of::<NodeEntry>();
+        // A build for size would divide. The product is exact for any entry, and the rest fail below.
+        const RECIPROCAL: usize = (1_usize << 32).div_ceil(size_of::<NodeEntry>());
+        let offset = std::ptr::from_ref(node).addr().wrapping_sub(self.first_node.get());
+        let index = offset.wrapping_mul(RECIPROCAL) >> 32;
         // SAFETY: the step is copied out before anything else can borrow the steps.
-        let step = *unsafe { self.steps.try_borrow_unguarded() }.ok()?.get(index)?;
-        (step.inputs == node.inputs).then_some((index, step))
+        let Ok(steps) = (unsafe { self.steps.try_borrow_unguarded() }) else { return None };
+        match item(steps, index) {
+            Some(step) if step.inputs == node.inputs => Some((index, *step)),
+            _ => None,
+        }
     }
 
     /// Hooks the nodes that are new. `has_operators` is for the partitions among them.
@@ -139,7 +154,7 @@ impl Subgraph {
                 continue;
             }
             let declared = self.host.op(index).map(|op| shapes::signature(&op.inputs)).unwrap_or_default();
-            notes[index] = Notes { declared, has_operators, operators: Vec::new() };
+            notes[index] = Notes { declared, has_operators, operators: Operators::default() };
             let original = self.interpreter.original(&kernel).filter(hooks::can_replace);
             let (prepare, invoke) = original.map_or((None, None), |kernel| (kernel.prepare, kernel.invoke));
             let step = Step { inputs, prepare, invoke, timing: Timing::default() };
@@ -155,6 +170,7 @@ impl Subgraph {
     }
 
     /// Gives each node of the plan its id and its place.
+    #[inline(never)]
     pub fn replan(&self, recorder: &Recorder) {
         self.rescan(false);
         let plan = self.host.plan();
@@ -183,10 +199,14 @@ impl Subgraph {
         self.forget_description();
     }
 
-    pub fn has_operators(&self, partition: usize) -> bool {
-        self.notes
-            .try_borrow()
-            .is_ok_and(|notes| notes.get(partition).is_some_and(|notes| notes.has_operators))
+    /// Makes `partition` the one that is running. Returns whether it will report operators.
+    #[inline(always)]
+    pub fn enter_partition(&self, partition: usize) -> bool {
+        self.partition.set(Some(partition));
+        self.burst.end();
+        // SAFETY: nothing else can borrow the notes before this borrow ends.
+        let Ok(notes) = (unsafe { self.notes.try_borrow_unguarded() }) else { return false };
+        matches!(item(notes, partition), Some(Notes { has_operators: true, .. }))
     }
 
     /// Whether the plan ends in a node that we do not see.
@@ -195,31 +215,42 @@ impl Subgraph {
     }
 
     /// Records an operator of the running partition. Each partition numbers its own from 0.
-    pub fn add_operator(&self, name: &[u8], ns: u64, index: i64) {
+    ///
+    /// # Safety
+    /// `name` must be a C string.
+    #[inline(always)]
+    pub unsafe fn add_operator(&self, name: *const c_char, ns: u64, index: i64) {
         let (Some(recorder), Some(partition)) = (self.delegate.recorder(), self.partition.get()) else {
             return;
         };
-        let operators = &mut self.notes.borrow_mut()[partition].operators;
-        match operators.get(index as usize) {
-            Some((known, id)) if known.as_bytes() == name => recorder.add_id(*id, ns),
-            _ => {
-                let subject = Subject::new(name, Kind::DelegateProfiledOp, index, self.index);
-                let Ok(id) = recorder.register(subject) else {
-                    return recorder.add(subject, ns);
-                };
-                recorder.add_id(id, ns);
-                // They arrive in order, and a resize can change their kinds and their number.
-                if index as usize <= operators.len() {
-                    operators.truncate(index as usize);
-                    operators.push((name.into(), id));
-                    self.forget_description();
-                }
-            }
+        // SAFETY: nothing else can borrow the notes before this borrow ends.
+        if let Ok(notes) = unsafe { self.notes.try_borrow_unguarded() }
+            && let Some(notes) = item(notes, partition)
+            // SAFETY: the caller's contract.
+            && let Some(id) = unsafe { notes.operators.id_if_named(index as usize, name) }
+        {
+            return recorder.add_id_in(&self.burst, id, ns);
+        }
+        // SAFETY: the caller's contract.
+        self.add_new_operator(recorder, partition, unsafe { CStr::from_ptr(name) }, ns, index);
+    }
+
+    #[cold]
+    #[inline(never)]
+    fn add_new_operator(&self, recorder: &Recorder, partition: usize, name: &CStr, ns: u64, index: i64) {
+        let subject = Subject::new(name.to_bytes(), Kind::DelegateProfiledOp, index, self.index);
+        self.burst.end();
+        let Ok(id) = recorder.register(subject) else {
+            return recorder.add(subject, ns);
+        };
+        recorder.add_id(id, ns);
+        if self.notes.borrow_mut()[partition].operators.replace_from(index as usize, name, id) {
+            self.forget_description();
         }
     }
 
     fn forget_description(&self) {
-        self.signatures.borrow_mut()[0].clear();
+        self.described.take();
         self.may_have_changed.set(true);
     }
 
@@ -228,17 +259,17 @@ impl Subgraph {
         if !self.may_have_changed.get() {
             return;
         }
-        let (plan, [described, live]) = (self.plan.borrow(), &mut *self.signatures.borrow_mut());
-        live.clear();
+        let mut described = self.described.borrow_mut();
         // A shape changes either while a node is prepared, which we are told, or in a dynamic tensor.
-        let is_dynamic = plan.iter().fold(false, |any, &index| self.host.append_shapes(index, live) | any);
-        self.may_have_changed.set(is_dynamic);
-        if live != described {
-            described.clone_from(live);
-            self.describe(recorder, &plan);
+        if let Some(is_dynamic) = described.as_deref().and_then(|shapes| self.host.still_has(shapes)) {
+            return self.may_have_changed.set(is_dynamic);
         }
+        let plan = self.plan.borrow();
+        *described = Some(self.host.shapes(&plan));
+        self.describe(recorder, &plan);
     }
 
+    #[inline(never)]
     fn describe(&self, recorder: &Recorder, plan: &[usize]) {
         let notes = self.notes.borrow();
         let mut ops = Vec::new();
@@ -251,7 +282,7 @@ impl Subgraph {
                 indices: replaced.iter().map(|&node| node as i64).collect(),
                 ops: replaced.iter().map(|&node| self.host.op(node).unwrap_or_default()).collect(),
                 declared: replaced.iter().map(|&node| &notes[node].declared[..]).collect(),
-                operators: notes[index].operators.iter().map(|(name, _)| name.clone()).collect(),
+                operators: notes[index].operators.names(),
             };
             describe::partition(index as i64, &op, contents, &mut ops);
         }
