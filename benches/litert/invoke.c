@@ -7,12 +7,15 @@
 #include <unistd.h>
 
 #include "compiled_model.h"
+#include "floors.h"
 #include "inputs.h"
 
 /* Where an interpreter's memory lands affects its time, so each subject has several. */
 enum { COPIES = 5, TIMED_INVOKES = 4, MOST_ROUNDS = 5000 };
 
-typedef enum { PLAIN, OPMETER, OPMETER_INNER, XNNPACK_TIMERS, LITERT_PLAIN, LITERT, SUBJECTS } role;
+typedef enum {
+    PLAIN, OPMETER, OPMETER_INNER, XNNPACK_TIMERS, FLOOR, LITERT_PLAIN, LITERT, SUBJECTS
+} role;
 
 typedef struct {
     TfLiteInterpreter *interpreters[COPIES];
@@ -24,29 +27,10 @@ typedef struct {
 
 static int rounds = 400;
 
-/* A profiler that drops what it is told, and a delegate that installs it. With them, XNNPACK does
- * all of its own profiling work and nobody else does any. */
-static int ignore(void) { return 0; }
-static int (*const ignoring_methods[])(void) = {ignore, ignore, ignore, ignore,
-                                                ignore, ignore, ignore};
-static const void *ignoring_profiler = ignoring_methods;
-
-static int install_ignoring_profiler(const void **context) {
-    enum { PROFILER_OFFSET = 104 };
-    context[PROFILER_OFFSET / sizeof(void *)] = &ignoring_profiler;
-    return kTfLiteOk;
-}
-
-static struct {
-    void *data;
-    int (*prepare)(const void **context);
-    void *buffer_functions[3];
-    int64_t allows_dynamic_tensors;
-    void *opaque_builder;
-} ignoring_delegate = {.prepare = install_ignoring_profiler, .allows_dynamic_tensors = 1};
-
 static void set_up(subject *self, role role, const char *path, bool xnnpack) {
-    TfLiteDelegate *delegate = role == XNNPACK_TIMERS ? (TfLiteDelegate *)&ignoring_delegate : NULL;
+    TfLiteDelegate *delegate = NULL;
+    if (role == XNNPACK_TIMERS) delegate = ignoring_delegate();
+    if (role == FLOOR && !xnnpack) delegate = counter_reading_delegate();
     if (role == OPMETER || role == OPMETER_INNER) {
         opmeter_tflite_delegate_options options = {
             .struct_size = sizeof options, .warmup_runs = -1, .no_inner_events = role == OPMETER};
@@ -127,11 +111,16 @@ static subject *race(const char *path, bool xnnpack) {
     subject *subjects = calloc(SUBJECTS, sizeof *subjects);
     REQUIRE(subjects);
     for (role role = 0; role < SUBJECTS; role++) set_up(&subjects[role], role, path, xnnpack);
+    /* A turn is slower after one in the other runtime, so no subject may always have that place. */
+    role order[SUBJECTS] = {0};
+    unsigned seed = 1;
     for (int round = 0; round < rounds; round++) {
-        for (int turn = 0; turn < SUBJECTS; turn++) {
-            role role = (turn + round) % SUBJECTS;
-            take_turn(&subjects[role], role, round);
+        for (role role = 0; role < SUBJECTS; role++) {
+            unsigned other = (unsigned)rand_r(&seed) % (role + 1);
+            order[role] = order[other];
+            order[other] = role;
         }
+        for (int turn = 0; turn < SUBJECTS; turn++) take_turn(&subjects[order[turn]], order[turn], round);
     }
     return subjects;
 }
@@ -141,6 +130,8 @@ static void print_others(const subject *subjects, bool xnnpack, int least_events
     REQUIRE(subjects[LITERT].events >= least_events);
     if (xnnpack)
         print_row("  XNNPACK's own share of that", &subjects[XNNPACK_TIMERS], &subjects[PLAIN], 0);
+    else
+        print_row("  one counter read a node, and nothing else", &subjects[FLOOR], &subjects[PLAIN], 0);
     print_row("  LiteRT's own profiler", &subjects[LITERT], &subjects[LITERT_PLAIN], 0);
 }
 
@@ -162,6 +153,7 @@ int main(int argc, char **argv) {
 
     s = race(lstm, false);
     check_counts(&s[OPMETER], 277, 0);
+    REQUIRE(counter_reads() == (uint64_t)rounds * (TIMED_INVOKES + 1) * 277);
     print_row("lstm_while_if, no delegate", &s[OPMETER], &s[PLAIN], 1.07);
     print_others(s, false, 277);
 
