@@ -3394,6 +3394,8 @@ opmeter_status opmeter_context_set_peaks(struct opmeter_context *context,
  *
  * `calls` may be NULL. Otherwise it has the same slots, and says how often each op ran, so that an
  * op in a loop is charged its cost that many times. A stopped context ignores the run.
+ *
+ * A run that does not fit in the memory budget is OPMETER_ERROR_LIMIT, and none of it is added.
  */
 opmeter_status opmeter_context_add_counters(struct opmeter_context *context,
                                             const struct opmeter_counter_layout *layout,
@@ -3403,7 +3405,8 @@ opmeter_status opmeter_context_add_counters(struct opmeter_context *context,
 
 /**
  * Replaces a graph's total over all runs, as `xla-profile` prints it. For a model that is timed by
- * events and has no counters, a cycle is a nanosecond. `model` may be NULL.
+ * events and has no counters, a cycle is a nanosecond. `model` may be NULL. A new total that does
+ * not fit in the memory budget is OPMETER_ERROR_LIMIT.
  */
 opmeter_status opmeter_context_set_graph_cycles(struct opmeter_context *context,
                                                 const char *model,
@@ -3411,7 +3414,8 @@ opmeter_status opmeter_context_set_graph_cycles(struct opmeter_context *context,
                                                 int64_t cycles);
 
 /**
- * Sets or replaces a named figure that `xla-profile` prints at its top. `model` may be NULL.
+ * Sets or replaces a named figure that `xla-profile` prints at its top. `model` may be NULL. A new
+ * one that does not fit in the memory budget is OPMETER_ERROR_LIMIT.
  */
 opmeter_status opmeter_context_set_extra_metric(struct opmeter_context *context,
                                                 const char *model,
