@@ -66,7 +66,7 @@ test-valgrind: stage
 	@command -v valgrind >/dev/null || exec scripts/skip "$@ needs valgrind"; \
 	$(MAKE) --assume-old=stage run-valgrind
 
-# Valgrind has to be the one that replaces malloc, which rules out survive.no_memory.
+# Valgrind has to be the one that replaces malloc, which rules out the no_memory tests.
 VALGRIND := valgrind;--quiet;--error-exitcode=1;--fair-sched=yes;--show-leak-kinds=definite;--errors-for-leak-kinds=definite
 ifeq ($(PROFILE),release)
 VALGRIND := $(VALGRIND);--suppressions=$(CURDIR)/c_tests/support/valgrind.supp

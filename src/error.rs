@@ -1,6 +1,9 @@
 //! The one error type. Each variant maps to a status code of the C ABI.
 
+use std::borrow::Cow;
 use std::io;
+
+const NO_MEMORY: &str = "there is not enough free memory for a snapshot or a report";
 
 /// A failure, with a message that names its cause.
 #[derive(Debug, thiserror::Error)]
@@ -20,6 +23,9 @@ pub enum Error {
     /// A size, nesting or memory limit was reached.
     #[error("{0}")]
     Limit(String),
+    /// Making this one, or telling of it, allocates nothing.
+    #[error("{NO_MEMORY}")]
+    NoMemory,
     /// One of the host's callbacks reported a failure.
     #[error("{0}")]
     Callback(String),
@@ -36,6 +42,10 @@ impl Error {
         Self::Io { action: action.into(), source }
     }
 
+    pub fn message(&self) -> Cow<'static, str> {
+        if let Self::NoMemory = self { NO_MEMORY.into() } else { self.to_string().into() }
+    }
+
     /// The same failure, with the file or the step that it is about in front.
     pub fn within(mut self, place: &str) -> Self {
         let (Self::InvalidArgument(message)
@@ -44,7 +54,10 @@ impl Error {
         | Self::Unsupported(message)
         | Self::Limit(message)
         | Self::Callback(message)
-        | Self::Io { action: message, .. }) = &mut self;
+        | Self::Io { action: message, .. }) = &mut self
+        else {
+            return self;
+        };
         *message = format!("{place}: {message}");
         self
     }
@@ -53,6 +66,9 @@ impl Error {
 /// Lets a format use `?` on its writer.
 impl From<io::Error> for Error {
     fn from(source: io::Error) -> Self {
-        Self::io("cannot write the report", source)
+        match source.kind() {
+            io::ErrorKind::OutOfMemory => Self::NoMemory,
+            _ => Self::io("cannot write the report", source),
+        }
     }
 }

@@ -13,6 +13,7 @@ mod ffi;
 mod format;
 #[cfg(any(test, fuzzing))]
 pub mod fuzzing;
+mod headroom;
 mod hosts;
 mod output;
 mod panics;

@@ -26,6 +26,7 @@ add_survival_test(lifetimes SOURCES lifetimes.c ${probe} ARGS "${copy}")
 # A sanitizer has to be the one that replaces malloc.
 if(NOT CMAKE_C_FLAGS MATCHES "-fsanitize")
   add_survival_test(no_memory SOURCES no_memory.c ${probe} LINKAGES shared)
+  add_survival_test(no_memory_for_reports SOURCES no_memory_for_reports.c ${probe} LINKAGES shared)
 endif()
 
 if(static IN_LIST OPMETER_TEST_LINKAGES)

@@ -219,7 +219,7 @@ pub unsafe extern "C" fn opmeter_context_snapshot(
     // SAFETY: the header's contract for pointers.
     guard(|| unsafe {
         let (recorder, out) = (recorder(context)?, args::output(out, "out")?);
-        out.write(opmeter_profile::into_raw(recorder.snapshot()));
+        out.write(opmeter_profile::into_raw(recorder.snapshot()?));
         Ok(())
     })
 }

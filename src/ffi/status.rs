@@ -61,11 +61,11 @@ pub(crate) use crate::panics::contained as guard_quietly;
 fn finish(outcome: std::thread::Result<Result<()>>) -> opmeter_status {
     let (status, message) = match outcome {
         Ok(Ok(())) => return OPMETER_OK,
-        Ok(Err(error)) => (status_of(&error), error.to_string()),
+        Ok(Err(error)) => (status_of(&error), error.message()),
         Err(payload) => {
             let text = payload.downcast_ref::<String>().map(String::as_str);
             let text = text.or(payload.downcast_ref::<&str>().copied()).unwrap_or("unknown panic");
-            (OPMETER_ERROR_INTERNAL, format!("internal error in opmeter: {text}"))
+            (OPMETER_ERROR_INTERNAL, format!("internal error in opmeter: {text}").into())
         }
     };
     LAST_ERROR.set(&message);
@@ -78,7 +78,7 @@ fn status_of(error: &Error) -> opmeter_status {
         Error::NotFound(_) => OPMETER_ERROR_NOT_FOUND,
         Error::InvalidData(_) => OPMETER_ERROR_INVALID_DATA,
         Error::Unsupported(_) => OPMETER_ERROR_UNSUPPORTED,
-        Error::Limit(_) => OPMETER_ERROR_LIMIT,
+        Error::Limit(_) | Error::NoMemory => OPMETER_ERROR_LIMIT,
         Error::Callback(_) => OPMETER_ERROR_CALLBACK,
         Error::Io { .. } => OPMETER_ERROR_IO,
     }

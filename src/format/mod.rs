@@ -9,12 +9,15 @@ pub mod html;
 mod properties;
 pub mod report;
 pub mod upstream;
+mod working_memory;
 
 use std::io::Write;
 use std::path::Path;
 
+use self::working_memory::working_bytes;
 use crate::capture;
 use crate::error::{Error, Result};
+use crate::headroom::{self, Buffer};
 use crate::profile::Profile;
 
 #[derive(Clone, Debug, Default)]
@@ -80,9 +83,16 @@ impl Format {
         }
     }
 
+    /// [`Self::write`], in a host: it fails rather than run out of memory.
+    pub fn write_if_it_fits(&self, profile: &Profile, options: &Options, out: &mut dyn Write) -> Result<()> {
+        headroom::check(working_bytes(self, profile))?;
+        (self.write)(profile, options, out)
+    }
+
+    /// The same, into memory.
     pub fn to_bytes(&self, profile: &Profile, options: &Options) -> Result<Vec<u8>> {
-        let mut bytes = Vec::new();
-        (self.write)(profile, options, &mut bytes)?;
-        Ok(bytes)
+        let mut buffer = Buffer::leaving(working_bytes(self, profile));
+        self.write_if_it_fits(profile, options, &mut buffer)?;
+        Ok(buffer.bytes)
     }
 }

@@ -54,8 +54,8 @@ impl Output {
         Self { writer: Some(Writer::next()), ..self }
     }
 
-    fn write(&self, profile: &Profile) -> Result<()> {
-        let bytes = self.format.to_bytes(profile, &Options::default())?;
+    fn write(&self, snapshot: Result<Profile>) -> Result<()> {
+        let bytes = self.format.to_bytes(&snapshot?, &Options::default())?;
         match (self.path.as_ref().map(PathPattern::resolve), self.writer) {
             (Some(path), Some(writer)) => writer.write(&path, &bytes),
             (Some(path), None) => output::write(&path, &bytes),
@@ -66,15 +66,18 @@ impl Output {
     /// Writes when the recorder is dropped, or at exit if it never is. A failure then is printed,
     /// since there is no caller to return it to.
     pub fn write_at_end(self, recorder: &Recorder) {
-        let write = move |profile: &Profile| {
-            self.write(profile)
-                .or_else(|error| output::write_to_stderr(format!("opmeter: {error}\n").as_bytes()))
+        let write = move |snapshot| match self.write(snapshot) {
+            Ok(()) => Ok(()),
+            Err(Error::NoMemory) => {
+                output::write_to_stderr(b"opmeter: there is not enough free memory for the report\n")
+            }
+            Err(error) => output::write_to_stderr(format!("opmeter: {error}\n").as_bytes()),
         };
         recorder.set_final_sink(Some(Arc::new(write)));
     }
 
     /// Writes at the ends of runs and outermost passes, at most once per interval.
     pub fn write_checkpoints(self, recorder: &Recorder, interval_ns: u64) {
-        recorder.set_checkpoint(Some(Arc::new(move |profile: &Profile| self.write(profile))), interval_ns);
+        recorder.set_checkpoint(Some(Arc::new(move |snapshot| self.write(snapshot))), interval_ns);
     }
 }

@@ -10,8 +10,8 @@ use crate::error::Result;
 use crate::platform::clock::monotonic_ns;
 use crate::profile::{Loss, Profile};
 
-/// Takes a snapshot away. Recording knows nothing of formats or files.
-pub type Sink = Arc<dyn Fn(&Profile) -> Result<()> + Send + Sync>;
+/// Takes a snapshot away, or the reason why there is none. Recording knows nothing of formats or files.
+pub type Sink = Arc<dyn Fn(Result<Profile>) -> Result<()> + Send + Sync>;
 
 /// The due time while there is no checkpoint to write, or one is being written.
 pub const NEVER: u64 = u64::MAX;
@@ -46,22 +46,13 @@ impl Recorder {
             (control.at_end.take(), control.is_in_forked_child)
         };
         let Some(sink) = sink else { return };
-        let profile = self.snapshot();
+        let snapshot = self.snapshot();
         // Most children are only forked to do something else, and want no empty report.
-        if !is_in_forked_child || !profile.rows.is_empty() || !profile.telemetry.is_empty() {
+        let is_empty = |profile: &Profile| profile.rows.is_empty() && profile.telemetry.is_empty();
+        if !(is_in_forked_child && snapshot.as_ref().is_ok_and(is_empty)) {
             // Nobody is left to return an error to; the sink has to tell of it.
-            drop(sink(&profile));
+            drop(sink(snapshot));
         }
-    }
-
-    /// A report aborts if an allocation fails, and a checkpoint is made inside a recording call, which
-    /// must not. So it first asks for more than it will need, without touching it.
-    fn has_memory_for_report(&self) -> bool {
-        let mut probe = Vec::<u8>::new();
-        let is_there =
-            probe.try_reserve_exact(self.budget.used().saturating_mul(4).saturating_add(4 << 20)).is_ok();
-        std::hint::black_box(&probe);
-        is_there
     }
 
     fn checkpoint_clock_ns(&self) -> u64 {
@@ -92,7 +83,7 @@ impl Current<'_> {
         let Some(Checkpoint { interval_ns, sink }) = recorder.control.lock().checkpoint.clone() else {
             return;
         };
-        if !recorder.has_memory_for_report() || sink(&recorder.snapshot()).is_err() {
+        if sink(recorder.snapshot()).is_err() {
             recorder.count(Loss::CheckpointFailed);
         }
         let due_ns = recorder.checkpoint_clock_ns().saturating_add(interval_ns);

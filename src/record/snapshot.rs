@@ -13,6 +13,8 @@ use super::lane::{FOLD_AT, Lane};
 use super::pending::{Cursor, Pending, Slot};
 use super::totals::Totals;
 use super::{Clock, Options, Recorder, Subject};
+use crate::error::Result;
+use crate::headroom;
 use crate::platform::{self, clock::monotonic_ns};
 use crate::profile::{Kind, Loss, Name, Process, Profile, SettingsKey};
 
@@ -48,7 +50,15 @@ impl Lane {
 }
 
 impl Recorder {
-    pub fn snapshot(&self) -> Profile {
+    pub fn snapshot(&self) -> Result<Profile> {
+        /// At the worst moment, when the events are being sorted.
+        const BYTES_PER_EVENT: usize = 256;
+        let events: usize = self.lanes.all().map(|lane| lane.totals.lock().timeline.len()).sum();
+        headroom::check(self.budget.used().saturating_mul(2).saturating_add(events * BYTES_PER_EVENT))?;
+        Ok(self.gather())
+    }
+
+    fn gather(&self) -> Profile {
         let mut profile = self.control.lock().described.clone();
         let mut lanes: Vec<LaneCopy> = self.lanes.all().map(Lane::copy).collect();
         lanes.reverse();

@@ -111,14 +111,14 @@ fn play(recorder: &Recorder, clock: &AtomicU64, steps: &[Step], check: impl Fn(&
                     *own += ns;
                 }
             }
-            Step::Snapshot => check(&recorder.snapshot(), &model),
+            Step::Snapshot => check(&recorder.snapshot().unwrap(), &model),
         }
     }
     while !model.open.is_empty() {
         recorder.end(model.close(0, clock.load(Relaxed)));
     }
     recorder.end(run);
-    let profile = recorder.snapshot();
+    let profile = recorder.snapshot().unwrap();
     check(&profile, &model);
     profile
 }
@@ -240,7 +240,7 @@ fn spans_that_overlap_at_random_take_bounded_memory() {
             recorder.end(open.pop_front().unwrap());
         }
     }
-    let profile = recorder.snapshot();
+    let profile = recorder.snapshot().unwrap();
     assert_eq!(profile.rows.values().map(|row| row.count()).sum::<u64>(), 100_000 - 3);
     assert!(
         !profile.losses.contains_key("overflow") && profile.paths.len() < 5000,

@@ -68,14 +68,15 @@ impl Timeline {
         self.seen += events as u64;
     }
 
-    fn len(&self) -> u64 {
-        self.seen.min(self.capacity as u64)
+    /// How many events it holds.
+    pub fn len(&self) -> usize {
+        self.seen.min(self.capacity as u64) as usize
     }
 
     /// Attaches metadata to the latest event. `None` if there was no memory for it.
     pub fn annotate(&mut self, metadata: [i64; 2], budget: &Budget) -> Option<()> {
         let (first, latest) = (self.first_kept(), self.seen.checked_sub(1)?);
-        if latest >= first + self.len() {
+        if latest >= first + self.len() as u64 {
             return Some(());
         }
         while self.metadata.front().is_some_and(|&(number, _)| number < first) {
@@ -91,7 +92,7 @@ impl Timeline {
     }
 
     fn first_kept(&self) -> u64 {
-        if self.keep == Keep::Newest { self.seen - self.len() } else { 0 }
+        if self.keep == Keep::Newest { self.seen - self.len() as u64 } else { 0 }
     }
 
     /// The number that the next event will get.
@@ -104,12 +105,12 @@ impl Timeline {
     }
 
     pub fn dropped(&self) -> u64 {
-        if self.is_on() { self.seen - self.len() } else { 0 }
+        if self.is_on() { self.seen - self.len() as u64 } else { 0 }
     }
 
     /// The kept events in the order they ended, each with its number and metadata.
     pub fn events(&self) -> impl Iterator<Item = (u64, Kept, Option<[i64; 2]>)> {
-        (self.first_kept()..).take(self.len() as usize).map(|number| {
+        (self.first_kept()..).take(self.len()).map(|number| {
             let noted = self.metadata.binary_search_by_key(&number, |&(number, _)| number);
             (
                 number,

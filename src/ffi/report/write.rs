@@ -10,8 +10,9 @@ use crate::ffi::args;
 use crate::ffi::buffer::opmeter_buffer;
 use crate::ffi::profile::opmeter_profile;
 use crate::ffi::status::{OPMETER_OK, guard, opmeter_status};
-use crate::format::Format;
-use crate::output;
+use crate::format::{Format, Options};
+use crate::profile::Profile;
+use crate::{headroom, output};
 
 /// Writes a report to `path`, where "-" is standard output. A file is replaced whole or not at all.
 ///
@@ -29,9 +30,8 @@ pub unsafe extern "C" fn opmeter_profile_write(
     // SAFETY: the header's contract for pointers.
     guard(|| unsafe {
         let path = args::path(path, "path")?;
-        let mut bytes = Vec::new();
-        render(profile, format, options, Some(path), &mut bytes)?;
-        output::write(path, &bytes)
+        let (profile, format, options) = read_arguments(profile, format, options, Some(path))?;
+        output::write(path, &format.to_bytes(profile, &options)?)
     })
 }
 
@@ -47,9 +47,8 @@ pub unsafe extern "C" fn opmeter_profile_write_buffer(
     // SAFETY: the header's contract for pointers.
     guard(|| unsafe {
         let out = args::output(out, "out")?;
-        let mut bytes = Vec::new();
-        render(profile, format, options, None, &mut bytes)?;
-        out.write(opmeter_buffer::into_raw(bytes));
+        let (profile, format, options) = read_arguments(profile, format, options, None)?;
+        out.write(opmeter_buffer::into_raw(format.to_bytes(profile, &options)?));
         Ok(())
     })
 }
@@ -71,9 +70,11 @@ pub unsafe extern "C" fn opmeter_profile_write_callback(
 ) -> opmeter_status {
     guard(|| {
         let write = write.ok_or_else(|| args::null("write"))?;
-        let mut out = BufWriter::new(Callback { write, user_data, status: OPMETER_OK });
         // SAFETY: the header's contract for pointers.
-        let rendered = unsafe { render(profile, format, options, None, &mut out) };
+        let (profile, format, options) = unsafe { read_arguments(profile, format, options, None) }?;
+
+        let mut out = BufWriter::new(Callback { write, user_data, status: OPMETER_OK });
+        let rendered = format.write_if_it_fits(profile, &options, &mut out);
         let outcome = rendered.and_then(|()| Ok(out.flush()?));
         match out.into_parts().0.status {
             OPMETER_OK => outcome,
@@ -102,13 +103,14 @@ impl Write for Callback {
     }
 }
 
-unsafe fn render(
+unsafe fn read_arguments<'a>(
     profile: *const opmeter_profile,
     format: *const c_char,
     options: *const opmeter_format_options,
     path: Option<&Path>,
-    out: &mut dyn Write,
-) -> Result<()> {
+) -> Result<(&'a Profile, &'static Format, Options)> {
+    // For the small allocations that come before the format's own check.
+    headroom::check(0)?;
     // SAFETY: each pointer is null or valid, by the caller's contract.
     unsafe {
         let profile = args::required(profile, "profile")?;
@@ -116,6 +118,6 @@ unsafe fn render(
         let options = opmeter_format_options::read(options)?;
         let format =
             Format::choose(name.as_deref().or((!options.formatter.is_null()).then_some("tflite")), path)?;
-        (format.write)(&profile.profile, &options.to_options()?, out)
+        Ok((&profile.profile, format, options.to_options()?))
     }
 }

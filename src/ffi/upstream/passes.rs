@@ -15,7 +15,7 @@ pub unsafe extern "C" fn opmeter_context_count_passes(
     // SAFETY: the header's contract for pointers.
     guard(|| unsafe {
         let out = args::output(out, "out")?;
-        out.write(if context.is_null() { 0 } else { finished_passes(&recorder(context)?.snapshot()) });
+        out.write(if context.is_null() { 0 } else { finished_passes(&recorder(context)?.snapshot()?) });
         Ok(())
     })
 }
