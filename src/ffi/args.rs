@@ -120,7 +120,7 @@ pub(crate) unsafe fn path<'a>(string: *const c_char, what: &str) -> Result<&'a P
 pub(crate) unsafe fn free<T>(object: *mut T) {
     if !object.is_null() {
         // SAFETY: it came from `Box::into_raw`, and the caller gives it up.
-        super::status::guard_quietly(|| drop(unsafe { Box::from_raw(object) }));
+        crate::panics::contained(|| drop(unsafe { Box::from_raw(object) }));
     }
 }
 

@@ -150,7 +150,7 @@ macro_rules! record {
         }
     };
     ($function:ident($($argument:ident),*), |$recorder:ident| $body:expr) => {
-        record!(fast $function($($argument),*), |$recorder| $crate::ffi::status::guard_quietly(|| $body))
+        record!(fast $function($($argument),*), |$recorder| $crate::panics::contained(|| $body))
     };
 }
 pub(crate) use record;

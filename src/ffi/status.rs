@@ -56,8 +56,6 @@ pub(crate) fn guard(body: impl FnOnce() -> Result<()>) -> opmeter_status {
     finish(panic::catch_unwind(AssertUnwindSafe(body)))
 }
 
-pub(crate) use crate::panics::contained as guard_quietly;
-
 fn finish(outcome: std::thread::Result<Result<()>>) -> opmeter_status {
     let (status, message) = match outcome {
         Ok(Ok(())) => return OPMETER_OK,
@@ -103,6 +101,6 @@ mod tests {
         // SAFETY: the message is a C string that lasts until this thread's next failure.
         let message = unsafe { CStr::from_ptr(opmeter_last_error()) };
         assert_eq!(message, c"internal error in opmeter: boom 7");
-        assert_eq!(guard_quietly(|| -> u64 { panic!("boom") }), 0);
+        assert_eq!(crate::panics::contained(|| -> u64 { panic!("boom") }), 0);
     }
 }

@@ -5,8 +5,9 @@ use std::ptr::{self, NonNull};
 use super::args;
 use super::context::{Maker, maker, opmeter_context, recorder};
 use super::listener::opmeter_listener_id;
-use super::status::{guard, guard_quietly, opmeter_status};
+use super::status::{guard, opmeter_status};
 use crate::hosts::tflite::{Receiver, Table};
+use crate::panics::contained;
 
 /// The table to pass to TfLiteInterpreterOptionsSetTelemetryProfiler. The context owns it and must
 /// outlive the interpreters; any number of them may share it. NULL for a NULL context.
@@ -21,7 +22,7 @@ pub unsafe extern "C" fn opmeter_tflite_profiler(
     // SAFETY: the header's contract for pointers.
     match unsafe { maker(context) } {
         Maker::Us(recorder) => {
-            let table = guard_quietly(|| recorder.attachment(|| Table::reporting_to(recorder)));
+            let table = contained(|| recorder.attachment(|| Table::reporting_to(recorder)));
             table.map_or(ptr::null_mut(), |table| ptr::from_ref(table).cast_mut().cast())
         }
         // SAFETY: the context goes to the copy of the library that made it.

@@ -4,7 +4,7 @@ use std::ptr;
 
 use super::context::{Maker, maker, opmeter_context};
 use super::event::{opmeter_event_id, opmeter_span};
-use super::status::guard_quietly;
+use crate::panics::contained;
 use crate::record::Lane;
 
 /// One thread's way into one context: the cheapest way to record. The context owns it.
@@ -19,7 +19,7 @@ pub struct opmeter_thread {
 pub unsafe extern "C" fn opmeter_context_thread(context: *mut opmeter_context) -> *mut opmeter_thread {
     // SAFETY: the header's contract for pointers.
     let Maker::Us(recorder) = (unsafe { maker(context) }) else { return ptr::null_mut() };
-    let lane = guard_quietly(|| recorder.current().map(|current| current.lane()));
+    let lane = contained(|| recorder.current().map(|current| current.lane()));
     lane.map_or(ptr::null_mut(), |lane| ptr::from_ref(lane).cast_mut().cast())
 }
 

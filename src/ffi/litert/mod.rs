@@ -4,10 +4,11 @@ mod plugin;
 
 use super::args::{self, Growable};
 use super::context::{self, opmeter_context};
-use super::status::{guard, guard_quietly, opmeter_status};
+use super::status::{guard, opmeter_status};
 use super::string::opmeter_str;
 use crate::error::Error;
 use crate::hosts::litert::{Delegate, Settings};
+use crate::panics::contained;
 
 /// cbindgen:no-export
 #[repr(C)]
@@ -73,5 +74,5 @@ pub unsafe extern "C" fn opmeter_tflite_delegate_new(
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn opmeter_tflite_delegate_free(delegate: *mut TfLiteDelegate) {
     // SAFETY: the contract above.
-    guard_quietly(|| unsafe { Delegate::destroy(delegate.cast()) });
+    contained(|| unsafe { Delegate::destroy(delegate.cast()) });
 }

@@ -6,8 +6,9 @@ use std::ptr;
 
 use super::{TfLiteDelegate, opmeter_tflite_delegate_free};
 use crate::ffi::args;
-use crate::ffi::status::{OPMETER_OK, guard, guard_quietly, opmeter_last_error};
+use crate::ffi::status::{OPMETER_OK, guard, opmeter_last_error};
 use crate::hosts::litert::{Delegate, PluginOptions};
+use crate::panics::contained;
 
 /// cbindgen:ignore
 #[unsafe(no_mangle)]
@@ -33,7 +34,7 @@ unsafe extern "C" fn tflite_plugin_create_delegate(
     });
     if let Some(report_error) = report_error.filter(|_| status != OPMETER_OK) {
         // SAFETY: the last error is a C string, and the callback takes one.
-        guard_quietly(|| unsafe {
+        contained(|| unsafe {
             let message = [b"opmeter: ", CStr::from_ptr(opmeter_last_error()).to_bytes()].concat();
             report_error(CString::new(message).unwrap_or_default().as_ptr());
         });

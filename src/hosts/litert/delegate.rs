@@ -10,10 +10,11 @@ use super::host::Host;
 use super::interpreter::Interpreter;
 use super::layout::{self, Context, OK, Registration, Status};
 use super::options::{PluginOptions, Settings};
-use super::{check, contained, hooks};
+use super::{check, hooks};
 use crate::error::Result;
 use crate::hosts::output::Output;
 use crate::output;
+use crate::panics::contained;
 use crate::record::{self, Recorder};
 
 /// The host and each interpreter hold a reference, since the runtime goes on reading a delegate's

@@ -9,8 +9,9 @@ use std::sync::atomic::Ordering::Relaxed;
 use super::host::{self, Host};
 use super::interpreter::Interpreter;
 use super::layout::{self, Context, ERROR, IntArray, KernelFn, Node, OK, Registration, ReplaceFn, Status};
+use super::names;
 use super::subgraph::{Step, Subgraph, Timing, role};
-use super::{contained, names};
+use crate::panics::contained;
 use crate::record::Recorder;
 
 /// What the spare field of a context points to.

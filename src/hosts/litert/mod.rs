@@ -27,5 +27,3 @@ mod subgraph;
 
 pub use delegate::Delegate;
 pub use options::{PluginOptions, Settings};
-
-use crate::panics::contained;

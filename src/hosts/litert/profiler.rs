@@ -3,8 +3,9 @@
 
 use std::ffi::{c_char, c_void};
 
+use super::host;
 use super::subgraph::Subgraph;
-use super::{contained, host};
+use crate::panics::contained;
 use crate::profile::Kind;
 
 #[repr(C)]
