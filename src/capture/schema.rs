@@ -214,7 +214,7 @@ impl Value for Histogram {
 }
 
 /// Twice a bucket's size, since its list grows by doubling.
-const BUCKET_MEMORY: usize = 32;
+const BUCKET_MEMORY: usize = 2 * Histogram::BUCKET_BYTES;
 
 /// The number and the contents of the one field among the first `choices` that is there.
 fn one_of(raw: Raw<'_>, choices: usize) -> Result<(usize, Raw<'_>)> {

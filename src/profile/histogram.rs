@@ -5,13 +5,23 @@
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Histogram {
     /// Ascending by bucket; no count is 0.
-    counts: Vec<(u16, u64)>,
+    counts: Vec<Bucket>,
+}
+
+/// Packed, as padding would be over a third of every histogram.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[repr(C, packed(2))]
+struct Bucket {
+    number: u16,
+    count: u64,
 }
 
 impl Histogram {
     pub const BUCKETS_PER_OCTAVE: usize = 32;
     /// The bucket of `u64::MAX`.
     pub const LAST_BUCKET: u16 = 1919;
+    /// What each bucket that holds something takes.
+    pub const BUCKET_BYTES: usize = size_of::<Bucket>();
 
     pub fn bucket_of(value: u64) -> u16 {
         let shift = (value | 32).ilog2() - 5;
@@ -33,9 +43,9 @@ impl Histogram {
         if count == 0 {
             return;
         }
-        match self.counts.binary_search_by_key(&bucket, |&(bucket, _)| bucket) {
-            Ok(at) => self.counts[at].1 = self.counts[at].1.saturating_add(count),
-            Err(at) => self.counts.insert(at, (bucket, count)),
+        match self.counts.binary_search_by_key(&bucket, |known| known.number) {
+            Ok(at) => self.counts[at].count = self.counts[at].count.saturating_add(count),
+            Err(at) => self.counts.insert(at, Bucket { number: bucket, count }),
         }
     }
 
@@ -52,7 +62,7 @@ impl Histogram {
 
     /// The buckets that hold something, ascending, each with its count.
     pub fn buckets(&self) -> impl Iterator<Item = (u16, u64)> + '_ {
-        self.counts.iter().copied()
+        self.counts.iter().map(|bucket| (bucket.number, bucket.count))
     }
 
     /// The middle of the bucket that holds the nearest-rank percentile.

@@ -4,7 +4,7 @@
 use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::Relaxed;
 
-use super::assemble::{Assembly, Identities};
+use super::assemble::{Assembly, Identities, Link};
 use super::budget::Budget;
 use super::frame::OpenSpan;
 use super::handoff::Unsettled;
@@ -73,7 +73,7 @@ impl Recorder {
             Identities {
                 names,
                 sites: catalog.sites.values().to_vec(),
-                nodes: catalog.nodes.values().to_vec(),
+                nodes: catalog.nodes.values().iter().map(Link::from).collect(),
             }
         };
         for (&cause, count) in Loss::ALL.iter().zip(&self.losses) {
@@ -86,7 +86,7 @@ impl Recorder {
 
         let mut assembly = Assembly::new(profile, &identities, self.options.clock, self.origin_unix_ns);
         for lane in lanes {
-            assembly.add_lane(&lane);
+            assembly.add_lane(lane);
         }
         assembly.finish()
     }

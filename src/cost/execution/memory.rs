@@ -27,7 +27,7 @@ fn in_vector<T>(added: usize) -> usize {
 pub fn of_rows(known: usize, added: usize) -> usize {
     in_tree::<Arc<RowKey>, Box<Row>>(known, added)
         + added * (BLOCK + size_of::<Row>())
-        + in_vector::<(u16, u64)>(3 * added)
+        + in_vector::<[u8; Histogram::BUCKET_BYTES]>(3 * added)
 }
 
 /// Each with its key, which a new row shares.
@@ -42,5 +42,5 @@ pub fn of_name(name: &Name) -> usize {
 /// What a histogram grows by when it takes in `value`.
 pub fn of_bucket(histogram: &Histogram, value: u64) -> usize {
     let is_new = histogram.buckets().all(|(bucket, _)| bucket != Histogram::bucket_of(value));
-    in_vector::<(u16, u64)>(is_new.into())
+    in_vector::<[u8; Histogram::BUCKET_BYTES]>(is_new.into())
 }
