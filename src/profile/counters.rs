@@ -14,6 +14,15 @@ pub struct Counters {
     pub extra_metrics: BTreeMap<Name, i64>,
 }
 
+impl Counters {
+    /// The clock of a model that has only timed events, for which a cycle is a nanosecond.
+    pub const EVENT_CLOCK_GHZ: f64 = 1.0;
+}
+
+pub fn to_cycles(nanoseconds: u64, clock_ghz: f64) -> i64 {
+    (nanoseconds as f64 * clock_ghz).round() as i64
+}
+
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct GraphCycles {
     /// Set by the host, not derived from the ops.

@@ -21,7 +21,7 @@ mod timeline;
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
-pub use counters::{Counters, GraphCycles};
+pub use counters::{Counters, GraphCycles, to_cycles};
 pub use graph::{Cost, Graph, GraphKey, OpId, OpInfo, Peaks};
 pub use histogram::Histogram;
 pub use loss::Loss;
@@ -93,6 +93,10 @@ impl Profile {
     /// The op's name if it has one, or else its type.
     pub fn display_name<'a>(&'a self, key: &'a RowKey) -> &'a Name {
         key.display_name(self.op_info(key))
+    }
+
+    pub fn clock_ghz(&self, model: &Name) -> f64 {
+        self.counters.get(model).map_or(Counters::EVENT_CLOCK_GHZ, |counters| counters.clock_ghz)
     }
 
     pub fn count_loss(&mut self, cause: Loss, count: u64) {

@@ -6,10 +6,7 @@ use super::Layout;
 use super::memory::{self, Allowance};
 use super::rows::{self, CountedRun};
 use crate::error::{Error, Result};
-use crate::profile::{Counters, GraphCycles, Kind, Name, Phase, Profile, Stamp};
-
-/// The clock of a model that has only timed events, for which a cycle is a nanosecond.
-pub const EVENT_CLOCK_GHZ: f64 = 1.0;
+use crate::profile::{Counters, GraphCycles, Kind, Name, Phase, Profile, Stamp, to_cycles};
 
 /// One run's values, a slot each.
 #[derive(Clone, Copy, Debug)]
@@ -136,16 +133,8 @@ fn growth(
 }
 
 fn counters_of<'a>(profile: &'a mut Profile, model: &Name) -> &'a mut Counters {
-    let fresh = || Counters { clock_ghz: EVENT_CLOCK_GHZ, ..Counters::default() };
+    let fresh = || Counters { clock_ghz: Counters::EVENT_CLOCK_GHZ, ..Counters::default() };
     profile.counters.entry(model.clone()).or_insert_with(fresh)
-}
-
-pub fn clock_ghz(profile: &Profile, model: &Name) -> f64 {
-    profile.counters.get(model).map_or(EVENT_CLOCK_GHZ, |counters| counters.clock_ghz)
-}
-
-pub fn to_cycles(nanoseconds: u64, clock_ghz: f64) -> i64 {
-    (nanoseconds as f64 * clock_ghz).round() as i64
 }
 
 /// An op's cycles over all runs, from its counter or else its events. With no op, the graph's total.
@@ -165,7 +154,7 @@ pub fn cycles(profile: &Profile, model: &Name, graph: i64, op: Option<i64>) -> R
         .filter(|(key, _)| (key.phase, &key.model, key.kind, key.graph, key.index) == wanted);
     let timed = rows.map(|(_, row)| row.total_ns()).reduce(u64::saturating_add);
     timed
-        .map(|nanoseconds| to_cycles(nanoseconds, clock_ghz(profile, model)))
+        .map(|nanoseconds| to_cycles(nanoseconds, profile.clock_ghz(model)))
         .ok_or_else(|| Error::NotFound(format!("op {op} in graph {graph} of model {model:?} has no result")))
 }
 

@@ -9,10 +9,7 @@ mod rows;
 #[cfg(test)]
 mod tests;
 
-pub use counters::{
-    EVENT_CLOCK_GHZ, add_counters, clock_ghz, cycles, extra_metric, set_extra_metric, set_graph_cycles,
-    to_cycles,
-};
+pub use counters::{add_counters, cycles, extra_metric, set_extra_metric, set_graph_cycles};
 #[cfg(feature = "cli")]
 pub use join::join_module;
 pub use layout::Layout;

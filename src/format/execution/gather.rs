@@ -1,12 +1,11 @@
 //! From a profile's counters, or else its timed rows, to XLA's computations.
 
 use super::computation::{Computation, Op};
-use crate::cost::execution::{clock_ghz, to_cycles};
 use crate::format::report::ViewOptions;
 use crate::format::report::view::{Amount, Load};
 use crate::profile::{
     GraphCycles, GraphKey, Kind, Lookup, Name, OpId, OpInfo, Partition, Phase, Profile, Row, RowKey, RunKey,
-    order,
+    order, to_cycles,
 };
 
 /// What a profile has measured of one graph.
@@ -50,7 +49,7 @@ impl<'a> Measured<'a> {
     pub fn to_computation(&self, profile: &'a Profile, phase: Phase) -> Computation<'a> {
         let described = profile.graphs.get(&self.key);
         let is_entry = described.is_some_and(|graph| graph.is_entry);
-        let clock_ghz = clock_ghz(profile, &self.key.model);
+        let clock_ghz = profile.clock_ghz(&self.key.model);
         let runs = profile.runs.get(&RunKey { model: self.key.model.clone(), phase });
         let (ops, total_cycles) = match self.counters {
             Some(counters) if !counters.ops.is_empty() || self.rows.is_empty() => {

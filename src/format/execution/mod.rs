@@ -11,10 +11,9 @@ use std::io::Write;
 
 use computation::Computation;
 
-use crate::cost::execution::EVENT_CLOCK_GHZ;
 use crate::error::{Error, Result};
 use crate::format::{Format, Options};
-use crate::profile::Profile;
+use crate::profile::{Counters, Profile};
 
 pub const FORMATS: &[Format] = &[Format { name: "xla-profile", extensions: &[], is_binary: false, write }];
 
@@ -30,8 +29,11 @@ fn write(profile: &Profile, options: &Options, out: &mut dyn Write) -> Result<()
             .try_for_each(|graph| Ok(graph.to_computation(profile, view.phase).write(out)?));
     }
     if graphs.is_empty() && profile.counters.is_empty() {
-        let nothing =
-            Computation { name: "(no ops)".into(), clock_ghz: EVENT_CLOCK_GHZ, ..Computation::default() };
+        let nothing = Computation {
+            name: "(no ops)".into(),
+            clock_ghz: Counters::EVENT_CLOCK_GHZ,
+            ..Computation::default()
+        };
         return Ok(nothing.write(out)?);
     }
     for (_, counters) in profile.counters.iter().filter(|(model, _)| view.keeps_model(model)) {
