@@ -102,3 +102,17 @@ fn claim_name(recorder: &Recorder, wanted: &Name) -> Name {
     }
     key.model
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::record::Options;
+
+    #[test]
+    fn endless_interpreters_get_names_until_the_budget_is_used_up() {
+        let recorder = Recorder::new(Options { memory_budget: Some(1 << 20), ..Options::default() }).unwrap();
+        let names: Vec<Name> = (0..400).map(|_| claim_name(&recorder, &"net".into())).collect();
+        assert_eq!(names[..3], ["net", "net#2", "net#3"].map(Name::from));
+        assert_eq!(names[398], names[399]);
+    }
+}
