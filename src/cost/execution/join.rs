@@ -57,6 +57,7 @@ pub fn join_module(profile: &mut Profile, module: &Name, graphs: &[Graph]) -> Re
 /// Each span is a call in the reports, so it gets a share of the cost.
 fn spread_costs_over_spans(profile: &mut Profile, module: &Name) {
     let rows = || profile.rows.iter().filter(|(key, _)| instruction_name(key, module).is_some());
+    let is_cut_short = profile.losses.contains_key(Loss::TruncatedTrace.key());
     let mut executions: BTreeMap<Option<i64>, u64> = BTreeMap::new();
     for (key, row) in rows() {
         let fewest = executions.entry(key.graph).or_insert(u64::MAX);
@@ -69,14 +70,19 @@ fn spread_costs_over_spans(profile: &mut Profile, module: &Name) {
         };
         let Some(op) = key.op_id().and_then(|id| graph.ops.get_mut(&id)) else { continue };
         let mut executions = executions[&key.graph];
+        let is_sort = key.op_type.as_bytes() == b"sort";
         // A program that only sorts has no other instruction to go by.
-        if graph.is_entry && key.op_type.as_bytes() == b"sort" {
+        if graph.is_entry && is_sort {
             let runs = profile.runs.get(&RunKey { model: module.clone(), phase: key.phase });
             executions = runs.map_or(executions, |runs| runs.time.series.count.min(executions));
         }
-        if let Some(spans @ 2..) =
+        let spans = if is_cut_short {
+            // The instructions before the cut ran once more than the rest, so counts tell little.
+            Some(2).filter(|_| is_sort && row.count() / 2 >= executions)
+        } else {
             row.count().checked_div(executions).filter(|_| row.count() % executions == 0)
-        {
+        };
+        if let Some(spans @ 2..) = spans {
             for figure in [&mut op.cost.flops, &mut op.cost.transcendentals, &mut op.cost.bytes] {
                 *figure = figure.map(|whole| whole / spans);
             }

@@ -1,6 +1,6 @@
 use super::*;
 use crate::format::{Format, Options};
-use crate::profile::{GraphKey, Kind, Name, OpId, OpInfo, Profile, RowKey, Stamp};
+use crate::profile::{Graph, GraphKey, Kind, Loss, Name, OpId, OpInfo, Profile, RowKey, Stamp};
 
 /// Graph 0 has two ops. Both ops of graph 1 call it, unless `callers` is 1.
 fn module(callers: i64) -> (Profile, Layout) {
@@ -114,4 +114,27 @@ fn timed_rows_are_charged_their_cost_once_a_call() {
     let row = "4000 cycles (50.00% 50Σ) ::          4.0 usec (         2.0 optimal) ::        3.00GFLOP/s";
     assert!(report.contains(row) && report.contains("dot (1 ops)"), "{report}");
     assert_eq!(cycles(&profile, &Name::default(), 0, Some(0)).unwrap(), 4000);
+}
+
+#[test]
+fn a_cost_is_shared_among_spans_but_not_among_runs_that_were_cut_short() {
+    let joined = |spans: [u64; 3], is_cut_short: bool| {
+        let (mut profile, mut graph) = (Profile::default(), Graph { is_entry: true, ..Graph::default() });
+        for ((index, opcode), spans) in (0..).zip(["dot", "sort", "add"]).zip(spans) {
+            let mut op =
+                OpInfo { name: Some(opcode.into()), op_type: Some(opcode.into()), ..OpInfo::default() };
+            op.cost.flops = Some(100);
+            let key = RowKey { name: op.name.clone(), ..RowKey::new(Kind::Op, opcode) };
+            let time = &mut profile.rows.entry(key.into()).or_default().time;
+            (0..spans).for_each(|_| time.record(1000, Stamp::default()));
+            graph.ops.insert(OpId::Index(index), op);
+        }
+        profile.count_loss(Loss::TruncatedTrace, is_cut_short.into());
+        join_module(&mut profile, &Name::default(), &[graph]).unwrap();
+        let ops = &profile.graph(&Name::default(), Some(0)).unwrap().ops;
+        ["dot", "sort", "add"].map(|name| ops[&OpId::Name(name.into())].cost.flops.unwrap())
+    };
+    assert_eq!(joined([3, 6, 3], false), [100, 50, 100]);
+    assert_eq!(joined([2, 2, 1], true), [100, 50, 100]);
+    assert_eq!(joined([2, 4, 1], true), [100, 50, 100]);
 }
