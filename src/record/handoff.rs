@@ -10,8 +10,9 @@ use super::catalog::{Key, Role, Scope};
 use super::closing::flag;
 use super::frame::OpenSpan;
 use super::journal::{Details, Record};
-use super::lane::{Current, Lane, attention};
+use super::lane::{Current, Lane};
 use super::listeners::Note;
+use super::owner::attention;
 use super::{Recorder, Span};
 use crate::platform::thread::Label;
 use crate::profile::{Kind, Loss};
@@ -81,7 +82,7 @@ impl Lane {
         } else if let Some(position) = side.orphan(end.token) {
             side.orphans[position].is_ended = true;
         }
-        self.set_attention(attention::HANDED_ENDS, true);
+        self.owner.set(attention::HANDED_ENDS, true);
         Ok(span)
     }
 
@@ -198,6 +199,6 @@ impl Current<'_> {
         }
         self.stack.retain(1, side, |_, _| false);
         self.levels.clear();
-        self.give_up();
+        self.owner.give_up();
     }
 }

@@ -5,8 +5,8 @@ use std::cell::Cell;
 use std::marker::PhantomData;
 use std::ops::Deref;
 use std::sync::MutexGuard;
-use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
-use std::sync::atomic::{AtomicPtr, AtomicU64, AtomicUsize};
+use std::sync::atomic::Ordering::Relaxed;
+use std::sync::atomic::{AtomicPtr, AtomicU64};
 
 use super::budget::Budget;
 use super::catalog::Scope;
@@ -18,6 +18,7 @@ use super::inferred::Levels;
 use super::journal::{Details, Record};
 use super::listeners::Calls;
 use super::lock::Lock;
+use super::owner::{Owner, attention};
 use super::pending::{Pending, Slot};
 use super::stack::Stack;
 use super::timeline::{Keep, Kept, Timeline};
@@ -33,22 +34,10 @@ pub const FOLD_AT: usize = 256;
 const PENDING_SLOTS: usize = 8192;
 const DEFAULT_TIMELINE: usize = 16_384;
 
-/// The low bits of [`Lane::owner`]. Any of them turns the fast path off.
-pub mod attention {
-    /// Requests from other threads, which last until the owner has seen them.
-    pub const HANDED_ENDS: usize = 1;
-    pub const RESET: usize = 2;
-    pub const REQUESTS: usize = HANDED_ENDS | RESET;
-    /// The recorder has a mode set.
-    pub const MODE: usize = 4;
-    pub const ALL: usize = REQUESTS | MODE;
-}
-
 #[repr(C, align(64))]
 pub struct Lane {
-    /// The owning thread's identity or 0, with the [`attention`] bits, so that one comparison tests
-    /// them all. Other threads read this cache line to find their own lanes.
-    owner: AtomicUsize,
+    /// Other threads read this cache line to find their own lanes.
+    pub(super) owner: Owner,
     pub(super) next: AtomicPtr<Lane>,
     recorder: *const Recorder,
     pub(super) number: u64,
@@ -83,7 +72,7 @@ impl Lane {
         };
         let entries = Entries::new(budget)?;
         let lane = Self {
-            owner: AtomicUsize::new(if recorder.mode.load(Relaxed) == 0 { 0 } else { attention::MODE }),
+            owner: Owner::default(),
             next: AtomicPtr::default(),
             recorder,
             number,
@@ -101,6 +90,7 @@ impl Lane {
             totals: Lock::new(Totals::new(Timeline::new(options.timeline, events, budget))),
             side: Lock::new(Side::default()),
         };
+        lane.owner.set(attention::MODE, recorder.mode.load(Relaxed) != 0);
         // SAFETY: the layout is not empty, and a fresh block of it may be written and boxed.
         budget.spend(size_of::<Self>(), || unsafe {
             let block = std::ptr::NonNull::new(alloc::alloc(Layout::new::<Self>()).cast::<Self>())?;
@@ -115,39 +105,16 @@ impl Lane {
         unsafe { &*self.recorder }
     }
 
-    /// The owning thread's identity, or 0.
-    #[inline(always)]
-    pub(super) fn owner(&self) -> usize {
-        self.owner.load(Acquire) & !attention::ALL
-    }
-
-    /// Gives a vacant lane to the calling thread.
-    pub(super) fn take(&self) {
-        self.owner.fetch_or(thread::identity(), Relaxed);
-    }
-
-    pub(super) fn give_up(&self) {
-        self.owner.fetch_and(attention::ALL, Release);
-    }
-
-    pub(super) fn set_attention(&self, bit: usize, is_set: bool) {
-        if is_set {
-            self.owner.fetch_or(bit, Release);
-        } else {
-            self.owner.fetch_and(!bit, Release);
-        }
-    }
-
     /// The lane, if it is the calling thread's.
     #[inline(always)]
     pub fn if_current(&self) -> Option<Current<'_>> {
-        if self.owner() == thread::identity() { Some(Current(self, PhantomData)) } else { None }
+        if self.owner.thread() == thread::identity() { Some(Current(self, PhantomData)) } else { None }
     }
 
     /// The lane, if it is the calling thread's and the fast path may use it.
     #[inline(always)]
     pub(super) fn if_undisturbed(&self) -> Option<Current<'_>> {
-        if self.owner.load(Relaxed) == thread::identity() { Some(Current(self, PhantomData)) } else { None }
+        if self.owner.is_undisturbed(thread::identity()) { Some(Current(self, PhantomData)) } else { None }
     }
 
     /// Locks the totals, and carries out a reset that was put off.
@@ -163,7 +130,7 @@ impl Lane {
 
     pub(super) fn reset(&self, totals: &mut Totals) {
         self.reset_at.store(self.next_token.load(Relaxed), Relaxed);
-        self.set_attention(attention::RESET, true);
+        self.owner.set(attention::RESET, true);
         self.pending.take(&mut totals.cursor);
         totals.is_stale = true;
     }
@@ -231,10 +198,7 @@ impl<'a> Current<'a> {
     /// Deals with what other threads have asked for. The general path starts here.
     #[inline]
     pub(super) fn attend(self) {
-        if self.owner.load(Relaxed) & attention::REQUESTS == 0 {
-            return;
-        }
-        let requests = self.owner.fetch_and(!attention::REQUESTS, Acquire);
+        let requests = self.owner.take_requests();
         if requests & attention::RESET != 0 {
             self.flag_spans_for_reset();
         }

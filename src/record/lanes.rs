@@ -4,8 +4,9 @@ use std::ptr;
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 use std::sync::atomic::{AtomicPtr, AtomicU64};
 
-use super::lane::{Current, LANE_BITS, Lane, attention};
+use super::lane::{Current, LANE_BITS, Lane};
 use super::lock::Lock;
+use super::owner::attention;
 use super::{Recorder, Span, registry};
 use crate::platform::thread::{self, Label};
 use crate::profile::Loss;
@@ -76,7 +77,7 @@ impl Lanes {
     /// Tells every lane whether the recorder has a mode set. One made later looks for itself.
     pub fn tell_of_mode(&self, is_set: bool) {
         let _no_new_lanes = self.admission.lock();
-        self.all().for_each(|lane| lane.set_attention(attention::MODE, is_set));
+        self.all().for_each(|lane| lane.owner.set(attention::MODE, is_set));
     }
 
     fn search(&self) -> Option<Current<'_>> {
@@ -84,7 +85,7 @@ impl Lanes {
         let neighbour = self.follow(&self.shortcuts[place ^ 1]).and_then(Lane::if_current);
         let found = neighbour.or_else(|| self.all().find_map(Lane::if_current))?;
         let is_free = |at: usize| {
-            let owner = self.follow(&self.shortcuts[at]).map_or(0, Lane::owner);
+            let owner = self.follow(&self.shortcuts[at]).map_or(0, |lane| lane.owner.thread());
             owner == 0 || place_of(owner) | 1 != at | 1
         };
         if let Some(free) = [place, place ^ 1].into_iter().find(|&at| is_free(at)) {
@@ -96,7 +97,7 @@ impl Lanes {
     #[cold]
     fn admit(&self, recorder: &Recorder) -> Option<Current<'_>> {
         let mut count = self.admission.lock();
-        let lane = match self.all().find(|lane| lane.owner() == 0) {
+        let lane = match self.all().find(|lane| lane.owner.thread() == 0) {
             Some(vacant) => vacant,
             None if *count == MAX_LANES => return None,
             None => {
@@ -109,7 +110,7 @@ impl Lanes {
         };
         let totals = &mut *lane.lock_totals();
         totals.tenants.admit(Label::current(), totals.timeline.seen());
-        lane.take();
+        lane.owner.take(thread::identity());
         registry::watch_for_thread_exit();
         self.search()
     }

@@ -1,17 +1,18 @@
 //! Listeners, which can be added and removed while events flow.
 //!
-//! They are a linked list that threads walk without a lock. Each lane has a counter that is odd
-//! while its thread is on the list; a removal unlinks, then waits for those counters to move on.
+//! They are a linked list that threads walk without a lock. A removal unlinks, then waits for the
+//! visits that are going on.
 
 use std::cell::Cell;
 use std::ffi::c_void;
-use std::sync::atomic::Ordering::{Acquire, Relaxed, Release, SeqCst};
-use std::sync::atomic::{AtomicBool, AtomicPtr, AtomicU64};
+use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
+use std::sync::atomic::{AtomicBool, AtomicPtr};
 use std::time::Duration;
 use std::{iter, thread};
 
 use super::journal::Details;
 use super::lane::{Current, Lane};
+use super::visits::Visits;
 use super::{Recorder, Span, Subject, Text, mode};
 use crate::error::{Error, Result};
 use crate::platform::process::peak_resident_bytes;
@@ -80,7 +81,7 @@ impl Listeners {
     /// The caller must hold `control`, or be inside [`Current::visit`], while it uses the links.
     unsafe fn links(&self) -> impl Iterator<Item = &Link> {
         // SAFETY: a link is only freed once it is unlinked and every visit that saw it has ended.
-        let follow = |pointer: &AtomicPtr<Link>| unsafe { pointer.load(SeqCst).as_ref() };
+        let follow = |pointer: &AtomicPtr<Link>| unsafe { pointer.load(Acquire).as_ref() };
         iter::successors(follow(&self.0), move |link| follow(&link.next))
     }
 }
@@ -98,8 +99,7 @@ impl Drop for Listeners {
 /// A lane's part in calling listeners.
 #[derive(Default)]
 pub struct Calls {
-    /// Odd while the thread is on the list.
-    epoch: AtomicU64,
+    visits: Visits,
     /// Links that a callback of this thread removed, to free once it has returned.
     retired: Cell<Vec<*mut Link>>,
     /// Kept for its capacity.
@@ -108,12 +108,12 @@ pub struct Calls {
 
 impl Calls {
     fn is_in_callback(&self) -> bool {
-        self.epoch.load(Relaxed) % 2 == 1
+        self.visits.is_visiting()
     }
 
     /// For a lane whose thread vanished in a fork, perhaps in the middle of using the vectors.
     pub fn abandon(&self) {
-        self.epoch.store(0, Relaxed);
+        self.visits.abandon();
         std::mem::forget((self.retired.take(), self.scratch.take()));
     }
 }
@@ -128,7 +128,7 @@ impl Recorder {
             Link { id, kinds, is_removed: AtomicBool::new(false), next: AtomicPtr::default(), listener };
         // SAFETY: `control` is held.
         let tail = unsafe { self.listeners.links() }.last().map_or(&self.listeners.0, |last| &last.next);
-        tail.store(Box::into_raw(Box::new(link)), SeqCst);
+        tail.store(Box::into_raw(Box::new(link)), Release);
         self.set_mode(mode::HAS_LISTENERS, true, &control);
         id
     }
@@ -146,8 +146,8 @@ impl Recorder {
                 .find(|(link, _)| link.id == id)
                 .ok_or_else(|| Error::NotFound(format!("the context has no listener {id}")))?;
             link.is_removed.store(true, Relaxed);
-            let removed = pointer.swap(link.next.load(SeqCst), SeqCst);
-            self.set_mode(mode::HAS_LISTENERS, !self.listeners.0.load(SeqCst).is_null(), &control);
+            let removed = pointer.swap(link.next.load(Acquire), Release);
+            self.set_mode(mode::HAS_LISTENERS, !self.listeners.0.load(Acquire).is_null(), &control);
             removed
         };
         match self.lanes.find().filter(|lane| lane.calls.is_in_callback()) {
@@ -168,10 +168,7 @@ impl Recorder {
         // A lane that is admitted after this sees the list without the link.
         drop(self.lanes.admission.lock());
         for lane in self.lanes.all() {
-            let epoch = lane.calls.epoch.load(SeqCst);
-            while epoch % 2 == 1 && lane.calls.epoch.load(Acquire) == epoch {
-                thread::sleep(Duration::from_micros(20));
-            }
+            lane.calls.visits.wait(|| thread::sleep(Duration::from_micros(20)));
         }
         // SAFETY: it came from `Box::into_raw`, and every visit that could have seen it has ended.
         drop(unsafe { Box::from_raw(link) });
@@ -201,25 +198,13 @@ impl Lane {
 
 impl Current<'_> {
     fn visit(self, mut each: impl FnMut(&Link)) {
-        /// Leaves the list even if a listener panics, or a removal would wait for ever.
-        struct Leave<'a>(&'a AtomicU64, u64);
-        impl Drop for Leave<'_> {
-            fn drop(&mut self) {
-                self.0.store(self.1, Release);
-            }
-        }
-
-        let (recorder, epoch) = (self.recorder(), self.calls.epoch.load(Relaxed));
-        let outermost = (epoch % 2 == 0).then(|| {
-            self.calls.epoch.store(epoch + 1, SeqCst);
-            Leave(&self.calls.epoch, epoch + 2)
-        });
-        // SAFETY: the lane's epoch is odd.
+        let (recorder, outermost) = (self.recorder(), self.lane().calls.visits.begin());
+        // SAFETY: the lane is in a visit.
         unsafe { recorder.listeners.links() }
             .filter(|link| !link.is_removed.load(Relaxed))
             .for_each(&mut each);
-        if let Some(leave) = outermost {
-            drop(leave);
+        if let Some(visit) = outermost {
+            drop(visit);
             for link in self.calls.retired.take() {
                 // SAFETY: it was unlinked before it was retired, and is retired once.
                 unsafe { recorder.free_link(link) };

@@ -31,6 +31,7 @@ mod listeners;
 mod lock;
 mod names;
 mod opening;
+mod owner;
 mod pending;
 mod registry;
 mod settings;
@@ -44,6 +45,7 @@ mod tenants;
 mod tests;
 mod timeline;
 mod totals;
+mod visits;
 mod window;
 
 use std::any::Any;

@@ -148,7 +148,7 @@ fn start_afresh(recorder: &Recorder) {
         lane.stack.clear(side);
         lane.levels.clear();
         lane.calls.abandon();
-        lane.give_up();
+        lane.owner.give_up();
     }
     recorder.reset_shared(&mut control);
     control.is_in_forked_child = true;
