@@ -31,6 +31,7 @@ pub fn load_each(paths: &[PathBuf], output: &Path, accept: &mut dyn FnMut(Profil
     let all = || groups.iter().flatten();
     let mut progress = Progress::new(all().count(), all().map(|input| input.size).sum());
     let (output, mut seen) = (identity(output), Distinct::default());
+    let mut repeats = Vec::new();
     for (path, inputs) in paths.iter().zip(&groups) {
         let mut found_any = false;
         for input in inputs {
@@ -39,7 +40,7 @@ pub fn load_each(paths: &[PathBuf], output: &Path, accept: &mut dyn FnMut(Profil
                 accept(profile);
                 let (Some(file), name) = (identity(&input.path), printable(&input.path)) else { continue };
                 if !seen.insert(file) {
-                    progress.warn(&format!("{name} is among the inputs twice, and counts twice"));
+                    repeats.push(name);
                 } else if input.is_from_folder && Some(file) == output {
                     progress.warn(&format!(
                         "{name} is an input as well as the output, so its old counts are added"
@@ -51,6 +52,11 @@ pub fn load_each(paths: &[PathBuf], output: &Path, accept: &mut dyn FnMut(Profil
             let (folder, endings) = (printable(path), ENDINGS.join(", *"));
             return Err(Error::NotFound(format!("{folder} holds no captures or traces (*{endings})")));
         }
+    }
+    if let [first, others @ ..] = &repeats[..] {
+        let others =
+            if others.is_empty() { String::new() } else { format!(" ({} more repeats)", others.len()) };
+        progress.warn(&format!("{first} is among the inputs twice, and counts twice{others}"));
     }
     Ok(())
 }
