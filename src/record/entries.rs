@@ -8,10 +8,11 @@ use hashbrown::HashTable;
 
 use super::budget::Budget;
 use super::catalog::{Key, Placed, Role, Scope};
+use super::cell::Hot;
 use super::interner::hash_of;
 use super::journal::Tag;
 use super::names::KeptName;
-use crate::platform::prefetch;
+use crate::platform::{prefetch, prefetch_for_later};
 use crate::profile::{Kind, RowKey};
 
 /// Entries are allocated in the order they are first used, so they can be prefetched within a chunk.
@@ -41,6 +42,8 @@ pub struct Entry {
     /// The registered id that stands for the same key, or 0.
     pub id: Cell<u32>,
     identity: NonNull<Identity>,
+    /// Only for prefetching.
+    cell: Cell<*const Hot>,
 }
 
 /// The rest of an entry.
@@ -132,6 +135,8 @@ struct Storage {
     entries: Chunks<Entry>,
     identities: Chunks<Identity>,
     table: HashTable<EntryRef>,
+    /// Where the lane's first cell was when we last heard.
+    cells: Option<*const Hot>,
     /// The key behind each registered id that this thread has used.
     ids: Vec<Option<IdKey>>,
 }
@@ -178,10 +183,12 @@ impl Entries {
         self.last.get().next.get()
     }
 
-    /// Notes that the guess was right.
+    /// Notes that the guess was right, and spreads the fold's cache misses over the time before it.
     #[inline(always)]
     pub fn confirm(&self, entry: EntryRef) {
         prefetch(entry.0.as_ptr().wrapping_add(PREFETCH_DISTANCE));
+        prefetch_for_later(entry.cell.get());
+        prefetch_for_later(entry.cell.get().wrapping_byte_add(64));
         self.last.set(entry);
     }
 
@@ -228,6 +235,17 @@ impl Entries {
         })
     }
 
+    /// Keeps up with the lane's cells, which move as they grow.
+    pub fn follow_cells(&self, cells: &[Hot]) {
+        self.with_storage(|storage| {
+            if storage.cells.replace(cells.as_ptr()) != Some(cells.as_ptr()) {
+                for entry in &storage.table {
+                    entry.cell.set(cells.as_ptr().wrapping_add(entry.tag.cell()));
+                }
+            }
+        });
+    }
+
     pub fn id_key(&self, id: u32) -> Option<IdKey> {
         self.with_storage(|storage| storage.ids.get(id as usize).copied().flatten())
     }
@@ -255,12 +273,14 @@ impl Storage {
     ) -> Option<EntryRef> {
         let chunk_size = self.table.len().clamp(FIRST_CHUNK, LARGEST_CHUNK);
         let identity = push(&mut self.identities, chunk_size, budget, |_| identity)?;
+        let cell = Cell::new(self.cells.unwrap_or(ptr::null()).wrapping_add(tag.cell()));
         let make = |own| Entry {
             plain_scope,
             next: Cell::new(EntryRef(own)),
             inside,
             tag,
             id: Cell::new(0),
+            cell,
             identity,
         };
         push(&mut self.entries, chunk_size, budget, make).map(EntryRef)

@@ -8,11 +8,11 @@ use std::cell::Cell;
 
 use super::entries::{EntryRef, mark};
 use super::frame::Frame;
-use super::journal::{Record, Tag, What};
+use super::journal::{Record, What};
 use super::lane::{Current, FOLD_AT, Lane, sequence_of};
 use super::{Id, Recorder, Span, Subject, Text, clock, detour};
 use crate::platform::clock::cycle_counter;
-use crate::platform::prefetch_for_later;
+
 use crate::profile::Kind;
 
 /// Events that a host reports in one go, and that can share a clock reading.
@@ -54,20 +54,12 @@ impl Current<'_> {
         Some(token)
     }
 
-    /// Spreads the fold's cache misses over the time before it.
-    #[inline(always)]
-    fn prefetch_cell(self, tag: Tag) {
-        let cell = self.cells.get().wrapping_add(tag.cell());
-        prefetch_for_later(cell);
-        prefetch_for_later(cell.wrapping_byte_add(64));
-    }
-
     /// Writes down `frame`'s span, which has `token`, and frees the frame. Returns whether to fold.
     #[inline(always)]
     fn write_span(self, frame: &Frame, parent: &Frame, token: Span, now: u64) -> bool {
         let (start, tag) = (frame.start(), self.entry_of(frame).tag);
         let record = Record { start, end: now, child: frame.child(), tag, sequence: sequence_of(token) };
-        self.prefetch_cell(tag);
+
         parent.exclude_measured(now.saturating_sub(start));
         frame.free();
         self.pending.push(record.to_words()) >= FOLD_AT

@@ -36,6 +36,7 @@ impl Totals {
                 self.tallies.out_of_memory += u64::from(noted.is_none());
             }
         }
+        self.tallies.end_fold(rate);
     }
 
     fn fold_event(&mut self, record: Record, rate: Rate, budget: &Budget) {
@@ -53,7 +54,7 @@ impl Totals {
         let mut kept = self.sample(cell, ns, own_ns, at, budget);
         match what {
             What::Straggler => {}
-            What::LonePass => self.tallies.add_lone_pass(record.start, record.end, rate),
+            What::LonePass => self.tallies.add_lone_pass(record.start, record.end),
             What::Run => {
                 // A run inside a run is all accounted for, as far as the outer one goes.
                 self.ledger.post(self.hot[cell].account, ns, 0);

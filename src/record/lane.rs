@@ -10,7 +10,7 @@ use std::sync::atomic::{AtomicPtr, AtomicU64};
 
 use super::budget::Budget;
 use super::catalog::Scope;
-use super::cell::Hot;
+
 use super::entries::{Entries, EntryRef};
 use super::frame::Frame;
 use super::handoff::Side;
@@ -50,8 +50,6 @@ pub struct Lane {
     pub(super) next_token: AtomicU64,
     pub(super) stack: Stack,
     pub(super) entries: Entries,
-    /// Where the totals have their cells, only for prefetching.
-    pub(super) cells: Cell<*const Hot>,
     /// The sequence number that has run order 0. Events that take no place in that order move it up.
     pub(super) order_origin: Cell<u32>,
     pub(super) levels: Levels,
@@ -83,7 +81,7 @@ impl Lane {
             next_token: AtomicU64::new(first_sequence << LANE_BITS | number),
             stack: Stack::new(budget, entries.guess().address(), Scope::ROOT.0)?,
             entries,
-            cells: Cell::new(std::ptr::null()),
+
             order_origin: Cell::new(first_sequence as u32),
             levels: Levels::default(),
             calls: Calls::default(),

@@ -218,7 +218,7 @@ impl Current<'_> {
             (placed, name)
         };
         let tag = totals.tag_for(key, &placed, run_order.into(), budget)?;
-        self.cells.set(totals.hot.as_ptr());
+        self.entries.follow_cells(&totals.hot);
         self.entries.insert(key, &placed, name, tag, budget)
     }
 

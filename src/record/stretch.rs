@@ -7,7 +7,7 @@ use super::buckets::Buckets;
 use super::budget::Budget;
 use super::cell::{Cold, Hot};
 use super::clock::Rate;
-use super::journal::{Record, What};
+use super::journal::{Record, Tag, What};
 use super::ledger::Ledger;
 use super::pending::Slot;
 use super::timeline::{Kept, Timeline};
@@ -16,10 +16,12 @@ use super::totals::{Tallies, Totals};
 // How much a copy of the loop takes on. The less, the fewer registers and instructions it needs.
 /// Spans with nothing inside them, and a time like their op's earlier ones.
 const LEAVES: u8 = 0;
-/// Also such spans with others inside, such added events, and statuses.
-const USUAL: u8 = 1;
-/// Also whatever takes a call: other times, an account's first event, and passes outside runs.
-const ORDINARY: u8 = 2;
+/// The same, for outermost passes outside runs.
+const LONE_PASSES: u8 = 1;
+/// Leaves, such spans with others inside, such added events, and statuses.
+const USUAL: u8 = 2;
+/// All of those, and whatever takes a call: other times, and an account's first event.
+const ORDINARY: u8 = 3;
 
 /// The loop reaches all of this through one pointer, which leaves it enough registers.
 pub struct Stretch<'a> {
@@ -49,7 +51,7 @@ impl<'a> Stretch<'a> {
             folded += if tag.is(What::Span) && child == 0 && !self.is_mixed {
                 self.fold_while::<LEAVES>(slots_left, places_left)
             } else if tag.is(What::LonePass) {
-                self.fold_while::<ORDINARY>(slots_left, places_left)
+                self.fold_while::<LONE_PASSES>(slots_left, places_left)
             } else {
                 self.fold_while::<USUAL>(slots_left, places_left)
             };
@@ -84,13 +86,16 @@ impl<'a> Stretch<'a> {
         let record = Record::from_words(slot.read());
         let Record { start, end, child, tag, sequence } = record;
         // The tag of a plain span is its cell, and any other is far past the last one.
-        let (position, ns, time) = if (tag.0 as usize) < self.cells.len() && (REACH > LEAVES || child == 0) {
-            (tag.0 as usize, self.rate.to_short_ns(end.wrapping_sub(start)), end)
-        } else if REACH > LEAVES && tag.is(What::Added) && tag.cell() < self.cells.len() {
+        let (span, pass) = (tag.0 as usize, tag.0.wrapping_sub(Tag::new(What::LonePass, 0).0) as usize);
+        let (position, ns, time) = if REACH < USUAL && child != 0 {
+            return false;
+        } else if REACH != LONE_PASSES && span < self.cells.len() {
+            (span, self.rate.to_short_ns(end.wrapping_sub(start)), end)
+        } else if (REACH == LONE_PASSES || REACH == ORDINARY) && pass < self.cells.len() {
+            (pass, self.rate.to_short_ns(end.wrapping_sub(start)), end)
+        } else if REACH >= USUAL && tag.is(What::Added) && tag.cell() < self.cells.len() {
             (tag.cell(), Rate::NANOSECONDS.to_short_ns(end), start)
-        } else if REACH == ORDINARY && tag.is(What::LonePass) {
-            (tag.cell(), self.rate.to_short_ns(end.wrapping_sub(start)), end)
-        } else if REACH > LEAVES && tag.is(What::Status) {
+        } else if REACH >= USUAL && tag.is(What::Status) {
             self.cold[tag.cell()].statuses += 1;
             *place = record.into();
             return true;
@@ -106,10 +111,15 @@ impl<'a> Stretch<'a> {
                 cell.count(ns, position, self.buckets, self.budget);
             }
             if tag.is(What::LonePass) {
-                self.tallies.add_lone_pass(start, end, self.rate);
+                self.tallies.add_lone_pass(start, end);
             } else {
                 self.ledger.post(cell.account, ns as u64, 0);
             }
+        } else if REACH == LONE_PASSES {
+            if !cell.try_count(ns) {
+                return false;
+            }
+            self.tallies.add_lone_pass(start, end);
         } else if let Some(sum) = self.ledger.sum(cell.account) {
             if !sum.is_used() || !cell.try_count(ns) {
                 return false;
@@ -120,7 +130,7 @@ impl<'a> Stretch<'a> {
         }
         cell.add(ns, time, sequence);
         *place = record.into();
-        if REACH > LEAVES && child != 0 {
+        if REACH >= USUAL && child != 0 {
             let others_ns = ns as u64 - self.rate.to_ns(end.wrapping_sub(start).saturating_sub(child));
             self.cold[position].others_ns += others_ns;
             if let Some(sum) = self.ledger.sum(cell.account) {

@@ -16,26 +16,42 @@ use super::tenants::Tenants;
 use super::timeline::Timeline;
 use crate::profile::Kind;
 
-#[derive(Clone, Copy, Default)]
+#[derive(Clone, Copy)]
 pub struct Tallies {
     pub clock_went_back: u64,
     pub out_of_memory: u64,
     pub outside_passes_ns: Option<u64>,
-    /// When this thread's last pass outside a run ended.
-    last_lone_pass: Option<u64>,
+    /// When this thread's last pass outside a run ended. Before the first, later than any time.
+    last_lone_pass: u64,
+    /// The ticks between such passes, during a fold.
+    gaps: u64,
 }
 
 impl Tallies {
+    const NONE: Self = Self {
+        clock_went_back: 0,
+        out_of_memory: 0,
+        outside_passes_ns: None,
+        last_lone_pass: u64::MAX,
+        gaps: 0,
+    };
+
     pub fn add_outside_passes(&mut self, ns: u64) {
         self.outside_passes_ns = Some(self.outside_passes_ns.unwrap_or(0).saturating_add(ns));
     }
 
     /// For an outermost pass outside any run: the time since the last one was in no pass.
     #[inline(always)]
-    pub fn add_lone_pass(&mut self, start: u64, end: u64, rate: Rate) {
-        let gap = start.saturating_sub(self.last_lone_pass.unwrap_or(start));
-        self.last_lone_pass = Some(end);
-        self.add_outside_passes(rate.to_ns(gap));
+    pub fn add_lone_pass(&mut self, start: u64, end: u64) {
+        self.gaps = self.gaps.wrapping_add(start.saturating_sub(self.last_lone_pass));
+        self.last_lone_pass = end;
+    }
+
+    pub fn end_fold(&mut self, rate: Rate) {
+        if self.last_lone_pass != u64::MAX {
+            let gaps = std::mem::take(&mut self.gaps);
+            self.add_outside_passes(rate.to_ns(gaps));
+        }
     }
 }
 
@@ -68,7 +84,7 @@ impl Totals {
             ledger: Ledger::default(),
             timeline,
             tenants: Tenants::default(),
-            tallies: Tallies::default(),
+            tallies: Tallies::NONE,
         }
     }
 
@@ -117,7 +133,7 @@ impl Totals {
     /// Closes the books of a thread that has exited.
     pub fn end_tenancy(&mut self) {
         self.ledger.discard_open_runs();
-        self.tallies.last_lone_pass = None;
+        self.tallies.last_lone_pass = u64::MAX;
     }
 
     /// Forgets every sample. The cells stay, since entries point to them.
@@ -131,7 +147,7 @@ impl Totals {
         self.ledger.clear();
         self.timeline.clear();
         self.tenants.clear();
-        self.tallies = Tallies::default();
+        self.tallies = Tallies::NONE;
         self.is_stale = false;
     }
 }
