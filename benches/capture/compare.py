@@ -46,7 +46,9 @@ class Bench:
     def merge_seconds(self, captures: list[Path]) -> float:
         before = resource.getrusage(resource.RUSAGE_CHILDREN)
         command: list[str | Path] = [self.opmeter, "report", *captures]
-        subprocess.run([*command, "--format", "short", "-o", os.devnull], check=True)
+        # It would warn that the same captures come again and again.
+        quiet = subprocess.DEVNULL
+        subprocess.run([*command, "--format", "short", "-o", os.devnull], stderr=quiet, check=True)
         after = resource.getrusage(resource.RUSAGE_CHILDREN)
         return after.ru_utime + after.ru_stime - before.ru_utime - before.ru_stime
 

@@ -29,6 +29,10 @@ const OBVIOUS_ERRORS: f64 = 4.0;
 /// In a row that takes this long in a capture, a few slow calls are its own and not interruptions.
 const UNINTERRUPTIBLE_NS: f64 = 1e9;
 
+/// Other programs take the caches and the core for some of the calls. That can add this share of all
+/// the time to any row's mean, which is much for a tiny op.
+const NEIGHBOURS_SHARE: f64 = 0.002;
+
 pub fn diff(comparison: &Comparison, new_failures: Vec<(FailureKey, u64)>, more_notes: Vec<Note>) -> Diff {
     let tracks = Tracks::of(comparison);
     let judge = Judge::new(comparison, &tracks);
@@ -260,7 +264,8 @@ impl Judge {
         // On a busy machine, interruptions can fall on the same op in every capture of one side.
         let is_long = |side| track.on(side).all(|point| point.observed_ns >= UNINTERRUPTIBLE_NS);
         if statistic == Statistic::Mean && track.has_typical && !is_long(Side::Base) && !is_long(Side::New) {
-            least_noise = least_noise.max(sampling);
+            let neighbours = (NEIGHBOURS_SHARE * self.all_rows_ns / base_ns).ln_1p();
+            least_noise = least_noise.max(sampling).max(neighbours);
         }
         let noise = difference.noise(prior, chance).map(|noise| noise.max(least_noise));
         Finding {

@@ -215,6 +215,17 @@ fn an_interrupted_call_is_no_regression_but_a_lasting_tail_is() {
 }
 
 #[test]
+fn a_tiny_op_is_judged_by_its_typical_call_and_not_by_its_tail() {
+    let setup = Setup { runs: 400, ops: [&OPS[..], &[0.3]].concat(), ..Setup::default() };
+    let (mut base, mut new) = record(&setup, &setup);
+    for (side, ns) in [(&mut base, 300), (&mut new, 6000)] {
+        side.iter_mut().for_each(|profile| (0..20).for_each(|_| call(profile, op(8), ns)));
+    }
+    assert_eq!(with_verdict(&compare(&base, &new), Verdict::Regression), [0_i64; 0]);
+    assert_eq!(with_verdict(&simulate(&setup, &setup.scaled(8..9, 1.4)), Verdict::Regression), [8]);
+}
+
+#[test]
 fn a_longer_recording_is_no_change_but_more_calls_a_run_are() {
     for has_runs in [true, false] {
         let setup = Setup { has_runs, ..Setup::default() };
