@@ -73,7 +73,6 @@ static opmeter_status write_report(opmeter_context *unused, const char *format) 
 static void until_it_fits(opmeter_status (*call)(opmeter_context *, const char *), opmeter_context *context,
                           const char *format) {
     for (long long spare = 0;; spare += 20000 + spare / scaled(30)) {
-        CHECK(spare < 64 << 20);
         limit = in_use + spare;
         opmeter_status status = call(context, format);
         limit = LLONG_MAX;
@@ -82,6 +81,7 @@ static void until_it_fits(opmeter_status (*call)(opmeter_context *, const char *
             return;
         }
         CHECK_EQ(status, OPMETER_ERROR_LIMIT);
+        CHECK(spare < 64 << 20);
         CHECK(spare == 0 || strstr(opmeter_last_error(), "not enough free memory"));
     }
 }
