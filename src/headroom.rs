@@ -25,8 +25,10 @@ pub struct Buffer {
 }
 
 impl Buffer {
-    pub fn leaving(spare_bytes: usize) -> Self {
-        Self { bytes: Vec::new(), spare_bytes }
+    /// Fails unless that much is free already.
+    pub fn leaving(spare_bytes: usize) -> Result<Self> {
+        check(spare_bytes)?;
+        Ok(Self { bytes: Vec::new(), spare_bytes })
     }
 }
 

@@ -91,8 +91,8 @@ impl Format {
 
     /// The same, into memory.
     pub fn to_bytes(&self, profile: &Profile, options: &Options) -> Result<Vec<u8>> {
-        let mut buffer = Buffer::leaving(working_bytes(self, profile));
-        self.write_if_it_fits(profile, options, &mut buffer)?;
+        let mut buffer = Buffer::leaving(working_bytes(self, profile))?;
+        (self.write)(profile, options, &mut buffer)?;
         Ok(buffer.bytes)
     }
 }

@@ -126,7 +126,6 @@ impl Hot {
 #[derive(Clone, Default)]
 pub struct Cold {
     pub node: u32,
-
     /// A position among the thread's [`Rare`]s.
     pub rare: Option<u32>,
     pub run_order: u64,

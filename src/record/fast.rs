@@ -12,7 +12,6 @@ use super::journal::{Record, What};
 use super::lane::{Current, FOLD_AT, Lane, sequence_of};
 use super::{Id, Recorder, Span, Subject, Text, clock, detour};
 use crate::platform::clock::cycle_counter;
-
 use crate::profile::Kind;
 
 /// Events that a host reports in one go, and that can share a clock reading.
@@ -59,7 +58,6 @@ impl Current<'_> {
     fn write_span(self, frame: &Frame, parent: &Frame, token: Span, now: u64) -> bool {
         let (start, tag) = (frame.start(), self.entry_of(frame).tag);
         let record = Record { start, end: now, child: frame.child(), tag, sequence: sequence_of(token) };
-
         parent.exclude_measured(now.saturating_sub(start));
         frame.free();
         self.pending.push(record.to_words()) >= FOLD_AT
@@ -120,9 +118,13 @@ impl Current<'_> {
         self.entries.confirm(guess);
         self.stack.top().exclude(clock::counter_rate(now).to_ticks(duration_ns));
         let (tag, sequence) = (guess.tag.as_a(What::Added), sequence_of(self.take_token()));
-        if self.pending.push(Record { start: now, end: duration_ns, child: 0, tag, sequence }.to_words())
-            >= FOLD_AT
-        {
+        self.write_finished(Record { start: now, end: duration_ns, child: 0, tag, sequence });
+    }
+
+    /// Writes down an event that has no frame, and folds if that is due.
+    #[inline(always)]
+    pub(super) fn write_finished(self, event: Record) {
+        if self.pending.push(event.to_words()) >= FOLD_AT {
             detour::fold(self, cycle_counter());
         }
     }
@@ -204,12 +206,7 @@ impl Recorder {
 
     /// As [`Self::add`], for an id of a kind that has durations.
     #[inline(always)]
-    pub fn add_id(&self, id: Id, duration_ns: u64) {
-        self.add_id_in(&Burst::default(), id, duration_ns);
-    }
-
-    #[inline(always)]
-    pub fn add_id_in(&self, burst: &Burst, id: Id, duration_ns: u64) {
+    pub fn add_id(&self, burst: &Burst, id: Id, duration_ns: u64) {
         match self.lanes.undisturbed() {
             Some(lane) if lane.entries.guess().is_for_id(id, lane.scope().0) => {
                 if burst.0.get() == 0 {

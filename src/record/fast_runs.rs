@@ -5,7 +5,7 @@ use super::catalog::Role;
 use super::closing::flag;
 use super::entries::mark;
 use super::journal::Record;
-use super::lane::{Current, FOLD_AT, sequence_of};
+use super::lane::{Current, sequence_of};
 use super::{Recorder, Span, Subject, Text, detour};
 use crate::platform::clock::cycle_counter;
 use crate::profile::Phase;
@@ -36,13 +36,7 @@ impl Current<'_> {
             self.entries.confirm(guess);
             self.skip_in_run_order();
             let (now, sequence) = (cycle_counter(), sequence_of(self.take_token()));
-            if self
-                .pending
-                .push(Record { start: now, end: now, child: 0, tag: guess.tag, sequence }.to_words())
-                >= FOLD_AT
-            {
-                detour::fold(self, now);
-            }
+            self.write_finished(Record { start: now, end: now, child: 0, tag: guess.tag, sequence });
         }
         is_right
     }

@@ -27,3 +27,9 @@ mod subgraph;
 
 pub use delegate::Delegate;
 pub use options::{PluginOptions, Settings};
+
+/// `get`, which a build for size would leave as a call.
+#[inline(always)]
+fn item<T>(items: &[T], index: usize) -> Option<&T> {
+    if index < items.len() { Some(&items[index]) } else { None }
+}

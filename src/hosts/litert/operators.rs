@@ -2,6 +2,7 @@
 
 use std::ffi::{CStr, c_char};
 
+use super::item;
 use crate::platform::prefetch;
 use crate::profile::Name;
 use crate::record::Id;
@@ -22,8 +23,7 @@ impl Operators {
     /// `name` must be a C string.
     #[inline(always)]
     pub unsafe fn id_if_named(&self, index: usize, name: *const c_char) -> Option<Id> {
-        let list = self.list.as_slice();
-        let (start, id) = if index < list.len() { list[index] } else { return None };
+        let &(start, id) = item(&self.list, index)?;
         let known = self.names.as_ptr().wrapping_add(start);
         prefetch(known.wrapping_add(PREFETCH_DISTANCE));
         // SAFETY: both are C strings. Comparing without measuring first saves a call.

@@ -12,7 +12,7 @@ use super::interpreter::Interpreter;
 use super::layout::{IntArray, KernelFn, Node, NodeEntry};
 use super::operators::Operators;
 use super::profiler::Profiler;
-use super::{hooks, shapes};
+use super::{hooks, item, shapes};
 use crate::profile::{GraphKey, Kind, OpId};
 use crate::record::{Burst, Id, Recorder, Span, Subject};
 
@@ -91,12 +91,6 @@ pub struct Subgraph {
     pub partition: Cell<Option<usize>>,
     /// Its operators, which all come once it has run.
     burst: Burst,
-}
-
-/// `get`, which a build for size would leave as a call.
-#[inline(always)]
-fn item<T>(items: &[T], index: usize) -> Option<&T> {
-    if index < items.len() { Some(&items[index]) } else { None }
 }
 
 impl Subgraph {
@@ -229,7 +223,7 @@ impl Subgraph {
             // SAFETY: the caller's contract.
             && let Some(id) = unsafe { notes.operators.id_if_named(index as usize, name) }
         {
-            return recorder.add_id_in(&self.burst, id, ns);
+            return recorder.add_id(&self.burst, id, ns);
         }
         // SAFETY: the caller's contract.
         self.add_new_operator(recorder, partition, unsafe { CStr::from_ptr(name) }, ns, index);
@@ -243,7 +237,7 @@ impl Subgraph {
         let Ok(id) = recorder.register(subject) else {
             return recorder.add(subject, ns);
         };
-        recorder.add_id(id, ns);
+        recorder.add_id(&self.burst, id, ns);
         if self.notes.borrow_mut()[partition].operators.replace_from(index as usize, name, id) {
             self.forget_description();
         }
