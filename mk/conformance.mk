@@ -9,7 +9,7 @@ TEST_TARGETS += test-conformance
 # Cases that exercise a part of a format go to the crate's test program, which is linked beside it.
 conformance-harness: stage
 	@$(call build-project,c_tests/conformance,$(BUILD)/conformance)
-	@tests=$$(cargo test --locked --quiet --lib --no-run --message-format=json-render-diagnostics \
+	@tests=$$(cargo test --locked --quiet -p opmeter-report --lib --no-run --message-format=json-render-diagnostics \
 		| sed -n 's/.*"executable":"\([^"]*\)".*/\1/p'); \
 	ln -sf "$$tests" "$(BUILD)/conformance/rust-tests"
 

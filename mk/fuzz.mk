@@ -5,4 +5,4 @@ FUZZ_READERS ?=
 
 .PHONY: fuzz
 fuzz:
-	fuzz/run $(FUZZ_SECONDS) $(FUZZ_READERS)
+	tools/fuzz/run $(FUZZ_SECONDS) $(FUZZ_READERS)

@@ -23,7 +23,7 @@ endef
 # with an instrumented shared library.
 define stage-instrumented
 env -u MAKEFLAGS RUSTC_BOOTSTRAP=1 RUSTFLAGS=-Zsanitizer=$(2) $(3) \
-	cargo rustc --locked --lib --no-default-features --crate-type cdylib \
+	cargo rustc --locked -p opmeter --lib --no-default-features --crate-type cdylib \
 	--target $(RUST_HOST) --target-dir "$(1)/cargo" $(4)
 @mkdir -p "$(1)/stage/lib"
 @cp -a "$(STAGE)/include" "$(1)/stage"

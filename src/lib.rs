@@ -1,22 +1,8 @@
 //! A profiler that native ML runtimes and compilers can leave switched on.
 //!
-//! The interface is the C ABI in `include/opmeter.h` and the `opmeter` command. The modules are
-//! private so that the Rust types stay free to change; `docs/architecture.md` is their map.
+//! This crate is the C library: the ABI of `include/opmeter.h`, and the adapters for the runtimes
+//! that it attaches to. The work is done in `crates/`; `docs/architecture.md` is the map.
+#![warn(missing_docs)]
 
-mod capture;
-mod checksum;
-#[cfg(feature = "cli")]
-pub mod command;
-mod cost;
-mod error;
 mod ffi;
-mod format;
-#[cfg(any(test, fuzzing))]
-pub mod fuzzing;
-mod headroom;
 mod hosts;
-mod output;
-mod panics;
-mod platform;
-mod profile;
-mod record;

@@ -10,8 +10,8 @@ use std::os::unix::ffi::OsStrExt;
 use std::path::Path;
 use std::ptr;
 
-use crate::error::{Error, Result};
-use crate::profile::{Kind, Name};
+use opmeter_model::{Error, Result};
+use opmeter_model::{Kind, Name};
 
 /// Far above any struct that we will have, and far below most uninitialized values.
 const LARGEST_STRUCT: usize = 4096;
@@ -120,7 +120,7 @@ pub(crate) unsafe fn path<'a>(string: *const c_char, what: &str) -> Result<&'a P
 pub(crate) unsafe fn free<T>(object: *mut T) {
     if !object.is_null() {
         // SAFETY: it came from `Box::into_raw`, and the caller gives it up.
-        crate::panics::contained(|| drop(unsafe { Box::from_raw(object) }));
+        opmeter_sys::panics::contained(|| drop(unsafe { Box::from_raw(object) }));
     }
 }
 

@@ -8,9 +8,9 @@ use super::api::{API, opmeter_api};
 use super::args::{self, Growable};
 use super::profile::opmeter_profile;
 use super::status::{guard, opmeter_status};
-use crate::error::{Error, Result};
 use crate::hosts::output::Output;
-use crate::record::{Clock, HostClock, Keep, Options, Recorder};
+use opmeter_model::{Error, Result};
+use opmeter_record::{Clock, HostClock, Keep, Options, Recorder};
 
 /// Everything that one profiler records. A process may have any number of them.
 pub struct opmeter_context {
@@ -150,7 +150,7 @@ macro_rules! record {
         }
     };
     ($function:ident($($argument:ident),*), |$recorder:ident| $body:expr) => {
-        record!(fast $function($($argument),*), |$recorder| $crate::panics::contained(|| $body))
+        record!(fast $function($($argument),*), |$recorder| opmeter_sys::panics::contained(|| $body))
     };
 }
 pub(crate) use record;

@@ -10,8 +10,8 @@ use super::event::{
 use super::shape::{opmeter_shape, read_shapes};
 use super::status::{guard, opmeter_status};
 use super::string::{opmeter_pair, opmeter_str, read_pairs};
-use crate::error::{Error, Result};
-use crate::profile::{Cost, GraphKey, Name, OpInfo, given_index};
+use opmeter_model::{Cost, GraphKey, Name, OpInfo, given_index};
+use opmeter_model::{Error, Result};
 
 /// What reports show about a graph.
 #[repr(C)]

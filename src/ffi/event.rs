@@ -5,8 +5,8 @@ use std::ffi::c_char;
 use super::args::{self, Growable};
 use super::context::{opmeter_context, record, recorder};
 use super::status::{guard, opmeter_status};
-use crate::profile::Loss;
-use crate::record::{Details, Recorder, Subject, Text};
+use opmeter_model::Loss;
+use opmeter_record::{Details, Recorder, Subject, Text};
 
 /// Stands for an open span of one context, on any thread. 0 means "not recorded". No value is used
 /// twice, so a late or repeated end is counted and changes nothing.
@@ -309,7 +309,7 @@ unsafe fn register(
     index: i64,
     graph: i64,
     out: *mut opmeter_event_id,
-) -> crate::error::Result<()> {
+) -> opmeter_model::Result<()> {
     // SAFETY: the caller's contract.
     let (recorder, out) = unsafe { (recorder(context)?, args::output(out, "out")?) };
     out.write(recorder.register(Subject { name: name.into(), kind, index, graph })?);

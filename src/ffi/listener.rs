@@ -6,7 +6,7 @@ use super::args::{self, Growable};
 use super::context::{opmeter_context, recorder};
 use super::status::{guard, opmeter_status};
 use super::string::{opmeter_pair, opmeter_str};
-use crate::record::{Heard, Listener, SettingsReport};
+use opmeter_record::{Heard, Listener, SettingsReport};
 
 /// Stands for a listener of one context. Never 0, and never used twice.
 pub type opmeter_listener_id = u64;

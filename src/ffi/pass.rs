@@ -3,7 +3,7 @@
 use std::ffi::c_char;
 
 use super::context::{opmeter_context, record};
-use crate::record::Text;
+use opmeter_record::Text;
 
 /// Starts a pass on the calling thread, which must also end it. Passes may nest and recurse.
 #[unsafe(no_mangle)]

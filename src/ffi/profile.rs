@@ -1,7 +1,7 @@
 //! The profile object.
 
 use super::args;
-use crate::profile::Profile;
+use opmeter_model::Profile;
 
 /// An immutable snapshot of a context, or the contents of a capture. Any number of threads may read
 /// it at once, and it outlives the context that it came from.

@@ -4,8 +4,8 @@ use std::ffi::c_char;
 
 use super::context::{opmeter_context, record};
 use super::event::opmeter_span;
-use crate::profile::{Loss, Phase};
-use crate::record::{Recorder, Text};
+use opmeter_model::{Loss, Phase};
+use opmeter_record::{Recorder, Text};
 
 /// The phase that reports lead with. Events outside any run are in it too.
 pub const OPMETER_PHASE_STEADY: u32 = 0;

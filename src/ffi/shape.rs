@@ -2,8 +2,8 @@
 
 use super::args;
 use super::string::opmeter_str;
-use crate::error::{Error, Result};
-use crate::profile::{ArrayShape, Dim, Shape};
+use opmeter_model::{ArrayShape, Dim, Shape};
+use opmeter_model::{Error, Result};
 
 /// The `rank` of an array whose rank is unknown.
 pub const OPMETER_UNRANKED: i64 = -1;

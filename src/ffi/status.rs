@@ -4,8 +4,8 @@ use std::ffi::{CStr, c_char};
 use std::panic::{self, AssertUnwindSafe};
 use std::sync::atomic::{AtomicBool, Ordering};
 
-use crate::error::{Error, Result};
-use crate::platform::ThreadMessage;
+use opmeter_model::{Error, Result};
+use opmeter_sys::ThreadMessage;
 
 /// The outcome of a call: OPMETER_OK or an OPMETER_ERROR_ value. Later versions may add errors.
 pub type opmeter_status = u32;
@@ -101,6 +101,6 @@ mod tests {
         // SAFETY: the message is a C string that lasts until this thread's next failure.
         let message = unsafe { CStr::from_ptr(opmeter_last_error()) };
         assert_eq!(message, c"internal error in opmeter: boom 7");
-        assert_eq!(crate::panics::contained(|| -> u64 { panic!("boom") }), 0);
+        assert_eq!(opmeter_sys::panics::contained(|| -> u64 { panic!("boom") }), 0);
     }
 }

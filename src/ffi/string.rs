@@ -3,8 +3,8 @@
 use std::ffi::c_char;
 
 use super::args;
-use crate::error::Result;
-use crate::profile::Name;
+use opmeter_model::Name;
+use opmeter_model::Result;
 
 /// Bytes that need not end in NUL. A NULL `data` with `size` 0 means "not given" or "absent".
 /// Print one with `printf("%.*s", (int)s.size, s.data)`.

@@ -7,8 +7,8 @@ use super::args;
 use super::context::{opmeter_context, record};
 use super::event::{OPMETER_EVENT_DELEGATE_TELEMETRY, OPMETER_EVENT_TELEMETRY, opmeter_event_add};
 use super::string::{opmeter_pair, opmeter_str};
-use crate::profile::{Kind, Loss};
-use crate::record::{Recorder, SettingsReport, Text};
+use opmeter_model::{Kind, Loss};
+use opmeter_record::{Recorder, SettingsReport, Text};
 
 /// Nobody in particular. The sources have TFLite's values, and others pass through unchecked.
 /// A status word is `(uint64_t)source << 32 | code`, and any code but 0 is a failure.

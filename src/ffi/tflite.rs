@@ -7,7 +7,7 @@ use super::context::{Maker, maker, opmeter_context, recorder};
 use super::listener::opmeter_listener_id;
 use super::status::{guard, opmeter_status};
 use crate::hosts::tflite::{Receiver, Table};
-use crate::panics::contained;
+use opmeter_sys::panics::contained;
 
 /// The table to pass to TfLiteInterpreterOptionsSetTelemetryProfiler. The context owns it and must
 /// outlive the interpreters; any number of them may share it. NULL for a NULL context.

@@ -4,8 +4,8 @@ use std::ptr;
 
 use super::context::{Maker, maker, opmeter_context};
 use super::event::{opmeter_event_id, opmeter_span};
-use crate::panics::contained;
-use crate::record::Lane;
+use opmeter_record::Lane;
+use opmeter_sys::panics::contained;
 
 /// One thread's way into one context: the cheapest way to record. The context owns it.
 pub struct opmeter_thread {

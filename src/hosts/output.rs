@@ -7,11 +7,11 @@ use std::path::Path;
 use std::sync::Arc;
 
 use super::shared_path::Writer;
-use crate::error::{Error, Result};
-use crate::format::{Format, Options};
-use crate::output::{self, PathPattern};
-use crate::profile::Profile;
-use crate::record::Recorder;
+use opmeter_model::Profile;
+use opmeter_model::{Error, Result};
+use opmeter_record::Recorder;
+use opmeter_report::{Format, Options};
+use opmeter_sys::output::{self, PathPattern};
 
 #[derive(Clone)]
 pub struct Output {

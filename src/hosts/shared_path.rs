@@ -7,8 +7,8 @@ use std::sync::atomic::{AtomicPtr, AtomicU64};
 use std::sync::{Mutex, PoisonError};
 use std::{fs, io, process, ptr};
 
-use crate::error::{Error, Result};
-use crate::output;
+use opmeter_model::{Error, Result};
+use opmeter_sys::output;
 
 /// A delegate's place in the order of loading, from 1.
 #[derive(Clone, Copy, PartialEq, PartialOrd)]

@@ -4,7 +4,7 @@ use super::diff::opmeter_diff;
 use crate::ffi::args::{self, Growable};
 use crate::ffi::report::opmeter_identity;
 use crate::ffi::status::{guard, opmeter_status};
-use crate::profile::compare::{Change, Diff, Statistic, Verdict};
+use opmeter_model::compare::{Change, Diff, Statistic, Verdict};
 
 /// The change is within the threshold.
 pub const OPMETER_VERDICT_UNCHANGED: u32 = 1;

@@ -3,16 +3,16 @@
 use std::ffi::c_char;
 use std::path::Path;
 
-use crate::error::{Error, Result};
 use crate::ffi::args::{self, Growable};
 use crate::ffi::buffer::opmeter_buffer;
 use crate::ffi::profile::opmeter_profile;
 use crate::ffi::report::opmeter_format_options;
 use crate::ffi::status::{guard, opmeter_status};
-use crate::format::diff::DiffFormat;
-use crate::output;
-use crate::profile::Phase;
-use crate::profile::compare::{Comparison, Diff, DiffOptions, Side};
+use opmeter_model::Phase;
+use opmeter_model::compare::{Comparison, Diff, DiffOptions, Side};
+use opmeter_model::{Error, Result};
+use opmeter_report::diff::DiffFormat;
+use opmeter_sys::output;
 
 /// What changed between two sets of profiles. It is immutable, and outlives the profiles.
 pub struct opmeter_diff {

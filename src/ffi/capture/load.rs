@@ -2,11 +2,10 @@
 
 use std::ffi::{c_char, c_void};
 
-use crate::capture;
 use crate::ffi::args;
 use crate::ffi::profile::opmeter_profile;
 use crate::ffi::status::{guard, opmeter_status};
-use crate::profile::compare::Merger;
+use opmeter_model::compare::Merger;
 
 /// Loads the capture at `path`: a file written in the "capture" format. The caller releases the
 /// profile with opmeter_profile_free.
@@ -22,7 +21,7 @@ pub unsafe extern "C" fn opmeter_profile_load(
     guard(|| {
         // SAFETY: the header's contract for pointers.
         let (path, out) = unsafe { (args::path(path, "path")?, args::output(out, "out")?) };
-        out.write(opmeter_profile::into_raw(capture::load(path)?));
+        out.write(opmeter_profile::into_raw(opmeter_capture::load(path)?));
         Ok(())
     })
 }
@@ -37,7 +36,7 @@ pub unsafe extern "C" fn opmeter_profile_load_bytes(
     guard(|| {
         // SAFETY: the header's contract for pointers.
         let (bytes, out) = unsafe { (args::slice(bytes.cast(), size, "bytes")?, args::output(out, "out")?) };
-        out.write(opmeter_profile::into_raw(capture::from_bytes(bytes)?));
+        out.write(opmeter_profile::into_raw(opmeter_capture::from_bytes(bytes)?));
         Ok(())
     })
 }

@@ -8,8 +8,8 @@ mod changes;
 
 use super::args;
 use super::profile::opmeter_profile;
-use crate::error::{Error, Result};
-use crate::profile::Profile;
+use opmeter_model::Profile;
+use opmeter_model::{Error, Result};
 
 /// An array of profiles from C, which has at least one and no nulls.
 unsafe fn profiles<'a>(

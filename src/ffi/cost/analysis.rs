@@ -8,18 +8,18 @@ use super::module::opmeter_module;
 use super::op::opmeter_module_op;
 use super::results::{opmeter_estimate, opmeter_op_cost};
 use super::{answered, locked};
-use crate::cost::analytic::opcodes::Opcodes;
-use crate::cost::analytic::{self, Costs, OpCost};
-use crate::cost::map::CostMap;
-use crate::cost::module::{Module, Op};
-use crate::cost::schedule::{self, Weight};
-use crate::cost::{Convention, describe, execution, heuristic};
-use crate::error::{Error, Result};
 use crate::ffi::args::{self, Growable, position};
 use crate::ffi::context::{opmeter_context, recorder};
 use crate::ffi::status::{guard, opmeter_status};
 use crate::ffi::string::opmeter_str;
-use crate::profile::{GraphKey, Name, OpId, Peaks};
+use opmeter_cost::analytic::opcodes::Opcodes;
+use opmeter_cost::analytic::{self, Costs, OpCost};
+use opmeter_cost::map::CostMap;
+use opmeter_cost::module::{Module, Op};
+use opmeter_cost::schedule::{self, Weight};
+use opmeter_cost::{Convention, describe, execution, heuristic};
+use opmeter_model::{Error, Result};
+use opmeter_model::{GraphKey, Name, OpId, Peaks};
 
 /// Exact integers, loops multiplied by their trip counts, and what is unknown kept out of sums.
 pub const OPMETER_CONVENTION_EXACT: u32 = 0;

@@ -5,15 +5,15 @@ use std::ffi::{c_char, c_void};
 use std::sync::Mutex;
 
 use super::locked;
-use crate::cost::map::{self, CostMap};
-use crate::error::{Error, Result};
 use crate::ffi::args;
 use crate::ffi::buffer::opmeter_buffer;
 use crate::ffi::profile::opmeter_profile;
 use crate::ffi::status::{OPMETER_ERROR_NOT_FOUND, OPMETER_OK, guard, opmeter_status};
 use crate::ffi::string::opmeter_str;
-use crate::output;
-use crate::profile::{Name, RowKey};
+use opmeter_cost::map::{self, CostMap};
+use opmeter_model::{Error, Result};
+use opmeter_model::{Name, RowKey};
+use opmeter_sys::output;
 
 /// An OpCostMapProto in protobuf's text format, as TFRT writes it.
 pub const OPMETER_COST_MAP_TEXT: u32 = 0;

@@ -15,7 +15,7 @@ mod analysis;
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
 use super::status::{OPMETER_ERROR_NOT_FOUND, OPMETER_OK, opmeter_status};
-use crate::error::{Error, Result};
+use opmeter_model::{Error, Result};
 
 /// Every change under these locks is a single step, so a panic cannot leave one half made.
 fn locked<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {

@@ -6,14 +6,14 @@ use std::sync::{Arc, Mutex};
 use super::locked;
 use super::op::opmeter_module_op;
 use super::shape::{self, Loans};
-use crate::cost::analytic::opcodes::Opcodes;
-use crate::cost::module::{Graph, Module};
-use crate::cost::{describe, hlo};
-use crate::error::{Error, Result};
 use crate::ffi::args::{self, Growable};
 use crate::ffi::shape::opmeter_shape;
 use crate::ffi::status::{OPMETER_OK, guard, opmeter_status};
 use crate::ffi::string::opmeter_str;
+use opmeter_cost::analytic::opcodes::Opcodes;
+use opmeter_cost::module::{Graph, Module};
+use opmeter_cost::{describe, hlo};
+use opmeter_model::{Error, Result};
 
 /// Graphs of ops for an opmeter_analysis to cost: described by the host, or read from HLO text.
 /// Graphs, and the ops of each graph, are numbered from 0 in the order they were added or written.

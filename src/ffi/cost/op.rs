@@ -1,13 +1,13 @@
 //! The ops of a module, into and out of C.
 
 use super::shape::{self, Loans};
-use crate::cost::module::{Attributes, Op, Operand};
-use crate::cost::shape::Shape;
-use crate::error::{Error, Result};
 use crate::ffi::args::{self, Growable};
 use crate::ffi::shape::opmeter_shape;
 use crate::ffi::string::{opmeter_pair, opmeter_str, read_pairs};
-use crate::profile::Name;
+use opmeter_cost::module::{Attributes, Op, Operand};
+use opmeter_cost::shape::Shape;
+use opmeter_model::Name;
+use opmeter_model::{Error, Result};
 
 /// An op of a module: what a host adds, and what a cost function or a visitor is shown.
 #[repr(C)]

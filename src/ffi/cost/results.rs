@@ -1,13 +1,13 @@
 //! What an analysis says about an op.
 
-use crate::cost::analytic::{Estimate, Gap, OpCost};
-use crate::cost::heuristic::Source;
-use crate::cost::schedule::Weight;
-use crate::error::{Error, Result};
 use crate::ffi::args::Growable;
 use crate::ffi::event::{
     OPMETER_GIVEN_BYTES, OPMETER_GIVEN_FLOPS, OPMETER_GIVEN_OPTIMAL_SECONDS, OPMETER_GIVEN_TRANSCENDENTALS,
 };
+use opmeter_cost::analytic::{Estimate, Gap, OpCost};
+use opmeter_cost::heuristic::Source;
+use opmeter_cost::schedule::Weight;
+use opmeter_model::{Error, Result};
 
 /// The cost comes from the library's own rules.
 pub const OPMETER_COST_BUILT_IN: u32 = 1;

@@ -2,10 +2,10 @@
 
 use std::ptr;
 
-use crate::cost::shape::{self, Form, Shape};
-use crate::error::{Error, Result};
 use crate::ffi::shape::{OPMETER_DYNAMIC, OPMETER_UNRANKED, opmeter_shape, read_shapes};
 use crate::ffi::string::opmeter_str;
+use opmeter_cost::shape::{self, Form, Shape};
+use opmeter_model::{Error, Result};
 
 /// Copies `count` shapes in. `what` names them in an error.
 pub(super) unsafe fn read(shapes: *const opmeter_shape, count: usize, what: &str) -> Result<Vec<Shape>> {

@@ -2,12 +2,12 @@
 
 use std::ffi::c_char;
 
-use crate::cost::execution::Layout;
-use crate::error::Result;
 use crate::ffi::args::{self, Growable};
 use crate::ffi::status::{guard, opmeter_status};
 use crate::ffi::string::opmeter_str;
-use crate::profile::given_index;
+use opmeter_cost::execution::Layout;
+use opmeter_model::Result;
+use opmeter_model::given_index;
 
 /// Says what each slot of a flat array of cycle counters stands for. Each graph in turn takes one
 /// slot for its total, then one for each op; extra metrics take the last slots. Immutable.

@@ -3,13 +3,13 @@
 use std::ffi::c_char;
 
 use super::layout::opmeter_counter_layout;
-use crate::cost::execution;
-use crate::error::Error;
 use crate::ffi::args::{self, Growable};
 use crate::ffi::context::{opmeter_context, recorder};
 use crate::ffi::profile::opmeter_profile;
 use crate::ffi::status::{guard, opmeter_status};
-use crate::profile::given_index;
+use opmeter_cost::execution;
+use opmeter_model::Error;
+use opmeter_model::given_index;
 
 /// What a machine can do per second, as `opmeter calibrate` measures it. 0 is unknown.
 #[repr(C)]

@@ -6,9 +6,9 @@ use super::args::{self, Growable};
 use super::context::{self, opmeter_context};
 use super::status::{guard, opmeter_status};
 use super::string::opmeter_str;
-use crate::error::Error;
 use crate::hosts::litert::{Delegate, Settings};
-use crate::panics::contained;
+use opmeter_model::Error;
+use opmeter_sys::panics::contained;
 
 /// cbindgen:no-export
 #[repr(C)]

@@ -8,7 +8,7 @@ use super::{TfLiteDelegate, opmeter_tflite_delegate_free};
 use crate::ffi::args;
 use crate::ffi::status::{OPMETER_OK, guard, opmeter_last_error};
 use crate::hosts::litert::{Delegate, PluginOptions};
-use crate::panics::contained;
+use opmeter_sys::panics::contained;
 
 /// cbindgen:ignore
 #[unsafe(no_mangle)]

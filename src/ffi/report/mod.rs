@@ -15,7 +15,7 @@ use super::args::{self, Growable};
 use super::profile::opmeter_profile;
 use super::status::{guard, opmeter_status};
 use super::string::opmeter_str;
-use crate::profile::{Name, Profile};
+use opmeter_model::{Name, Profile};
 
 /// What the calls that walk a profile keep between calls: each table, made when it is first read.
 #[derive(Default)]

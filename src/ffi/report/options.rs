@@ -1,12 +1,12 @@
 //! The options of a report.
 
-use crate::error::{Error, Result};
 use crate::ffi::args::{self, Growable};
 use crate::ffi::string::opmeter_str;
 use crate::ffi::upstream::{opmeter_formatter, opmeter_summary_options, read_summary_options};
-use crate::format::Options;
-use crate::format::report::{Grouping, SortKey, ViewOptions};
-use crate::profile::Phase;
+use opmeter_model::Phase;
+use opmeter_model::{Error, Result};
+use opmeter_report::Options;
+use opmeter_report::report::{Grouping, SortKey, ViewOptions};
 
 /// Sort by self time over all calls, largest first. The default.
 pub const OPMETER_SORT_SELF: u32 = 0;

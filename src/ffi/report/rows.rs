@@ -6,9 +6,9 @@ use crate::ffi::event::{OPMETER_GIVEN_BYTES, OPMETER_GIVEN_FLOPS};
 use crate::ffi::profile::opmeter_profile;
 use crate::ffi::status::opmeter_status;
 use crate::ffi::string::opmeter_str;
-use crate::format::report::ViewOptions;
-use crate::format::report::view::{Amount, Entry, View};
-use crate::profile::{Name, Partition, Profile, RowKey, Timing};
+use opmeter_model::{Name, Partition, Profile, RowKey, Timing};
+use opmeter_report::report::ViewOptions;
+use opmeter_report::report::view::{Amount, Entry, View};
 
 /// What identifies a row, the same in every process. Its strings last until the profile is freed.
 #[repr(C)]

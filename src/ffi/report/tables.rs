@@ -1,12 +1,12 @@
 //! The sizes of a profile's tables, and reading its telemetry, settings and losses.
 
 use super::{borrow, get};
-use crate::error::Error;
 use crate::ffi::args::{self, Growable};
 use crate::ffi::profile::opmeter_profile;
 use crate::ffi::status::{guard, opmeter_status};
 use crate::ffi::string::opmeter_str;
-use crate::profile::Profile;
+use opmeter_model::Error;
+use opmeter_model::Profile;
 
 /// Ops, spans and passes, by phase (steady state first), model, kind, graph, parent and index.
 pub const OPMETER_TABLE_ROWS: u32 = 1;

@@ -6,7 +6,7 @@ use crate::ffi::args::{self, Growable};
 use crate::ffi::profile::opmeter_profile;
 use crate::ffi::status::{guard, opmeter_status};
 use crate::ffi::string::opmeter_str;
-use crate::profile::Extent;
+use opmeter_model::Extent;
 
 /// A span that began at `time_ns` and took `duration_ns`.
 pub const OPMETER_EXTENT_SPAN: u32 = 1;

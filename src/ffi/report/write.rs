@@ -5,14 +5,14 @@ use std::io::{self, BufWriter, Write};
 use std::path::Path;
 
 use super::options::opmeter_format_options;
-use crate::error::{Error, Result};
 use crate::ffi::args;
 use crate::ffi::buffer::opmeter_buffer;
 use crate::ffi::profile::opmeter_profile;
 use crate::ffi::status::{OPMETER_OK, guard, opmeter_status};
-use crate::format::{Format, Options};
-use crate::profile::Profile;
-use crate::{headroom, output};
+use opmeter_model::Profile;
+use opmeter_model::{Error, Result};
+use opmeter_report::{Format, Options};
+use opmeter_sys::{headroom, output};
 
 /// Writes a report to `path`, where "-" is standard output. A file is replaced whole or not at all.
 ///

@@ -14,8 +14,8 @@ pub(crate) use formatter::opmeter_formatter;
 pub(crate) use options::opmeter_summary_options;
 
 use super::args;
-use crate::error::Result;
-use crate::format::upstream::SummaryOptions;
+use opmeter_model::Result;
+use opmeter_report::upstream::SummaryOptions;
 
 /// Either pointer may be null. The result must not outlive the call that passed `formatter`.
 pub(crate) unsafe fn read_summary_options(

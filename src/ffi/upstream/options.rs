@@ -2,10 +2,10 @@
 
 use std::ffi::c_char;
 
-use crate::error::{Error, Result};
 use crate::ffi::args::{self, Growable};
 use crate::ffi::status::{guard, opmeter_status};
-use crate::format::upstream::{ALL_ROWS, Choices, Style, Tables};
+use opmeter_model::{Error, Result};
+use opmeter_report::upstream::{ALL_ROWS, Choices, Style, Tables};
 
 /// Leaves a summary option at its default.
 pub const OPMETER_SUMMARY_DEFAULT: u32 = 0;

@@ -3,12 +3,12 @@
 use std::cell::OnceCell;
 use std::ffi::c_char;
 
-use crate::error::{Error, Result};
 use crate::ffi::args::{self, Growable};
 use crate::ffi::status::{guard, opmeter_status};
 use crate::ffi::string::opmeter_str;
-use crate::format::upstream::{self, Section, Summary, saturate};
-use crate::profile::{Name, Series};
+use opmeter_model::{Error, Result};
+use opmeter_model::{Name, Series};
+use opmeter_report::upstream::{self, Section, Summary, saturate};
 
 /// The input and the output of one call of a formatter's callback: the sections of one phase, and
 /// the report so far. It and every string read from it last until the callback returns, and are

@@ -3,7 +3,7 @@
 use std::ffi::{c_int, c_void};
 use std::ops::Range;
 
-use crate::profile::Name;
+use opmeter_model::Name;
 
 /// The segments of one loaded program or library that never change.
 #[derive(Default)]

@@ -5,7 +5,7 @@ use std::mem::offset_of;
 use super::binary::Binary;
 use super::host::Host;
 use super::layout::{Context, NO_BUFFER, NodeEntry, OK};
-use crate::profile::Name;
+use opmeter_model::Name;
 
 pub type Refusal = &'static str;
 

@@ -3,8 +3,8 @@
 #![forbid(unsafe_code)]
 
 use super::op::{Op, Tensor};
-use crate::cost::formulas::{self, Axis, Padding};
-use crate::profile::Cost;
+use opmeter_cost::formulas::{self, Axis, Padding};
+use opmeter_model::Cost;
 
 /// Every figure is `None` for an op that has no formula or whose shapes are not known.
 pub fn of(op: &Op) -> Cost {

@@ -11,11 +11,11 @@ use super::interpreter::Interpreter;
 use super::layout::{self, Context, OK, Registration, Status};
 use super::options::{PluginOptions, Settings};
 use super::{check, hooks};
-use crate::error::Result;
 use crate::hosts::output::Output;
-use crate::output;
-use crate::panics::contained;
-use crate::record::{self, Recorder};
+use opmeter_model::Result;
+use opmeter_record::Recorder;
+use opmeter_sys::output;
+use opmeter_sys::panics::contained;
 
 /// The host and each interpreter hold a reference, since the runtime goes on reading a delegate's
 /// flags even if the host destroys it first.
@@ -34,7 +34,7 @@ impl Delegate {
     /// One with a recorder of its own, whose report is written by [`Self::destroy`] or at exit.
     pub fn plugin(options: PluginOptions) -> Result<*const Self> {
         let output = Output::new(options.output.as_deref(), options.format.as_deref())?.sharing_its_path();
-        let recorder = Recorder::new(record::Options::default())?;
+        let recorder = Recorder::new(opmeter_record::Options::default())?;
         if let Some(interval) = options.checkpoint {
             output.clone().write_checkpoints(&recorder, interval.as_nanos().try_into().unwrap_or(u64::MAX));
         }

@@ -3,8 +3,8 @@
 
 use super::op::{Op, Tensor};
 use super::{cost, inner, shapes};
-use crate::profile::{GraphKey, Loss, Name, OpId, OpInfo};
-use crate::record::Recorder;
+use opmeter_model::{GraphKey, Loss, Name, OpId, OpInfo};
+use opmeter_record::Recorder;
 
 /// The nodes that a delegate took over, and the operators that it reported running.
 pub struct Contents<'a> {

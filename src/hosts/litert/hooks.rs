@@ -11,8 +11,8 @@ use super::interpreter::Interpreter;
 use super::layout::{self, Context, ERROR, IntArray, KernelFn, Node, OK, Registration, ReplaceFn, Status};
 use super::names;
 use super::subgraph::{Step, Subgraph, Timing, role};
-use crate::panics::contained;
-use crate::record::Recorder;
+use opmeter_record::Recorder;
+use opmeter_sys::panics::contained;
 
 /// What the spare field of a context points to.
 #[repr(C)]

@@ -6,7 +6,7 @@
 #![forbid(unsafe_code)]
 
 use super::op::Op;
-use crate::profile::Name;
+use opmeter_model::Name;
 
 #[derive(Clone, Copy, PartialEq)]
 enum Family {

@@ -9,9 +9,9 @@ use super::host::Host;
 use super::layout::{IN_MODEL, Registration};
 use super::subgraph::Subgraph;
 use super::{binary, hooks};
-use crate::checksum::CRC32;
-use crate::profile::{GraphKey, Name, Phase};
-use crate::record::Recorder;
+use opmeter_capture::checksum::CRC32;
+use opmeter_model::{GraphKey, Name, Phase};
+use opmeter_record::Recorder;
 
 pub struct Interpreter {
     pub delegate: Arc<Delegate>,
@@ -106,7 +106,7 @@ fn claim_name(recorder: &Recorder, wanted: &Name) -> Name {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::record::Options;
+    use opmeter_record::Options;
 
     #[test]
     fn endless_interpreters_get_names_until_the_budget_is_used_up() {

@@ -47,7 +47,7 @@ pub fn element(code: u32) -> (&'static str, Option<u32>) {
     let bits = match name {
         "s2" => Some(2),
         "s4" | "u4" => Some(4),
-        _ => crate::cost::formulas::element_bits(name.as_bytes()),
+        _ => opmeter_cost::formulas::element_bits(name.as_bytes()),
     };
     (name, bits)
 }

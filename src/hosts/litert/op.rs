@@ -1,8 +1,8 @@
 //! A copy of one node, for the code that works out shapes and costs.
 #![forbid(unsafe_code)]
 
-use crate::cost::formulas;
-use crate::profile::{ArrayShape, Dim, Name, Shape};
+use opmeter_cost::formulas;
+use opmeter_model::{ArrayShape, Dim, Name, Shape};
 
 #[derive(Clone, Debug, Default)]
 pub struct Tensor {

@@ -3,9 +3,9 @@
 use std::ffi::{CStr, c_char};
 
 use super::item;
-use crate::platform::prefetch;
-use crate::profile::Name;
-use crate::record::Id;
+use opmeter_model::Name;
+use opmeter_record::Id;
+use opmeter_sys::prefetch;
 
 /// In bytes: a few names.
 const PREFETCH_DISTANCE: usize = 192;

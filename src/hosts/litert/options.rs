@@ -6,8 +6,8 @@ use std::os::unix::ffi::OsStrExt;
 use std::path::PathBuf;
 use std::time::Duration;
 
-use crate::error::{Error, Result};
-use crate::profile::Name;
+use opmeter_model::Name;
+use opmeter_model::{Error, Result};
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct Settings {

@@ -5,8 +5,8 @@ use std::ffi::{c_char, c_void};
 
 use super::host;
 use super::subgraph::Subgraph;
-use crate::panics::contained;
-use crate::profile::Kind;
+use opmeter_model::Kind;
+use opmeter_sys::panics::contained;
 
 #[repr(C)]
 pub struct Profiler {

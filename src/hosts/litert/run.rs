@@ -5,9 +5,9 @@ use std::sync::atomic::Ordering::Relaxed;
 
 use super::layout::{ERROR, OK, Status};
 use super::subgraph::{Subgraph, Timing, UNREGISTERED, role};
-use crate::platform::thread;
-use crate::profile::Kind;
-use crate::record::{Recorder, Span, Subject};
+use opmeter_model::Kind;
+use opmeter_record::{Recorder, Span, Subject};
+use opmeter_sys::thread;
 
 #[inline(never)]
 fn report(recorder: &Recorder, name: &[u8], status: Status, index: i64, graph: i64) {

@@ -4,7 +4,7 @@
 
 use super::cost;
 use super::op::{Op, Tensor};
-use crate::cost::formulas;
+use opmeter_cost::formulas;
 
 type Dims = Vec<u64>;
 

@@ -13,8 +13,8 @@ use super::layout::{IntArray, KernelFn, Node, NodeEntry};
 use super::operators::Operators;
 use super::profiler::Profiler;
 use super::{hooks, item, shapes};
-use crate::profile::{GraphKey, Kind, OpId};
-use crate::record::{Burst, Id, Recorder, Span, Subject};
+use opmeter_model::{GraphKey, Kind, OpId};
+use opmeter_record::{Burst, Id, Recorder, Span, Subject};
 
 /// The id of a node for which the recorder had no room.
 pub const UNREGISTERED: Id = 0;

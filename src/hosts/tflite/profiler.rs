@@ -4,9 +4,9 @@ use std::ffi::c_char;
 use std::{iter, ptr};
 
 use super::{NO_HANDLE, Settings, Table};
-use crate::panics::contained;
-use crate::profile::Kind;
-use crate::record::{Recorder, SettingsReport, Subject, Text};
+use opmeter_model::Kind;
+use opmeter_record::{Recorder, SettingsReport, Subject, Text};
+use opmeter_sys::panics::contained;
 
 /// `kTfLiteCancelled`: the run was stopped between nodes, so the last one is not to blame.
 const CANCELLED: u32 = 8;

@@ -4,7 +4,7 @@ use std::ffi::c_char;
 use std::ptr::NonNull;
 
 use super::{NO_HANDLE, Settings, Table};
-use crate::record::{Heard, Listener, SettingsReport};
+use opmeter_record::{Heard, Listener, SettingsReport};
 
 pub struct Receiver {
     /// What the callbacks get, since a receiver may keep its state around the table.

@@ -1,0 +1,323 @@
+//! How numbers, names, options, lists and maps are stored, and what it may cost to load them.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use super::limits::{BLOCK_OVERHEAD, Budget};
+use super::wire::{Encoder, Message, Raw};
+use super::{check, damaged};
+use opmeter_model::Result;
+use opmeter_model::{Blank, Distinct, Name, Profile, RowKey, Seldom};
+
+// The fields of the outermost message.
+const PROFILE: usize = 1;
+const KEYS: usize = 2;
+const STRINGS: usize = 3;
+
+/// What can be one occurrence of a field.
+pub trait Value: Sized {
+    /// What each one points to, which a list or a map pays for before it makes any.
+    const BLOCK: usize = 0;
+
+    fn write(&self, number: usize, writer: &mut Writer);
+    fn read(raw: Raw, reader: &mut Reader) -> Result<Self>;
+}
+
+/// What can be all the occurrences of a field.
+pub trait Field: Sized {
+    /// As [`Value::BLOCK`].
+    const BLOCKS: usize = 0;
+
+    fn write_field(&self, number: usize, writer: &mut Writer);
+    fn read_field(message: &Message, number: usize, reader: &mut Reader) -> Result<Self>;
+}
+
+/// Charges its budget as the reader will, so that no file is written that cannot be read.
+#[derive(Default)]
+pub struct Writer {
+    pub out: Encoder,
+    pub budget: Budget,
+    strings: Distinct<Name>,
+    keys: Distinct<Arc<RowKey>>,
+}
+
+pub struct Reader {
+    pub budget: Budget,
+    strings: Vec<Name>,
+    keys: Vec<Arc<RowKey>>,
+}
+
+/// Appends the outermost message to `bytes`.
+pub fn encode(profile: &Profile, bytes: Vec<u8>) -> Result<Vec<u8>> {
+    let (bytes, mut budget) = encode_unchecked(profile, bytes);
+    check::profile(profile, &mut budget)?;
+    Ok(bytes)
+}
+
+pub fn encode_unchecked(profile: &Profile, bytes: Vec<u8>) -> (Vec<u8>, Budget) {
+    let start = bytes.len();
+    let mut writer = Writer { out: Encoder { bytes }, ..Writer::default() };
+    writer.strings.insert(Name::default());
+    profile.write(PROFILE, &mut writer);
+    writer.budget.spend_on_shared(writer.keys.len(), size_of::<RowKey>());
+    for key in std::mem::take(&mut writer.keys) {
+        RowKey::write(&key, KEYS, &mut writer);
+    }
+    writer.budget.spend_on_shared(writer.strings.len(), 0);
+    for string in &writer.strings {
+        writer.budget.spend_memory(string.as_bytes().len());
+        let start = writer.out.open(STRINGS);
+        writer.out.bytes.extend_from_slice(string.as_bytes());
+        writer.out.close(start);
+    }
+    writer.budget.allow_text_for(writer.out.bytes.len() - start);
+    (writer.out.bytes, writer.budget)
+}
+
+pub fn decode(bytes: &[u8]) -> Result<Profile> {
+    let message = Message::parse(bytes)?;
+    let mut reader = Reader { budget: Budget::default(), strings: Vec::new(), keys: Vec::new() };
+    reader.budget.allow_text_for(bytes.len());
+    reader.budget.spend_on_shared(message.count(STRINGS), 0);
+    reader.budget.spend_on_shared(message.count(KEYS), size_of::<RowKey>());
+    reader.budget.check()?;
+    reader.strings.reserve_exact(message.count(STRINGS));
+    message.each(STRINGS, &mut |raw| {
+        let string = raw.bytes()?;
+        reader.budget.spend_memory(string.len());
+        reader.budget.check()?;
+        reader.strings.push(string.into());
+        Ok(())
+    })?;
+    if !reader.strings.first().is_some_and(Name::is_empty) {
+        return Err(damaged("the string table does not start with the empty string"));
+    }
+    reader.keys.reserve_exact(message.count(KEYS));
+    message.each(KEYS, &mut |raw| {
+        let key = RowKey::read(raw, &mut reader)?;
+        reader.keys.push(Arc::new(key));
+        Ok(())
+    })?;
+    let profile = Profile::read_field(&message, PROFILE, &mut reader)?;
+    check::profile(&profile, &mut reader.budget)?;
+    Ok(profile)
+}
+
+impl Writer {
+    /// Writes a nested message.
+    #[inline(never)]
+    pub fn message(&mut self, number: usize, fields: &dyn Fn(&mut Self)) {
+        let start = self.out.open(number);
+        fields(self);
+        self.out.close(start);
+    }
+}
+
+#[inline(never)]
+pub fn parse(raw: Raw<'_>) -> Result<Message<'_>> {
+    Message::parse(raw.bytes()?)
+}
+
+fn look_up<'a, T>(table: &'a [T], raw: Raw) -> Result<&'a T> {
+    let position = usize::try_from(raw.varint()?).ok();
+    position.and_then(|at| table.get(at)).ok_or_else(|| damaged("a string or key is not in its table"))
+}
+
+impl Value for u64 {
+    fn write(&self, number: usize, writer: &mut Writer) {
+        writer.out.varint(number, *self);
+    }
+
+    fn read(raw: Raw, _: &mut Reader) -> Result<Self> {
+        raw.varint()
+    }
+}
+
+impl Value for u32 {
+    fn write(&self, number: usize, writer: &mut Writer) {
+        writer.out.varint(number, (*self).into());
+    }
+
+    fn read(raw: Raw, _: &mut Reader) -> Result<Self> {
+        raw.varint()?.try_into().map_err(|_| damaged("a 32-bit field holds a larger number"))
+    }
+}
+
+impl Value for bool {
+    fn write(&self, number: usize, writer: &mut Writer) {
+        writer.out.varint(number, (*self).into());
+    }
+
+    fn read(raw: Raw, _: &mut Reader) -> Result<Self> {
+        Ok(raw.varint()? != 0)
+    }
+}
+
+/// As `sint64`.
+impl Value for i64 {
+    fn write(&self, number: usize, writer: &mut Writer) {
+        writer.out.varint(number, (self << 1 ^ self >> 63) as u64);
+    }
+
+    fn read(raw: Raw, _: &mut Reader) -> Result<Self> {
+        raw.varint().map(|zigzag| (zigzag >> 1) as Self ^ -((zigzag & 1) as Self))
+    }
+}
+
+impl Value for f64 {
+    fn write(&self, number: usize, writer: &mut Writer) {
+        writer.out.double(number, *self);
+    }
+
+    fn read(raw: Raw, _: &mut Reader) -> Result<Self> {
+        raw.double()
+    }
+}
+
+/// As a position in the string table.
+impl Value for Name {
+    fn write(&self, number: usize, writer: &mut Writer) {
+        writer.budget.spend_text(self.as_bytes().len());
+        writer.out.varint(number, writer.strings.insert_full(self.clone()).0 as u64);
+    }
+
+    fn read(raw: Raw, reader: &mut Reader) -> Result<Self> {
+        let name = look_up(&reader.strings, raw)?;
+        reader.budget.spend_text(name.as_bytes().len());
+        reader.budget.check()?;
+        Ok(name.clone())
+    }
+}
+
+/// The keys that opmeter itself chooses, which formats print as they are.
+impl Value for String {
+    fn write(&self, number: usize, writer: &mut Writer) {
+        writer.budget.spend_memory(self.len());
+        Name::from(self.as_str()).write(number, writer);
+    }
+
+    fn read(raw: Raw, reader: &mut Reader) -> Result<Self> {
+        let name = Name::read(raw, reader)?;
+        reader.budget.spend_memory(name.as_bytes().len());
+        reader.budget.check()?;
+        str::from_utf8(name.as_bytes()).map(Self::from).map_err(|_| damaged("a key is not UTF-8"))
+    }
+}
+
+/// A key that many events share, stored as a position in the key table.
+pub struct SharedKey(pub Arc<RowKey>);
+
+impl Value for SharedKey {
+    fn write(&self, number: usize, writer: &mut Writer) {
+        writer.out.varint(number, writer.keys.insert_full(self.0.clone()).0 as u64);
+    }
+
+    fn read(raw: Raw, reader: &mut Reader) -> Result<Self> {
+        look_up(&reader.keys, raw).cloned().map(Self)
+    }
+}
+
+macro_rules! pointers {
+    ($($pointer:ident),*) => {$(
+        /// As what it points to.
+        impl<T: Value> Value for $pointer<T> {
+            const BLOCK: usize = size_of::<T>() + BLOCK_OVERHEAD;
+
+            fn write(&self, number: usize, writer: &mut Writer) {
+                T::write(self, number, writer);
+            }
+
+            fn read(raw: Raw, reader: &mut Reader) -> Result<Self> {
+                T::read(raw, reader).map(Self::new)
+            }
+        }
+    )*};
+}
+pointers!(Box, Arc);
+
+impl<T: Value + Blank> Value for Seldom<T> {
+    fn write(&self, number: usize, writer: &mut Writer) {
+        writer.budget.spend_on_list((!self.is_blank()).into(), size_of::<T>());
+        T::write(self, number, writer);
+    }
+
+    fn read(raw: Raw, reader: &mut Reader) -> Result<Self> {
+        let value = Self::from(T::read(raw, reader)?);
+        reader.budget.spend_on_list((!value.is_blank()).into(), size_of::<T>());
+        reader.budget.check().map(|()| value)
+    }
+}
+
+/// Left out when it is zero or empty.
+impl<T: Value> Field for T {
+    const BLOCKS: usize = T::BLOCK;
+
+    #[inline(never)]
+    fn write_field(&self, number: usize, writer: &mut Writer) {
+        let start = writer.out.bytes.len();
+        self.write(number, writer);
+        writer.out.drop_if_zero(start);
+    }
+
+    #[inline(never)]
+    fn read_field(message: &Message, number: usize, reader: &mut Reader) -> Result<Self> {
+        T::read(message.single(number)?, reader)
+    }
+}
+
+impl<T: Value> Field for Option<T> {
+    #[inline(never)]
+    fn write_field(&self, number: usize, writer: &mut Writer) {
+        if let Some(value) = self {
+            value.write(number, writer);
+        }
+    }
+
+    #[inline(never)]
+    fn read_field(message: &Message, number: usize, reader: &mut Reader) -> Result<Self> {
+        (message.count(number) > 0).then(|| T::read_field(message, number, reader)).transpose()
+    }
+}
+
+/// Never packed.
+impl<T: Value> Field for Vec<T> {
+    fn write_field(&self, number: usize, writer: &mut Writer) {
+        writer.budget.spend_on_list(self.len(), size_of::<T>() + T::BLOCK);
+        self.iter().for_each(|value| value.write(number, writer));
+    }
+
+    fn read_field(message: &Message, number: usize, reader: &mut Reader) -> Result<Self> {
+        reader.budget.spend_on_list(message.count(number), size_of::<T>() + T::BLOCK);
+        reader.budget.check()?;
+        let mut values = Self::with_capacity(message.count(number));
+        message.each(number, &mut |raw| T::read(raw, reader).map(|value| values.push(value)))?;
+        Ok(values)
+    }
+}
+
+/// As repeated entries, with the key in field 1 and the value in field 2.
+impl<K: Field + Ord, V: Field> Field for BTreeMap<K, V> {
+    fn write_field(&self, number: usize, writer: &mut Writer) {
+        writer.budget.spend_on_map(self.len(), size_of::<(K, V)>(), K::BLOCKS + V::BLOCKS);
+        for (key, value) in self {
+            writer.message(number, &|writer| {
+                key.write_field(1, writer);
+                value.write_field(2, writer);
+            });
+        }
+    }
+
+    fn read_field(message: &Message, number: usize, reader: &mut Reader) -> Result<Self> {
+        reader.budget.spend_on_map(message.count(number), size_of::<(K, V)>(), K::BLOCKS + V::BLOCKS);
+        reader.budget.check()?;
+        let mut map = Self::new();
+        message.each(number, &mut |raw| {
+            let entry = parse(raw)?;
+            match map.insert(K::read_field(&entry, 1, reader)?, V::read_field(&entry, 2, reader)?) {
+                None => Ok(()),
+                Some(_) => Err(damaged("two entries have the same key")),
+            }
+        })?;
+        Ok(map)
+    }
+}

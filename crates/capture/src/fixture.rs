@@ -1,0 +1,172 @@
+//! A stored version 1 capture, which must load with these values for ever. Never rewrite the file.
+//!
+//! Neighbouring fields differ, so that two field numbers cannot change places unnoticed.
+
+use std::sync::Arc;
+
+use opmeter_model::*;
+
+const FILE: &[u8] = include_bytes!("../../../tests/fixtures/capture/every_field.v1.opm");
+
+fn series(values: &[i64]) -> Series {
+    let mut series = Series::default();
+    for (sequence, &value) in (1..).zip(values) {
+        series.record(value, Stamp { time_ns: 1_700_000_000_000_000_000, sequence });
+    }
+    series
+}
+
+fn timing(values: &[i64]) -> Timing {
+    let mut histogram = Histogram::default();
+    values.iter().for_each(|value| histogram.record(value.unsigned_abs()));
+    Timing { series: series(values), histogram }
+}
+
+fn text(text: &str) -> Option<Name> {
+    Some(text.into())
+}
+
+fn conv() -> RowKey {
+    RowKey { model: "net".into(), graph: Some(0), index: Some(3), ..RowKey::new(Kind::Op, "CONV_2D") }
+}
+
+fn rows() -> [(RowKey, Row); 4] {
+    let inner = RowKey {
+        phase: Phase::WarmUp,
+        parent: Some(Partition::Index(31)),
+        index: Some(0),
+        ..RowKey::new(Kind::DelegateProfiledOp, "GEMM")
+    };
+    let named = RowKey {
+        phase: Phase::Init,
+        parent: Some(Partition::Named("gpu".into())),
+        name: Some(b"\xff\0raw"[..].into()),
+        ..RowKey::new(Kind::DelegateOp, "copy")
+    };
+    let plain = |ns| Row { time: timing(&[ns]), self_ns: ns.unsigned_abs(), ..Row::default() };
+    let full = Row {
+        time: timing(&[1200, 900, 5_000_000_000, 1000]),
+        self_ns: 5_000_002_000,
+        recursive_ns: 11,
+        uncertain_ns: 12,
+        run_order: 13,
+        memory: series(&[-4096, 1024]).into(),
+        sizes: IrSizes { calls: 2, before: 140, after: 120 }.into(),
+        work: Work { calls: 3, flops: (1 << 64) + 5, bytes: 600 }.into(),
+        failures: [("Invoke".into(), 1)].into(),
+    };
+    [(conv(), full), (inner, plain(0)), (named, plain(70)), (RowKey::new(Kind::Pass, "cse"), plain(800))]
+}
+
+fn graph() -> Graph {
+    let array = |element: &str, dims| Shape::Array(ArrayShape { element: element.into(), dims });
+    let conv = OpInfo {
+        op_type: text("CONV_2D"),
+        name: text("stem/conv"),
+        long_name: text("%conv = f32[1] convolution()"),
+        short_name: text("%conv"),
+        description: text("3x3"),
+        category: text("convolution"),
+        layer: text("stem"),
+        output_names: vec!["out".into(), "".into()],
+        operands: vec![array("f32", Some(vec![Dim::Static(0), Dim::Bounded(8), Dim::Unknown]))],
+        results: vec![Shape::Tuple(vec![
+            array("s8", None),
+            array("pred", Some(vec![])),
+            Shape::Tuple(vec![]),
+        ])],
+        attributes: [("stride".into(), "2".into())].into(),
+        calls: vec![1, 2],
+        replaces: vec![0, 4],
+        cost: Cost {
+            flops: Some(21),
+            transcendentals: Some(0),
+            bytes: Some(23),
+            optimal_seconds: Some(2.5e-7),
+            lower_bound: text("dynamic shape"),
+            changed: true,
+        },
+    };
+    let others = [OpId::Name("fusion.1".into()), OpId::Inner { partition: 31, index: 1 }];
+    let ops = others.into_iter().map(|id| (id, OpInfo::default())).chain([(OpId::Index(3), conv)]);
+    Graph { name: text("main"), is_entry: true, ops: ops.collect() }
+}
+
+fn expected() -> Profile {
+    let run = RowKey { model: "net".into(), ..RowKey::new(Kind::Run, "run") };
+    let split = |n| RunTime { attributed_ns: n, unattributed_ns: n + 1, overlap_ns: n + 2 };
+    let runs = Runs {
+        time: timing(&[3000, 5_000_004_000]),
+        split: split(30),
+        given_total: series(&[41]),
+        given_memory: series(&[42]),
+        graphs: [
+            (None, GraphRuns::default()),
+            (Some(0), GraphRuns { self_time: series(&[43]), tflite_total: series(&[44]) }),
+        ]
+        .into(),
+        delegate_total: series(&[45]),
+    };
+    let event =
+        |key, time_ns, extent, metadata| Event { key: Arc::new(key), thread: 1, time_ns, extent, metadata };
+    let status = TelemetryKey {
+        model: "net".into(),
+        name: "Invoke".into(),
+        source: 6,
+        code: 1,
+        graph: Some(0),
+        op: Some(3),
+    };
+    let counters = Counters {
+        clock_ghz: 2.899_999_7,
+        graphs: [(2, GraphCycles { total: 900, ops: [(5, 400)].into() })].into(),
+        extra_metrics: [("spills".into(), -3)].into(),
+    };
+    let process = |id| Process {
+        id,
+        name: "server".into(),
+        origin_unix_ns: 1_700_000_000_000_000_000,
+        host: [("cpu".into(), "Example CPU".into())].into(),
+    };
+    Profile {
+        rows: rows().map(|(key, row)| (key.into(), row.into())).into(),
+        paths: vec![
+            CallPath { parent: None, key: run.clone().into(), count: 2, self_ns: 5000 },
+            CallPath { parent: Some(0), key: conv().into(), count: 4, self_ns: 5_000_002_000 },
+        ],
+        runs: [
+            (RunKey { model: "net".into(), phase: Phase::Steady }, runs),
+            (
+                RunKey { model: "".into(), phase: Phase::Init },
+                Runs { time: timing(&[90]), ..Runs::default() },
+            ),
+        ]
+        .into(),
+        telemetry: [(status, 7)].into(),
+        settings: [(SettingsKey { name: "builder".into(), source: 1, key: "threads".into() }, "4".into())]
+            .into(),
+        outside_passes_ns: Some(0),
+        graphs: [(GraphKey { model: "net".into(), index: Some(0) }, graph())].into(),
+        counters: [("xla".into(), counters)].into(),
+        peaks: Peaks { flops: Some(8e10), transcendentals: Some(1e9), bytes: Some(2e10) },
+        losses: [("stray_end".into(), 2)].into(),
+        timeline: vec![
+            event(run, 100, Extent::Open, None),
+            event(conv(), 200, Extent::Span { duration_ns: 1200 }, Some([-1, 9])),
+            event(conv(), 1500, Extent::Added { duration_ns: 900 }, None),
+            event(RowKey::new(Kind::Telemetry, "Invoke"), 1600, Extent::Status { source: 6, code: 1 }, None),
+        ],
+        threads: vec![
+            Thread::default(),
+            Thread { process: 1, id: 4243, name: "worker".into(), split: split(50) },
+        ],
+        processes: vec![process(4000), process(4242)],
+        labels: [("commit".into(), "caf\u{e9}".into())].into(),
+        overhead_ns: Some(77),
+    }
+}
+
+#[test]
+fn the_version_1_capture_loads_with_every_value() {
+    assert_eq!(super::from_bytes(FILE).unwrap(), expected());
+}

@@ -1,0 +1,338 @@
+//! The field numbers of everything in a profile. `docs/capture.proto` says the same to other readers.
+//!
+//! A number keeps its meaning for ever: give a new field the next free one.
+
+use super::codec::{Field, Reader, SharedKey, Value, Writer, parse};
+use super::damaged;
+use super::wire::{FIELD_LIMIT, Message, Raw, take_varint};
+use opmeter_model::{
+    ArrayShape, CallPath, Cost, Counters, Dim, Event, Extent, Graph, GraphCycles, GraphKey, GraphRuns,
+    Histogram, IrSizes, Kind, Name, OpId, OpInfo, Partition, Peaks, Phase, Process, Profile, Row, RowKey,
+    RunKey, RunTime, Runs, Sample, Series, SettingsKey, Shape, Stamp, TelemetryKey, Thread, Timing, Work,
+};
+use opmeter_model::{Error, Result};
+
+/// Stores each struct as a message. Leaving out one of its fields is a compile error.
+macro_rules! messages {
+    ($($type:ident { $($number:literal $field:ident),* })*) => {$(
+        const _: () = assert!(are_in_order(&[$($number),*]));
+
+        impl Value for $type {
+            const BLOCK: usize = 0 $(+ blocks_of(|value: &Self| &value.$field))*;
+
+            fn write(&self, number: usize, writer: &mut Writer) {
+                let Self { $($field),* } = self;
+                writer.message(number, &|writer| { $($field.write_field($number, writer);)* });
+            }
+
+            fn read(raw: Raw, reader: &mut Reader) -> Result<Self> {
+                let message = parse(raw)?;
+                Ok(Self { $($field: Field::read_field(&message, $number, reader)?),* })
+            }
+        }
+    )*};
+}
+
+const fn blocks_of<T, F: Field>(_field: fn(&T) -> &F) -> usize {
+    F::BLOCKS
+}
+
+const fn are_in_order(numbers: &[usize]) -> bool {
+    match numbers {
+        [] => true,
+        [last] => *last < FIELD_LIMIT,
+        [first, rest @ ..] => *first < rest[0] && are_in_order(rest),
+    }
+}
+
+messages! {
+    Profile {
+        1 rows, 2 paths, 3 runs, 4 telemetry, 5 settings, 6 outside_passes_ns, 7 graphs, 8 counters,
+        9 peaks, 10 losses, 11 timeline, 12 threads, 13 processes, 14 labels, 15 overhead_ns
+    }
+
+    RowKey { 1 phase, 2 model, 3 kind, 4 graph, 5 parent, 6 index, 7 name, 8 op_type }
+    Row {
+        1 time, 2 self_ns, 3 recursive_ns, 4 uncertain_ns, 5 run_order, 6 memory, 7 sizes, 8 work,
+        9 failures
+    }
+    IrSizes { 1 calls, 2 before, 3 after }
+    Work { 1 calls, 2 flops, 3 bytes }
+    CallPath { 1 parent, 2 key, 3 count, 4 self_ns }
+
+    Timing { 1 series, 2 histogram }
+    Series { 1 count, 2 sum, 3 sum_of_squares, 4 min, 5 max, 6 first, 7 last }
+    Sample { 1 at, 2 value }
+    Stamp { 1 time_ns, 2 sequence }
+
+    RunKey { 1 model, 2 phase }
+    Runs { 1 time, 2 split, 3 given_total, 4 given_memory, 5 graphs, 6 delegate_total }
+    RunTime { 1 attributed_ns, 2 unattributed_ns, 3 overlap_ns }
+    GraphRuns { 1 self_time, 2 tflite_total }
+
+    TelemetryKey { 1 model, 2 name, 3 source, 4 code, 5 graph, 6 op }
+    SettingsKey { 1 name, 2 source, 3 key }
+
+    GraphKey { 1 model, 2 index }
+    Graph { 1 name, 2 is_entry, 3 ops }
+    OpInfo {
+        1 op_type, 2 name, 3 long_name, 4 short_name, 5 description, 6 category, 7 layer,
+        8 output_names, 9 operands, 10 results, 11 attributes, 12 calls, 13 replaces, 14 cost
+    }
+    Cost { 1 flops, 2 transcendentals, 3 bytes, 4 optimal_seconds, 5 lower_bound, 6 changed }
+    ArrayShape { 1 element, 2 dims }
+    Peaks { 1 flops, 2 transcendentals, 3 bytes }
+    Counters { 1 clock_ghz, 2 graphs, 3 extra_metrics }
+    GraphCycles { 1 total, 2 ops }
+
+    StoredEvent { 1 key, 2 thread, 3 time_ns, 4 extent, 5 metadata }
+    Thread { 1 process, 2 id, 3 name, 4 split }
+    Process { 1 id, 2 name, 3 origin_unix_ns, 4 host }
+}
+
+struct StoredEvent {
+    key: SharedKey,
+    thread: u32,
+    time_ns: u64,
+    extent: Extent,
+    metadata: Option<[i64; 2]>,
+}
+
+impl Value for Event {
+    fn write(&self, number: usize, writer: &mut Writer) {
+        let Self { key, thread, time_ns, extent, metadata } = self.clone();
+        StoredEvent { key: SharedKey(key), thread, time_ns, extent, metadata }.write(number, writer);
+    }
+
+    fn read(raw: Raw, reader: &mut Reader) -> Result<Self> {
+        let StoredEvent { key: SharedKey(key), thread, time_ns, extent, metadata } =
+            Value::read(raw, reader)?;
+        Ok(Self { key, thread, time_ns, extent, metadata })
+    }
+}
+
+impl<A: Field, B: Field> Value for (A, B) {
+    fn write(&self, number: usize, writer: &mut Writer) {
+        writer.message(number, &|writer| {
+            self.0.write_field(1, writer);
+            self.1.write_field(2, writer);
+        });
+    }
+
+    fn read(raw: Raw, reader: &mut Reader) -> Result<Self> {
+        let message = parse(raw)?;
+        Ok((A::read_field(&message, 1, reader)?, B::read_field(&message, 2, reader)?))
+    }
+}
+
+impl Value for [i64; 2] {
+    fn write(&self, number: usize, writer: &mut Writer) {
+        <(i64, i64)>::from(*self).write(number, writer);
+    }
+
+    fn read(raw: Raw, reader: &mut Reader) -> Result<Self> {
+        <(i64, i64)>::read(raw, reader).map(Self::from)
+    }
+}
+
+/// As the low half and the high half.
+impl Value for u128 {
+    fn write(&self, number: usize, writer: &mut Writer) {
+        (*self as u64, (self >> 64) as u64).write(number, writer);
+    }
+
+    fn read(raw: Raw, reader: &mut Reader) -> Result<Self> {
+        <(u64, u64)>::read(raw, reader).map(|(low, high)| Self::from(high) << 64 | Self::from(low))
+    }
+}
+
+impl Value for i128 {
+    fn write(&self, number: usize, writer: &mut Writer) {
+        (*self as u64, (self >> 64) as i64).write(number, writer);
+    }
+
+    fn read(raw: Raw, reader: &mut Reader) -> Result<Self> {
+        <(u64, i64)>::read(raw, reader).map(|(low, high)| Self::from(high) << 64 | Self::from(low))
+    }
+}
+
+fn unknown(what: &str) -> Error {
+    Error::Unsupported(format!("the capture holds {what} that this version of opmeter does not know"))
+}
+
+impl Value for Kind {
+    fn write(&self, number: usize, writer: &mut Writer) {
+        (*self as u32).write(number, writer);
+    }
+
+    fn read(raw: Raw, reader: &mut Reader) -> Result<Self> {
+        Self::from_bits(u32::read(raw, reader)?).ok_or_else(|| unknown("a kind of event"))
+    }
+}
+
+impl Value for Phase {
+    fn write(&self, number: usize, writer: &mut Writer) {
+        (*self as u32).write(number, writer);
+    }
+
+    fn read(raw: Raw, reader: &mut Reader) -> Result<Self> {
+        Self::from_number(u32::read(raw, reader)?).ok_or_else(|| unknown("a phase"))
+    }
+}
+
+/// As packed pairs: how many empty buckets to skip, then the next bucket's count.
+impl Value for Histogram {
+    fn write(&self, number: usize, writer: &mut Writer) {
+        let start = writer.out.open(number);
+        let mut next = 0;
+        for (bucket, count) in self.buckets() {
+            writer.budget.spend_memory(BUCKET_MEMORY);
+            writer.out.bare_varint((bucket - next).into());
+            writer.out.bare_varint(count);
+            next = bucket + 1;
+        }
+        writer.out.close(start);
+    }
+
+    fn read(raw: Raw, reader: &mut Reader) -> Result<Self> {
+        let mut rest = raw.bytes()?;
+        let mut histogram = Self::default();
+        let mut next = 0;
+        while !rest.is_empty() {
+            let bucket = take_varint(&mut rest)?.saturating_add(next);
+            let count = take_varint(&mut rest)?;
+            if bucket > Self::LAST_BUCKET.into() || count == 0 {
+                return Err(damaged("a histogram has an impossible bucket"));
+            }
+            reader.budget.spend_memory(BUCKET_MEMORY);
+            histogram.add(bucket as u16, count);
+            next = bucket + 1;
+        }
+        reader.budget.check()?;
+        Ok(histogram)
+    }
+}
+
+/// Twice a bucket's size, since its list grows by doubling.
+const BUCKET_MEMORY: usize = 2 * Histogram::BUCKET_BYTES;
+
+/// The number and the contents of the one field among the first `choices` that is there.
+fn one_of(raw: Raw<'_>, choices: usize) -> Result<(usize, Raw<'_>)> {
+    let message: Message = parse(raw)?;
+    let mut present = (1..=choices).filter(|&number| message.count(number) > 0);
+    match (present.next(), present.next()) {
+        (Some(number), None) => Ok((number, message.single(number)?)),
+        (None, _) => Err(unknown("a form of value")),
+        _ => Err(damaged("a value has two forms at once")),
+    }
+}
+
+impl Value for Partition {
+    fn write(&self, number: usize, writer: &mut Writer) {
+        writer.message(number, &|writer| match self {
+            Self::Index(index) => index.write(1, writer),
+            Self::Named(name) => name.write(2, writer),
+        });
+    }
+
+    fn read(raw: Raw, reader: &mut Reader) -> Result<Self> {
+        match one_of(raw, 2)? {
+            (1, raw) => i64::read(raw, reader).map(Self::Index),
+            (_, raw) => Name::read(raw, reader).map(Self::Named),
+        }
+    }
+}
+
+impl Value for OpId {
+    fn write(&self, number: usize, writer: &mut Writer) {
+        writer.message(number, &|writer| match self {
+            Self::Index(index) => index.write(1, writer),
+            Self::Name(name) => name.write(2, writer),
+            &Self::Inner { partition, index } => (partition, index).write(3, writer),
+        });
+    }
+
+    fn read(raw: Raw, reader: &mut Reader) -> Result<Self> {
+        match one_of(raw, 3)? {
+            (1, raw) => i64::read(raw, reader).map(Self::Index),
+            (2, raw) => Name::read(raw, reader).map(Self::Name),
+            (_, raw) => Value::read(raw, reader).map(|(partition, index)| Self::Inner { partition, index }),
+        }
+    }
+}
+
+impl Value for Extent {
+    fn write(&self, number: usize, writer: &mut Writer) {
+        writer.message(number, &|writer| match *self {
+            Self::Span { duration_ns } => duration_ns.write(1, writer),
+            Self::Added { duration_ns } => duration_ns.write(2, writer),
+            Self::Open => true.write(3, writer),
+            Self::Status { source, code } => (source, code).write(4, writer),
+        });
+    }
+
+    fn read(raw: Raw, reader: &mut Reader) -> Result<Self> {
+        match one_of(raw, 4)? {
+            (1, raw) => raw.varint().map(|duration_ns| Self::Span { duration_ns }),
+            (2, raw) => raw.varint().map(|duration_ns| Self::Added { duration_ns }),
+            (3, raw) => raw.varint().map(|_| Self::Open),
+            (_, raw) => Value::read(raw, reader).map(|(source, code)| Self::Status { source, code }),
+        }
+    }
+}
+
+impl Value for Dim {
+    fn write(&self, number: usize, writer: &mut Writer) {
+        writer.message(number, &|writer| match self {
+            Self::Static(size) => size.write(1, writer),
+            Self::Bounded(bound) => bound.write(2, writer),
+            Self::Unknown => true.write(3, writer),
+        });
+    }
+
+    fn read(raw: Raw, _: &mut Reader) -> Result<Self> {
+        match one_of(raw, 3)? {
+            (1, raw) => raw.varint().map(Self::Static),
+            (2, raw) => raw.varint().map(Self::Bounded),
+            (_, raw) => raw.varint().map(|_| Self::Unknown),
+        }
+    }
+}
+
+/// In a message of their own, so that a scalar's empty list differs from an unknown rank.
+impl Field for Option<Vec<Dim>> {
+    fn write_field(&self, number: usize, writer: &mut Writer) {
+        if let Some(dims) = self {
+            writer.message(number, &|writer| dims.write_field(1, writer));
+        }
+    }
+
+    fn read_field(message: &Message, number: usize, reader: &mut Reader) -> Result<Self> {
+        match message.single(number)? {
+            Raw::Absent => Ok(None),
+            raw => Field::read_field(&parse(raw)?, 1, reader).map(Some),
+        }
+    }
+}
+
+impl Value for Shape {
+    fn write(&self, number: usize, writer: &mut Writer) {
+        writer.budget.enter_shape();
+        writer.message(number, &|writer| match self {
+            Self::Array(array) => array.write(1, writer),
+            Self::Tuple(elements) => writer.message(2, &|writer| elements.write_field(1, writer)),
+        });
+        writer.budget.leave_shape();
+    }
+
+    fn read(raw: Raw, reader: &mut Reader) -> Result<Self> {
+        reader.budget.enter_shape();
+        reader.budget.check()?;
+        let shape = match one_of(raw, 2)? {
+            (1, raw) => Self::Array(Value::read(raw, reader)?),
+            (_, raw) => Self::Tuple(Field::read_field(&parse(raw)?, 1, reader)?),
+        };
+        reader.budget.leave_shape();
+        Ok(shape)
+    }
+}

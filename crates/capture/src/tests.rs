@@ -1,0 +1,277 @@
+//! Captures keep everything, and nothing that is loaded can do harm.
+
+use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::sync::Arc;
+
+use super::codec::encode_unchecked;
+use super::file::{frame, from_bytes, read, to_bytes};
+use super::limits;
+use super::wire::Encoder;
+use opmeter_fuzz_readers::use_in_every_way;
+use opmeter_model::Error;
+use opmeter_model::compare::sample::Dice;
+use opmeter_model::*;
+use opmeter_report::{Format, Options};
+
+fn payload(profile: &Profile) -> Vec<u8> {
+    encode_unchecked(profile, Vec::new()).0
+}
+
+fn refusal(bytes: &[u8]) -> Error {
+    from_bytes(bytes).expect_err("the capture loaded")
+}
+
+/// A format may refuse a profile, as `xla-profile` does one without counters. It may not panic.
+fn outputs(profile: &Profile) -> Vec<(&'static str, Result<Vec<u8>, String>)> {
+    let write =
+        |format: &Format| format.to_bytes(profile, &Options::default()).map_err(|error| error.to_string());
+    Format::all().map(|format| (format.name, write(format))).collect()
+}
+
+#[test]
+fn a_loaded_capture_is_the_profile_and_gives_the_same_bytes_in_every_format() {
+    for seed in 0..40 {
+        let profile = Dice::new(seed).profile();
+        let loaded = from_bytes(&to_bytes(&profile).unwrap()).unwrap();
+        assert_eq!(loaded, profile, "seed {seed}");
+        assert_eq!(outputs(&loaded), outputs(&profile), "seed {seed}");
+    }
+}
+
+#[test]
+fn empty_and_extreme_profiles_survive() {
+    for profile in (0..200).map(|seed| Dice::extreme(seed).profile()).chain([Profile::default()]) {
+        assert_eq!(from_bytes(&to_bytes(&profile).unwrap()).unwrap(), profile);
+    }
+}
+
+#[test]
+fn every_cut_is_refused_as_a_cut() {
+    let bytes = to_bytes(&Dice::new(1).profile()).unwrap();
+    for length in 1..bytes.len() {
+        let error = read(&mut &bytes[..length], "x.opm").unwrap_err();
+        assert!(
+            matches!(&error, Error::InvalidData(message) if message.starts_with("x.opm: the capture is cut short"))
+        );
+    }
+    assert_eq!(refusal(&[]).to_string(), "the file is empty");
+    assert!(refusal(&bytes.repeat(2)).to_string().contains("more data follows"));
+}
+
+#[test]
+fn every_changed_byte_is_refused_as_damage() {
+    let mut bytes = to_bytes(&Dice::new(1).profile()).unwrap();
+    for at in 0..bytes.len() {
+        // Every value for the header and the checksum; every bit in between.
+        let is_frame = at < 20 || at >= bytes.len() - 4;
+        for mask in (1..=255u8).filter(|mask| is_frame || mask.is_power_of_two()) {
+            bytes[at] ^= mask;
+            let message = read(&mut bytes.as_slice(), "x").unwrap_err().to_string();
+            assert!(message.contains("damaged"), "byte {at}, mask {mask}: {message}");
+            bytes[at] ^= mask;
+        }
+    }
+}
+
+#[test]
+fn a_newer_version_is_named_and_not_called_damaged() {
+    let Error::Unsupported(message) = refusal(&frame(b"anything", 2)) else { panic!("the wrong error") };
+    assert!(message.contains("version 2") && message.contains("newer") && !message.contains("damaged"));
+    assert!(matches!(refusal(&frame(&payload(&Profile::default()), 0)), Error::InvalidData(_)));
+}
+
+/// The outermost message around a profile's fields, with a string table.
+fn handmade(fields: &dyn Fn(&mut Encoder)) -> Vec<u8> {
+    let mut out = Encoder::default();
+    nested(&mut out, 1, fields);
+    nested(&mut out, 3, &|_| {});
+    frame(&out.bytes, 1)
+}
+
+fn nested(out: &mut Encoder, number: usize, fields: &dyn Fn(&mut Encoder)) {
+    let start = out.open(number);
+    fields(out);
+    out.close(start);
+}
+
+#[test]
+fn fields_from_a_later_writer_are_skipped() {
+    let bytes = handmade(&|out| {
+        out.varint(23, 7);
+        out.double(1000, 0.5);
+        nested(out, 1 << 28, &|out| out.bytes.push(0xff));
+        out.bytes.extend([0xb5, 0x01, 1, 2, 3, 4]);
+        out.varint(15, 42);
+    });
+    assert_eq!(from_bytes(&bytes).unwrap(), Profile { overhead_ns: Some(42), ..Profile::default() });
+}
+
+#[test]
+fn contents_that_break_the_schema_are_refused_by_cause() {
+    type Fields = fn(&mut Encoder);
+    fn row(out: &mut Encoder, kind: u64, histogram: &[u64]) {
+        nested(out, 1, &|out| {
+            nested(out, 1, &|out| out.varint(3, kind));
+            nested(out, 2, &|out| {
+                nested(out, 1, &|out| {
+                    nested(out, 2, &|out| histogram.iter().for_each(|&n| out.bare_varint(n)))
+                });
+            });
+        });
+    }
+    let cases: [(&str, Fields); 9] = [
+        ("not in its table", |out| nested(out, 14, &|out| out.varint(1, 1))),
+        ("not in its table", |out| nested(out, 11, &|_| {})),
+        ("same key", |out| (0..2).for_each(|_| nested(out, 14, &|_| {}))),
+        ("is repeated", |out| (0..2).for_each(|_| out.varint(15, 1))),
+        ("should be an integer", |out| out.double(15, 1.0)),
+        ("larger number", |out| nested(out, 12, &|out| out.varint(1, 1 << 32))),
+        ("kind of event", |out| row(out, 3, &[])),
+        ("impossible bucket", |out| row(out, 2, &[1919, 1, 0, 1])),
+        ("impossible bucket", |out| row(out, 2, &[5, 0])),
+    ];
+    for (cause, fields) in cases {
+        let message = refusal(&handmade(&fields)).to_string();
+        assert!(message.contains(cause), "{cause}: {message}");
+    }
+}
+
+fn one_of_everything() -> Profile {
+    let key = Arc::new(RowKey::new(Kind::Op, "ADD"));
+    let mut row = Row::default();
+    row.time.record(100, Stamp::default());
+    let event = Event { key: key.clone(), thread: 0, time_ns: 0, extent: Extent::Open, metadata: None };
+    Profile {
+        rows: [(key.clone(), row.into())].into(),
+        paths: vec![CallPath { parent: None, key, count: 1, self_ns: 100 }],
+        timeline: vec![event.clone(), Event { thread: 1, ..event }],
+        threads: vec![Thread::default(); 2],
+        processes: vec![Process::default()],
+        ..Profile::default()
+    }
+}
+
+/// Neither side lets such a profile through, even behind a valid checksum.
+fn assert_refused(profile: &Profile, cause: &str) {
+    for error in [to_bytes(profile).unwrap_err(), refusal(&frame(&payload(profile), 1))] {
+        assert!(error.to_string().contains(cause), "{cause}: {error}");
+    }
+}
+
+#[test]
+fn impossible_profiles_are_neither_written_nor_read() {
+    type Edit = fn(&mut Profile);
+    fn time(profile: &mut Profile) -> &mut Timing {
+        &mut profile.rows.values_mut().next().unwrap().time
+    }
+    let cases: [(&str, Edit); 14] = [
+        ("does not add up", |profile| time(profile).histogram.record(100)),
+        ("outside the range", |profile| time(profile).series.min = 101),
+        ("does not fit", |profile| time(profile).series.sum = 101),
+        ("duration is negative", |profile| time(profile).series.min = -1),
+        ("kind of a run", |profile| {
+            drop(profile.rows.insert(RowKey::new(Kind::Run, "").into(), Box::default()))
+        }),
+        ("before its parent", |profile| profile.paths[0].parent = Some(0)),
+        ("occurs twice", |profile| profile.paths.push(profile.paths[0].clone())),
+        ("has no process", |profile| profile.processes.clear()),
+        ("has no thread", |profile| profile.threads.truncate(1)),
+        ("not grouped", |profile| profile.timeline.push(profile.timeline[0].clone())),
+        ("count of 0", |profile| profile.losses = [("stray_end".into(), 0)].into()),
+        ("plain word", |profile| profile.losses = [("\x1b[2J".into(), 1)].into()),
+        ("not finite", |profile| profile.peaks.flops = Some(f64::NAN)),
+        ("negative or", |profile| profile.peaks.bytes = Some(-1.0)),
+    ];
+    assert!(to_bytes(&one_of_everything()).is_ok());
+    for (cause, edit) in cases {
+        let mut profile = one_of_everything();
+        edit(&mut profile);
+        assert_refused(&profile, cause);
+    }
+}
+
+fn chain(depth: u32, name: &str) -> Profile {
+    let key = Arc::new(RowKey::new(Kind::Pass, name));
+    let path = |at: u32| CallPath { parent: at.checked_sub(1), key: key.clone(), count: 1, self_ns: 1 };
+    Profile { paths: (0..depth).map(path).collect(), ..Profile::default() }
+}
+
+fn with_ops(ops: impl Iterator<Item = (GraphKey, OpInfo)>) -> Profile {
+    let graph = |info| Graph { ops: [(OpId::Index(0), info)].into(), ..Graph::default() };
+    Profile { graphs: ops.map(|(key, info)| (key, graph(info))).collect(), ..Profile::default() }
+}
+
+fn tuple(depth: u32) -> Profile {
+    let shape = (1..depth).fold(Shape::Tuple(Vec::new()), |inner, _| Shape::Tuple(vec![inner]));
+    with_ops([(GraphKey::default(), OpInfo { results: vec![shape], ..OpInfo::default() })].into_iter())
+}
+
+#[test]
+fn nesting_is_allowed_up_to_the_limits_and_no_further() {
+    for profile in [chain(limits::PATH_DEPTH, ""), tuple(limits::SHAPE_DEPTH)] {
+        let loaded = from_bytes(&to_bytes(&profile).unwrap()).unwrap();
+        assert!(loaded == profile);
+    }
+    outputs(&tuple(limits::SHAPE_DEPTH));
+    assert_refused(&chain(limits::PATH_DEPTH + 1, ""), "call path is more than 8192 deep");
+    assert_refused(&tuple(limits::SHAPE_DEPTH + 1), "shape is nested more than 128 deep");
+}
+
+#[test]
+fn a_small_file_cannot_expand_without_bound() {
+    assert_refused(&chain(2000, &"x".repeat(500)), "would expand");
+
+    let mut profile = one_of_everything();
+    let key = Arc::new(RowKey::new(Kind::Op, "x".repeat(20_000)));
+    let mut bytes =
+        payload(&Profile { timeline: vec![Event { key, ..profile.timeline.remove(0) }], ..profile });
+    // The profile is the first field. Put 20,000 more uses of its one key into it.
+    let mut rest = &bytes[1..];
+    let length = super::wire::take_varint(&mut rest).unwrap() as usize;
+    let mut out = Encoder::default();
+    nested(&mut out, 1, &|out| {
+        out.bytes.extend(&rest[..length]);
+        (0..20_000).for_each(|_| nested(out, 11, &|out| nested(out, 4, &|out| out.varint(3, 1))));
+    });
+    bytes = [&out.bytes, &rest[length..]].concat();
+    assert!(refusal(&frame(&bytes, 1)).to_string().contains("would expand"));
+
+    // Two bytes stand for a row of hundreds. They are counted before any is made.
+    let rows = handmade(&|out| out.bytes.extend([0x0a, 0x00].repeat(1_600_000)));
+    let paths = handmade(&|out| out.bytes.extend([0x12, 0x00].repeat(4_000_000)));
+    for file in [rows, paths] {
+        assert!(matches!(refusal(&file), Error::Limit(message) if message.contains("640 MiB once loaded")));
+    }
+}
+
+#[test]
+fn an_endless_stream_is_read_no_further_than_its_header_says() {
+    use std::io::Read;
+    let mut header = to_bytes(&Profile::default()).unwrap();
+    assert!(read(&mut header.as_slice().chain(std::io::repeat(0)), "x").is_err());
+    header[12..20].copy_from_slice(&(limits::PAYLOAD_BYTES + 1).to_le_bytes());
+    assert!(matches!(read(&mut header.as_slice().chain(std::io::repeat(0)), "x"), Err(Error::Limit(_))));
+}
+
+/// `OPMETER_TEST_ROUNDS` asks for a longer search.
+#[test]
+fn whatever_loads_can_be_reported_merged_and_compared() {
+    let rounds = std::env::var("OPMETER_TEST_ROUNDS").map_or(60, |rounds| rounds.parse().unwrap());
+    let (mut mutants_loaded, mut failed_seeds) = (0, Vec::new());
+    for seed in 0..rounds {
+        let mut dice = Dice::extreme(seed);
+        let (profile, other) = (dice.profile(), dice.profile());
+        let mut loaded = vec![profile.clone()];
+        for _ in 0..6 {
+            let mut bytes = payload(&profile);
+            let at = dice.below(bytes.len() as u64) as usize;
+            bytes[at] = dice.below(256) as u8;
+            loaded.extend(from_bytes(&frame(&bytes, 1)));
+        }
+        mutants_loaded += loaded.len() - 1;
+        let use_all = || loaded.iter().for_each(|profile| use_in_every_way(profile, &other));
+        failed_seeds.extend(catch_unwind(AssertUnwindSafe(use_all)).err().map(|_| seed));
+    }
+    assert!(mutants_loaded > 20);
+    assert_eq!(failed_seeds, [0_u64; 0]);
+}

@@ -1,0 +1,174 @@
+//! Finding and loading the files named on the command line.
+
+use std::fs::{self, File};
+use std::io::{self, IsTerminal, Read};
+use std::os::unix::fs::MetadataExt;
+use std::path::{Path, PathBuf};
+
+use super::progress::Progress;
+use opmeter_capture::cannot_read;
+use opmeter_model::{Distinct, Loss, Name, Profile};
+use opmeter_model::{Error, Result};
+
+/// The files that are taken from a folder.
+const ENDINGS: [&str; 3] = [".opm", ".json", ".json.gz"];
+
+struct Input {
+    path: PathBuf,
+    /// 0 where it is unknown, as for a pipe.
+    size: u64,
+    is_from_folder: bool,
+}
+
+pub fn is_standard_stream(path: &Path) -> bool {
+    path == Path::new("-")
+}
+
+/// Loads every capture or trace that `paths` name, handing each over before the next is read.
+/// `output` is where the result will go.
+pub fn load_each(paths: &[PathBuf], output: &Path, accept: &mut dyn FnMut(Profile)) -> Result<()> {
+    let groups: Vec<Vec<Input>> = paths.iter().map(|path| expand(path)).collect::<Result<_>>()?;
+    let all = || groups.iter().flatten();
+    let mut progress = Progress::new(all().count(), all().map(|input| input.size).sum());
+    let (output, mut seen) = (identity(output), Distinct::default());
+    let mut repeats = Vec::new();
+    for (path, inputs) in paths.iter().zip(&groups) {
+        let mut found_any = false;
+        for input in inputs {
+            if let Some(profile) = load(input, &mut progress)? {
+                found_any = true;
+                accept(profile);
+                let (Some(file), name) = (identity(&input.path), printable(&input.path)) else { continue };
+                if !seen.insert(file) {
+                    repeats.push(name);
+                } else if input.is_from_folder && Some(file) == output {
+                    progress.warn(&format!(
+                        "{name} is an input as well as the output, so its old counts are added"
+                    ));
+                }
+            }
+        }
+        if !found_any {
+            let (folder, endings) = (printable(path), ENDINGS.join(", *"));
+            return Err(Error::NotFound(format!("{folder} holds no captures or traces (*{endings})")));
+        }
+    }
+    if let [first, others @ ..] = &repeats[..] {
+        let others =
+            if others.is_empty() { String::new() } else { format!(" ({} more repeats)", others.len()) };
+        progress.warn(&format!("{first} is among the inputs twice, and counts twice{others}"));
+    }
+    Ok(())
+}
+
+/// Standard input can only be read once.
+pub fn check_standard_input<'a>(paths: impl Iterator<Item = &'a PathBuf>) -> Result<()> {
+    match paths.filter(|path| is_standard_stream(path)).count() {
+        0 => Ok(()),
+        1 if io::stdin().is_terminal() => {
+            Err(Error::InvalidArgument("standard input is a terminal; name a file or a folder".into()))
+        }
+        1 => Ok(()),
+        _ => Err(Error::InvalidArgument("standard input (-) is named more than once".into())),
+    }
+}
+
+/// The same for every path to one file.
+fn identity(path: &Path) -> Option<(u64, u64)> {
+    let found = fs::metadata(path).ok().filter(|found| found.is_file() && !is_standard_stream(path))?;
+    Some((found.dev(), found.ino()))
+}
+
+fn printable(path: &Path) -> String {
+    if is_standard_stream(path) {
+        return "standard input".into();
+    }
+    Name::from(path.as_os_str().as_encoded_bytes()).to_string()
+}
+
+fn expand(path: &Path) -> Result<Vec<Input>> {
+    let named = |size| Ok(vec![Input { path: path.to_owned(), size, is_from_folder: false }]);
+    if is_standard_stream(path) {
+        return named(0);
+    }
+    let found = fs::metadata(path).map_err(|cause| cannot_read(&printable(path), cause))?;
+    if !found.is_dir() {
+        return named(found.len());
+    }
+    let mut inputs = Vec::new();
+    walk(path, &mut inputs)?;
+    // jax writes each trace twice, and the second copy would double every count.
+    let folders_with_traces: Vec<PathBuf> = inputs
+        .iter()
+        .filter(|input| has_ending(&input.path, ".trace.json.gz"))
+        .map(|input| input.path.with_file_name("perfetto_trace.json.gz"))
+        .collect();
+    inputs.retain(|input| !folders_with_traces.contains(&input.path));
+    inputs.sort_by(|a, b| a.path.cmp(&b.path));
+    Ok(inputs)
+}
+
+fn has_ending(path: &Path, ending: &str) -> bool {
+    path.as_os_str().as_encoded_bytes().to_ascii_lowercase().ends_with(ending.as_bytes())
+}
+
+/// Passes over hidden names, which include files still being written, and over links to folders,
+/// which could loop.
+fn walk(folder: &Path, inputs: &mut Vec<Input>) -> Result<()> {
+    let failed = |cause| cannot_read(&printable(folder), cause);
+    for entry in fs::read_dir(folder).map_err(failed)? {
+        let entry = entry.map_err(failed)?;
+        let path = entry.path();
+        if entry.file_name().as_encoded_bytes().starts_with(b".") {
+            continue;
+        }
+        if entry.file_type().map_err(failed)?.is_dir() {
+            walk(&path, inputs)?;
+        } else if ENDINGS.iter().any(|ending| has_ending(&path, ending)) {
+            let found = fs::metadata(&path).map_err(|cause| cannot_read(&printable(&path), cause))?;
+            if found.is_file() {
+                inputs.push(Input { path, size: found.len(), is_from_folder: true });
+            }
+        }
+    }
+    Ok(())
+}
+
+/// `None` for JSON in a folder that turns out to be something other than a trace.
+fn load(input: &Input, progress: &mut Progress) -> Result<Option<Profile>> {
+    let source = printable(&input.path);
+    let failed = |cause| cannot_read(&source, cause);
+    let mut stream: Box<dyn Read> = if is_standard_stream(&input.path) {
+        Box::new(io::stdin().lock())
+    } else {
+        Box::new(File::open(&input.path).map_err(failed)?)
+    };
+    let mut start = Vec::new();
+    (&mut stream).take(opmeter_capture::MAGIC.len() as u64).read_to_end(&mut start).map_err(failed)?;
+    let mut stream = progress.watch(start.as_slice().chain(stream));
+    if opmeter_capture::looks_like_capture(&start) {
+        return opmeter_capture::read(&mut stream, &source).map(Some);
+    }
+    match opmeter_import::import(&mut stream, &source) {
+        Ok(profile) => {
+            warn_about_trace(&profile, &source, progress);
+            Ok(Some(profile))
+        }
+        Err(Error::Unsupported(cause)) if input.is_from_folder && !has_ending(&input.path, ".opm") => {
+            progress.warn(&format!("skipped {cause}"));
+            Ok(None)
+        }
+        Err(error) => Err(error),
+    }
+}
+
+fn warn_about_trace(profile: &Profile, source: &str, progress: &mut Progress) {
+    if profile.losses.contains_key(Loss::TruncatedTrace.key()) {
+        progress.warn(&format!("{source} is cut short (truncated); using the events before the cut"));
+    }
+    for key in [Loss::SkippedTraceEvent, Loss::OpenSpan, Loss::StrayEnd].map(Loss::key) {
+        if let Some((count, meaning)) = profile.losses.get(key).zip(Loss::meaning(key)) {
+            progress.warn(&format!("{source}: {meaning}: {count}"));
+        }
+    }
+}

@@ -1,0 +1,61 @@
+//! The `opmeter` command.
+
+mod calibrate;
+mod choices;
+pub mod cost;
+mod diff;
+mod inputs;
+mod progress;
+mod report;
+mod roofline;
+mod terminal;
+
+use std::process::ExitCode;
+
+use clap::Parser;
+
+use opmeter_model::compare::Verdict;
+
+const EXIT_REGRESSION: u8 = 1;
+const EXIT_ERROR: u8 = 2;
+
+#[derive(Debug, Parser)]
+#[command(
+    name = "opmeter",
+    version,
+    about = "Look at, merge and compare the profiles of ML runtimes and compilers"
+)]
+enum Command {
+    /// Show captures or other tools' traces, merged, in any format
+    #[command(after_help = report::EXAMPLES)]
+    Report(Box<report::Args>),
+    /// Say what got slower or faster between two sets of captures
+    #[command(after_help = diff::EXAMPLES)]
+    Diff(diff::Args),
+    /// Estimate the FLOPs and bytes of an HLO module
+    #[command(after_help = cost::EXAMPLES)]
+    Cost(cost::Args),
+    /// Measure this machine's peak arithmetic rate and bandwidths
+    #[command(after_help = calibrate::EXAMPLES)]
+    Calibrate(calibrate::Args),
+}
+
+/// Runs the command with the process's arguments.
+pub fn main() -> ExitCode {
+    let outcome = match Command::parse() {
+        Command::Report(args) => report::run(&args),
+        Command::Diff(args) => match diff::run(&args) {
+            Ok(Verdict::Regression) => return ExitCode::from(EXIT_REGRESSION),
+            outcome => outcome.map(drop),
+        },
+        Command::Cost(args) => cost::run(&args),
+        Command::Calibrate(args) => calibrate::run(&args),
+    };
+    match outcome {
+        Err(error) if !terminal::is_closed_pipe(&error) => {
+            terminal::say(&error.to_string());
+            ExitCode::from(EXIT_ERROR)
+        }
+        _ => ExitCode::SUCCESS,
+    }
+}

@@ -1,0 +1,34 @@
+//! Execution profiles: what ops took, from cycle counters or a trace, beside what they should cost.
+
+mod counters;
+mod join;
+mod layout;
+mod memory;
+mod rows;
+#[cfg(test)]
+mod tests;
+
+pub use counters::{add_counters, cycles, extra_metric, set_extra_metric, set_graph_cycles};
+pub use join::join_module;
+pub use layout::Layout;
+
+use opmeter_model::Peaks;
+use opmeter_model::{Error, Result};
+
+/// Rates per second from a host or a user, for whom 0 means unknown.
+pub fn peaks(flops: f64, transcendentals: f64, bytes: f64) -> Result<Peaks> {
+    let checked = |rate: f64, what: &str| {
+        if (0.0..f64::INFINITY).contains(&rate) {
+            Ok((rate > 0.0).then_some(rate))
+        } else {
+            Err(Error::InvalidArgument(format!(
+                "{what}_per_second is {rate}; it must be finite and not negative"
+            )))
+        }
+    };
+    Ok(Peaks {
+        flops: checked(flops, "flops")?,
+        transcendentals: checked(transcendentals, "transcendentals")?,
+        bytes: checked(bytes, "bytes")?,
+    })
+}

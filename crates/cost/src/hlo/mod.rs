@@ -1,0 +1,244 @@
+//! The reader of HLO text, as jax and XLA print it.
+//!
+//! It knows the grammar that all instructions share, and no opcode's own, so an opcode or an
+//! attribute that XLA adds later still reads.
+
+mod instruction;
+mod shapes;
+#[cfg(test)]
+mod tests;
+mod text;
+pub mod values;
+
+use std::path::Path;
+
+use foldhash::fast::FixedState;
+
+use super::module::{Attributes, Graph, Module};
+use super::scanner::{self, Comments, Scanner};
+use super::shape::Shape;
+use opmeter_model::Name;
+use opmeter_model::Result;
+
+pub const LARGEST_TEXT: usize = 512 << 20;
+/// For the text and the module together: about 750,000 instructions. What goes into a vector is
+/// charged twice, since the vector may have just doubled.
+const MEMORY_BUDGET: usize = 768 << 20;
+/// For computations and instructions that are written inside an instruction.
+const DEEPEST_NESTING: usize = 32;
+/// Values such as `0`, `{1}` and `kLoop` repeat, and an analysis finds a shared copy in the cache.
+const LONGEST_SHARED_VALUE: usize = 7;
+
+type Table<'a, T> = hashbrown::HashMap<&'a [u8], T, FixedState>;
+
+pub fn read(path: &Path) -> Result<Module> {
+    scanner::parse_file(path, LARGEST_TEXT, parse)
+}
+
+pub fn parse(text: &[u8]) -> Result<Module> {
+    scanner::check_size(text.len() as u64, LARGEST_TEXT)?;
+    let mut reader = Reader {
+        input: Scanner::new(text, Comments::Slashes),
+        module: Module::default(),
+        graphs: Table::default(),
+        callees: Vec::new(),
+        words: Table::default(),
+        shapes: Table::default(),
+        spent: text.len(),
+        depth: 0,
+    };
+    reader.header()?;
+    loop {
+        reader.tables()?;
+        if reader.input.peek().is_none() && !reader.module.graphs.is_empty() {
+            return reader.link();
+        }
+        reader.computation()?;
+    }
+}
+
+struct Reader<'a> {
+    input: Scanner<'a>,
+    module: Module,
+    graphs: Table<'a, usize>,
+    /// Until `link`, an op's calls are positions in this list.
+    callees: Vec<Callee<'a>>,
+    /// Opcodes, attribute keys, short values and array shapes repeat, and are stored once.
+    words: Table<'a, Name>,
+    shapes: Table<'a, Shape>,
+    spent: usize,
+    depth: usize,
+}
+
+#[derive(Clone, Copy)]
+enum Callee<'a> {
+    /// By the place of its name, since it may be defined later.
+    Named(Scanner<'a>),
+    Inline(usize),
+}
+
+/// A computation being read.
+#[derive(Default)]
+struct Scope<'a> {
+    graph: Graph,
+    ops: Table<'a, usize>,
+}
+
+/// A name, without its optional `%`.
+fn name<'a>(input: &mut Scanner<'a>, what: &str) -> Result<&'a [u8]> {
+    input.eat("%");
+    input.word(what)
+}
+
+impl<'a> Reader<'a> {
+    fn header(&mut self) -> Result<()> {
+        let mut ahead = self.input;
+        let is_module = ahead.eat_word("module") && (ahead.eat("@") || ahead.eat_word("attributes"));
+        if is_module || self.input.rest().starts_with(b"#loc") {
+            return Err(self
+                .input
+                .error("this is MLIR, not HLO; in jax, use lowered.as_text(\"hlo\") or compiled.as_text()"));
+        }
+        if self.input.eat_word("HloModule") {
+            self.module.name = name(&mut self.input, "the module's name")?.into();
+            self.module.attributes = self.plain_attributes()?;
+        }
+        Ok(())
+    }
+
+    /// Skips the tables of source locations: a heading, then numbered strings or records.
+    fn tables(&mut self) -> Result<()> {
+        loop {
+            let mut ahead = self.input;
+            let headings = ["FileNames", "FunctionNames", "FileLocations", "StackFrames"];
+            if !headings.iter().any(|heading| ahead.eat_word(heading))
+                || matches!(ahead.peek(), Some(b'{' | b'('))
+            {
+                return Ok(());
+            }
+            self.input = ahead;
+            while self.input.peek().is_some_and(|byte| byte.is_ascii_digit()) {
+                self.input.word("a number")?;
+                text::value(&mut self.input)?;
+            }
+        }
+    }
+
+    fn computation(&mut self) -> Result<()> {
+        let start = self.input;
+        let is_entry = self.input.eat_word("ENTRY");
+        let name = name(&mut self.input, "a computation")?;
+        if self.input.peek() == Some(b'(') {
+            // The signature repeats what the parameters and the root say.
+            text::group(&mut self.input)?;
+            self.input.expect("->")?;
+            self.shape(0)?;
+        }
+        let index = self.body(name.into())?;
+        self.plain_attributes()?;
+        if self.graphs.insert(name, index).is_some() {
+            return Err(start.error(&format!("the computation {} is defined twice", Name::from(name))));
+        }
+        if is_entry && self.module.marked_entry.replace(index).is_some() {
+            return Err(start.error("a second ENTRY computation"));
+        }
+        Ok(())
+    }
+
+    /// Reads instructions in braces as a new graph, and gives its position.
+    fn body(&mut self, name: Name) -> Result<usize> {
+        self.input.expect("{")?;
+        self.spend(2 * size_of::<Graph>() + 160 + name.as_bytes().len())?;
+        let mut scope = Scope::default();
+        while scope.graph.ops.is_empty() || !self.input.eat("}") {
+            self.instruction(&mut scope)?;
+        }
+        let mut graph = Graph { name, ..scope.graph };
+        graph.ops.shrink_to_fit();
+        let parameters = graph.ops.iter().filter(|op| op.opcode() == "parameter");
+        graph.arguments = parameters.map(|op| op.result.clone()).collect();
+        self.module.graphs.push(graph);
+        Ok(self.module.graphs.len() - 1)
+    }
+
+    fn plain_attributes(&mut self) -> Result<Attributes> {
+        let mut attributes = Attributes::default();
+        while let Some(key) = self.attribute_key()? {
+            let value = text::value(&mut self.input)?;
+            self.keep(&mut attributes, key, value)?;
+        }
+        Ok(attributes)
+    }
+
+    fn attribute_key(&mut self) -> Result<Option<&'a [u8]>> {
+        if !self.input.eat(",") {
+            return Ok(None);
+        }
+        let key = self.input.word("an attribute's name")?;
+        self.input.expect("=")?;
+        Ok(Some(key))
+    }
+
+    #[inline(never)]
+    fn keep(&mut self, attributes: &mut Attributes, key: &'a [u8], value: &'a [u8]) -> Result<()> {
+        self.spend(112 + value.len())?;
+        let value = if value.len() <= LONGEST_SHARED_VALUE { self.shared(value)? } else { value.into() };
+        attributes.0.push((self.shared(key)?, value));
+        Ok(())
+    }
+
+    #[inline(never)]
+    fn shared(&mut self, word: &'a [u8]) -> Result<Name> {
+        if let Some(known) = self.words.get(word) {
+            return Ok(known.clone());
+        }
+        self.spend(176 + word.len())?;
+        let name = Name::from(word);
+        self.words.insert(word, name.clone());
+        Ok(name)
+    }
+
+    #[inline(never)]
+    fn spend(&mut self, bytes: usize) -> Result<()> {
+        self.spent += bytes;
+        if self.spent > MEMORY_BUDGET {
+            return Err(self
+                .input
+                .limit(&format!("the module passes the limit of {} MiB in memory", MEMORY_BUDGET >> 20)));
+        }
+        Ok(())
+    }
+
+    fn nested(&mut self, read: &mut dyn FnMut(&mut Self) -> Result<usize>) -> Result<usize> {
+        if self.depth == DEEPEST_NESTING {
+            return Err(self
+                .input
+                .limit(&format!("instructions nest deeper than the limit of {DEEPEST_NESTING}")));
+        }
+        self.depth += 1;
+        let index = read(self)?;
+        self.depth -= 1;
+        Ok(index)
+    }
+
+    fn link(mut self) -> Result<Module> {
+        let find = |callee| match callee {
+            Callee::Inline(index) => Ok(index),
+            Callee::Named(place) => {
+                let name = name(&mut { place }, "a computation")?;
+                let missing = || place.error(&format!("there is no computation {}", Name::from(name)));
+                self.graphs.get(name).copied().ok_or_else(missing)
+            }
+        };
+        for graph in &mut self.module.graphs {
+            for op in &mut graph.ops {
+                for call in &mut op.calls {
+                    *call = find(self.callees[*call])?;
+                }
+                op.list_calls(&mut graph.calls);
+            }
+        }
+        self.module.callees_first()?;
+        Ok(self.module)
+    }
+}

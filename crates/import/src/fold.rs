@@ -1,0 +1,369 @@
+//! The second pass: replays spans in time order, to find their nesting and self time.
+
+use std::hash::BuildHasher;
+use std::sync::Arc;
+
+use foldhash::quality::FixedState;
+
+use super::labels::{Label, Labels, Role};
+use super::limits;
+use super::markers::{Call, Markers};
+use super::runs::{RunId, RunTable};
+use super::sort::Record;
+use super::tables::Tables;
+use super::tracks::Tracks;
+use opmeter_model::Result;
+use opmeter_model::{Event, Extent, GraphKey, Kind, Loss, Profile, RowKey, Stamp, TelemetryKey};
+
+pub struct Span {
+    pub time_ns: i64,
+    /// `None` if it never ended.
+    pub duration_ns: Option<u64>,
+    pub label: u32,
+    pub track: u32,
+    pub run: Option<u64>,
+}
+
+const NO_RUN: u64 = u64::MAX / 3;
+
+/// Of the spans that begin together, the longest comes first.
+impl From<Span> for Record {
+    fn from(Span { time_ns, duration_ns, label, track, run }: Span) -> Self {
+        Self { time_ns, order: !duration_ns.unwrap_or(u64::MAX), label, track, tag: run.unwrap_or(NO_RUN) }
+    }
+}
+
+impl From<Record> for Span {
+    fn from(Record { time_ns, order, label, track, tag }: Record) -> Self {
+        Self {
+            time_ns,
+            duration_ns: (order != 0).then_some(!order),
+            label,
+            track,
+            run: (tag != NO_RUN).then_some(tag),
+        }
+    }
+}
+
+/// A span that has begun.
+#[derive(Clone, Copy)]
+struct Frame {
+    end_ns: u64,
+    duration_ns: Option<u64>,
+    self_ns: u64,
+    row: u32,
+    path: u32,
+    run: Option<RunId>,
+    is_in_compile: bool,
+}
+
+#[derive(Clone, Default)]
+struct Lane {
+    /// In the order they began.
+    stack: Vec<Frame>,
+    /// Time before this has been given to a span.
+    clock_ns: u64,
+    passes_end_ns: Option<u64>,
+    is_used: bool,
+}
+
+pub struct Fold<'a> {
+    labels: &'a [Label],
+    tracks: &'a Tracks,
+    origin_unix_ns: u64,
+    /// What is added to every time, so that none is negative.
+    shift_ns: Option<u64>,
+    ranks: Vec<(u8, u64)>,
+    /// Each label's row, outside a compile and inside one.
+    label_rows: Vec<[Option<u32>; 2]>,
+    lanes: Vec<Lane>,
+    open_spans: usize,
+    sequence: u64,
+    tables: Tables,
+    runs: RunTable,
+    markers: Markers,
+    /// Until the end, its events name tracks, not threads.
+    profile: Profile,
+    overflowed: u64,
+    off_timeline: u64,
+}
+
+impl<'a> Fold<'a> {
+    pub fn new(labels: &'a [Label], tracks: &'a Tracks, origin_unix_ns: u64) -> Self {
+        Self {
+            labels,
+            tracks,
+            origin_unix_ns,
+            shift_ns: None,
+            ranks: labels.iter().map(Label::nesting_rank).collect(),
+            label_rows: vec![[None; 2]; labels.len()],
+            lanes: vec![Lane::default(); tracks.all.len()],
+            open_spans: 0,
+            sequence: 0,
+            tables: Tables::default(),
+            runs: RunTable::default(),
+            markers: Markers::default(),
+            profile: Profile::default(),
+            overflowed: 0,
+            off_timeline: 0,
+        }
+    }
+
+    /// Adds the spans that share the next start and duration.
+    pub fn add_group(&mut self, group: &mut [Record]) -> Result<()> {
+        if group.len() > 1 {
+            group.sort_unstable_by_key(|record| {
+                (self.ranks[record.label as usize], self.tracks.all[record.track as usize].id, record.tag)
+            });
+        }
+        group.iter().try_for_each(|&record| self.add(&record.into()))
+    }
+
+    fn add(&mut self, span: &Span) -> Result<()> {
+        let shift_ns = *self.shift_ns.get_or_insert(span.time_ns.min(0).unsigned_abs());
+        let start_ns = shift_ns.saturating_add_signed(span.time_ns);
+        match self.labels[span.label as usize].role {
+            Role::Ignored => {}
+            Role::Marker { marker } => self.end_call(marker, span.track, start_ns),
+            Role::Status { source, code } => self.add_status(span, start_ns, source, code),
+            _ => return self.begin(span, start_ns),
+        }
+        Ok(())
+    }
+
+    fn begin(&mut self, span: &Span, start_ns: u64) -> Result<()> {
+        if self.runs.needs_sweep() || self.open_spans >= limits::OPEN_SPANS {
+            self.catch_up(start_ns);
+        }
+        let (track, duration_ns) = (span.track, span.duration_ns);
+        let role = self.labels[span.label as usize].role;
+        let end_ns = start_ns.saturating_add(duration_ns.unwrap_or(u64::MAX));
+        self.advance(track as usize, start_ns);
+        let parent = self.parent(track as usize, start_ns, end_ns);
+        let is_in_compile = role == Role::Compile || parent.is_some_and(|parent| parent.is_in_compile);
+        let row = self.row(span.label, is_in_compile && role == Role::Plain);
+        let path = self.tables.path(parent.map(|parent| parent.path), row);
+        let run = self.run(span, start_ns, end_ns).or(parent.and_then(|parent| parent.run));
+        self.overflowed += u64::from(span.label <= Labels::OVERFLOW_OP || self.tables.is_overflow(path));
+
+        let frame = Frame { end_ns, duration_ns, self_ns: 0, row, path, run, is_in_compile };
+        match duration_ns {
+            Some(duration_ns) => self.count(&frame, track, start_ns, duration_ns),
+            None => self.profile.count_loss(Loss::OpenSpan, 1),
+        }
+        if let Role::Instruction { marker } = role {
+            let process = self.tracks.all[track as usize].id.process;
+            self.markers.expect(marker, Call { process, track, start_ns, end_ns, row, run });
+        }
+        match duration_ns {
+            Some(duration_ns) if role == Role::Added => {
+                self.show(row, track, end_ns, Extent::Added { duration_ns })
+            }
+            Some(duration_ns) => self.show(row, track, start_ns, Extent::Span { duration_ns }),
+            None => self.show(row, track, start_ns, Extent::Open),
+        }
+        let stack = &mut self.lanes[track as usize].stack;
+        stack.push(frame);
+        self.open_spans += 1;
+        self.sequence += 1;
+        limits::check_open_spans(stack.len(), self.open_spans)
+    }
+
+    fn stamp(&self, start_ns: u64) -> Stamp {
+        Stamp { time_ns: self.origin_unix_ns.saturating_add(start_ns), sequence: self.sequence as u32 }
+    }
+
+    fn row(&mut self, label: u32, as_pass: bool) -> u32 {
+        *self.label_rows[label as usize][usize::from(as_pass)].get_or_insert_with(|| {
+            let mut key = Arc::clone(&self.labels[label as usize].key);
+            if as_pass {
+                Arc::make_mut(&mut key).kind = Kind::Pass;
+            }
+            self.tables.row(key)
+        })
+    }
+
+    /// The run that a span is, or that it names.
+    fn run(&mut self, span: &Span, start_ns: u64, end_ns: u64) -> Option<RunId> {
+        let label = &self.labels[span.label as usize];
+        let id = match (label.role, span.duration_ns?) {
+            (Role::Instruction { .. }, _) => {
+                let process = self.tracks.all[span.track as usize].id.process;
+                FixedState::default().hash_one((span.run?, process, &label.key.model))
+            }
+            _ if label.key.kind == Kind::Run => self.sequence,
+            _ => return None,
+        };
+        self.runs.cover(id, &label.key, span.track, self.stamp(start_ns), start_ns, end_ns);
+        Some(id)
+    }
+
+    /// Counts all but the self time of a span that is about to go on the stack.
+    fn count(&mut self, frame: &Frame, track: u32, start_ns: u64, duration_ns: u64) {
+        let stamp = self.stamp(start_ns);
+        self.tables.paths[frame.path as usize].count += 1;
+        let (key, row) = &mut self.tables.rows[frame.row as usize];
+        if key.kind == Kind::Run {
+            return;
+        }
+        if let Some(run) = self.runs.get(frame.run) {
+            if row.count() == 0 {
+                row.run_order = run.summarized;
+            }
+            run.summarized += u64::from(RowKey::is_summarized_by_tflite(key.kind, key.op_type.as_bytes()));
+        }
+        if key.kind == Kind::Pass {
+            let lane = &mut self.lanes[track as usize];
+            let is_itself = |outer: &&Frame| outer.row == frame.row && outer.duration_ns.is_some();
+            if let Some(outer) = lane.stack.iter().rfind(is_itself) {
+                let inside_ns = outer.end_ns.min(frame.end_ns).saturating_sub(start_ns);
+                row.recursive_ns = row.recursive_ns.saturating_add(inside_ns);
+            }
+            let passes_end_ns = lane.passes_end_ns.get_or_insert(start_ns);
+            let outside_ns = self.profile.outside_passes_ns.get_or_insert(0);
+            *outside_ns = outside_ns.saturating_add(start_ns.saturating_sub(*passes_end_ns));
+            *passes_end_ns = frame.end_ns.max(*passes_end_ns);
+        }
+        self.tables.record(frame.row, duration_ns, stamp);
+    }
+
+    /// Gives a track's time up to `now_ns` to its innermost spans, and closes those that have ended.
+    fn advance(&mut self, track: usize, now_ns: u64) {
+        loop {
+            let lane = &mut self.lanes[track];
+            let Some(top) = lane.stack.last_mut() else {
+                lane.clock_ns = now_ns;
+                return;
+            };
+            let until_ns = top.end_ns.min(now_ns).max(lane.clock_ns);
+            top.self_ns += until_ns - lane.clock_ns;
+            lane.clock_ns = until_ns;
+            let Some(ended) = lane.stack.pop_if(|top| top.end_ns <= now_ns) else { return };
+            self.close(&ended);
+        }
+    }
+
+    /// Closes the spans that ended while a later one went on.
+    fn close_overtaken(&mut self, track: usize, now_ns: u64) {
+        let mut stack = std::mem::take(&mut self.lanes[track].stack);
+        stack.extract_if(.., |frame| frame.end_ns <= now_ns).for_each(|ended| self.close(&ended));
+        self.lanes[track].stack = stack;
+    }
+
+    fn catch_up(&mut self, now_ns: u64) {
+        for track in 0..self.lanes.len() {
+            self.advance(track, now_ns);
+            self.close_overtaken(track, now_ns);
+        }
+        if self.runs.needs_sweep() {
+            self.runs.sweep(now_ns);
+        }
+    }
+
+    /// The innermost span around a new one. Tracers that round a start and a duration apart let a
+    /// child overrun its parent by up to a microsecond.
+    fn parent(&mut self, track: usize, start_ns: u64, end_ns: u64) -> Option<Frame> {
+        let top = *self.lanes[track].stack.last()?;
+        if end_ns <= top.end_ns {
+            return Some(top);
+        }
+        self.close_overtaken(track, start_ns);
+        let slack_ns = ((end_ns - start_ns) / 2).min(1000);
+        self.lanes[track].stack.iter().rfind(|frame| end_ns - slack_ns <= frame.end_ns).copied()
+    }
+
+    fn close(&mut self, frame: &Frame) {
+        self.open_spans -= 1;
+        let Some(duration_ns) = frame.duration_ns else { return };
+        let path = &mut self.tables.paths[frame.path as usize];
+        path.self_ns = path.self_ns.saturating_add(frame.self_ns);
+        let (key, row) = &mut self.tables.rows[frame.row as usize];
+        row.self_ns = row.self_ns.saturating_add(frame.self_ns);
+        if key.kind != Kind::Run
+            && let Some(run) = self.runs.get(frame.run)
+        {
+            run.add(key, duration_ns, frame.self_ns);
+        }
+    }
+
+    fn end_call(&mut self, marker: u32, track: u32, time_ns: u64) {
+        let process = self.tracks.all[track as usize].id.process;
+        let Some(call) = self.markers.take(marker, process, track, time_ns) else { return };
+        let (_, row) = &mut self.tables.rows[call.row as usize];
+        row.uncertain_ns = row.uncertain_ns.saturating_add(time_ns.saturating_sub(call.end_ns));
+        if let Some(run) = self.runs.get(call.run) {
+            run.end_ns = run.end_ns.max(time_ns);
+        }
+    }
+
+    fn add_status(&mut self, span: &Span, time_ns: u64, source: u32, code: u32) {
+        let row = self.row(span.label, false);
+        let key = &self.labels[span.label as usize].key;
+        if key.kind == Kind::Pass {
+            // The key is the pass's, with the error as its name.
+            let pass = self.tables.row(Arc::new(RowKey { name: None, ..RowKey::clone(key) }));
+            let failures = &mut self.tables.rows[pass as usize].1.failures;
+            *failures.entry(key.name.clone().unwrap_or_default()).or_default() += 1;
+        } else {
+            let (model, name) = (key.model.clone(), key.op_type.clone());
+            let status = TelemetryKey { model, name, source, code, graph: key.graph, op: key.index };
+            *self.profile.telemetry.entry(status).or_default() += 1;
+        }
+        self.show(row, span.track, time_ns, Extent::Status { source, code });
+    }
+
+    fn show(&mut self, row: u32, track: u32, time_ns: u64, extent: Extent) {
+        self.lanes[track as usize].is_used = true;
+        if self.profile.timeline.len() < limits::TIMELINE_EVENTS {
+            let key = Arc::clone(&self.tables.rows[row as usize].0);
+            self.profile.timeline.push(Event { key, thread: track, time_ns, extent, metadata: None });
+        } else {
+            self.off_timeline += 1;
+        }
+    }
+
+    pub fn finish(mut self) -> Profile {
+        self.catch_up(u64::MAX);
+        self.runs.finish_until(u64::MAX);
+        let mut profile = self.profile;
+        profile.runs = self.runs.finished;
+        profile.count_loss(Loss::Overflow, self.overflowed);
+        profile.count_loss(Loss::TimelineDropped, self.off_timeline);
+        self.tables.move_into(&mut profile);
+        describe_ops(self.labels, &mut profile);
+
+        let mut used: Vec<usize> = (0..self.lanes.len()).filter(|&track| self.lanes[track].is_used).collect();
+        used.sort_unstable_by_key(|&track| self.tracks.all[track].id);
+        let origin_unix_ns = self.origin_unix_ns.saturating_sub(self.shift_ns.unwrap_or(0));
+        let mut threads = vec![0; self.lanes.len()];
+        for track in used {
+            threads[track] = self.tracks.describe(&self.tracks.all[track], origin_unix_ns, &mut profile);
+        }
+        for (track, split) in self.runs.splits {
+            profile.threads[threads[track as usize] as usize].split = split;
+        }
+        for event in &mut profile.timeline {
+            event.thread = threads[event.thread as usize];
+        }
+        profile.timeline.sort_by_key(|event| (event.thread, event.time_ns));
+        profile
+    }
+}
+
+/// Keeps what the trace says about an op beyond its identity.
+fn describe_ops(labels: &[Label], profile: &mut Profile) {
+    for Label { role, key, name, node } in labels {
+        let is_ours =
+            matches!(role, Role::Fixed | Role::Added) && key.index.is_some() && !key.op_type.is_empty();
+        let shown_name = (is_ours && *name != key.op_type).then(|| name.clone());
+        if let Some(id) = key.op_id().filter(|_| node.is_some() || shown_name.is_some()) {
+            let graph =
+                profile.graphs.entry(GraphKey { model: key.model.clone(), index: key.graph }).or_default();
+            let info = graph
+                .ops
+                .entry(id)
+                .or_insert_with(|| node.as_ref().map(|node| node.info()).unwrap_or_default());
+            info.name = shown_name;
+        }
+    }
+}

@@ -1,0 +1,160 @@
+//! Pairs begins with ends, to make spans.
+
+use foldhash::fast::RandomState;
+use hashbrown::HashMap;
+
+use super::fold::Span;
+use super::labels::Label;
+use super::limits;
+use super::sort::{Record, Sorter};
+use super::tracks::Tracks;
+use opmeter_model::Result;
+
+#[derive(Clone, Copy)]
+pub struct Edge {
+    pub time_ns: i64,
+    pub is_end: bool,
+    pub label: u32,
+    pub track: u32,
+    pub async_id: Option<u64>,
+    /// Its place in the file.
+    pub position: u64,
+}
+
+impl From<Edge> for Record {
+    fn from(edge: Edge) -> Self {
+        let order = edge.position << 2 | u64::from(edge.async_id.is_some()) << 1 | u64::from(edge.is_end);
+        Self {
+            time_ns: edge.time_ns,
+            order,
+            label: edge.label,
+            track: edge.track,
+            tag: edge.async_id.unwrap_or(0),
+        }
+    }
+}
+
+impl From<Record> for Edge {
+    fn from(Record { time_ns, order, label, track, tag }: Record) -> Self {
+        let async_id = (order & 2 != 0).then_some(tag);
+        Self { time_ns, is_end: order & 1 != 0, label, track, async_id, position: order >> 2 }
+    }
+}
+
+/// Adds a span for each begin, an open one if it has no end. Returns how many ends had no begin.
+pub fn pair(
+    edges: Sorter,
+    labels: &[Label],
+    tracks: &mut Tracks,
+    async_is_on_thread: bool,
+    spans: &mut Sorter,
+) -> Result<u64> {
+    let mut pairing = Pairing {
+        labels,
+        tracks,
+        async_is_on_thread,
+        spans,
+        open: HashMap::default(),
+        open_count: 0,
+        shuffled: Vec::new(),
+        stray_ends: 0,
+    };
+    edges.drain(&mut |group| group.iter().try_for_each(|&record| pairing.add(record.into())))?;
+    pairing.settle_shuffled()?;
+    for begin in std::mem::take(&mut pairing.open).into_values().flatten() {
+        pairing.emit(begin, None)?;
+    }
+    Ok(pairing.stray_ends)
+}
+
+/// A track, or a process and an asynchronous id.
+type Scope = (u64, Option<u64>);
+
+struct Pairing<'a> {
+    labels: &'a [Label],
+    tracks: &'a mut Tracks,
+    async_is_on_thread: bool,
+    spans: &'a mut Sorter,
+    open: HashMap<Scope, Vec<Edge>, RandomState>,
+    open_count: usize,
+    /// The edges of the current time whose order in the file says nothing.
+    shuffled: Vec<Edge>,
+    stray_ends: u64,
+}
+
+impl Pairing<'_> {
+    fn add(&mut self, edge: Edge) -> Result<()> {
+        let is_full = self.shuffled.len() == limits::OPEN_SPANS_PER_THREAD;
+        if self.shuffled.first().is_some_and(|first| is_full || first.time_ns != edge.time_ns) {
+            self.settle_shuffled()?;
+        }
+        if self.tracks.all[edge.track as usize].has_shuffled_edges {
+            self.shuffled.push(edge);
+            Ok(())
+        } else if edge.is_end {
+            self.end(edge, false).map(drop)
+        } else {
+            self.begin(edge)
+        }
+    }
+
+    /// Within one time: the ends of earlier spans, then the begins, then the ends of those.
+    fn settle_shuffled(&mut self) -> Result<()> {
+        let mut edges = std::mem::take(&mut self.shuffled);
+        let mut late_ends = Vec::new();
+        for &end in edges.iter().filter(|edge| edge.is_end) {
+            if !self.end(end, true)? {
+                late_ends.push(end);
+            }
+        }
+        edges.drain(..).filter(|edge| !edge.is_end).try_for_each(|begin| self.begin(begin))?;
+        self.shuffled = edges;
+        late_ends.into_iter().try_for_each(|end| self.end(end, false).map(drop))
+    }
+
+    fn scope(&self, edge: &Edge) -> Scope {
+        match edge.async_id {
+            Some(_) if !self.async_is_on_thread => {
+                (self.tracks.all[edge.track as usize].id.process, edge.async_id)
+            }
+            _ => (edge.track.into(), edge.async_id),
+        }
+    }
+
+    fn begin(&mut self, edge: Edge) -> Result<()> {
+        let stack = self.open.entry(self.scope(&edge)).or_insert_with(|| Vec::with_capacity(1));
+        stack.push(edge);
+        self.open_count += 1;
+        limits::check_open_spans(stack.len(), self.open_count)
+    }
+
+    /// Ends the innermost span of the same name or, unless `must_match`, the innermost of all.
+    fn end(&mut self, end: Edge, must_match: bool) -> Result<bool> {
+        let scope = self.scope(&end);
+        let name = |edge: &Edge| &self.labels[edge.label as usize].name;
+        let matches =
+            |begin: &Edge| begin.label == end.label || name(&end).is_empty() || name(begin) == name(&end);
+        let found = self.open.get_mut(&scope).and_then(|stack| {
+            let innermost = stack.len().checked_sub(1).filter(|_| !must_match);
+            let position = stack.iter().rposition(matches).or(innermost)?;
+            Some((stack.remove(position), stack.is_empty()))
+        });
+        let Some((begin, was_last)) = found else {
+            self.stray_ends += u64::from(!must_match);
+            return Ok(false);
+        };
+        if was_last && end.async_id.is_some() {
+            self.open.remove(&scope);
+        }
+        self.open_count -= 1;
+        self.emit(begin, Some(end.time_ns.abs_diff(begin.time_ns)))?;
+        Ok(true)
+    }
+
+    fn emit(&mut self, begin: Edge, duration_ns: Option<u64>) -> Result<()> {
+        let is_off_thread = begin.async_id.is_some() && !self.async_is_on_thread;
+        let track = if is_off_thread { self.tracks.async_beside(begin.track)? } else { begin.track };
+        self.spans
+            .push(Span { time_ns: begin.time_ns, duration_ns, label: begin.label, track, run: None }.into())
+    }
+}

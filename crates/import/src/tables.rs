@@ -1,0 +1,103 @@
+//! The rows and call paths that spans add to.
+
+use std::sync::Arc;
+
+use foldhash::fast::RandomState;
+use hashbrown::HashMap;
+
+use super::labels::overflow_key;
+use super::limits;
+use opmeter_model::{CallPath, Histogram, Kind, Profile, Row, RowKey, Stamp};
+
+/// A row's own histogram is sparse, and slow to add to. So many rows that have had so many calls
+/// count in an array instead.
+const BUSY_ROWS: usize = 2048;
+const BUSY_CALLS: u64 = 128;
+
+const BUCKETS: usize = Histogram::LAST_BUCKET as usize + 1;
+
+pub struct Path {
+    parent: Option<u32>,
+    row: u32,
+    pub count: u64,
+    pub self_ns: u64,
+}
+
+#[derive(Default)]
+pub struct Tables {
+    pub rows: Vec<(Arc<RowKey>, Row)>,
+    row_positions: HashMap<Arc<RowKey>, u32, RandomState>,
+    /// For each row.
+    buckets: Vec<Option<Box<[u32; BUCKETS]>>>,
+    busy_rows: usize,
+    pub paths: Vec<Path>,
+    path_positions: HashMap<(Option<u32>, u32), u32, RandomState>,
+    overflow_path: Option<u32>,
+}
+
+impl Tables {
+    pub fn row(&mut self, key: Arc<RowKey>) -> u32 {
+        *self.row_positions.entry(key).or_insert_with_key(|key| {
+            self.rows.push((Arc::clone(key), Row::default()));
+            self.buckets.push(None);
+            self.rows.len() as u32 - 1
+        })
+    }
+
+    #[inline]
+    pub fn record(&mut self, row: u32, duration_ns: u64, at: Stamp) {
+        let (time, buckets) = (&mut self.rows[row as usize].1.time, &mut self.buckets[row as usize]);
+        if let Some((buckets, value)) = buckets.as_mut().zip(i64::try_from(duration_ns).ok()) {
+            time.series.record(value, at);
+            buckets[usize::from(Histogram::bucket_of(duration_ns))] += 1;
+            return;
+        }
+        time.record(duration_ns, at);
+        if time.series.count == BUSY_CALLS && self.busy_rows < BUSY_ROWS {
+            self.busy_rows += 1;
+            *buckets = Some(Box::new([0; BUCKETS]));
+        }
+    }
+
+    /// The path of `row` under `parent`, or the overflow path once there is no room for more.
+    #[inline]
+    pub fn path(&mut self, parent: Option<u32>, row: u32) -> u32 {
+        if let Some(&position) = self.path_positions.get(&(parent, row)) {
+            return position;
+        }
+        if self.paths.len() < limits::CALL_PATHS {
+            return self.add_path(parent, row);
+        }
+        self.overflow_path.unwrap_or_else(|| {
+            let row = self.row(Arc::new(overflow_key(Kind::Default)));
+            let position = self.add_path(None, row);
+            *self.overflow_path.insert(position)
+        })
+    }
+
+    fn add_path(&mut self, parent: Option<u32>, row: u32) -> u32 {
+        *self.path_positions.entry((parent, row)).or_insert_with(|| {
+            self.paths.push(Path { parent, row, count: 0, self_ns: 0 });
+            self.paths.len() as u32 - 1
+        })
+    }
+
+    pub fn is_overflow(&self, path: u32) -> bool {
+        self.overflow_path == Some(path)
+    }
+
+    pub fn move_into(self, profile: &mut Profile) {
+        let key = |row: u32| Arc::clone(&self.rows[row as usize].0);
+        profile.paths = (self.paths.into_iter())
+            .map(|Path { parent, row, count, self_ns }| CallPath { parent, key: key(row), count, self_ns })
+            .collect();
+        for ((key, mut row), buckets) in self.rows.into_iter().zip(self.buckets) {
+            for (bucket, &count) in (0..).zip(buckets.iter().flat_map(|buckets| buckets.iter())) {
+                row.time.histogram.add(bucket, count.into());
+            }
+            if row.count() > 0 {
+                profile.rows.insert(key, Box::new(row));
+            }
+        }
+    }
+}

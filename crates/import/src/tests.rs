@@ -1,0 +1,346 @@
+use std::collections::BTreeMap;
+use std::io::{self, Read, Write};
+
+use flate2::Compression;
+use flate2::write::GzEncoder;
+use proptest::prelude::*;
+use proptest::test_runner::TestRunner;
+use serde_json::json;
+
+use super::{import, limits};
+use opmeter_capture::checksum::CRC32;
+use opmeter_model::{Error, Result};
+use opmeter_model::{Kind, Loss, Profile, Row};
+use opmeter_report::{Format, Options};
+
+const JAX: &[u8] = include_bytes!("../../../tests/fixtures/traces/jax_mlp_loop.trace.json.gz");
+
+fn load(bytes: impl AsRef<[u8]>) -> Result<Profile> {
+    import(&mut bytes.as_ref(), "t.json")
+}
+
+fn load_events(events: &[String]) -> Profile {
+    load(format!("[{}]", events.join(","))).unwrap()
+}
+
+fn refusal(bytes: impl AsRef<[u8]>) -> String {
+    load(bytes).unwrap_err().to_string()
+}
+
+fn span(name: &str, thread: u64, start_us: u64, duration_us: u64) -> String {
+    format!(r#"{{"ph":"X","name":"{name}","tid":{thread},"ts":{start_us},"dur":{duration_us}}}"#)
+}
+
+fn edge(phase: &str, name: &str, time_us: u64, id: u64) -> String {
+    format!(r#"{{"ph":"{phase}","name":"{name}","ts":{time_us},"id":{id}}}"#)
+}
+
+fn op(name: &str, thread: u64, start_us: u64, duration_us: u64, run: u64) -> String {
+    let args = json!({"hlo_op": name, "hlo_module": "m", "run_id": run.to_string()});
+    json!({"ph": "X", "name": name, "tid": thread, "ts": start_us, "dur": duration_us, "args": args})
+        .to_string()
+}
+
+fn row<'a>(profile: &'a Profile, name: &str) -> &'a Row {
+    profile.rows.iter().find(|(key, _)| profile.display_name(key).to_text() == name).expect(name).1
+}
+
+/// The count, and the total and self time in microseconds.
+fn figures(profile: &Profile, name: &str) -> (u64, u64, u64) {
+    let row = row(profile, name);
+    (row.count(), row.total_ns() / 1000, row.self_ns / 1000)
+}
+
+fn lost(profile: &Profile, cause: Loss) -> u64 {
+    profile.losses.get(cause.key()).copied().unwrap_or(0)
+}
+
+fn export(profile: &Profile, format: &str) -> Vec<u8> {
+    Format::named(format).unwrap().to_bytes(profile, &Options::default()).unwrap()
+}
+
+fn gzip(bytes: &[u8]) -> Vec<u8> {
+    let mut encoder = GzEncoder::new(Vec::new(), Compression::default());
+    encoder.write_all(bytes).unwrap();
+    encoder.finish().unwrap()
+}
+
+#[test]
+fn self_time_matches_a_count_of_each_microsecond_in_any_order() {
+    let spans = prop::collection::vec((0..3u64, 0..200u64, 0..40u64), 1..160);
+    let check = |mut spans: Vec<(u64, u64, u64)>| {
+        spans.sort_unstable();
+        spans.dedup();
+        let name = |duration: u64| format!("s{}", duration % 5);
+        let mut expected = BTreeMap::<String, u64>::new();
+        for (thread, now) in (0..3).flat_map(|thread| (0..240).map(move |now| (thread, now))) {
+            let open =
+                spans.iter().filter(|span| span.0 == thread && (span.1..span.1 + span.2).contains(&now));
+            if let Some(innermost) = open.max_by_key(|span| (span.1, !span.2)) {
+                *expected.entry(name(innermost.2)).or_default() += 1;
+            }
+        }
+        let mut events: Vec<String> = spans
+            .iter()
+            .map(|&(thread, start, duration)| span(&name(duration), thread, start, duration))
+            .collect();
+        let profile = load_events(&events);
+        for (name, &self_us) in &expected {
+            prop_assert_eq!(figures(&profile, name).2, self_us);
+        }
+        let in_paths: u64 = profile.paths.iter().map(|path| path.self_ns).sum();
+        prop_assert_eq!(in_paths, expected.values().sum::<u64>() * 1000);
+        prop_assert_eq!(profile.timeline.len(), spans.len());
+        events.sort_by_key(|event| CRC32.checksum(event.as_bytes()));
+        prop_assert_eq!(load_events(&events), profile);
+        Ok(())
+    };
+    TestRunner::deterministic().run(&spans, check).unwrap();
+}
+
+#[test]
+fn begins_and_ends_give_what_complete_events_give() {
+    let spans = [("outer", 0, 30), ("first", 0, 10), ("empty", 10, 0), ("next", 10, 5), ("first", 15, 15)];
+    let expected = load_events(&spans.map(|(name, start, duration)| span(name, 0, start, duration)));
+    let edges = [
+        ("B", "outer", 0),
+        ("B", "first", 0),
+        ("E", "first", 10),
+        ("B", "empty", 10),
+        ("E", "empty", 10),
+        ("B", "next", 10),
+        ("E", "next", 15),
+        ("B", "first", 15),
+        ("E", "first", 30),
+        ("E", "outer", 30),
+    ];
+    let unnamed_ends =
+        edges.map(|(phase, name, time)| edge(phase, if phase == "E" { "" } else { name }, time, 0));
+    assert_eq!(load_events(&unnamed_ends), expected);
+    let mut named = edges.map(|(phase, name, time)| edge(phase, name, time, 0));
+    assert_eq!(load_events(&named), expected);
+    named.reverse();
+    assert_eq!(load_events(&named), expected);
+}
+
+#[test]
+fn unpaired_edges_are_counted_and_keep_their_children() {
+    let profile = load_events(&[edge("E", "gone", 1, 0), edge("B", "open", 2, 0), span("child", 0, 3, 4)]);
+    assert_eq!((lost(&profile, Loss::StrayEnd), lost(&profile, Loss::OpenSpan)), (1, 1));
+    assert_eq!(profile.rows.len(), 1);
+    assert_eq!(export(&profile, "folded"), b"open;child 4000\n");
+}
+
+#[test]
+fn asynchronous_pairs_take_no_time_from_a_thread_unless_clang_wrote_them() {
+    let pairs =
+        [edge("b", "load", 1, 7), edge("b", "load", 2, 8), edge("e", "load", 4, 7), edge("e", "load", 9, 8)];
+    let plain = load_events(&[&pairs[..], &[span("main", 0, 0, 10)]].concat());
+    assert_eq!((figures(&plain, "main"), figures(&plain, "load")), ((1, 10, 10), (2, 10, 8)));
+    assert_eq!(row(&plain, "load").time.series.max, 7000);
+    let clang = load_events(&[&pairs[..], &[span("ExecuteCompiler", 0, 0, 10)]].concat());
+    assert_eq!(figures(&clang, "ExecuteCompiler"), (1, 10, 2));
+}
+
+#[test]
+fn a_child_that_overruns_by_rounding_keeps_its_parent() {
+    let profile = load_events(&[span("run", 0, 0, 10), span("last", 0, 4, 7), span("other", 0, 9, 20)]);
+    assert_eq!(export(&profile, "folded"), b"run 4000\nrun;last 5000\nother 20000\n");
+}
+
+#[test]
+fn only_clang_has_totals_and_only_jax_has_markers() {
+    let profile = load_events(&[span("Total cost", 0, 0, 1), span("end: game", 0, 5, 1)]);
+    assert_eq!(profile.rows.keys().map(|key| key.kind).collect::<Vec<_>>(), [Kind::Default; 2]);
+}
+
+#[test]
+fn a_marker_bounds_only_the_call_that_left_early() {
+    let profile = load_events(&[
+        // Two devices run the same op at once, each to its end.
+        op("dot.1", 1, 0, 100, 1),
+        op("dot.1", 2, 10, 10, 1),
+        span("end: dot.1", 2, 19, 0),
+        span("end: dot.1", 1, 99, 0),
+        // A call whose marker is missing, and in the next run one that ends on another thread.
+        op("dot.1", 1, 200, 5, 2),
+        op("dot.1", 1, 300, 5, 3),
+        span("end: dot.1", 2, 345, 0),
+    ]);
+    assert_eq!(row(&profile, "dot.1").uncertain_ns, 40_000);
+    let runs = profile.runs.values().next().unwrap();
+    assert_eq!((runs.time.sum_ns(), runs.split.overlap_ns), (150_000, 10_000));
+}
+
+#[test]
+fn more_runs_than_are_kept_in_memory_add_up() {
+    let events: Vec<String> = (0..9000)
+        .flat_map(|run| [op("a", run % 3, run * 10, 2, run), op("b", 3, run * 10 + 4, 3, run)])
+        .collect();
+    let profile = load_events(&events);
+    assert_eq!(
+        row(&profile, "a").time.histogram.buckets().map(|(_, count)| count).collect::<Vec<_>>(),
+        [9000]
+    );
+    let runs = profile.runs.values().next().unwrap();
+    assert_eq!((runs.time.series.count, runs.time.series.min, runs.time.series.max), (9000, 7000, 7000));
+    assert_eq!((runs.split.attributed_ns, runs.split.unattributed_ns), (45_000_000, 18_000_000));
+}
+
+#[test]
+fn a_trace_cut_at_any_byte_gives_its_whole_events() {
+    let events = [span(r#"a\"\u00e9"#, 1, 0, 9), op("b", 1, 1, 2, 1), span("c", 2, 0, 1)];
+    let text =
+        format!(r#"{{"x":[{{"y":"]\"}}"}}],"n":1.5,"traceEvents":[{}],"z":true}}"#, events.join(" , "));
+    for cut in 1..text.len() {
+        let whole = events.iter().filter(|event| text[..cut].contains(*event)).count();
+        for padding in ["", "\0\0\0"] {
+            match load([&text[..cut], padding].concat()) {
+                Ok(profile) => {
+                    assert_eq!((profile.rows.len(), lost(&profile, Loss::TruncatedTrace)), (whole, 1))
+                }
+                Err(error) => {
+                    assert!(whole == 0 && (cut == 1 || error.to_string().contains("cut short")), "{error}")
+                }
+            }
+        }
+    }
+    assert!(load(&text).unwrap().losses.is_empty());
+    for cut in [JAX.len() / 2, JAX.len() - 1] {
+        assert_eq!(lost(&load(&JAX[..cut]).unwrap(), Loss::TruncatedTrace), 1);
+    }
+}
+
+#[test]
+fn a_changed_byte_never_panics_and_in_a_gzip_never_goes_unseen() {
+    let text = format!("[{},{},{}]", op("a", 1, 0, 9, 1), edge("B", "b", 1, 0), edge("e", "b", 2, 0));
+    for (at, byte) in (0..text.len()).flat_map(|at| b"\0\"\\{}[],-9e\xff".map(|byte| (at, byte))) {
+        let mut changed = text.clone().into_bytes();
+        changed[at] = byte;
+        if let Ok(profile) = load(changed) {
+            export(&profile, "capture");
+        }
+    }
+    for at in (100..JAX.len()).step_by(499) {
+        let mut changed = JAX.to_vec();
+        changed[at] ^= 0x10;
+        assert!(load(changed).ok().is_none_or(|profile| lost(&profile, Loss::TruncatedTrace) == 1), "{at}");
+    }
+}
+
+#[test]
+fn extreme_times_give_a_profile_that_can_be_stored_and_exported() {
+    let at =
+        |time: i64, duration: i64| json!({"ph": "X", "name": "a", "ts": time, "dur": duration}).to_string();
+    let most = i64::MAX / 1000;
+    let profile = load_events(&[at(-most, most), at(-1, most), at(most, most), at(most, 0)]);
+    assert_eq!(row(&profile, "a").count(), 4);
+    for format in ["capture", "chrome", "pprof", "prometheus"] {
+        export(&profile, format);
+    }
+}
+
+/// Gives one byte for each call, as a slow pipe may.
+struct Trickle<'a>(&'a [u8]);
+
+impl Read for Trickle<'_> {
+    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
+        self.0.read(&mut buffer[..1])
+    }
+}
+
+#[test]
+fn every_encoding_gives_the_same_profile() {
+    let text = format!("[{},]\r\n", span("é😀", 1, 2, 3));
+    let expected = load(&text).unwrap();
+    assert_eq!(figures(&expected, "é😀"), (1, 3, 3));
+    let marked = format!("\u{feff}{text}");
+    let mut files = vec![marked.clone().into_bytes(), text.replace("name", r"n\u0061me").into_bytes()];
+    for text in [&text, &marked] {
+        files.push(text.encode_utf16().flat_map(u16::to_le_bytes).collect());
+        files.push(text.encode_utf16().flat_map(u16::to_be_bytes).collect());
+    }
+    for file in files {
+        let in_two_members = [gzip(&file[..9]), gzip(&file[9..]), vec![0; 5]].concat();
+        for file in [gzip(&file), in_two_members, file] {
+            assert_eq!(import(&mut Trickle(&file), "t").unwrap(), expected);
+        }
+    }
+}
+
+#[test]
+fn values_larger_than_the_window_are_read_or_passed_over() {
+    let long = r#"\"\\x"#.repeat(150_000);
+    let event = format!(r#"{{"args":{{"a":"{long}"}},"ph":"X","name":"a","ts":0,"dur":1}}"#);
+    let profile =
+        load(format!(r#"{{"systemTraceEvents":"{long}","traceEvents":[{event},{event}]}}"#)).unwrap();
+    assert_eq!(row(&profile, "a").count(), 2);
+}
+
+#[test]
+fn refusals_name_the_file_and_the_cause() {
+    let good = span("a", 1, 2, 3);
+    for (text, cause) in [
+        (String::new(), "empty"),
+        ("name,count".into(), "starts with \"name,count\""),
+        (r#"{"ops":[]}"#.into(), "no \"traceEvents\""),
+        (r#"[{"file":"a.c"}]"#.into(), "has a \"ph\""),
+        (format!("[{good},\n{good}\n{good}]"), "line 3, byte 92: expected a comma"),
+        (format!("[{good}][{good}]"), "more follows"),
+        (format!("[{}]", good.replace(":2", ":\"2,5\"")), "\"ts\" of event 1 is \"2,5\""),
+        (format!("[{}]", good.replace(":3", ":-3")), "\"dur\" of event 1"),
+    ] {
+        let message = refusal(text);
+        assert!(message.starts_with("t.json: ") && message.contains(cause), "{message}");
+    }
+    assert_eq!(load("[]").unwrap(), Profile::default());
+    let partly = load_events(&[good.clone(), good.replace("dur", "x"), "{}".into(), "null".into()]);
+    assert_eq!((row(&partly, "a").count(), lost(&partly, Loss::SkippedTraceEvent)), (1, 1));
+}
+
+#[test]
+fn endless_input_meets_a_limit() {
+    let endless = |start: &str, byte| import(&mut start.as_bytes().chain(io::repeat(byte)), "t").unwrap_err();
+    for (error, limit) in [
+        (endless(r#"[{"name":""#, b'a'), "16 MiB in one event"),
+        (endless("", b'['), "128 levels"),
+        (endless(r#"{"a":"#, b'['), "128 levels"),
+    ] {
+        assert!(matches!(&error, Error::Limit(message) if message.contains(limit)), "{error}");
+    }
+    let many = |count, event: &dyn Fn(u64) -> String| {
+        refusal(format!("[{}]", (0..=count as u64).map(event).collect::<Vec<_>>().join(",")))
+    };
+    assert!(many(0, &|_| span(&"n".repeat(limits::NAME_BYTES + 1), 0, 0, 0)).contains("in one name"));
+    assert!(many(limits::OPEN_SPANS_PER_THREAD, &|at| edge("B", "a", at, 0)).contains("open at once"));
+    assert!(
+        many(limits::OPEN_SPANS_PER_THREAD, &|at| span("a", 0, at, 100_000 - 2 * at))
+            .contains("open at once")
+    );
+    assert!(many(limits::THREADS, &|at| span("a", at, 0, 0)).contains("threads"));
+}
+
+#[test]
+fn names_past_the_limit_share_a_row_and_totals_stay_right() {
+    let count = limits::NAMES as u64 + 10;
+    let profile = load_events(&(0..count).map(|at| span(&at.to_string(), 0, at, 1)).collect::<Vec<_>>());
+    assert_eq!((figures(&profile, "(overflow)"), lost(&profile, Loss::Overflow)), ((10, 10, 10), 10));
+    assert_eq!(profile.rows.values().map(|row| row.total_ns()).sum::<u64>(), count * 1000);
+}
+
+#[test]
+fn our_own_export_reads_back() {
+    let profile = load(JAX).unwrap();
+    let again = load(export(&profile, "chrome")).unwrap();
+    let certain = |profile: &Profile| -> Vec<_> {
+        profile.rows.iter().map(|(key, row)| (key.clone(), row.time.histogram.clone(), row.self_ns)).collect()
+    };
+    assert_eq!(certain(&again), certain(&profile));
+    // Ids too large for a viewer are replaced, so threads are compared by name.
+    let events = |profile: &Profile| -> BTreeMap<_, _> {
+        let thread = |position: u32| profile.threads[position as usize].name.clone();
+        let events = profile.timeline.iter();
+        events.map(|event| ((thread(event.thread), event.time_ns, event.key.clone()), event.extent)).collect()
+    };
+    assert_eq!(events(&again), events(&profile));
+}

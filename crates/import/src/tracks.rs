@@ -1,0 +1,115 @@
+//! A trace's threads and processes.
+
+use std::collections::BTreeMap;
+use std::hash::BuildHasher;
+
+use foldhash::fast::{FixedState, RandomState};
+use hashbrown::HashMap;
+
+use super::event::Event;
+use super::json::unescape;
+use super::{limits, number};
+use opmeter_model::Result;
+use opmeter_model::{Name, Process, Profile, Thread};
+
+/// A number as itself and any other text as its hash: some tracers write `"tid": "stream 7"`.
+#[inline]
+pub fn identify(text: &[u8]) -> u64 {
+    match number::integer(text) {
+        Some(value) => value as u64,
+        None if text.is_empty() => 0,
+        None => FixedState::default().hash_one(unescape(text)),
+    }
+}
+
+/// Where spans nest: a thread, or the asynchronous spans of a process.
+#[derive(Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct TrackId {
+    pub process: u64,
+    pub is_async: bool,
+    pub thread: u64,
+}
+
+#[derive(Default)]
+pub struct Track {
+    pub id: TrackId,
+    name: Name,
+    last_edge_ns: Option<i64>,
+    /// Whether its begins and ends were not written in time order, so that their order says nothing.
+    pub has_shuffled_edges: bool,
+}
+
+#[derive(Default)]
+pub struct Tracks {
+    pub all: Vec<Track>,
+    positions: HashMap<TrackId, u32, RandomState>,
+    process_names: BTreeMap<u64, Name>,
+}
+
+impl Tracks {
+    #[inline]
+    pub fn of(&mut self, event: &Event<'_>) -> Result<u32> {
+        let id =
+            TrackId { process: identify(event.process), is_async: false, thread: identify(event.thread) };
+        if let Some(&position) = self.positions.get(&id) {
+            return Ok(position);
+        }
+        let name_if_text = |text| number::integer(text).map_or_else(|| short_name(text), |_| Name::default());
+        self.process_names.entry(id.process).or_insert_with(|| name_if_text(event.process));
+        self.add(id, name_if_text(event.thread))
+    }
+
+    /// The track for the asynchronous spans that began on `track`.
+    pub fn async_beside(&mut self, track: u32) -> Result<u32> {
+        let id = TrackId { is_async: true, thread: 0, ..self.all[track as usize].id };
+        self.positions.get(&id).copied().map_or_else(|| self.add(id, "(asynchronous)".into()), Ok)
+    }
+
+    fn add(&mut self, id: TrackId, name: Name) -> Result<u32> {
+        if self.all.len() == limits::THREADS {
+            return Err(limits::exceeded(limits::THREADS, "threads"));
+        }
+        let position = self.all.len() as u32;
+        self.positions.insert(id, position);
+        self.all.push(Track { id, name, ..Track::default() });
+        Ok(position)
+    }
+
+    pub fn read_metadata(&mut self, event: &Event<'_>) -> Result<()> {
+        if event.name == b"thread_name" {
+            let position = self.of(event)?;
+            self.all[position as usize].name = short_name(event.args.name);
+        } else if event.name == b"process_name" {
+            self.of(event)?;
+            self.process_names.insert(identify(event.process), short_name(event.args.name));
+        }
+        Ok(())
+    }
+
+    pub fn note_edge(&mut self, track: u32, time_ns: i64) {
+        let track = &mut self.all[track as usize];
+        track.has_shuffled_edges |= track.last_edge_ns.replace(time_ns) > Some(time_ns);
+    }
+
+    /// Adds a track's thread, and its process if that is new. Tracks must come in the order of their ids.
+    pub fn describe(&self, track: &Track, origin_unix_ns: u64, profile: &mut Profile) -> u32 {
+        let id = track.id.process;
+        if profile.processes.last().is_none_or(|last| last.id != id) {
+            let name = self.process_names.get(&id).cloned().unwrap_or_default();
+            profile.processes.push(Process { id, name, origin_unix_ns, ..Process::default() });
+        }
+        let process = profile.processes.len() as u32 - 1;
+        profile.threads.push(Thread {
+            process,
+            id: track.id.thread,
+            name: track.name.clone(),
+            ..Thread::default()
+        });
+        profile.threads.len() as u32 - 1
+    }
+}
+
+fn short_name(raw: &[u8]) -> Name {
+    let text = unescape(raw);
+    text[..text.len().min(256)].into()
+}

@@ -1,0 +1,120 @@
+//! The statistics of a difference between two small samples of logarithms.
+
+use std::f64::consts::FRAC_2_PI;
+
+use crate::order;
+
+/// Captures that happen to agree exactly do not prove that the next would. A histogram's buckets
+/// alone move a figure by about this much.
+const LEAST_DEVIATION: f64 = 0.01;
+/// Beyond this, Student's distribution hardly changes.
+const MOST_FREEDOM: usize = 40;
+
+pub fn mean(values: &[f64]) -> Option<f64> {
+    (!values.is_empty()).then(|| values.iter().sum::<f64>() / values.len() as f64)
+}
+
+/// Leaves the values sorted.
+pub fn median(values: &mut [f64]) -> Option<f64> {
+    order::sort_by(values, &f64::total_cmp);
+    let upper = *values.get(values.len() / 2)?;
+    Some(values[(values.len() - 1) / 2].midpoint(upper))
+}
+
+/// What other rows say about the variance of this one, and how many observations that is worth.
+#[derive(Clone, Copy, Default)]
+pub struct Prior {
+    pub variance: f64,
+    pub freedom: usize,
+}
+
+#[derive(Clone, Copy)]
+pub struct Difference {
+    /// New minus base.
+    pub change: f64,
+    /// The distance between the two sides' nearest values, or 0 if they overlap.
+    pub gap: f64,
+    /// Pooled within the sides; 0 if `freedom` is.
+    pub variance: f64,
+    pub freedom: usize,
+    /// The variance of `change`, for a variance of 1.
+    weight: f64,
+}
+
+impl Difference {
+    /// Neither side may be empty.
+    pub fn between(mut base: Vec<f64>, mut new: Vec<f64>) -> Self {
+        let squares = |values: &[f64]| {
+            let centre = mean(values).unwrap_or(0.0);
+            values.iter().map(|value| (value - centre).powi(2)).sum::<f64>()
+        };
+        let change = median(&mut new).unwrap_or(0.0) - median(&mut base).unwrap_or(0.0);
+        let freedom = base.len() + new.len() - 2;
+        // A median is noisier than a mean: by a third for three values, and by half for many.
+        let weight = |count: usize| [1.0, 1.0, 1.35, 1.2].get(count - 1).unwrap_or(&1.5) / count as f64;
+        Self {
+            change,
+            gap: (new[0] - base[base.len() - 1]).max(base[0] - new[new.len() - 1]).max(0.0),
+            variance: (squares(&base) + squares(&new)) / freedom.max(1) as f64,
+            freedom,
+            weight: weight(base.len()) + weight(new.len()),
+        }
+    }
+
+    /// The size that `change` exceeds with probability `chance` when nothing has changed.
+    pub fn noise(&self, prior: Prior, chance: f64) -> Option<f64> {
+        if self.freedom == 0 {
+            return None;
+        }
+        let freedom = self.freedom + prior.freedom;
+        let shared =
+            (self.variance * self.freedom as f64 + prior.variance * prior.freedom as f64) / freedom as f64;
+        // Steady neighbours are no reason to trust a row that is seen to vary.
+        let deviation = shared.max(self.variance).sqrt().max(LEAST_DEVIATION);
+        Some(critical_t(freedom.min(MOST_FREEDOM), chance) * deviation * self.weight.sqrt())
+    }
+}
+
+/// The size that Student's t exceeds, in either direction, with probability `chance`.
+fn critical_t(freedom: usize, chance: f64) -> f64 {
+    let (mut low, mut high) = (0.0, 1.0 / FRAC_2_PI);
+    for _ in 0..40 {
+        let angle = f64::midpoint(low, high);
+        if 1.0 - probability_within(freedom, angle) > chance { low = angle } else { high = angle }
+    }
+    low.tan() * (freedom as f64).sqrt()
+}
+
+/// P(|t| < tan(angle) * sqrt(freedom)), which is a finite series for whole degrees of freedom.
+fn probability_within(freedom: usize, angle: f64) -> f64 {
+    let (sine, cosine) = angle.sin_cos();
+    let is_odd = freedom % 2 == 1;
+    let (mut term, mut series) = (if is_odd { cosine } else { 1.0 }, 0.0);
+    for power in (freedom % 2..freedom - 1).step_by(2) {
+        series += term;
+        term *= cosine * cosine * (power + 1) as f64 / (power + 2) as f64;
+    }
+    if is_odd { FRAC_2_PI * (angle + sine * series) } else { sine * series }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn critical_values_match_the_published_tables() {
+        let table = [
+            (1, 0.05, 12.706),
+            (2, 0.05, 4.303),
+            (3, 0.01, 5.841),
+            (4, 0.001, 8.610),
+            (7, 0.01, 3.499),
+            (8, 0.001, 5.041),
+            (40, 0.05, 2.021),
+        ];
+        for (freedom, chance, expected) in table {
+            let found = critical_t(freedom, chance);
+            assert!((found - expected).abs() < 0.001, "{freedom}, {chance}: {found}");
+        }
+    }
+}

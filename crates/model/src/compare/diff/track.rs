@@ -1,0 +1,174 @@
+//! Puts captures of different lengths on one scale.
+
+use super::gather::{Comparison, History, Observation, total_key};
+use super::noise::{mean, median};
+use super::{Side, Statistic};
+use crate::{Kind, Name, RowKey, order};
+
+/// How unlike the lengths of the two sides may be before that is worth a note.
+const SIMILAR_LENGTHS: std::ops::RangeInclusive<f64> = 0.9..=1.1;
+
+/// One row in one capture, for one run or for a capture as long as those of the base.
+#[derive(Clone, Copy)]
+pub struct Point {
+    pub capture: usize,
+    pub side: Side,
+    pub calls: f64,
+    mean_ns: f64,
+    typical_ns: f64,
+    pub error_ns: f64,
+    /// What the figures rest on, unscaled.
+    pub observed_calls: u64,
+    pub observed_ns: f64,
+}
+
+impl Point {
+    pub fn ns(&self, statistic: Statistic) -> f64 {
+        match statistic {
+            Statistic::Mean => self.mean_ns,
+            Statistic::Typical => self.typical_ns,
+        }
+    }
+
+    /// The logarithm of the time, in which a call takes at least a nanosecond.
+    pub fn level(&self, statistic: Statistic) -> f64 {
+        self.ns(statistic).max(self.calls).ln()
+    }
+}
+
+/// One row, or one model's total, across the captures that have it.
+pub struct Track {
+    pub key: RowKey,
+    pub name: Name,
+    pub is_per_run: bool,
+    /// Without it, the typical times are the means.
+    pub has_typical: bool,
+    pub points: Vec<Point>,
+}
+
+impl Track {
+    pub fn on(&self, side: Side) -> impl Iterator<Item = &Point> {
+        self.points.iter().filter(move |point| point.side == side)
+    }
+
+    pub fn is_on_both_sides(&self) -> bool {
+        self.on(Side::Base).next().is_some() && self.on(Side::New).next().is_some()
+    }
+
+    pub fn values(&self, side: Side, value: &dyn Fn(&Point) -> f64) -> Vec<f64> {
+        self.on(side).map(value).collect()
+    }
+}
+
+#[derive(Default)]
+pub struct Tracks {
+    pub rows: Vec<Track>,
+    pub totals: Vec<Track>,
+    /// Whether captures without runs turned out to hold different amounts of work.
+    pub lengths_differ: bool,
+}
+
+type Entry<'a> = (&'a RowKey, &'a History);
+
+impl Tracks {
+    pub fn of(comparison: &Comparison) -> Self {
+        let mut tracks = Self::default();
+        for model in order::entries(&comparison.histories).chunk_by(|a, b| a.0.model == b.0.model) {
+            tracks.add_model(&comparison.sides, model);
+        }
+        tracks
+    }
+
+    fn add_model(&mut self, sides: &[Side], entries: &[Entry]) {
+        let (rows, runs) = entries.split_at(entries.partition_point(|(key, _)| key.kind != Kind::Run));
+        let mut run_counts = vec![0.0; sides.len()];
+        for observation in runs.iter().flat_map(|(_, history)| &history.observations) {
+            run_counts[observation.capture] = observation.calls as f64;
+        }
+        let mut observations = rows.iter().flat_map(|(_, history)| &history.observations);
+        if observations.all(|observation| run_counts[observation.capture] > 0.0) {
+            self.rows.extend(rows.iter().map(|&row| track(sides, row, &run_counts, true)));
+            self.totals.extend(runs.iter().map(|&runs| track(sides, runs, &run_counts, true)));
+            return;
+        }
+        let first = self.rows.len();
+        // A trace can hold one compilation and any number of executions, so each kind has a length.
+        for kind in rows.chunk_by(|a, b| a.0.kind == b.0.kind) {
+            let lengths = lengths(sides, kind);
+            let new_lengths = lengths.iter().zip(sides).filter(|(_, side)| **side == Side::New);
+            self.lengths_differ |=
+                new_lengths.into_iter().any(|(length, _)| !SIMILAR_LENGTHS.contains(length));
+            self.rows.extend(kind.iter().map(|&row| track(sides, row, &lengths, false)));
+        }
+        self.totals.push(sum(sides, &self.rows[first..]));
+    }
+}
+
+/// How much work each capture holds, where the base's hold 1: the median ratio of its rows' calls.
+fn lengths(sides: &[Side], rows: &[Entry]) -> Vec<f64> {
+    let mut ratios = vec![Vec::new(); sides.len()];
+    for (_, history) in rows {
+        if let Some(usual) = base_mean(sides, history, &|observation| observation.calls as f64) {
+            for observation in &history.observations {
+                ratios[observation.capture].push(observation.calls as f64 / usual);
+            }
+        }
+    }
+    ratios.iter_mut().map(|ratios| median(ratios).unwrap_or(1.0)).collect()
+}
+
+fn base_mean(sides: &[Side], history: &History, value: &dyn Fn(&Observation) -> f64) -> Option<f64> {
+    let base = history.observations.iter().filter(|observation| sides[observation.capture] == Side::Base);
+    mean(&base.map(value).collect::<Vec<_>>())
+}
+
+fn track(sides: &[Side], (key, history): Entry, lengths: &[f64], is_per_run: bool) -> Track {
+    let observations = &history.observations;
+    // A row with as many calls in a long capture as in a short one, such as a compilation before the
+    // runs, does not get cheaper by being spread over more of them.
+    let is_one_off = observations.iter().all(|observation| observation.calls == observations[0].calls);
+    let fixed_length =
+        base_mean(sides, history, &|observation| lengths[observation.capture]).filter(|_| is_one_off);
+    let has_typical = observations.iter().all(|observation| observation.typical_ns.is_some());
+    let points = observations.iter().map(|&Observation { capture, calls, self_ns, typical_ns, error_ns }| {
+        let length = fixed_length.unwrap_or(lengths[capture]);
+        Point {
+            capture,
+            side: sides[capture],
+            calls: calls as f64 / length,
+            mean_ns: self_ns / length,
+            typical_ns: typical_ns.filter(|_| has_typical).unwrap_or(self_ns) / length,
+            error_ns: error_ns / length,
+            observed_calls: calls,
+            observed_ns: self_ns,
+        }
+    });
+    Track { key: key.clone(), name: history.name.clone(), is_per_run, has_typical, points: points.collect() }
+}
+
+/// Stands in for the time of a run, where the host marked none.
+fn sum(sides: &[Side], rows: &[Track]) -> Track {
+    let mut sums: Vec<Option<Point>> = vec![None; sides.len()];
+    for point in rows.iter().flat_map(|row| &row.points) {
+        let Some(sum) = &mut sums[point.capture] else {
+            sums[point.capture] = Some(Point { calls: 1.0, ..*point });
+            continue;
+        };
+        // The calls that count are those of the rows that make up most of the time.
+        if point.mean_ns > sum.mean_ns {
+            sum.observed_calls = point.observed_calls;
+        }
+        sum.mean_ns += point.mean_ns;
+        sum.typical_ns += point.typical_ns;
+        sum.error_ns = (sum.error_ns.powi(2) + point.error_ns.powi(2)).sqrt();
+        sum.observed_ns += point.observed_ns;
+    }
+    let key = total_key(rows[0].key.phase, &rows[0].key.model);
+    Track {
+        name: key.op_type.clone(),
+        key,
+        is_per_run: false,
+        has_typical: rows.iter().any(|row| row.has_typical),
+        points: sums.into_iter().flatten().collect(),
+    }
+}

@@ -1,0 +1,110 @@
+//! The data model that every input feeds and every format reads. No I/O happens here.
+#![forbid(unsafe_code)]
+
+pub mod compare;
+mod counters;
+mod error;
+mod graph;
+mod histogram;
+mod loss;
+mod name;
+pub mod order;
+mod path;
+mod process;
+mod row;
+mod run;
+mod seldom;
+mod series;
+mod shape;
+mod telemetry;
+mod timeline;
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+pub use counters::{Counters, GraphCycles, to_cycles};
+pub use error::{Error, Result};
+pub use graph::{Cost, Graph, GraphKey, OpId, OpInfo, Peaks};
+pub use histogram::Histogram;
+pub use loss::Loss;
+pub use name::Name;
+pub use path::{CallPath, PathIndex};
+pub use process::{Process, Thread};
+pub use row::{IrSizes, Kind, Partition, Phase, Row, RowKey, Work};
+pub use run::{GraphRuns, RunKey, RunTime, Runs};
+pub use seldom::{Blank, Seldom};
+pub use series::{Sample, Series, Stamp, Timing};
+pub use shape::{ArrayShape, Dim, Shape};
+pub use telemetry::{SettingsKey, TelemetryKey};
+pub use timeline::{Event, Extent};
+
+/// A map that numbers its keys in the order they came. Each use of a tree adds 5 KB of machine code.
+pub type Lookup<K, V> = indexmap::IndexMap<K, V, foldhash::fast::FixedState>;
+/// The same with no values.
+pub type Distinct<K> = indexmap::IndexSet<K, foldhash::fast::FixedState>;
+
+/// The index of an op or a graph as a host gives it, where any negative number means "none".
+pub fn given_index(index: i64) -> Option<i64> {
+    (index >= 0).then_some(index)
+}
+
+/// Everything that is known about one or more processes.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Profile {
+    /// Ops, other spans and passes, of every phase. No row is empty. A tree's nodes are half empty,
+    /// so they hold only pointers.
+    pub rows: BTreeMap<Arc<RowKey>, Box<Row>>,
+    /// Self time by call path. A path comes after its parent.
+    pub paths: Vec<CallPath>,
+    pub runs: BTreeMap<RunKey, Runs>,
+    /// How often each status was reported.
+    pub telemetry: BTreeMap<TelemetryKey, u64>,
+    /// The newest value of each setting that was given as a key and a value.
+    pub settings: BTreeMap<SettingsKey, Name>,
+    /// Time that threads which ran passes spent in none: within their runs, or else between their
+    /// first pass and their last.
+    pub outside_passes_ns: Option<u64>,
+    /// What the host said about its graphs and ops, whether they ran or not.
+    pub graphs: BTreeMap<GraphKey, Graph>,
+    /// Raw cycle counters, by model.
+    pub counters: BTreeMap<Name, Counters>,
+    pub peaks: Peaks,
+    /// Misuse and loss by cause; see [`Loss`]. Keyed by text so that causes added later still load.
+    /// No count is 0.
+    pub losses: BTreeMap<String, u64>,
+    /// Grouped by thread, and within a thread in the order the events began or were added.
+    pub timeline: Vec<Event>,
+    pub threads: Vec<Thread>,
+    pub processes: Vec<Process>,
+    pub labels: BTreeMap<Name, Name>,
+    /// An estimate of the time that recording took, over all phases. Absent where it cannot be
+    /// estimated: under a host's clock, and in imported traces.
+    pub overhead_ns: Option<u64>,
+}
+
+impl Profile {
+    /// What the host said about the op behind a row.
+    pub fn op_info(&self, key: &RowKey) -> Option<&OpInfo> {
+        self.graph(&key.model, key.graph)?.ops.get(&key.op_id()?)
+    }
+
+    pub fn graph(&self, model: &Name, index: Option<i64>) -> Option<&Graph> {
+        self.graphs.get(&GraphKey { model: model.clone(), index })
+    }
+
+    /// The op's name if it has one, or else its type.
+    pub fn display_name<'a>(&'a self, key: &'a RowKey) -> &'a Name {
+        key.display_name(self.op_info(key))
+    }
+
+    pub fn clock_ghz(&self, model: &Name) -> f64 {
+        self.counters.get(model).map_or(Counters::EVENT_CLOCK_GHZ, |counters| counters.clock_ghz)
+    }
+
+    pub fn count_loss(&mut self, cause: Loss, count: u64) {
+        if count > 0 {
+            let total = self.losses.entry(cause.key().to_owned()).or_default();
+            *total = total.saturating_add(count);
+        }
+    }
+}

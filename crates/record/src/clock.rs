@@ -1,0 +1,173 @@
+//! The clock that a context reads, and the conversion of its ticks to nanoseconds.
+
+use std::ffi::c_void;
+use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::Relaxed};
+
+use opmeter_sys::clock as os;
+
+/// A host's clock, in nanoseconds.
+#[derive(Clone, Copy)]
+pub struct HostClock {
+    read: unsafe extern "C" fn(*mut c_void) -> u64,
+    data: *mut c_void,
+}
+
+// SAFETY: `HostClock::new` requires a function that any thread may call.
+unsafe impl Send for HostClock {}
+// SAFETY: as above.
+unsafe impl Sync for HostClock {}
+
+impl HostClock {
+    /// # Safety
+    /// Any thread must be able to call `read(data)` for as long as the context lives.
+    pub unsafe fn new(read: unsafe extern "C" fn(*mut c_void) -> u64, data: *mut c_void) -> Self {
+        Self { read, data }
+    }
+}
+
+#[derive(Clone, Copy, Default)]
+pub enum Clock {
+    /// Becomes `System` where the counter cannot be trusted.
+    #[default]
+    Counter,
+    System,
+    Host(HostClock),
+}
+
+impl Clock {
+    pub(super) fn or_fallback(self) -> Self {
+        match self {
+            Self::Counter if !COUNTER_IS_TRUSTED.load(Relaxed) => Self::System,
+            chosen => chosen,
+        }
+    }
+
+    #[inline]
+    pub(super) fn now(&self) -> u64 {
+        match self {
+            Self::Counter => os::cycle_counter(),
+            Self::System => os::monotonic_ns(),
+            // SAFETY: `HostClock::new` requires it.
+            Self::Host(host) => unsafe { (host.read)(host.data) },
+        }
+    }
+
+    /// A rate that is good for everything recorded so far.
+    pub(super) fn rate(&self) -> Rate {
+        match self {
+            Self::Counter => counter_rate(os::cycle_counter()),
+            Self::System | Self::Host(_) => Rate::NANOSECONDS,
+        }
+    }
+
+    /// As [`Self::rate`], for a caller that has just read the clock.
+    pub(super) fn rate_at(&self, now: u64) -> Rate {
+        match self {
+            Self::Counter => counter_rate(now),
+            Self::System | Self::Host(_) => Rate::NANOSECONDS,
+        }
+    }
+
+    /// A reading as a time on the host's clock, or else on the system's monotonic one.
+    pub(super) fn time_ns(&self, ticks: u64, rate: Rate) -> u64 {
+        match self {
+            Self::Counter => ANCHOR_NS.load(Relaxed).saturating_add(rate.to_ns(since_anchor(ticks))),
+            Self::System | Self::Host(_) => ticks,
+        }
+    }
+
+    pub(super) fn label(&self) -> &'static str {
+        match self {
+            Self::Counter => "cycle counter",
+            Self::System => "system",
+            Self::Host(_) => "host",
+        }
+    }
+}
+
+/// Nanoseconds per tick, with 32 bits after the point.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Rate(u64);
+
+impl Rate {
+    pub const NANOSECONDS: Self = Self(1 << 32);
+
+    /// Rounds down, so that the parts of a span never add up to more than the span.
+    #[inline(always)]
+    pub fn to_ns(self, ticks: u64) -> u64 {
+        ((u128::from(ticks) * u128::from(self.0)) >> 32) as u64
+    }
+
+    /// [`Self::to_ns`], if that fits in 32 bits.
+    #[inline(always)]
+    pub fn to_short_ns(self, ticks: u64) -> Option<u32> {
+        match ticks.overflowing_mul(self.0) {
+            (scaled, false) => Some((scaled >> 32) as u32),
+            (_, true) => None,
+        }
+    }
+
+    /// Rounds up, for the same reason: this is time to take off a parent.
+    #[inline(always)]
+    pub fn to_ticks(self, ns: u64) -> u64 {
+        if ns >> 31 == 0 { (ns << 32).div_ceil(self.0) } else { self.to_many_ticks(ns) }
+    }
+
+    #[cold]
+    #[inline(never)]
+    fn to_many_ticks(self, ns: u64) -> u64 {
+        u64::try_from((u128::from(ns) << 32).div_ceil(self.0.into())).unwrap_or(u64::MAX)
+    }
+}
+
+static COUNTER_IS_TRUSTED: AtomicBool = AtomicBool::new(false);
+static ANCHOR_TICKS: AtomicU64 = AtomicU64::new(0);
+static ANCHOR_NS: AtomicU64 = AtomicU64::new(0);
+/// The rate, under the logarithm of the baseline it was measured over, so the larger word is better.
+static CALIBRATION: AtomicU64 = AtomicU64::new(0);
+const RATE_BITS: u32 = 58;
+/// A baseline this long (2^32 ticks) gives parts per billion; a later one could span a suspend.
+const FINAL_BASELINE: u32 = 32;
+
+/// Called once, before any context exists.
+pub(super) fn set_anchor() {
+    COUNTER_IS_TRUSTED.store(os::cycle_counter_is_trustworthy(), Relaxed);
+    let (ticks, ns) = read_both();
+    ANCHOR_TICKS.store(ticks, Relaxed);
+    ANCHOR_NS.store(ns, Relaxed);
+}
+
+fn since_anchor(ticks: u64) -> u64 {
+    ticks.saturating_sub(ANCHOR_TICKS.load(Relaxed))
+}
+
+/// Measured again whenever the time since the anchor has doubled. No span is longer than that time,
+/// so its error stays near that of one clock reading, and start-up never has to wait.
+#[inline(always)]
+pub(super) fn counter_rate(now: u64) -> Rate {
+    let mut calibration = CALIBRATION.load(Relaxed);
+    let baseline = (calibration >> RATE_BITS) as u32;
+    if baseline < FINAL_BASELINE && (since_anchor(now) | 2) >> baseline > 1 {
+        calibration = calibrate();
+    }
+    Rate(calibration & ((1 << RATE_BITS) - 1))
+}
+
+#[cold]
+fn calibrate() -> u64 {
+    let (ticks, ns) = read_both();
+    let (ticks, ns) = (since_anchor(ticks).max(2), ns.saturating_sub(ANCHOR_NS.load(Relaxed)));
+    let rate = ((u128::from(ns) << 32) / u128::from(ticks)).clamp(1, (1 << RATE_BITS) - 1) as u64;
+    let measured = u64::from(ticks.ilog2()) << RATE_BITS | rate;
+    CALIBRATION.fetch_max(measured, Relaxed).max(measured)
+}
+
+/// The counter and the system clock at one instant: the tightest of a few tries, in case of an interrupt.
+fn read_both() -> (u64, u64) {
+    let attempt = |_| {
+        let (before, ns, after) = (os::cycle_counter(), os::monotonic_ns(), os::cycle_counter());
+        (after.wrapping_sub(before), before.midpoint(after), ns)
+    };
+    let (_, ticks, ns) = (0..4).map(attempt).min().unwrap_or_default();
+    (ticks, ns)
+}

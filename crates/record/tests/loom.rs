@@ -1,0 +1,173 @@
+//! Every interleaving of the lock-free structures of the event path, checked by Loom.
+#![allow(dead_code, missing_docs)]
+
+mod sync {
+    pub use loom::sync::atomic::{AtomicU64, AtomicUsize, Ordering};
+}
+
+#[path = "../src/frame.rs"]
+mod frame;
+#[path = "../src/owner.rs"]
+mod owner;
+#[path = "../src/pending.rs"]
+mod pending;
+#[path = "../src/visits.rs"]
+mod visits;
+
+use frame::{Frame, OpenSpan};
+use loom::cell::UnsafeCell;
+use loom::sync::atomic::AtomicBool;
+use loom::sync::atomic::Ordering::{Acquire, Release};
+use loom::sync::{Arc, Mutex};
+use loom::thread;
+use owner::{Owner, attention};
+use pending::{Cursor, Pending, Slot};
+use visits::Visits;
+
+#[test]
+fn each_record_is_folded_once_and_whole_whoever_folds_it() {
+    fn fold(pending: &Pending, (cursor, folded): &mut (Cursor, Vec<[u64; 4]>)) {
+        folded.extend(pending.take(cursor).iter().map(Slot::read));
+    }
+
+    loom::model(|| {
+        let pending = Arc::new(Pending::new((0..3).map(|_| Slot::default()).collect()));
+        let totals = Arc::new(Mutex::new((Cursor::default(), Vec::new())));
+        let snapshot = thread::spawn({
+            let (pending, totals) = (pending.clone(), totals.clone());
+            move || fold(&pending, &mut totals.lock().unwrap())
+        });
+        pending.push([1; 4]);
+        pending.push([2; 4]);
+        if let Ok(mut totals) = totals.try_lock() {
+            fold(&pending, &mut totals);
+            pending.rewind(&mut totals.0);
+        }
+        pending.push([3; 4]);
+        snapshot.join().unwrap();
+        let mut totals = totals.lock().unwrap();
+        fold(&pending, &mut totals);
+        assert_eq!(totals.1, [[1; 4], [2; 4], [3; 4]]);
+    });
+}
+
+fn span(token: u64, flags: u64) -> OpenSpan {
+    OpenSpan { token, start: token, child: 0, entry: token, scope: token, flags }
+}
+
+#[test]
+fn another_thread_never_reads_parts_of_two_spans() {
+    loom::model(|| {
+        let frame = Arc::new(Frame::default());
+        frame.fill(&span(1, 0));
+        let reader = thread::spawn({
+            let frame = frame.clone();
+            move || frame.read()
+        });
+        frame.free();
+        frame.prepare(2, 2);
+        frame.publish(2, 2);
+        let seen = reader.join().unwrap();
+        assert!([None, Some(span(1, 0)), Some(span(2, 0))].contains(&seen), "{seen:?}");
+    });
+}
+
+#[test]
+fn flagging_an_open_span_never_hides_it_or_shows_old_flags() {
+    loom::model(|| {
+        let frame = Arc::new(Frame::default());
+        frame.fill(&span(1, 8));
+        frame.free();
+        frame.prepare(2, 2);
+        frame.publish(2, 2);
+        let reader = thread::spawn({
+            let frame = frame.clone();
+            move || frame.read()
+        });
+        frame.add_flags(2);
+        let seen = reader.join().unwrap();
+        assert!([Some(span(2, 0)), Some(span(2, 2))].contains(&seen), "{seen:?}");
+    });
+}
+
+/// Plain memory, for Loom to report any race on.
+#[derive(Default)]
+struct Plain(UnsafeCell<u32>);
+
+impl Plain {
+    fn change(&self) {
+        self.0.with_mut(|_| {});
+    }
+
+    fn read(&self) {
+        self.0.with(|_| {});
+    }
+}
+
+#[test]
+fn a_request_is_taken_once_even_as_the_lane_changes_hands() {
+    fn attend(owner: &Owner, request: &Plain) -> usize {
+        let requests = owner.take_requests();
+        if requests != 0 {
+            request.read();
+        }
+        requests
+    }
+
+    loom::model(|| {
+        let lane = Arc::new((Owner::default(), Plain::default(), Plain::default()));
+        let (owner, state, request) = &*lane;
+        owner.take(8);
+        let leaver = thread::spawn({
+            let lane = lane.clone();
+            move || {
+                let (owner, state, request) = &*lane;
+                let taken = attend(owner, request);
+                state.change();
+                owner.give_up();
+                taken
+            }
+        });
+        let asker = thread::spawn({
+            let lane = lane.clone();
+            move || {
+                lane.2.change();
+                lane.0.set(attention::RESET, true);
+            }
+        });
+        while owner.thread() != 0 {
+            thread::yield_now();
+        }
+        owner.take(16);
+        state.change();
+        asker.join().unwrap();
+        let taken_before = leaver.join().unwrap();
+        assert_eq!(owner.is_undisturbed(16), taken_before != 0);
+        assert_eq!(taken_before + attend(owner, request), attention::RESET);
+        assert!(owner.is_undisturbed(16));
+    });
+}
+
+#[test]
+fn a_listener_is_only_freed_once_no_visit_can_reach_it() {
+    loom::model(|| {
+        let list = Arc::new((Visits::default(), AtomicBool::new(true), Plain::default()));
+        let visitor = thread::spawn({
+            let list = list.clone();
+            move || {
+                let (visits, is_linked, listener) = &*list;
+                for _ in 0..2 {
+                    let _visit = visits.begin();
+                    if is_linked.load(Acquire) {
+                        listener.read();
+                    }
+                }
+            }
+        });
+        let (visits, is_linked, listener) = &*list;
+        is_linked.store(false, Release);
+        visits.wait(thread::yield_now);
+        listener.change();
+        visitor.join().unwrap();
+    });
+}

@@ -1,0 +1,78 @@
+//! A diff for scripts.
+
+use std::io::Write;
+
+use super::wording;
+use crate::report::json::VERSION;
+use crate::report::json_writer::Json;
+use crate::report::{ViewOptions, columns};
+use opmeter_model::Result;
+use opmeter_model::compare::{Change, Diff, FailureKey, FailureOrigin, Shift};
+
+pub fn write(diff: &Diff, options: &ViewOptions, out: &mut dyn Write) -> Result<()> {
+    let mut json = Json::new(out);
+    json.object(|json| {
+        json.field("version", VERSION);
+        json.field("verdict", diff.verdict.label());
+        json.field("base_captures", diff.base_captures);
+        json.field("new_captures", diff.new_captures);
+        json.field("phase", diff.options.phase.label());
+        json.field("threshold", diff.options.threshold);
+        json.field("max_drift", diff.options.max_drift);
+        json.key("notes").objects(&diff.notes, |json, &note| {
+            let (key, message) = wording::note(note);
+            json.field("key", key);
+            json.field("message", message);
+        });
+        match diff.drift {
+            None => json.field("drift", None::<f64>),
+            Some(drift) => json.key("drift").object(|json| shift(json, Some(drift.shift))),
+        }
+        json.key("totals").objects(&diff.totals, |json, total| {
+            json.field("model", &total.key.model);
+            figures(json, total);
+        });
+        let changes = diff.changes.iter().take(options.limit.unwrap_or(usize::MAX));
+        json.key("changes").objects(changes, |json, change| {
+            columns::identity(&change.key, &change.name, &mut |column, value| json.field(column, value));
+            figures(json, change);
+            json.field("base_calls", change.base_calls);
+            json.field("new_calls", change.new_calls);
+        });
+        json.key("new_failures").objects(&diff.new_failures, |json, (key, count)| failure(json, key, *count));
+    });
+    Ok(json.finish()?)
+}
+
+fn figures(json: &mut Json, change: &Change) {
+    json.field("verdict", change.verdict.label());
+    json.field("per", if change.is_per_run { "run" } else { "capture" });
+    json.field("statistic", change.statistic.label());
+    json.field("base_ns", change.base_ns);
+    json.field("new_ns", change.new_ns);
+    json.field("change_ns", change.change_ns);
+    shift(json, change.shift);
+}
+
+fn shift(json: &mut Json, shift: Option<Shift>) {
+    json.field("change", shift.map(|shift| shift.change));
+    json.field("noise", shift.and_then(|shift| shift.noise));
+}
+
+fn failure(json: &mut Json, key: &FailureKey, count: u64) {
+    let (kind, status, graph, index, error) = match &key.origin {
+        &FailureOrigin::Telemetry { source, code, graph, op } => {
+            ("telemetry", Some((source, code)), graph, op, None)
+        }
+        FailureOrigin::Pass { error } => ("pass", None, None, None, Some(error)),
+    };
+    json.field("model", &key.model);
+    json.field("kind", kind);
+    json.field("name", &key.name);
+    json.field("source", status.map(|(source, _)| source));
+    json.field("code", status.map(|(_, code)| code));
+    json.field("graph", graph);
+    json.field("index", index);
+    json.field("error", error);
+    json.field("count", count);
+}

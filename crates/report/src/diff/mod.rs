@@ -1,0 +1,34 @@
+//! A comparison of two sets of captures, as text or JSON.
+
+mod json;
+mod text;
+mod wording;
+
+use std::io::Write;
+use std::path::Path;
+
+use crate::Format;
+use crate::report::ViewOptions;
+use opmeter_model::Result;
+use opmeter_model::compare::Diff;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum DiffFormat {
+    Text,
+    Json,
+}
+
+impl DiffFormat {
+    /// As [`Format::choose`] does.
+    pub fn choose(name: Option<&str>, path: Option<&Path>) -> Result<Self> {
+        Ok(if Format::is_json("a diff", name, path)? { Self::Json } else { Self::Text })
+    }
+
+    /// Of the options, `limit` and `color` apply.
+    pub fn write(self, diff: &Diff, options: &ViewOptions, out: &mut dyn Write) -> Result<()> {
+        match self {
+            Self::Text => text::write(diff, options, out),
+            Self::Json => json::write(diff, options, out),
+        }
+    }
+}

@@ -1,0 +1,31 @@
+//! `folded`: a line for each call path, with its self time in nanoseconds, as flame graph tools read.
+
+use std::io::Write;
+
+use super::stacks;
+use crate::Options;
+use opmeter_model::Profile;
+use opmeter_model::Result;
+
+pub fn write(profile: &Profile, options: &Options, out: &mut dyn Write) -> Result<()> {
+    let names: Vec<String> = stacks::frame_names(profile).iter().map(|name| escape(name)).collect();
+    for (position, path) in stacks::chosen(profile, &options.view).filter(|(_, path)| path.self_ns > 0) {
+        let mut frames: Vec<&str> = stacks::ancestry(profile, position).map(|at| &*names[at]).collect();
+        frames.reverse();
+        writeln!(out, "{} {}", frames.join(";"), path.self_ns)?;
+    }
+    Ok(())
+}
+
+/// The format has no quoting. A semicolon would split the frame, and a last word that is a number
+/// would be taken for the first of a differential graph's two counts.
+fn escape(name: &str) -> String {
+    let name = name.trim().replace(';', ":");
+    match name.rsplit_once(' ') {
+        Some((head, last)) if last.bytes().all(|byte| byte.is_ascii_digit() || byte == b'.') => {
+            format!("{head}_{last}")
+        }
+        _ if name.is_empty() => "_".into(),
+        _ => name,
+    }
+}

@@ -1,0 +1,116 @@
+//! `prometheus`: histograms and counters in the text exposition format.
+
+mod family;
+mod labels;
+
+use std::io::Write;
+
+use family::{Family, Metric};
+use labels::Labels;
+
+use super::is_kept;
+use crate::Options;
+use opmeter_model::Result;
+use opmeter_model::{Kind, Partition, Profile, Row, RowKey, Stamp};
+
+/// The most label sets in a family with histograms, and in one with counters only.
+const HISTOGRAM_SETS: usize = 200;
+const COUNTER_SETS: usize = 1000;
+
+const RUNS: &[Metric] = &[Metric::Durations("run_duration_seconds", "Wall time of runs.")];
+const OP_TYPES: &[Metric] = &[
+    Metric::Durations("op_duration_seconds", "Time of calls of ops, children included, by type."),
+    Metric::Failures("op_failures_total", "Calls of ops that failed, by type."),
+];
+const OPS: &[Metric] = &[
+    Metric::Count("op_calls_total", "Calls of each op."),
+    Metric::SelfTime("op_self_seconds_total", "Time in each op, children excluded."),
+];
+const SPANS: &[Metric] = &[
+    Metric::Durations(
+        "span_duration_seconds",
+        "Time of spans that are not ops or passes, children included.",
+    ),
+    Metric::SelfTime(
+        "span_self_seconds_total",
+        "Time in spans that are not ops or passes, children excluded.",
+    ),
+];
+const PASSES: &[Metric] = &[
+    Metric::Durations("pass_duration_seconds", "Time of calls of passes, children included."),
+    Metric::SelfTime("pass_self_seconds_total", "Time in passes, children excluded."),
+    Metric::Failures("pass_failures_total", "Calls of passes that failed."),
+];
+const REPORTS: &[Metric] = &[
+    Metric::Count("telemetry_reports_total", "Statuses that the host reported."),
+    Metric::Failures("telemetry_failures_total", "Reported statuses whose code was not 0."),
+];
+const CODES: &[Metric] = &[Metric::Count("telemetry_failure_codes_total", "Reported failures, by code.")];
+const LOSSES: &[Metric] = &[Metric::Count("losses_total", "Misuse and loss while recording, by cause.")];
+
+pub fn write(profile: &Profile, options: &Options, out: &mut dyn Write) -> Result<()> {
+    let view = &options.view;
+    let [mut runs, mut op_types, mut spans, mut passes] =
+        [RUNS, OP_TYPES, SPANS, PASSES].map(|metrics| Family::new(metrics, HISTOGRAM_SETS));
+    let [mut ops, mut reports, mut codes, mut losses] =
+        [OPS, REPORTS, CODES, LOSSES].map(|metrics| Family::new(metrics, COUNTER_SETS));
+
+    for (key, statistics) in profile.runs.iter().filter(|(key, _)| view.keeps_model(&key.model)) {
+        let labels = Labels::default().text("model", &key.model).plain("phase", &key.phase.label());
+        runs.entry(labels, statistics.time.series.first.at).add_time(&statistics.time);
+    }
+    for (key, row) in profile.rows.iter().filter(|(key, _)| is_kept(profile, key, view)) {
+        let labels = Labels::default().text("model", &key.model).plain("phase", &key.phase.label());
+        if key.kind == Kind::Pass {
+            add_row(&mut passes, labels.text("name", &key.op_type), row);
+            continue;
+        }
+        let labels = labels.plain("kind", &key.kind.label()).text("type", &key.op_type);
+        if key.kind.is_op() {
+            add_row(&mut ops, identify(labels.clone(), profile, key), row);
+        }
+        add_row(if key.kind.is_op() { &mut op_types } else { &mut spans }, labels, row);
+    }
+    for (key, &count) in profile.telemetry.iter().filter(|(key, _)| view.keeps_model(&key.model)) {
+        let labels =
+            Labels::default().text("model", &key.model).text("name", &key.name).plain("source", &key.source);
+        if key.code != 0 {
+            codes.entry(labels.clone().plain("code", &key.code), Stamp::default()).add_counts(count, count);
+        }
+        reports.entry(labels, Stamp::default()).add_counts(count, if key.code == 0 { 0 } else { count });
+    }
+    for (cause, &count) in &profile.losses {
+        losses
+            .entry(Labels::default().text("cause", &cause.as_str().into()), Stamp::default())
+            .add_counts(count, 0);
+    }
+
+    let common = Labels::of_process(profile);
+    for family in [runs, op_types, ops, spans, passes, reports, codes, losses] {
+        family.write(&common, out)?;
+    }
+    Ok(())
+}
+
+fn add_row(family: &mut Family, labels: Labels, row: &Row) {
+    let totals = family.entry(labels, row.time.series.first.at);
+    totals.add_time(&row.time);
+    totals.self_ns = totals.self_ns.saturating_add(row.self_ns);
+    row.failures.values().for_each(|&failures| totals.add_counts(0, failures));
+}
+
+/// What tells an op from the others of its type.
+fn identify(mut labels: Labels, profile: &Profile, key: &RowKey) -> Labels {
+    if let Some(graph) = key.graph {
+        labels = labels.plain("graph", &graph);
+    }
+    labels = match &key.parent {
+        Some(Partition::Index(index)) => labels.plain("partition", index),
+        Some(Partition::Named(name)) => labels.text("partition", name),
+        None => labels,
+    };
+    if let Some(index) = key.index {
+        labels = labels.plain("index", &index);
+    }
+    labels.text("name", profile.display_name(key))
+}

@@ -1,0 +1,47 @@
+//! The layouts of TFLite's summaries and XLA's pass report.
+//!
+//! Rows go through `summarizer` into `calculator`s, which `tables` or `proto` print and `summary`
+//! puts together.
+
+mod calculator;
+mod cell;
+mod options;
+mod passes;
+pub mod printf;
+mod proto;
+#[cfg(test)]
+pub mod replay;
+mod summarizer;
+mod summary;
+mod tables;
+#[cfg(test)]
+mod tests;
+
+pub use calculator::saturate;
+pub use options::{ALL_ROWS, Choices, HostFormatter, SummaryOptions, Tables};
+pub use passes::finished_passes;
+pub use summarizer::Section;
+pub use summary::{Style, Summary};
+pub use tables::{full_output, short_summary};
+
+use crate::Format;
+
+macro_rules! tflite {
+    ($style:ident, is_binary: $is_binary:literal) => {
+        Format {
+            name: Style::$style.format_name(),
+            extensions: &[],
+            is_binary: $is_binary,
+            write: |profile, options, out| summary::write(Style::$style, profile, options, out),
+        }
+    };
+}
+
+pub const FORMATS: &[Format] = &[
+    tflite!(Text, is_binary: false),
+    tflite!(Short, is_binary: false),
+    tflite!(Csv, is_binary: false),
+    tflite!(Proto, is_binary: true),
+    tflite!(BenchmarkProto, is_binary: true),
+    Format { name: "xla-passes", extensions: &[], is_binary: false, write: passes::write },
+];

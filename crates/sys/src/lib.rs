@@ -1,0 +1,48 @@
+//! Everything that depends on the operating system or the processor.
+
+pub mod clock;
+pub mod headroom;
+pub mod output;
+pub mod panics;
+pub mod peaks;
+pub mod process;
+mod signals;
+pub mod thread;
+mod thread_message;
+
+pub use signals::{flush_c_streams, without_write_signals};
+pub use thread_message::ThreadMessage;
+
+#[cfg(not(all(target_os = "linux", any(target_arch = "x86_64", target_arch = "aarch64"))))]
+compile_error!("opmeter supports Linux on x86-64 and aarch64; crates/sys is the code to port");
+
+/// A hint to start loading the cache line at `address`, which need not be valid.
+#[inline(always)]
+pub fn prefetch<T>(address: *const T) {
+    // SAFETY: a prefetch never faults, and changes nothing that a program can see.
+    unsafe {
+        #[cfg(target_arch = "x86_64")]
+        std::arch::x86_64::_mm_prefetch::<{ std::arch::x86_64::_MM_HINT_T0 }>(address.cast());
+        #[cfg(target_arch = "aarch64")]
+        std::arch::asm!("prfm pldl1keep, [{}]", in(reg) address, options(readonly, nostack, preserves_flags));
+    }
+}
+
+/// As [`prefetch`], but only as far as the second-level cache, so that the host's data keeps the first.
+#[inline(always)]
+pub fn prefetch_for_later<T>(address: *const T) {
+    // SAFETY: as for `prefetch`.
+    unsafe {
+        #[cfg(target_arch = "x86_64")]
+        std::arch::x86_64::_mm_prefetch::<{ std::arch::x86_64::_MM_HINT_T1 }>(address.cast());
+        #[cfg(target_arch = "aarch64")]
+        std::arch::asm!("prfm pldl2keep, [{}]", in(reg) address, options(readonly, nostack, preserves_flags));
+    }
+}
+
+/// [`prefetch`], for every cache line of a value.
+pub fn prefetch_all<T>(value: &T) {
+    for offset in (0..size_of::<T>() + 63).step_by(64) {
+        prefetch(std::ptr::from_ref(value).cast::<u8>().wrapping_add(offset));
+    }
+}

@@ -1,5 +1,0 @@
-//! The `opmeter` command.
-
-fn main() -> std::process::ExitCode {
-    opmeter::command::main()
-}

@@ -1,0 +1,5 @@
+//! The `opmeter` command.
+
+fn main() -> std::process::ExitCode {
+    opmeter_cli::main()
+}

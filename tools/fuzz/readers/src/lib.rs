@@ -1,0 +1,105 @@
+//! Entry points for fuzzers: each reads any bytes, then uses what it accepted as the product would.
+//!
+//! A refusal is a right answer. A panic, a hang or a gigabyte of memory is a finding.
+
+use std::io::sink;
+
+use opmeter_cost::map::CostMap;
+use opmeter_cost::{Convention, analytic, describe, heuristic, hlo, schedule};
+use opmeter_model::compare::{Comparison, DiffOptions, Merger, Side};
+use opmeter_model::{Peaks, Phase, Profile};
+use opmeter_report::diff::DiffFormat;
+use opmeter_report::{Format, Options};
+
+/// Panics if the reader, or anything after it, mishandles the bytes.
+pub type EntryPoint = fn(&[u8]);
+
+/// Each reader, by the name that `make fuzz` knows it by.
+pub const READERS: &[(&str, EntryPoint)] =
+    &[("hlo", read_hlo), ("cost-map", read_cost_map), ("capture", read_capture), ("trace", read_trace)];
+
+fn read_hlo(text: &[u8]) {
+    let Ok(module) = hlo::parse(text) else { return };
+    let peaks = Peaks { flops: Some(1e12), bytes: Some(1e11), ..Peaks::default() };
+    for convention in [Convention::Exact, Convention::Xla] {
+        let options =
+            heuristic::Options { convention, dialect: b"", unknown_extent: None, custom: &|_, _| Ok(None) };
+        let _ = schedule::weigh(&module, &options, &CostMap::default());
+        let options = analytic::Options { convention, peaks, custom: None };
+        let Ok(costs) = analytic::analyze(&module, &options) else { continue };
+        let _ = describe::graphs(&module, &costs);
+        let _ = opmeter_cli::cost::write_every_format(&module, &costs, convention, &mut sink());
+    }
+}
+
+fn read_cost_map(bytes: &[u8]) {
+    let Ok(map) = CostMap::default().parse(bytes) else { return };
+    for written in [map.to_text(), map.to_binary()] {
+        assert_eq!(CostMap::default().parse(&written).unwrap(), map);
+    }
+}
+
+/// The bytes are the capture's contents, since a fuzzer would never guess a checksum.
+fn read_capture(bytes: &[u8]) {
+    let _ = opmeter_capture::from_bytes(bytes);
+    let Ok(profile) = opmeter_capture::from_bytes(&opmeter_capture::frame(bytes, 1)) else { return };
+    assert_stored_exactly(&profile);
+    use_in_every_way(&profile, &Profile::default());
+}
+
+fn read_trace(mut bytes: &[u8]) {
+    let Ok(profile) = opmeter_import::import(&mut bytes, "trace") else { return };
+    assert_stored_exactly(&profile);
+    for name in ["text", "chrome"] {
+        (Format::named(name).unwrap().write)(&profile, &Options::default(), &mut sink()).unwrap();
+    }
+}
+
+fn assert_stored_exactly(profile: &Profile) {
+    match Format::named("capture").unwrap().to_bytes(profile, &Options::default()) {
+        Ok(bytes) => assert_eq!(&opmeter_capture::from_bytes(&bytes).unwrap(), profile),
+        Err(opmeter_model::Error::Limit(_)) => {}
+        Err(error) => panic!("{error}"),
+    }
+}
+
+/// Writes the profile in every format, merges it and compares it.
+pub fn use_in_every_way(profile: &Profile, other: &Profile) {
+    let options = Options::default();
+    for format in Format::all() {
+        // A format may refuse a profile, as `xla-profile` does one without counters.
+        let _ = (format.write)(profile, &options, &mut sink());
+    }
+    let mut merger = Merger::default();
+    [profile, other, profile].into_iter().for_each(|profile| merger.add(profile.clone()));
+    let merged = merger.finish();
+    assert_stored_exactly(&merged);
+    let mut comparison = Comparison::new(DiffOptions::new(None, None, Phase::Steady).unwrap());
+    for (side, profile) in [(Side::Base, profile), (Side::New, other), (Side::New, &merged)] {
+        comparison.add(side, profile);
+    }
+    let diff = comparison.finish();
+    for format in [DiffFormat::Text, DiffFormat::Json] {
+        format.write(&diff, &options.view, &mut sink()).unwrap();
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use std::fs;
+    use std::panic::catch_unwind;
+    use std::path::Path;
+
+    #[test]
+    fn the_kept_findings_and_seeds_do_no_harm() {
+        for (reader, read) in super::READERS {
+            let folder =
+                Path::new(env!("CARGO_MANIFEST_DIR")).join("../../../tests/fixtures/fuzz").join(reader);
+            for entry in fs::read_dir(folder).unwrap() {
+                let path = entry.unwrap().path();
+                let bytes = fs::read(&path).unwrap();
+                assert!(catch_unwind(|| read(&bytes)).is_ok(), "{}", path.display());
+            }
+        }
+    }
+}
