@@ -1,5 +1,5 @@
 # The front door. CMake drives cargo; this file fetches the tools and names the common jobs.
-# Each mk/*.mk adds its own targets, and may append to TEST_TARGETS, BENCH_TARGETS and CI_TARGETS.
+# The make files in tools/ add their own targets, and append to TEST_TARGETS, BENCH_TARGETS and CI_TARGETS.
 
 SHELL := bash
 .SHELLFLAGS := -eu -o pipefail -c
@@ -22,7 +22,7 @@ CTEST := $(CURDIR)/.tools/cmake/bin/ctest
 QUIET_CMAKE := --no-warn-unused-cli -DCMAKE_RULE_MESSAGES=OFF -DCMAKE_TARGET_MESSAGES=OFF
 
 # Shell text for the folder of the TFLite C API's library, which it installs on first use.
-TFLITE_FOLDER = $$(scripts/venv tflite --site-packages)/litert_lm
+TFLITE_FOLDER = $$(tools/scripts/venv tflite --site-packages)/litert_lm
 TFLITE_OPTION = -DTFLITE_LIBRARY="$(TFLITE_FOLDER)/liblitert-lm.so"
 
 # $(call expand-home,PATH): some shells leave the ~ of NAME=~/x alone.
@@ -58,10 +58,10 @@ endef
 all: configure
 	@$(CMAKE) --build "$(BUILD)/opmeter"
 
-include $(sort $(wildcard mk/*.mk))
+include tools/check.mk tools/bench.mk tools/ship.mk
 
 cmake:
-	@scripts/venv cmake >/dev/null
+	@tools/scripts/venv cmake >/dev/null
 
 configure: cmake
 	@$(CMAKE) -S . -B "$(BUILD)/opmeter" $(QUIET_CMAKE) -DCMAKE_INSTALL_LIBDIR=lib \
@@ -91,7 +91,7 @@ test-c: stage
 	@$(call run-ctest,$(BUILD)/c_tests,$(CTEST_ARGS))
 
 test-python: stage
-	"$$(scripts/venv pytest)/bin/python" -m pytest $(if $(TOPIC),tests/python/test_$(TOPIC)*.py) $(PYTEST_ARGS)
+	"$$(tools/scripts/venv pytest)/bin/python" -m pytest $(if $(TOPIC),tests/python/test_$(TOPIC)*.py,tests/python) $(PYTEST_ARGS)
 
 header:
 	OPMETER_UPDATE_HEADER=1 cargo test --locked --test header

@@ -9,7 +9,6 @@ const SONAME: &str = "libopmeter.so.1";
 
 fn main() -> Result<(), Box<dyn Error>> {
     println!("cargo::rerun-if-changed=src/ffi");
-    println!("cargo::rerun-if-changed=cbindgen.toml");
     println!("cargo::rustc-link-arg-cdylib=-Wl,-soname,{SONAME}");
     // A thread that exits after `dlclose` still runs our thread-exit destructor.
     println!("cargo::rustc-link-arg-cdylib=-Wl,-z,nodelete");
@@ -18,7 +17,7 @@ fn main() -> Result<(), Box<dyn Error>> {
 
     let folder = PathBuf::from(env::var("OUT_DIR")?);
     cbindgen::Builder::new()
-        .with_config(cbindgen::Config::from_file("cbindgen.toml")?)
+        .with_config(cbindgen::Config::from_file("src/ffi/cbindgen.toml")?)
         .with_src("src/ffi/mod.rs")
         .generate()?
         .write_to_file(folder.join("opmeter.h"));

@@ -74,7 +74,7 @@ def main() -> int:
     prefix, work = Path(sys.argv[1]), Path(sys.argv[2])
     found = find_compiler(prefix)
     if not found:
-        skip = Path(__file__).resolve().parents[2] / "scripts/skip"
+        skip = Path(__file__).resolve().parents[2] / "tools/scripts/skip"
         return subprocess.call([skip, "no LLVM plugin with a matching clang-MAJOR is installed"])
     clang, plugin = found
     work.mkdir(parents=True, exist_ok=True)

@@ -48,14 +48,14 @@ endfunction()
 
 # Stands in for a test that cannot be built here, and gives the reason.
 function(opmeter_skip_test name reason)
-  add_test(NAME ${topic}.${name} COMMAND "${OPMETER_SOURCE_DIR}/scripts/skip" "${reason}")
+  add_test(NAME ${topic}.${name} COMMAND "${OPMETER_SOURCE_DIR}/tools/scripts/skip" "${reason}")
   set_tests_properties(${topic}.${name} PROPERTIES
     LABELS ${topic} SKIP_RETURN_CODE 77 ENVIRONMENT SKIP_STATUS=77)
 endfunction()
 
-# Installs requirements/NAME.txt and sets `variable` to the folder that holds its packages.
+# Installs tools/requirements/NAME.txt and sets `variable` to the folder that holds its packages.
 function(opmeter_python_packages name variable)
-  execute_process(COMMAND "${OPMETER_SOURCE_DIR}/scripts/venv" ${name} --site-packages
+  execute_process(COMMAND "${OPMETER_SOURCE_DIR}/tools/scripts/venv" ${name} --site-packages
     OUTPUT_VARIABLE folder OUTPUT_STRIP_TRAILING_WHITESPACE COMMAND_ERROR_IS_FATAL ANY)
   set(${variable} "${folder}" PARENT_SCOPE)
 endfunction()

@@ -72,16 +72,16 @@ def shared():
 
 @pytest.fixture(scope="session")
 def venv():
-    """Gives the folder of the environment made from requirements/NAME.txt."""
+    """Gives the folder of the environment made from tools/requirements/NAME.txt."""
     return functools.cache(
-        lambda name: Path(run_program(ROOT / "scripts/venv", name).stdout.strip())
+        lambda name: Path(run_program(ROOT / "tools/scripts/venv", name).stdout.strip())
     )
 
 
 @pytest.fixture(scope="session")
 def tflite_runtime():
     """The path of a library that exports the TFLite C API."""
-    packages = run_program(ROOT / "scripts/venv", "tflite", "--site-packages").stdout.strip()
+    packages = run_program(ROOT / "tools/scripts/venv", "tflite", "--site-packages").stdout.strip()
     return Path(packages) / "litert_lm/liblitert-lm.so"
 
 

@@ -16,7 +16,7 @@ BODY = "void opmeter_end(void) {}"
 
 @pytest.fixture
 def check_abi(run, venv, root):
-    script = [venv("abi") / "bin/python", root / "scripts/check_abi.py"]
+    script = [venv("abi") / "bin/python", root / "tools/scripts/check_abi.py"]
     return lambda *arguments, status=0: run(*script, *arguments, status=status)
 
 

@@ -129,7 +129,7 @@ def test_a_command_writes_its_report(run, tool, shell, inputs, tmp_path, one):
     for line in one.code.splitlines():
         if "go tool pprof" in line:
             tool("micromamba")
-            line = line.replace("go tool pprof", run(ROOT / "scripts/pprof").stdout.strip())
+            line = line.replace("go tool pprof", run(ROOT / "tools/scripts/pprof").stdout.strip())
         printed = shell(line).stdout
         output = re.search(r" -o (\S+)", line)
         assert (tmp_path / output[1]).stat().st_size if output else printed
@@ -179,7 +179,7 @@ def test_jax_saves_a_module_that_can_be_costed(venv, shell, tmp_path, one):
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
 class TestPage:
     def test_make_targets_exist(self, page):
-        rules = "".join(path.read_text() for path in [ROOT / "Makefile", *ROOT.glob("mk/*.mk")])
+        rules = "".join(path.read_text() for path in [ROOT / "Makefile", *ROOT.glob("tools/*.mk")])
         targets = " ".join(re.findall(r"^([\w -]+):(?!=)", rules, re.MULTILINE)).split()
         named = re.findall(r"(?:^|`)make ([a-z][\w-]*)", page.read_text(), re.MULTILINE)
         assert set(named) - set(targets) == set()

@@ -128,7 +128,7 @@ def test_a_chrome_export_imports_with_the_same_rows(folder, exported, report, na
 @pytest.mark.parametrize("name", CAPTURES)
 def test_pprof_and_folded_hold_the_same_self_time(root, folder, exported, report, run, tool, name):
     tool("micromamba")
-    pprof = run(root / "scripts/pprof").stdout.strip()
+    pprof = run(root / "tools/scripts/pprof").stdout.strip()
 
     def flat(*options):
         limits = ["-nodecount=0", "-nodefraction=0"]

@@ -13,7 +13,7 @@ BLOCKS, WIDTH, HIDDEN, VOCABULARY, CACHE, STEPS = 2, 64, 160, 48, 256, 4
 @pytest.fixture(scope="module")
 def prefix(root, run, tool):
     tool("micromamba")
-    return run(root / "scripts/conda-env", "llama.cpp", "llama.cpp=9222=cpu*").stdout.strip()
+    return run(root / "tools/scripts/conda-env", "llama.cpp", "llama.cpp=9222=cpu*").stdout.strip()
 
 
 @pytest.fixture(scope="module")

@@ -1,0 +1,176 @@
+# Checks beyond the plain test suites: linters, conformance, other platforms, sanitizers and fuzzing.
+
+LINT_TARGETS := lint-format lint-clippy lint-header lint-python lint-types lint-shell
+.PHONY: lint $(LINT_TARGETS)
+
+LINTERS = $$(tools/scripts/venv lint)/bin
+SOURCE_FILES := git ls-files --cached --others --exclude-standard
+
+lint:
+	$(call make-each,$(LINT_TARGETS))
+
+lint-format:
+	cargo fmt --all --check
+
+lint-clippy:
+	cargo clippy --locked --quiet --all-targets -- -D warnings
+
+lint-header:
+	cargo test --locked --quiet --test header
+
+lint-python:
+	"$(LINTERS)/ruff" check --quiet
+	"$(LINTERS)/ruff" format --quiet --check
+
+# A folder at a time, since scripts in different folders may share a name.
+lint-types:
+	$(SOURCE_FILES) '*.py' ':!tests' | xargs dirname | sort -u | xargs -n 1 "$(LINTERS)/mypy" --config-file tools/mypy.ini --no-error-summary
+
+lint-shell:
+	$(SOURCE_FILES) | xargs grep -slIE '^#!.*\b(ba)?sh$$' | xargs "$(LINTERS)/shellcheck"
+
+# `make conformance CASES=DIR` replays a folder of cases against the library.
+
+GOLDEN := ../shared/golden
+CASES ?= $(GOLDEN)
+
+.PHONY: conformance conformance-harness test-conformance
+TEST_TARGETS += test-conformance
+
+# Cases that exercise a part of a format go to the crate's test program, which is linked beside it.
+conformance-harness: stage
+	@$(call build-project,c_tests/conformance,$(BUILD)/conformance)
+	@tests=$$(cargo test --locked --quiet -p opmeter-report --lib --no-run --message-format=json-render-diagnostics \
+		| sed -n 's/.*"executable":"\([^"]*\)".*/\1/p'); \
+	ln -sf "$$tests" "$(BUILD)/conformance/rust-tests"
+
+conformance: export CASES := $(call expand-home,$(CASES))
+conformance: conformance-harness
+	@"$(BUILD)/conformance/conformance" "$$CASES"
+
+test-conformance: conformance-harness
+	@c_tests/conformance/self-test "$(BUILD)/conformance/conformance"
+	@if [[ -d $(GOLDEN) ]]; then "$(BUILD)/conformance/conformance" $(GOLDEN); \
+	else echo "SKIPPED: upstream's golden cases: there is no ../shared beside the checkout"; fi
+
+# The oldest supported Rust, and aarch64 under qemu. One toolchain from conda-forge serves both.
+.PHONY: test-minimum-rust test-aarch64 run-aarch64
+CI_TARGETS += test-minimum-rust test-aarch64
+
+MINIMUM_RUST := $(shell sed -n 's/^rust-version = "\(.*\)"/\1/p' Cargo.toml)
+AARCH64 := $(BUILD)/aarch64
+AARCH64_TOOLCHAIN := -DCMAKE_TOOLCHAIN_FILE="$(CURDIR)/cmake/aarch64-linux-gnu.cmake"
+MINIMUM_RUST_BIN = $$(tools/scripts/conda-env rust-$(MINIMUM_RUST) --no-deps $(addsuffix =$(MINIMUM_RUST).0,\
+	rust rust-std-x86_64-unknown-linux-gnu rust-std-aarch64-unknown-linux-gnu))/bin
+
+test-minimum-rust:
+	@command -v micromamba >/dev/null || exec tools/scripts/skip "$@ needs micromamba"; \
+	bin=$(MINIMUM_RUST_BIN); \
+	PATH="$$bin:$$PATH" cargo check --locked --target-dir build/minimum-rust
+
+test-aarch64: cmake
+	@for tool in micromamba aarch64-linux-gnu-gcc aarch64-linux-gnu-g++ qemu-aarch64; do \
+		command -v $$tool >/dev/null || exec tools/scripts/skip "$@ needs $$tool"; \
+	done; \
+	bin=$(MINIMUM_RUST_BIN); \
+	PATH="$$bin:$$PATH" $(MAKE) run-aarch64
+
+# Uses the first cargo on PATH, which must have the aarch64 standard library.
+run-aarch64: cmake
+	@$(CMAKE) -S . -B "$(AARCH64)/opmeter" $(QUIET_CMAKE) $(AARCH64_TOOLCHAIN) \
+		-DOPMETER_CARGO="$$(command -v cargo)" -DOPMETER_CARGO_PROFILE=$(PROFILE) \
+		-DOPMETER_CARGO_TARGET_DIR="$(CURDIR)/build/minimum-rust" -DCMAKE_INSTALL_LIBDIR=lib \
+		-DOPMETER_BUILD_COMMAND=OFF -DOPMETER_BUILD_PLUGINS=OFF >/dev/null
+	@$(CMAKE) --build "$(AARCH64)/opmeter"
+	@$(CMAKE) --install "$(AARCH64)/opmeter" --prefix "$(AARCH64)/stage" >/dev/null
+	@$(call build-project,c_tests,$(AARCH64)/c_tests,$(AARCH64_TOOLCHAIN) \
+		-Dopmeter_DIR="$(AARCH64)/stage/lib/cmake/opmeter" -DOPMETER_TEST_TOPICS="$(TOPIC)")
+	@$(call run-ctest,$(AARCH64)/c_tests,$(CTEST_ARGS))
+
+# The C and C++ tests under sanitizers and Valgrind, linked with the shared library.
+.PHONY: test-asan test-tsan test-valgrind
+CI_TARGETS += test-asan test-tsan test-valgrind
+
+# TFLite's own runtime, which `tflite` and `litert` load, is not instrumented, so TSan cannot judge
+# it, and it takes minutes under Valgrind. ASan runs those two as well.
+OWN_TOPICS := $(filter-out tflite litert conformance,$(patsubst c_tests/%/CMakeLists.txt,%,$(wildcard c_tests/*/CMakeLists.txt)))
+ASAN := $(CURDIR)/build/asan
+TSAN := $(CURDIR)/build/tsan
+RUST_HOST = $(shell rustc --print host-tuple)
+RUST_VERSION = $(word 2,$(shell rustc --version))
+
+test-asan test-tsan test-valgrind: export OPMETER_TEST_DIVISOR := 20
+
+# $(call build-checked-tests,FOLDER,TOPICS,COMPILER FLAGS[,OPTIONS])
+define build-checked-tests
+$(call build-project,c_tests,$(1),-DOPMETER_TEST_LINKAGES=shared \
+	-DOPMETER_TEST_TOPICS="$$(echo $(or $(TOPIC),$(2)) | tr ' ' ';')" \
+	-DCMAKE_C_FLAGS="-g1 $(3)" -DCMAKE_CXX_FLAGS="-g1 $(3)" $(4))
+endef
+
+# $(call stage-instrumented,FOLDER,SANITIZER[,ENVIRONMENT,CARGO OPTIONS]) makes FOLDER/stage, a package
+# with an instrumented shared library.
+define stage-instrumented
+env -u MAKEFLAGS RUSTC_BOOTSTRAP=1 RUSTFLAGS=-Zsanitizer=$(2) $(3) \
+	cargo rustc --locked -p opmeter --lib --no-default-features --crate-type cdylib \
+	--target $(RUST_HOST) --target-dir "$(1)/cargo" $(4)
+@mkdir -p "$(1)/stage/lib"
+@cp -a "$(STAGE)/include" "$(1)/stage"
+@cp -a "$(STAGE)/lib/cmake" "$(STAGE)/lib/libopmeter.so" "$(1)/stage/lib"
+@cp -p "$(1)/cargo/$(RUST_HOST)/debug/libopmeter.so" "$(1)/stage/lib/libopmeter.so.1"
+endef
+
+# Both sides use the C compiler's runtime, which has UBSan's too. GCC's does not take its allocator's
+# locks around a fork, so a child forked among threads can hang in malloc. That rules out
+# survive.fork_under_load.
+ASAN_FLAGS := -fsanitize=address,undefined -fno-sanitize-recover=all
+test-asan: stage
+	@$(call stage-instrumented,$(ASAN),address)
+	@nm -D "$(ASAN)/stage/lib/libopmeter.so" | grep __asan_report_load >/dev/null || \
+		{ echo "the library is not instrumented" >&2; exit 1; }
+	@$(call build-checked-tests,$(ASAN)/c_tests,,$(ASAN_FLAGS),-Dopmeter_DIR="$(ASAN)/stage/lib/cmake/opmeter")
+	@$(call run-ctest,$(ASAN)/c_tests,--exclude-regex fork_under_load $(CTEST_ARGS))
+
+# Rust's standard library is rebuilt too, or its locks would look like races. The programs link
+# rustc's TSan runtime in place of the C compiler's, which is older than the Rust side needs.
+TSAN_RUNTIME = $(wildcard $(shell rustc --print target-libdir)/librustc*_rt.tsan.a)
+TSAN_OPTIONS_FOR_CMAKE = -Dopmeter_DIR="$(TSAN)/stage/lib/cmake/opmeter" \
+	-DCMAKE_TRY_COMPILE_TARGET_TYPE=STATIC_LIBRARY -DCMAKE_MODULE_LINKER_FLAGS=-fno-sanitize=all \
+	-DCMAKE_EXE_LINKER_FLAGS="-fno-sanitize=all -rdynamic -Wl,--whole-archive,$(TSAN_RUNTIME),--no-whole-archive"
+
+test-tsan: stage
+	@command -v micromamba >/dev/null || exec tools/scripts/skip "$@ needs micromamba"; \
+	[[ "$(TSAN_RUNTIME)" ]] || exec tools/scripts/skip "$@ needs a Rust toolchain with the TSan runtime"; \
+	$(MAKE) --assume-old=stage run-tsan
+
+.PHONY: run-tsan run-valgrind
+run-tsan: stage
+	@source=$$(tools/scripts/conda-env rust-src-$(RUST_VERSION) --no-deps rust-src=$(RUST_VERSION)); \
+	export __CARGO_TESTS_ONLY_SRC_ROOT="$$source/lib/rustlib/src/rust/library"; \
+	$(call stage-instrumented,$(TSAN),thread,CARGO_PROFILE_DEV_OPT_LEVEL=1,-Zbuild-std -- -Copt-level=0)
+	@$(call build-checked-tests,$(TSAN)/c_tests,$(OWN_TOPICS),-fsanitize=thread,$(TSAN_OPTIONS_FOR_CMAKE))
+	@$(call run-ctest,$(TSAN)/c_tests,$(CTEST_ARGS))
+
+test-valgrind: stage
+	@command -v valgrind >/dev/null || exec tools/scripts/skip "$@ needs valgrind"; \
+	$(MAKE) --assume-old=stage run-valgrind
+
+# Valgrind has to be the one that replaces malloc, which rules out the no_memory tests.
+VALGRIND := valgrind;--quiet;--error-exitcode=1;--fair-sched=yes;--show-leak-kinds=definite;--errors-for-leak-kinds=definite
+ifeq ($(PROFILE),release)
+VALGRIND := $(VALGRIND);--suppressions=$(CURDIR)/c_tests/support/valgrind.supp
+endif
+# In the environment, so that a test can override it.
+run-valgrind: export VALGRIND_OPTS := --leak-check=full
+run-valgrind: stage
+	@$(call build-checked-tests,$(BUILD)/valgrind,$(OWN_TOPICS),,-DCMAKE_TEST_LAUNCHER="$(VALGRIND)")
+	@$(call run-ctest,$(BUILD)/valgrind,--exclude-regex no_memory $(CTEST_ARGS))
+
+# Too long for CI. What it has found is in tests/fixtures/fuzz, which `cargo test` replays.
+FUZZ_SECONDS ?= 600
+# Any of hlo, cost-map, capture and trace; all four by default.
+FUZZ_READERS ?=
+
+.PHONY: fuzz
+fuzz:
+	tools/fuzz/run $(FUZZ_SECONDS) $(FUZZ_READERS)
