@@ -31,8 +31,9 @@ lint-shell:
 
 # `make conformance CASES=DIR` replays a folder of cases against the library.
 
-GOLDEN := ../shared/golden
-CASES ?= $(GOLDEN)
+# The same cases as tests/golden, and those of TFRT, which the project may not hold.
+SHARED_GOLDEN := ../shared/golden
+CASES ?= $(firstword $(wildcard $(SHARED_GOLDEN)) tests/golden)
 
 .PHONY: conformance conformance-harness test-conformance
 TEST_TARGETS += test-conformance
@@ -50,8 +51,9 @@ conformance: conformance-harness
 
 test-conformance: conformance-harness
 	@c_tests/conformance/self-test "$(BUILD)/conformance/conformance"
-	@if [[ -d $(GOLDEN) ]]; then "$(BUILD)/conformance/conformance" $(GOLDEN); \
-	else echo "SKIPPED: upstream's golden cases: there is no ../shared beside the checkout"; fi
+	@"$(BUILD)/conformance/conformance" tests/golden
+	@if [[ -d $(SHARED_GOLDEN) ]]; then "$(BUILD)/conformance/conformance" $(SHARED_GOLDEN); \
+	else echo "SKIPPED: TFRT's golden cases: there is no ../shared beside the checkout"; fi
 
 # The oldest supported Rust, and aarch64 under qemu. One toolchain from conda-forge serves both.
 .PHONY: test-minimum-rust test-aarch64 run-aarch64
