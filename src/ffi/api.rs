@@ -3,7 +3,7 @@
 use std::ffi::{c_char, c_void};
 
 use super::context::*;
-use super::describe::*;
+use super::descriptions::*;
 use super::event::*;
 use super::listener::*;
 use super::pass::*;

@@ -26,7 +26,7 @@ mod listener;
 
 mod shape;
 
-mod describe;
+mod descriptions;
 
 mod tflite;
 
@@ -38,12 +38,12 @@ mod report;
 
 mod buffer;
 
-mod upstream;
+mod formatter;
 
 mod capture;
 
 mod cost;
 
-mod execution;
+mod counters;
 
 mod api;

@@ -7,7 +7,7 @@ use std::path::{Path, PathBuf};
 use serde::Deserialize;
 
 use opmeter_capture::cannot_read;
-use opmeter_cost::{analytic, describe, execution, hlo};
+use opmeter_cost::{analytic, annotate, hlo, ingest};
 use opmeter_model::{Error, Result};
 use opmeter_model::{Peaks, Profile};
 
@@ -83,8 +83,8 @@ impl CostArgs {
             // With the peaks, a loop's optimum is the sum of its body's, not that of its summed costs.
             let options = analytic::Options { peaks: profile.peaks, ..Default::default() };
             let costs = analytic::analyze(&module, &options).map_err(in_file)?;
-            let graphs = describe::graphs(&module, &costs).map_err(in_file)?;
-            execution::join_module(profile, &module.name, &graphs).map_err(in_file)?;
+            let graphs = annotate::graphs(&module, &costs).map_err(in_file)?;
+            ingest::join_module(profile, &module.name, &graphs).map_err(in_file)?;
             joined.push(module.name);
         }
         Ok(())
@@ -109,7 +109,7 @@ fn read_peaks(path: &Path) -> Result<Peaks> {
     let rates: Rates = serde_json::from_reader(BufReader::new(file.take(LARGEST_PEAKS_FILE)))
         .map_err(|cause| invalid(&cause))?;
     let peaks =
-        execution::peaks(rates.flops_per_second, rates.transcendentals_per_second, rates.bytes_per_second);
+        ingest::peaks(rates.flops_per_second, rates.transcendentals_per_second, rates.bytes_per_second);
     match peaks.map_err(|cause| invalid(&cause))? {
         peaks if peaks == Peaks::default() => Err(invalid(&"it has no flops_per_second or bytes_per_second")),
         peaks => Ok(peaks),

@@ -2,11 +2,11 @@
 #![forbid(unsafe_code)]
 
 pub mod analytic;
-pub mod describe;
-pub mod execution;
+pub mod annotate;
 pub mod formulas;
 pub mod heuristic;
 pub mod hlo;
+pub mod ingest;
 pub mod map;
 pub mod module;
 mod scanner;

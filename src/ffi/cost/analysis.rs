@@ -17,7 +17,7 @@ use opmeter_cost::analytic::{self, Costs, OpCost};
 use opmeter_cost::map::CostMap;
 use opmeter_cost::module::{Module, Op};
 use opmeter_cost::schedule::{self, Weight};
-use opmeter_cost::{Convention, describe, execution, heuristic};
+use opmeter_cost::{Convention, annotate, heuristic, ingest};
 use opmeter_model::{Error, Result};
 use opmeter_model::{GraphKey, Name, OpId, Peaks};
 
@@ -141,7 +141,7 @@ impl opmeter_analysis {
             names.find_map(|name| find(&functions, name, is_analytic).ok()).map(|place| &functions[place])
         };
         let ask = |op: &Op, call: &mut dyn FnMut(&opmeter_module_op) -> opmeter_status| {
-            answered(opmeter_module_op::lend(op, &describe::category(op, &opcodes), call))
+            answered(opmeter_module_op::lend(op, &annotate::category(op, &opcodes), call))
         };
         let heuristic = |op: &Op, default_size| {
             let Some(&Registered { heuristic: Some(function), user_data, .. }) = function_for(op, false)
@@ -229,7 +229,7 @@ pub unsafe extern "C" fn opmeter_analysis_new(
         if options.cost_models & !(OPMETER_ANALYSIS_HEURISTIC | OPMETER_ANALYSIS_ANALYTIC) != 0 {
             return invalid(format!("cost_models {} has an unknown bit", options.cost_models));
         }
-        let peaks = execution::peaks(
+        let peaks = ingest::peaks(
             options.flops_per_second,
             options.transcendentals_per_second,
             options.bytes_per_second,
@@ -358,7 +358,7 @@ pub unsafe extern "C" fn opmeter_context_describe_module(
         let (recorder, results) = (recorder(context)?, opmeter_analysis::results(analysis)?);
         let costs = results.costs.as_ref().ok_or_else(|| not_run("OPMETER_ANALYSIS_ANALYTIC"))?;
         let model = args::model(model);
-        for (index, graph) in (0..).zip(describe::graphs(&results.module, costs)?) {
+        for (index, graph) in (0..).zip(annotate::graphs(&results.module, costs)?) {
             let key = GraphKey { model: model.clone(), index: Some(index) };
             recorder.describe_graph(key.clone(), graph.name, graph.is_entry)?;
             for (id, info) in graph.ops {

@@ -12,7 +12,7 @@ use crate::ffi::status::{OPMETER_OK, guard, opmeter_status};
 use crate::ffi::string::opmeter_str;
 use opmeter_cost::analytic::opcodes::Opcodes;
 use opmeter_cost::module::{Graph, Module};
-use opmeter_cost::{describe, hlo};
+use opmeter_cost::{annotate, hlo};
 use opmeter_model::{Error, Result};
 
 /// Graphs of ops for an opmeter_analysis to cost: described by the host, or read from HLO text.
@@ -163,7 +163,7 @@ pub unsafe extern "C" fn opmeter_module_visit(
                 is_entry: (graph_index == module.entry()).into(),
             };
             for (index, op) in graph.ops.iter().enumerate() {
-                let status = opmeter_module_op::lend(op, &describe::category(op, &opcodes), &mut |op| {
+                let status = opmeter_module_op::lend(op, &annotate::category(op, &opcodes), &mut |op| {
                     visitor(user_data, index as i64, graph_index as i64, op, &shown)
                 });
                 if status != OPMETER_OK {

@@ -1,8 +1,8 @@
 //! The options of a report.
 
 use crate::ffi::args::{self, Growable};
+use crate::ffi::formatter::{opmeter_formatter, opmeter_summary_options, read_summary_options};
 use crate::ffi::string::opmeter_str;
-use crate::ffi::upstream::{opmeter_formatter, opmeter_summary_options, read_summary_options};
 use opmeter_model::Phase;
 use opmeter_model::{Error, Result};
 use opmeter_report::Options;

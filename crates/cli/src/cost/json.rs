@@ -5,7 +5,7 @@ use std::io::{self, Write};
 use super::tally::{Entry, Tally, convention_name};
 use opmeter_cost::analytic::opcodes::Opcodes;
 use opmeter_cost::analytic::{Estimate, Gap};
-use opmeter_cost::describe;
+use opmeter_cost::annotate;
 use opmeter_model::Name;
 use opmeter_report::report::json::VERSION;
 use opmeter_report::report::json_writer::Json;
@@ -31,9 +31,9 @@ pub fn write(tally: &Tally, out: &mut dyn Write) -> io::Result<()> {
         });
         json.key("ops").objects(tally.entries(), |json, entry| {
             identity(json, &entry);
-            json.field("category", &describe::category(entry.op, &opcodes));
+            json.field("category", &annotate::category(entry.op, &opcodes));
             json.field("shape", entry.op.result.without_layout().to_string());
-            json.field("source", describe::source_name(entry.op).map(Name::from).as_ref());
+            json.field("source", annotate::source_name(entry.op).map(Name::from).as_ref());
             figures(json, &entry.cost.estimate);
             json.field("count", entry.runs.direct.saturating_add(entry.runs.fused));
             json.field("is_fused", entry.runs.fused > 0);

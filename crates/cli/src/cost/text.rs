@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 
 use super::tally::{Entry, Tally, convention_name};
 use opmeter_cost::analytic::Estimate;
-use opmeter_cost::describe;
+use opmeter_cost::annotate;
 use opmeter_model::Name;
 use opmeter_report::report::table::Column::{self, Number, Text};
 use opmeter_report::report::table::{Page, Style, Table};
@@ -109,7 +109,7 @@ fn ops(tally: &Tally, top: usize, page: &mut Page) {
     let leaves = tally.entries().filter(|entry| entry.runs.direct > 0 && !entry.op.is_control_flow());
     let costed = leaves.map(|entry| (times(&entry.cost.estimate, [entry.runs.direct; 3]), entry));
     let rows = costed.filter(|(sums, _)| *sums != [Some(0); 3]).map(|(sums, entry)| {
-        let source = Name::from(describe::source_name(entry.op).unwrap_or_default());
+        let source = Name::from(annotate::source_name(entry.op).unwrap_or_default());
         let texts = [&entry.op.name, &type_of(&entry), &source].map(Name::to_string);
         let shape = entry.op.result.without_layout().to_string();
         (sums, texts.into_iter().chain([shape, units::count(entry.runs.direct)]).collect())

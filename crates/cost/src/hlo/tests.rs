@@ -1,7 +1,7 @@
 use proptest::prelude::*;
 
 use super::*;
-use crate::{Convention, analytic, describe};
+use crate::{Convention, analytic, annotate};
 
 const CORNERS: &str = include_str!("../../../../tests/fixtures/cost/corners.hlo");
 
@@ -105,7 +105,7 @@ proptest! {
         let Ok(module) = parse(pieces.concat().as_bytes()) else { return Ok(()) };
         for convention in [Convention::Exact, Convention::Xla] {
             if let Ok(costs) = analytic::analyze(&module, &analytic::Options { convention, ..Default::default() }) {
-                prop_assert_eq!(describe::graphs(&module, &costs).unwrap().len(), module.graphs.len());
+                prop_assert_eq!(annotate::graphs(&module, &costs).unwrap().len(), module.graphs.len());
             }
         }
     }

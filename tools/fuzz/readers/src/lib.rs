@@ -5,7 +5,7 @@
 use std::io::sink;
 
 use opmeter_cost::map::CostMap;
-use opmeter_cost::{Convention, analytic, describe, heuristic, hlo, schedule};
+use opmeter_cost::{Convention, analytic, annotate, heuristic, hlo, schedule};
 use opmeter_model::compare::{Comparison, DiffOptions, Merger, Side};
 use opmeter_model::{Peaks, Phase, Profile};
 use opmeter_report::diff::DiffFormat;
@@ -27,7 +27,7 @@ fn read_hlo(text: &[u8]) {
         let _ = schedule::weigh(&module, &options, &CostMap::default());
         let options = analytic::Options { convention, peaks, custom: None };
         let Ok(costs) = analytic::analyze(&module, &options) else { continue };
-        let _ = describe::graphs(&module, &costs);
+        let _ = annotate::graphs(&module, &costs);
         let _ = opmeter_cli::cost::write_every_format(&module, &costs, convention, &mut sink());
     }
 }

@@ -5,7 +5,7 @@ use std::ffi::c_char;
 use crate::ffi::args::{self, Growable};
 use crate::ffi::status::{guard, opmeter_status};
 use crate::ffi::string::opmeter_str;
-use opmeter_cost::execution::Layout;
+use opmeter_cost::ingest::Layout;
 use opmeter_model::Result;
 use opmeter_model::given_index;
 

@@ -4,13 +4,13 @@ mod options;
 
 mod summary;
 
-mod formatter;
+mod callbacks;
 
 mod passes;
 
 use std::sync::Arc;
 
-pub(crate) use formatter::opmeter_formatter;
+pub(crate) use callbacks::opmeter_formatter;
 pub(crate) use options::opmeter_summary_options;
 
 use super::args;

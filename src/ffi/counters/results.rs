@@ -7,7 +7,7 @@ use crate::ffi::args::{self, Growable};
 use crate::ffi::context::{opmeter_context, recorder};
 use crate::ffi::profile::opmeter_profile;
 use crate::ffi::status::{guard, opmeter_status};
-use opmeter_cost::execution;
+use opmeter_cost::ingest;
 use opmeter_model::Error;
 use opmeter_model::given_index;
 
@@ -37,11 +37,8 @@ pub unsafe extern "C" fn opmeter_context_set_peaks(
     guard(|| {
         // SAFETY: each pointer is null or valid.
         let (recorder, given) = unsafe { (recorder(context)?, args::read_struct(peaks, "peaks")?) };
-        let peaks = execution::peaks(
-            given.flops_per_second,
-            given.transcendentals_per_second,
-            given.bytes_per_second,
-        )?;
+        let peaks =
+            ingest::peaks(given.flops_per_second, given.transcendentals_per_second, given.bytes_per_second)?;
         recorder.describe(|profile| profile.peaks = peaks);
         Ok(())
     })
@@ -72,7 +69,7 @@ pub unsafe extern "C" fn opmeter_context_add_counters(
             return Ok(());
         }
         let at = recorder.stamp();
-        recorder.add_results(|profile, allow| execution::add_counters(profile, slots, at, allow))
+        recorder.add_results(|profile, allow| ingest::add_counters(profile, slots, at, allow))
     })
 }
 
@@ -93,7 +90,7 @@ pub unsafe extern "C" fn opmeter_context_set_graph_cycles(
             return Err(Error::InvalidArgument("graph_index is negative".into()));
         }
         recorder.add_results(|profile, allow| {
-            execution::set_graph_cycles(profile, &model, graph_index, cycles, allow)
+            ingest::set_graph_cycles(profile, &model, graph_index, cycles, allow)
         })
     })
 }
@@ -112,7 +109,7 @@ pub unsafe extern "C" fn opmeter_context_set_extra_metric(
         let (recorder, model, name) =
             unsafe { (recorder(context)?, args::model(model), args::bytes(name, "name")?) };
         recorder.add_results(|profile, allow| {
-            execution::set_extra_metric(profile, &model, name.into(), value, allow)
+            ingest::set_extra_metric(profile, &model, name.into(), value, allow)
         })
     })
 }
@@ -131,7 +128,7 @@ pub unsafe extern "C" fn opmeter_profile_cycles(
     // SAFETY: each pointer is null or valid.
     guard(|| unsafe {
         let (profile, out) = (&args::required(profile, "profile")?.profile, args::output(out, "out")?);
-        out.write(execution::cycles(profile, &args::model(model), graph_index, given_index(op_index))?);
+        out.write(ingest::cycles(profile, &args::model(model), graph_index, given_index(op_index))?);
         Ok(())
     })
 }
@@ -147,7 +144,7 @@ pub unsafe extern "C" fn opmeter_profile_extra_metric(
     // SAFETY: each pointer is null or valid.
     guard(|| unsafe {
         let (profile, out) = (&args::required(profile, "profile")?.profile, args::output(out, "out")?);
-        out.write(execution::extra_metric(profile, &args::model(model), &args::bytes(name, "name")?.into())?);
+        out.write(ingest::extra_metric(profile, &args::model(model), &args::bytes(name, "name")?.into())?);
         Ok(())
     })
 }
