@@ -3,10 +3,9 @@
 //! Each function needs its pointer to be null or valid for the lifetime that the caller picks.
 
 use std::borrow::Cow;
-use std::ffi::{CStr, OsStr, c_char};
+use std::ffi::{CStr, c_char};
 use std::fmt::Display;
 use std::mem::MaybeUninit;
-use std::os::unix::ffi::OsStrExt;
 use std::path::Path;
 use std::ptr;
 
@@ -108,7 +107,7 @@ pub(crate) unsafe fn format_name<'a>(string: *const c_char) -> Option<Cow<'a, st
 
 pub(crate) unsafe fn optional_path<'a>(string: *const c_char) -> Option<&'a Path> {
     // SAFETY: the same contract.
-    unsafe { optional_bytes(string) }.map(|bytes| Path::new(OsStr::from_bytes(bytes)))
+    unsafe { optional_bytes(string) }.map(opmeter_sys::path::from_bytes)
 }
 
 pub(crate) unsafe fn path<'a>(string: *const c_char, what: &str) -> Result<&'a Path> {

@@ -4,6 +4,7 @@ pub mod clock;
 pub mod headroom;
 pub mod output;
 pub mod panics;
+pub mod path;
 pub mod peaks;
 pub mod process;
 mod signals;
