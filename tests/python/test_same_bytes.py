@@ -1,0 +1,60 @@
+"""Every format gives the bytes that commit 5e6b916 gave for the committed captures.
+
+Each line of tests/fixtures/capture/digests.txt has the digest of an output, then the arguments of
+the command that wrote it. To make the list again, build that commit and run:
+
+    python tests/python/test_same_bytes.py BUILD/stage/bin/opmeter
+"""
+
+import gzip
+import hashlib
+import re
+import subprocess
+import sys
+from collections.abc import Iterator
+from pathlib import Path
+
+FOLDER = Path(__file__).resolve().parents[1] / "fixtures/capture"
+DIGESTS = FOLDER / "digests.txt"
+SMALL, REAL = "every_field.v1.opm", "lstm_while_if.v1.opm"
+VIEWS = [
+    "--group type --sort total",
+    "--group graph --sort name",
+    "--group layer --phase warmup",
+    "--sort order --top all",
+    "--sort count --top all",
+    "--sort p99 --filter add --graph 4",
+    "--sort excess --peak-flops 8e10 --peak-bandwidth 2e10 --color always",
+]
+
+
+def cases(program: Path) -> Iterator[str]:
+    """The arguments of each case, with every format that the program has."""
+    usage = subprocess.check_output([program, "report", "--help"], text=True)
+    formats = re.findall(r"--format .*possible values: (.*)\]", usage)[0].split(", ")
+    for inputs in [SMALL, REAL, f"{SMALL} {REAL} {REAL}"]:
+        yield from (f"report {inputs} -f {name}" for name in formats)
+    for view in VIEWS:
+        yield from (f"report {SMALL} {REAL} -f {name} {view}" for name in ["text", "csv", "json"])
+    for base, new in [(SMALL, REAL), (REAL, SMALL), (f"{REAL} {REAL}", f"{REAL} {SMALL} {REAL}")]:
+        yield from (f"diff --base {base} --new {new} -f {name}" for name in ["text", "json"])
+
+
+def digest(program: Path, arguments: str) -> str:
+    """Covers the exit status and the output. A pprof file is unpacked first."""
+    result = subprocess.run([program, *arguments.split()], cwd=FOLDER, capture_output=True)
+    assert result.stdout, f"{arguments}: {result.stderr!r}"
+    output = gzip.decompress(result.stdout) if arguments.endswith("pprof") else result.stdout
+    return hashlib.sha256(bytes([result.returncode]) + output).hexdigest()[:16]
+
+
+def test_every_format_gives_the_stored_bytes(stage):
+    stored = [line.split(" ", 1) for line in DIGESTS.read_text().splitlines()]
+    assert stored
+    program = stage / "bin/opmeter"
+    assert [arguments for wanted, arguments in stored if digest(program, arguments) != wanted] == []
+
+
+if __name__ == "__main__":
+    reference = Path(sys.argv[1]).resolve()
+    DIGESTS.write_text("".join(f"{digest(reference, case)} {case}\n" for case in cases(reference)))
