@@ -104,11 +104,11 @@ const Suite module("execution-profile/module", {".json", ".txt", ".hlo"}, [](con
 });
 
 const Suite metric_table("execution-profile/metric-table", {".json", ".txt"}, [](const Case& one) {
-  one.expect(".txt", replay_in_rust("execution::replay::metric_table", one.path(".json")));
+  one.expect(".txt", replay_in_rust("format::xla::replay::metric_table", one.path(".json")));
 });
 
 const Suite numbers("execution-profile", {".tsv"}, [](const Case& one) {
-  one.expect(".tsv", replay_in_rust("execution::replay::number_formats", one.path(".tsv")));
+  one.expect(".tsv", replay_in_rust("format::xla::replay::number_formats", one.path(".tsv")));
 });
 
 }  // namespace

@@ -6,7 +6,7 @@ namespace conformance {
 namespace {
 
 void replay_calculator(const Case& one) {
-  const std::string tests = "upstream::replay::", input = one.path(".json");
+  const std::string tests = "format::tflite::replay::", input = one.path(".json");
   one.expect(".full.txt", replay_in_rust(tests + "calculator_full", input));
   one.expect(".short.txt", replay_in_rust(tests + "calculator_short", input));
 }

@@ -10,7 +10,7 @@ fn main() -> io::Result<()> {
 /// Deflated, the page takes a third of the space in the library.
 fn pack_page(folder: &Path) -> io::Result<()> {
     let read = |name: &str| {
-        let path = format!("src/html/{name}");
+        let path = format!("src/format/html/{name}");
         println!("cargo::rerun-if-changed={path}");
         fs::read_to_string(path)
     };

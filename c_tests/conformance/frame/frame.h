@@ -40,7 +40,7 @@ struct Suite {
 void expect_equal(const std::string& what, const std::string& expected, const std::string& actual);
 
 // Runs the crate's ignored test of this full name on the file `input`, and gives what it wrote.
-// The test's body is `upstream::replay::for_harness`.
+// The test's body is `format::tflite::replay::for_harness`.
 std::string replay_in_rust(const std::string& test, const std::string& input);
 
 // Text. A number has to take up the whole string, and to fit.

@@ -9,7 +9,7 @@ use opmeter_model::Phase;
 use opmeter_model::Result;
 use opmeter_model::compare::{Comparison, DiffOptions, Side, Verdict};
 use opmeter_report::diff::DiffFormat;
-use opmeter_report::report::ViewOptions;
+use opmeter_report::query::ViewOptions;
 
 pub const EXAMPLES: &str = "\
 Each file counts as one observation, and noise is measured between them: give three or more a

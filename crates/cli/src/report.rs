@@ -11,7 +11,7 @@ use super::terminal::{self, Destination};
 use opmeter_model::compare::Merger;
 use opmeter_model::{Error, Result};
 use opmeter_model::{Kind, Name, Phase};
-use opmeter_report::report::{Grouping, SortKey, ViewOptions};
+use opmeter_report::query::{Grouping, SortKey, ViewOptions};
 use opmeter_report::{Format, Options};
 
 pub const EXAMPLES: &str = "\

@@ -4,10 +4,11 @@ use super::document::{Document, not_a_trace};
 use super::event::Event;
 use super::fold::{Fold, Span};
 use super::labels::{Labels, decode};
+use super::number;
 use super::pair::{self, Edge};
+use super::producers::{self, clang, own};
 use super::sort::Sorter;
 use super::tracks::{Tracks, identify};
-use super::{dialect, number, own};
 use opmeter_model::{Error, Result};
 use opmeter_model::{Loss, Profile};
 
@@ -58,7 +59,7 @@ impl Collector {
             b"i" => Some(0),
             _ => None,
         };
-        let label = dialect::label(event, &mut self.labels)?;
+        let label = producers::label(event, &mut self.labels)?;
         let track = self.tracks.of(event)?;
         if duration_ns.is_some() {
             let run = Some(event.args.run_id).filter(|id| !id.is_empty()).map(identify);
@@ -89,8 +90,8 @@ impl Collector {
             self.explain_emptiness(document)?;
         }
         let mut labels = self.labels.all;
-        let is_llvm = dialect::is_llvm(&labels);
-        dialect::settle(&mut labels, is_llvm);
+        let is_llvm = clang::is_llvm(&labels);
+        producers::settle(&mut labels, is_llvm);
         // clang writes the time in an included file as an asynchronous pair, but it is its thread's time.
         let stray_ends = pair::pair(self.edges, &labels, &mut self.tracks, is_llvm, &mut self.spans)?;
 

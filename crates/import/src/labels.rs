@@ -7,7 +7,8 @@ use foldhash::fast::{FixedState, RandomState};
 use hashbrown::HashMap;
 
 use super::json::unescape;
-use super::{limits, onnx};
+use super::limits;
+use super::producers::onnx;
 use opmeter_model::Result;
 use opmeter_model::{Kind, Name, RowKey};
 

@@ -5,7 +5,6 @@
 //! need be, and the second (`pair`, `fold`) replays them in time order into a profile.
 
 mod collect;
-mod dialect;
 mod document;
 mod event;
 mod fold;
@@ -14,9 +13,8 @@ mod labels;
 mod limits;
 mod markers;
 mod number;
-mod onnx;
-mod own;
 mod pair;
+mod producers;
 mod runs;
 mod sort;
 mod source;

@@ -7,7 +7,7 @@ use super::summary::opmeter_summary;
 use crate::ffi::args::Growable;
 use crate::ffi::status::{OPMETER_OK, opmeter_status};
 use opmeter_model::{Error, Result};
-use opmeter_report::upstream::{Choices, HostFormatter, Style, Summary, Tables};
+use opmeter_report::format::tflite::{Choices, HostFormatter, Style, Summary, Tables};
 
 /// A formatter of the host's own, like a subclass of TFLite's ProfileSummaryFormatter. Passed in the
 /// format options, it stands in for the built-in one of the `tflite` formats; others ignore it.

@@ -15,7 +15,7 @@ pub(crate) use options::opmeter_summary_options;
 
 use super::args;
 use opmeter_model::Result;
-use opmeter_report::upstream::SummaryOptions;
+use opmeter_report::format::tflite::SummaryOptions;
 
 /// Either pointer may be null. The result must not outlive the call that passed `formatter`.
 pub(crate) unsafe fn read_summary_options(

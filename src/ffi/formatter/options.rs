@@ -5,7 +5,7 @@ use std::ffi::c_char;
 use crate::ffi::args::{self, Growable};
 use crate::ffi::status::{guard, opmeter_status};
 use opmeter_model::{Error, Result};
-use opmeter_report::upstream::{ALL_ROWS, Choices, Style, Tables};
+use opmeter_report::format::tflite::{ALL_ROWS, Choices, Style, Tables};
 
 /// Leaves a summary option at its default.
 pub const OPMETER_SUMMARY_DEFAULT: u32 = 0;

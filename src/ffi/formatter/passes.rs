@@ -3,7 +3,7 @@
 use crate::ffi::args;
 use crate::ffi::context::{opmeter_context, recorder};
 use crate::ffi::status::{guard, opmeter_status};
-use opmeter_report::upstream::finished_passes;
+use opmeter_report::format::xla::finished_passes;
 
 /// Gives the number of pass calls that have ended or failed, in every model and phase: XLA's
 /// GetPassesSize. A NULL context has had 0. It costs as much as a snapshot.

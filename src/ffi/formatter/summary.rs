@@ -8,7 +8,7 @@ use crate::ffi::status::{guard, opmeter_status};
 use crate::ffi::string::opmeter_str;
 use opmeter_model::{Error, Result};
 use opmeter_model::{Name, Series};
-use opmeter_report::upstream::{self, Section, Summary, saturate};
+use opmeter_report::format::tflite::{self, Section, Summary, saturate};
 
 /// The input and the output of one call of a formatter's callback: the sections of one phase, and
 /// the report so far. It and every string read from it last until the callback returns, and are
@@ -161,10 +161,7 @@ pub unsafe extern "C" fn opmeter_summary_get_section(
         let summary = unsafe { args::required(summary, "summary") }?;
         let Section { model, graph, name, calculator } = summary.section(index)?;
         let (output, short_summary) = summary.texts[index].get_or_init(|| {
-            (
-                upstream::full_output(calculator, &summary.summary().tables),
-                upstream::short_summary(calculator),
-            )
+            (tflite::full_output(calculator, &summary.summary().tables), tflite::short_summary(calculator))
         });
         let section = opmeter_summary_section {
             struct_size: 0,

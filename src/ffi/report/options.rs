@@ -6,7 +6,7 @@ use crate::ffi::string::opmeter_str;
 use opmeter_model::Phase;
 use opmeter_model::{Error, Result};
 use opmeter_report::Options;
-use opmeter_report::report::{Grouping, SortKey, ViewOptions};
+use opmeter_report::query::{Grouping, SortKey, ViewOptions};
 
 /// Sort by self time over all calls, largest first. The default.
 pub const OPMETER_SORT_SELF: u32 = 0;

@@ -6,7 +6,7 @@ use std::time::{Duration, Instant};
 use serde::Serialize;
 
 use opmeter_model::{Error, Result};
-use opmeter_report::report::json::VERSION;
+use opmeter_report::format::json::VERSION;
 use opmeter_sys::peaks::{self, Block, Kernels};
 
 /// A peak is the best of these windows, since other work on the machine only ever lowers one.

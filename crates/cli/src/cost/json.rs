@@ -7,8 +7,8 @@ use opmeter_cost::analytic::opcodes::Opcodes;
 use opmeter_cost::analytic::{Estimate, Gap};
 use opmeter_cost::annotate;
 use opmeter_model::Name;
-use opmeter_report::report::json::VERSION;
-use opmeter_report::report::json_writer::Json;
+use opmeter_report::format::json::VERSION;
+use opmeter_report::layout::json_writer::Json;
 
 pub fn write(tally: &Tally, out: &mut dyn Write) -> io::Result<()> {
     let opcodes = Opcodes::new();

@@ -7,9 +7,9 @@ use super::tally::{Entry, Tally, convention_name};
 use opmeter_cost::analytic::Estimate;
 use opmeter_cost::annotate;
 use opmeter_model::Name;
-use opmeter_report::report::table::Column::{self, Number, Text};
-use opmeter_report::report::table::{Page, Style, Table};
-use opmeter_report::report::units;
+use opmeter_report::layout::table::Column::{self, Number, Text};
+use opmeter_report::layout::table::{Page, Style, Table};
+use opmeter_report::layout::units;
 
 /// How many ops are named for each cause of a lower bound.
 const NAMED: usize = 5;

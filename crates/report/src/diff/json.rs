@@ -3,9 +3,10 @@
 use std::io::Write;
 
 use super::wording;
-use crate::report::json::VERSION;
-use crate::report::json_writer::Json;
-use crate::report::{ViewOptions, columns};
+use crate::format::json::VERSION;
+use crate::layout::columns;
+use crate::layout::json_writer::Json;
+use crate::query::ViewOptions;
 use opmeter_model::Result;
 use opmeter_model::compare::{Change, Diff, FailureKey, FailureOrigin, Shift};
 

@@ -8,7 +8,7 @@ use std::io::Write;
 use std::path::Path;
 
 use crate::Format;
-use crate::report::ViewOptions;
+use crate::query::ViewOptions;
 use opmeter_model::Result;
 use opmeter_model::compare::Diff;
 

@@ -3,8 +3,10 @@
 use std::io::Write;
 
 use super::wording;
-use crate::report::table::{Column, Page, Style, Table};
-use crate::report::{ViewOptions, place_of, units};
+use crate::format::text::cells::place_of;
+use crate::layout::table::{Column, Page, Style, Table};
+use crate::layout::units;
+use crate::query::ViewOptions;
 use opmeter_model::Result;
 use opmeter_model::compare::{Change, Diff, Drift, FailureOrigin, Shift, Verdict};
 use opmeter_model::{Kind, RowKey};

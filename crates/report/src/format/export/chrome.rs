@@ -1,0 +1,185 @@
+//! `chrome`: the timeline as Chrome trace JSON, for Perfetto.
+
+use std::io::Write;
+
+use super::is_kept;
+use super::lanes::{self, Placed};
+use crate::Options;
+use crate::layout::json_writer::{Json, Value};
+use opmeter_capture::CHROME_CATEGORY_PREFIX;
+use opmeter_model::Result;
+use opmeter_model::{Distinct, Event, Extent, Name, Partition, Phase, Profile, Thread};
+
+/// Viewers hold times as floating-point microseconds, which lose nanoseconds not far past this.
+const EXACT_NS: i128 = 1 << 50;
+
+struct Track<'a> {
+    thread: &'a Thread,
+    /// From the clock of its process to the trace's.
+    offset_ns: i128,
+    events: Vec<Placed<'a>>,
+}
+
+pub fn write(profile: &Profile, options: &Options, out: &mut dyn Write) -> Result<()> {
+    let (tracks, origin_unix_ns) = tracks(profile, options);
+    let mut json = Json::new(out);
+    json.object(|json| {
+        json.key("traceEvents").array(|json| events(json, profile, &tracks));
+        json.field("displayTimeUnit", "ns");
+        if let Some(origin_unix_ns) = origin_unix_ns {
+            json.field("beginningOfTime", origin_unix_ns / 1000);
+        }
+        json.key("otherData").object(|json| {
+            json.key("labels").texts(&profile.labels);
+            json.key("losses").object(|json| {
+                profile.losses.iter().for_each(|(cause, &count)| json.field(cause, count));
+            });
+        });
+    });
+    Ok(json.finish()?)
+}
+
+/// Puts every process on one clock, and returns the Unix time at which that reads 0.
+fn tracks<'a>(profile: &'a Profile, options: &Options) -> (Vec<Track<'a>>, Option<i128>) {
+    let origins = profile.processes.iter().map(|process| process.origin_unix_ns);
+    let first_origin = origins.filter(|&origin| origin > 0).min();
+    let is_shown = |event: &&Event| {
+        !matches!(event.extent, Extent::Status { code: 0, .. }) && is_kept(profile, &event.key, &options.view)
+    };
+    let mut tracks = Vec::new();
+    let (mut earliest_ns, mut latest_ns) = (i128::MAX, 0);
+    for events in profile.timeline.chunk_by(|a, b| a.thread == b.thread) {
+        let thread = &profile.threads[events[0].thread as usize];
+        let origin = profile.processes[thread.process as usize].origin_unix_ns;
+        let offset_ns = i128::from(origin.saturating_sub(first_origin.unwrap_or(0)));
+        let events = lanes::place(&events.iter().filter(is_shown).collect::<Vec<_>>());
+        if let Some((first, last)) = events.first().zip(events.last()) {
+            earliest_ns = earliest_ns.min(offset_ns + first.start_ns);
+            latest_ns = latest_ns.max(offset_ns + last.start_ns);
+            tracks.push(Track { thread, offset_ns, events });
+        }
+    }
+    let shift_ns = if earliest_ns < 0 || latest_ns > EXACT_NS { earliest_ns } else { 0 };
+    tracks.iter_mut().for_each(|track| track.offset_ns -= shift_ns);
+    (tracks, first_origin.map(|origin| i128::from(origin) + shift_ns))
+}
+
+/// Ids as viewers need them: positive, within 31 bits, and not shared, as those of two containers can be.
+struct Ids {
+    taken: Distinct<u64>,
+    last_spare: u64,
+}
+
+impl Ids {
+    fn take(&mut self, mut id: u64) -> u64 {
+        while !(1..1 << 31).contains(&id) || !self.taken.insert(id) {
+            self.last_spare += 1;
+            id = self.last_spare;
+        }
+        id
+    }
+}
+
+fn events(json: &mut Json, profile: &Profile, tracks: &[Track]) {
+    // Linux's own ids stay below 2^22.
+    let mut ids = Ids { taken: Distinct::default(), last_spare: 10_000_000 };
+    // Each process's id, and whether its main thread, which shares that id, is still to come.
+    let mut pids: Vec<Option<(u64, bool)>> = vec![None; profile.processes.len()];
+    for Track { thread, offset_ns, events } in tracks {
+        let process = &profile.processes[thread.process as usize];
+        let (pid, lacks_main) = pids[thread.process as usize].get_or_insert_with(|| {
+            let pid = ids.take(process.id);
+            name(json, "process_name", pid, pid, &name_or(&process.name, "process", process.id));
+            (pid, true)
+        });
+        let is_main = thread.id == process.id && std::mem::take(lacks_main);
+        let thread_name = name_or(&thread.name, "thread", thread.id);
+        let mut tids = vec![if is_main { *pid } else { ids.take(thread.id) }];
+        name(json, "thread_name", *pid, tids[0], &thread_name);
+        for placed in events {
+            for lane in tids.len()..=placed.lane {
+                tids.push(ids.take(0));
+                name(json, "thread_name", *pid, tids[lane], &format!("{thread_name} (overlap {lane})"));
+            }
+            json.object(|json| {
+                json.field("pid", *pid);
+                json.field("tid", tids[placed.lane]);
+                json.field("ts", microseconds(placed.start_ns + offset_ns));
+                event(json, profile, placed.event);
+            });
+        }
+    }
+}
+
+fn name_or(name: &Name, what: &str, id: u64) -> String {
+    if name.is_empty() { format!("{what} {id}") } else { name.to_text().into_owned() }
+}
+
+fn name(json: &mut Json, what: &str, pid: u64, tid: u64, name: &str) {
+    json.object(|json| {
+        json.field("ph", "M");
+        json.field("name", what);
+        json.field("pid", pid);
+        json.field("tid", tid);
+        json.key("args").object(|json| json.field("name", name));
+    });
+}
+
+fn microseconds(ns: i128) -> f64 {
+    ns as f64 / 1000.0
+}
+
+fn event(json: &mut Json, profile: &Profile, event: &Event) {
+    let key = &*event.key;
+    match event.extent {
+        Extent::Span { duration_ns } | Extent::Added { duration_ns } => {
+            json.field("ph", "X");
+            json.field("dur", microseconds(duration_ns.into()));
+        }
+        Extent::Open => json.field("ph", "B"),
+        Extent::Status { .. } => {
+            json.field("ph", "i");
+            json.field("s", "t");
+        }
+    }
+    let shown_name = match (event.extent, profile.display_name(key)) {
+        (Extent::Status { .. }, _) => match &key.name {
+            Some(error) => format!("failed: {}: {error}", key.op_type).into(),
+            None => format!("failed: {}", key.op_type).into(),
+        },
+        (_, name) if !name.is_empty() => Value::from(name),
+        _ => "(unnamed)".into(),
+    };
+    json.field("name", shown_name);
+    json.field("cat", [CHROME_CATEGORY_PREFIX, key.kind.label()].concat());
+    json.key("args").object(|json| {
+        let mut arg = |name: &str, value: Value| {
+            if value != Value::Null {
+                json.field(name, value);
+            }
+        };
+        arg("type", (&key.op_type).into());
+        arg("model", Some(&key.model).filter(|model| !model.is_empty()).into());
+        arg("phase", (key.phase != Phase::Steady).then(|| key.phase.label()).into());
+        arg("graph", key.graph.into());
+        arg("index", key.index.into());
+        arg("op", key.name.as_ref().into());
+        match &key.parent {
+            Some(Partition::Index(index)) => arg("partition", (*index).into()),
+            Some(Partition::Named(name)) => arg("partition_name", name.into()),
+            None => {}
+        }
+        match event.extent {
+            Extent::Added { .. } => arg("start", "estimated".into()),
+            Extent::Status { source, code } => {
+                arg("source", source.into());
+                arg("code", code.into());
+            }
+            Extent::Span { .. } | Extent::Open => {}
+        }
+        if let Some([first, second]) = event.metadata {
+            arg("metadata1", first.into());
+            arg("metadata2", second.into());
+        }
+    });
+}

@@ -1,0 +1,28 @@
+//! Formats that other tools read.
+
+mod chrome;
+mod folded;
+mod lanes;
+mod pprof;
+mod prometheus;
+mod stacks;
+#[cfg(test)]
+mod tests;
+
+use crate::Format;
+use crate::query::Entry;
+use crate::query::ViewOptions;
+use opmeter_model::{Profile, Row, RowKey};
+
+pub const FORMATS: &[Format] = &[
+    Format { name: "chrome", extensions: &[".trace.json", ".trace"], is_binary: false, write: chrome::write },
+    Format { name: "pprof", extensions: &[".pb.gz", ".pprof"], is_binary: true, write: pprof::write },
+    Format { name: "folded", extensions: &[".folded"], is_binary: false, write: folded::write },
+    Format { name: "prometheus", extensions: &[".prom"], is_binary: false, write: prometheus::write },
+];
+
+/// Whether the filters of the reports let a key through.
+fn is_kept(profile: &Profile, key: &RowKey, view: &ViewOptions) -> bool {
+    !view.is_filtered()
+        || (view.keeps_model(&key.model) && Entry::new(profile, key, &Row::default(), view).is_kept)
+}

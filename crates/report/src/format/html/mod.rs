@@ -1,0 +1,110 @@
+//! `html`: one page that needs no other file and no network. Its script draws the embedded JSON.
+
+mod drawings;
+
+use std::io::{self, Write};
+
+use crate::format::json::Document;
+use crate::layout::json_writer::Json;
+use crate::query::ViewOptions;
+use crate::{Format, Options};
+use opmeter_model::Profile;
+use opmeter_model::Result;
+
+pub const FORMATS: &[Format] =
+    &[Format { name: "html", extensions: &[".html", ".htm"], is_binary: false, write }];
+
+/// The rows of a table, unless the options give a limit. Far more would make the page slow to open.
+const ROWS: usize = 5_000;
+
+/// The page around the profile, which `build.rs` puts together from this folder and deflates.
+const BEFORE_DATA: &[u8] = include_bytes!(concat!(env!("OUT_DIR"), "/before_data.deflate"));
+const AFTER_DATA: &[u8] = include_bytes!(concat!(env!("OUT_DIR"), "/after_data.deflate"));
+
+fn write_inflated(part: &[u8], out: &mut dyn Write) -> io::Result<()> {
+    out.write_all(&miniz_oxide::inflate::decompress_to_vec(part).map_err(|_| io::ErrorKind::InvalidData)?)
+}
+
+fn write(profile: &Profile, options: &Options, out: &mut dyn Write) -> Result<()> {
+    let options = &ViewOptions { limit: options.view.limit.or(Some(ROWS)), ..options.view.clone() };
+    write_inflated(BEFORE_DATA, out)?;
+    let mut script = InScript(out);
+    let mut json = Json::new(&mut script);
+    json.object(|json| {
+        Document { profile, options, is_for_page: true }.members(json);
+        json.field("phase", options.phase.label());
+        json.field("sort", options.sort.label());
+        drawings::write(json, profile, options);
+    });
+    json.finish()?;
+    Ok(write_inflated(AFTER_DATA, out)?)
+}
+
+/// Escapes `<`, which JSON only has in strings, so that no name can end the script element.
+struct InScript<'w>(&'w mut dyn Write);
+
+impl Write for InScript<'_> {
+    fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
+        for (at, part) in bytes.split(|&byte| byte == b'<').enumerate() {
+            if at > 0 {
+                self.0.write_all(b"\\u003c")?;
+            }
+            self.0.write_all(part)?;
+        }
+        Ok(bytes.len())
+    }
+
+    fn flush(&mut self) -> io::Result<()> {
+        self.0.flush()
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use std::sync::Arc;
+
+    use serde_json::{Value, json};
+
+    use super::*;
+    use crate::format::sample;
+    use opmeter_model::{CallPath, Event, Extent};
+
+    fn data_of(profile: &Profile) -> Value {
+        let page = sample::render(profile, "html", ViewOptions::default());
+        let [before, after] = [BEFORE_DATA, AFTER_DATA].map(|part| {
+            let mut text = Vec::new();
+            write_inflated(part, &mut text).unwrap();
+            String::from_utf8(text).unwrap()
+        });
+        let data = page.strip_prefix(&before).unwrap().strip_suffix(&after).unwrap();
+        assert!(!data.contains('<'));
+        serde_json::from_str(data).unwrap()
+    }
+
+    #[test]
+    fn markup_in_a_name_stays_in_the_data() {
+        let mut profile = Profile::default();
+        sample::add(&mut profile, sample::op("</script><!--<b>", 0, 0), 3, 40, 40);
+        let op = &data_of(&profile)["ops"][0];
+        assert_eq!((&op["name"], &op["histogram"]), (&json!("</script><!--<b>"), &json!([40, 3])));
+    }
+
+    #[test]
+    fn a_large_profile_keeps_its_heaviest_paths_and_newest_events() {
+        let mut profile = Profile::default();
+        let key = Arc::new(sample::op("a", 0, 0));
+        let count = drawings::EVENTS as u64 + 10;
+        for n in 0..count {
+            let extent = Extent::Span { duration_ns: n };
+            profile.timeline.push(Event { key: key.clone(), thread: 0, time_ns: n, extent, metadata: None });
+            let parent = (n > 0).then_some(0);
+            profile.paths.push(CallPath { parent, key: key.clone(), count: 1, self_ns: n });
+        }
+        let data = data_of(&profile);
+        assert_eq!(data["events_omitted"], 10);
+        assert_eq!(data["events"][0], json!([0, 0, 0, 10, "span"]));
+        assert_eq!(data["paths"].as_array().unwrap().len(), drawings::PATHS);
+        assert_eq!(data["paths"][0], json!([null, 0, 1, 0, count * (count - 1) / 2]));
+        assert_eq!(data["paths"][1], json!([0, 0, 1, count - 1, count - 1]));
+    }
+}

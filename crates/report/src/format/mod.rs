@@ -1,0 +1,109 @@
+//! Formats: pure functions from a profile and options to bytes.
+
+mod csv;
+mod export;
+mod html;
+pub mod json;
+#[cfg(test)]
+mod properties;
+#[cfg(test)]
+mod sample;
+#[cfg(test)]
+mod tests;
+pub(crate) mod text;
+pub mod tflite;
+mod working_memory;
+pub mod xla;
+
+use std::io::Write;
+use std::path::Path;
+
+use self::working_memory::working_bytes;
+use crate::query::ViewOptions;
+use opmeter_model::Profile;
+use opmeter_model::{Error, Result};
+use opmeter_sys::headroom::{self, Buffer};
+
+#[derive(Clone, Debug, Default)]
+pub struct Options {
+    /// Which rows to show, and how to group and order them.
+    pub view: ViewOptions,
+    /// For TFLite's layouts.
+    pub summary: tflite::SummaryOptions,
+}
+
+#[derive(Debug)]
+pub struct Format {
+    pub name: &'static str,
+    /// The endings of the file names that select it, dot included.
+    pub extensions: &'static [&'static str],
+    /// Whether the output would garble a terminal.
+    pub is_binary: bool,
+    pub write: fn(&Profile, &Options, &mut dyn Write) -> Result<()>,
+}
+
+const REPORTS: &[Format] = &[
+    Format { name: "text", extensions: &[".txt"], is_binary: false, write: text::write_full },
+    Format { name: "short", extensions: &[], is_binary: false, write: text::write_short },
+    Format { name: "csv", extensions: &[".csv"], is_binary: false, write: csv::write },
+    Format { name: "json", extensions: &[".json"], is_binary: false, write: json::write },
+];
+
+const CAPTURE: Format = Format {
+    name: "capture",
+    extensions: &[".opm"],
+    is_binary: true,
+    write: |profile, _, out| Ok(out.write_all(&opmeter_capture::to_bytes(profile)?)?),
+};
+
+impl Format {
+    pub fn all() -> impl Iterator<Item = &'static Self> {
+        [REPORTS, tflite::FORMATS, xla::FORMATS, &[CAPTURE], export::FORMATS, html::FORMATS]
+            .into_iter()
+            .flatten()
+    }
+
+    pub fn named(name: &str) -> Result<&'static Self> {
+        Self::all().find(|format| format.name == name).ok_or_else(|| {
+            let known: Vec<&str> = Self::all().map(|format| format.name).collect();
+            Error::InvalidArgument(format!("unknown format {name:?}; the formats are {}", known.join(", ")))
+        })
+    }
+
+    /// The named format, or else the one that the path's longest known ending selects, or else `text`.
+    pub fn choose(name: Option<&str>, path: Option<&Path>) -> Result<&'static Self> {
+        let by_ending = || {
+            let path = path?.as_os_str().as_encoded_bytes().to_ascii_lowercase();
+            Self::all()
+                .flat_map(|format| format.extensions.iter().map(move |ending| (ending, format.name)))
+                .filter(|(ending, _)| path.ends_with(ending.as_bytes()))
+                .max_by_key(|(ending, _)| ending.len())
+                .map(|(_, name)| name)
+        };
+        Self::named(name.or_else(by_ending).unwrap_or("text"))
+    }
+
+    /// [`Self::choose`] for `what`, which comes only as `text` or `json`.
+    pub fn is_json(what: &str, name: Option<&str>, path: Option<&Path>) -> Result<bool> {
+        match name.map_or_else(|| Self::choose(None, path).map(|format| format.name), Ok)? {
+            "text" => Ok(false),
+            "json" => Ok(true),
+            other => Err(Error::InvalidArgument(format!(
+                "{what} has no format {other:?}; its formats are text and json"
+            ))),
+        }
+    }
+
+    /// [`Self::write`], in a host: it fails rather than run out of memory.
+    pub fn write_if_it_fits(&self, profile: &Profile, options: &Options, out: &mut dyn Write) -> Result<()> {
+        headroom::check(working_bytes(self, profile))?;
+        (self.write)(profile, options, out)
+    }
+
+    /// The same, into memory.
+    pub fn to_bytes(&self, profile: &Profile, options: &Options) -> Result<Vec<u8>> {
+        let mut buffer = Buffer::leaving(working_bytes(self, profile))?;
+        (self.write)(profile, options, &mut buffer)?;
+        Ok(buffer.bytes)
+    }
+}

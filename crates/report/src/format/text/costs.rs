@@ -1,0 +1,119 @@
+//! Tables of what ops had to do, and how near the machine's peaks they came.
+
+use super::cells::{self, or_absent, plain};
+use super::{MAIN_ROWS, Report, SIDE_ROWS};
+use crate::layout::table::Column::{Number, Text};
+use crate::layout::table::{self, Style, Table};
+use crate::layout::units;
+use crate::query::SortKey;
+use crate::query::{self, Amount, Bound, Entry};
+
+/// Beside shapes there is room for a name of this width; an op with a longer one shows its type.
+const BRIEF_NAME: usize = 26;
+
+impl Report<'_, '_> {
+    pub(super) fn costs(&mut self, ops: &[&Entry]) {
+        let is_described = |op: &Entry| {
+            op.info
+                .is_some_and(|info| info.operands.len() + info.results.len() > 0 || info.category.is_some())
+        };
+        let ops: Vec<&Entry> =
+            ops.iter().copied().filter(|op| op.load.is_known() || is_described(op)).collect();
+        if ops.is_empty() {
+            return;
+        }
+        let figures = ["FLOPs", "bytes", "FLOP/s", "bytes/s", "FLOP/B"].map(Number);
+        let mut table = Table::new(&[&figures[..], &["op", "name", "category", "shapes"].map(Text)].concat());
+        let limit = self.limit(MAIN_ROWS);
+        let has_costs = ops.iter().any(|op| op.load.is_known());
+        let (mut reasons, mut has_bounded_rows) = (Vec::new(), false);
+        for op in ops.iter().take(limit) {
+            let (load, is_bounded) = (&op.load, op.row().uncertain_ns > 0);
+            let at_least = if load.lower_bound.is_some() { ">=" } else { "" };
+            let at_most = if is_bounded { "<=" } else { "" };
+            let marked = |mark: &str, figure: Option<f64>, spell: fn(f64) -> String| match figure {
+                Some(figure) => format!("{mark}{}", spell(figure)),
+                None => units::ABSENT.to_owned(),
+            };
+            let per_call = |amount: Amount| amount.per_call() as f64;
+            let name = op.name().to_string();
+            let name = if table::width(&name) <= BRIEF_NAME { name } else { op.key().op_type.to_string() };
+            // Beside costs there is only room for the shapes.
+            let category = op.info.and_then(|info| info.category.as_ref()).filter(|_| !has_costs);
+            let cells = vec![
+                marked(at_least, load.flops.map(per_call), plain),
+                marked(at_least, load.bytes.map(per_call), units::bytes),
+                marked(at_most, load.flops.and_then(Amount::per_second), plain),
+                marked(at_most, load.bytes.and_then(Amount::per_second), units::bytes),
+                or_absent(load.intensity(), units::number),
+                cells::place_of(op.key()),
+                table::shorten(&name, BRIEF_NAME),
+                category.map(ToString::to_string).unwrap_or_default(),
+                cells::shapes(op.info),
+            ];
+            table.row(Style::Plain, cells);
+            has_bounded_rows |= is_bounded && load.is_known();
+            let reason = load.lower_bound.as_ref().map(ToString::to_string);
+            reasons.extend(reason.filter(|reason| reasons.len() < SIDE_ROWS && !reasons.contains(reason)));
+        }
+        cells::note_rest(&mut table, ops.len(), limit);
+        if !reasons.is_empty() {
+            table.note(Style::Dim, 0, format!(">= A lower bound: {}.", reasons.join("; ")));
+        }
+        if has_bounded_rows {
+            table.note(Style::Dim, 0, "<= An upper bound: the trace only bounds the op's time.".into());
+        }
+        let title = if has_costs { "Work of one call" } else { "Op descriptions" };
+        self.page.heading(&format!("{title}, by {}", cells::sort_name(self.options.sort)));
+        table.print(&mut self.page);
+    }
+
+    pub(super) fn roofline(&mut self, ops: &[&Entry]) {
+        // A loop's distance from its optimum is that of the ops in its body, which have rows.
+        let is_ranked = |op: &&Entry| op.load.optimum.is_some() && (op.is_counted || op.partition.is_some());
+        let ops = query::sort(ops.iter().copied().filter(is_ranked).collect(), SortKey::Excess);
+        if ops.is_empty() {
+            return;
+        }
+        let figures = ["above", "mean", "optimum", "roofline"].map(Number);
+        let mut table = Table::new(&[&figures[..], &["bound", "op", "type", "name"].map(Text)].concat());
+        let limit = self.limit(MAIN_ROWS);
+        let mut has_bounded_rows = false;
+        for op in ops.iter().take(limit) {
+            let Some(optimum) = op.load.optimum else { continue };
+            let is_bounded = op.row().uncertain_ns > 0;
+            let is_partly_costed = op.load.lower_bound.is_some();
+            let (excess_mark, share_mark) = match (is_bounded, is_partly_costed) {
+                (false, false) => ("", ""),
+                (true, false) => (">=", "<="),
+                (false, true) => ("<=", ">="),
+                (true, true) => ("~", "~"),
+            };
+            let mark = if optimum.beats_roofline() { "*" } else { "" };
+            let cells = vec![
+                format!("{excess_mark}{}", units::duration(optimum.excess_ns())),
+                units::duration(optimum.actual_ns / optimum.calls as f64),
+                units::duration(optimum.per_call_ns()),
+                format!("{mark}{share_mark}{}", or_absent(optimum.roofline_share(), units::percent)),
+                optimum.bound.map_or("", Bound::label).to_owned(),
+                cells::place_of(op.key()),
+                op.key().op_type.to_string(),
+                cells::own_name(op),
+            ];
+            table.row(Style::Plain, cells);
+            has_bounded_rows |= is_bounded || is_partly_costed;
+        }
+        cells::note_rest(&mut table, ops.len(), limit);
+        let beating = ops.iter().filter(|op| op.load.optimum.is_some_and(|one| one.beats_roofline())).count();
+        if beating > 0 {
+            let why = "its data may have been in cache, or the peaks may be too low";
+            let rows = units::counted(beating as u64, "row");
+            table.note(Style::Dim, 0, format!("* Beats the roofline ({rows}, ranked last): {why}."));
+        }
+        if has_bounded_rows {
+            table.note(Style::Dim, 0, ">=, <= and ~ The op's time or its cost is only a lower bound.".into());
+        }
+        self.page.heading("Roofline, by time above the optimum over all calls");
+        table.print(&mut self.page);
+    }
+}

@@ -1,0 +1,44 @@
+//! The layouts of TFLite's summaries.
+//!
+//! Rows go through `summarizer` into `calculator`s, which `tables` or `proto` print and `summary`
+//! puts together.
+
+mod calculator;
+mod cell;
+mod options;
+mod proto;
+#[cfg(test)]
+pub mod replay;
+mod summarizer;
+mod summary;
+mod tables;
+#[cfg(test)]
+mod tests;
+
+pub(super) use calculator::microseconds;
+pub use calculator::saturate;
+pub use options::{ALL_ROWS, Choices, HostFormatter, SummaryOptions, Tables};
+pub use summarizer::Section;
+pub use summary::{Style, Summary};
+pub use tables::{full_output, short_summary};
+
+use crate::Format;
+
+macro_rules! tflite {
+    ($style:ident, is_binary: $is_binary:literal) => {
+        Format {
+            name: Style::$style.format_name(),
+            extensions: &[],
+            is_binary: $is_binary,
+            write: |profile, options, out| summary::write(Style::$style, profile, options, out),
+        }
+    };
+}
+
+pub const FORMATS: &[Format] = &[
+    tflite!(Text, is_binary: false),
+    tflite!(Short, is_binary: false),
+    tflite!(Csv, is_binary: false),
+    tflite!(Proto, is_binary: true),
+    tflite!(BenchmarkProto, is_binary: true),
+];

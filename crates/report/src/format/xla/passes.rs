@@ -1,0 +1,117 @@
+//! The report of XLA's `CompilationStats`.
+//!
+//! Upstream cannot nest passes, so its rows add up to its total. To keep that true, a pass's time
+//! here leaves out the passes inside it.
+
+use std::io::Write;
+
+use crate::Options;
+use crate::format::tflite::microseconds;
+use crate::layout::printf;
+use crate::query::ViewOptions;
+use opmeter_model::Result;
+use opmeter_model::{Extent, Kind, Name, Profile, RowKey, Series, order};
+
+/// The passes of one name, over every model and phase.
+struct Group<'a> {
+    name: &'a Name,
+    calls: Series,
+    own_ns: i128,
+    /// The part of `own_ns` that `milliseconds` still lacks.
+    pending_ns: i128,
+    milliseconds: f64,
+}
+
+/// Upstream's `GetPassesSize`: calls, not distinct names.
+pub fn finished_passes(profile: &Profile) -> u64 {
+    let passes = profile.rows.iter().filter(|(key, _)| key.kind == Kind::Pass);
+    passes.fold(0, |count, (_, row)| count.saturating_add(row.count()))
+}
+
+pub fn write(profile: &Profile, options: &Options, out: &mut dyn Write) -> Result<()> {
+    let mut groups = groups(profile, &options.view);
+    // Upstream adds floats call by call, and the rounding of that can reach the sixth digit.
+    let mut total = 0.0;
+    let mut add = |group: &mut Group, nanoseconds: i128| {
+        let milliseconds = microseconds(nanoseconds) / 1000.0;
+        group.pending_ns -= nanoseconds;
+        group.milliseconds += milliseconds;
+        total += milliseconds;
+    };
+    for (position, nanoseconds) in single_calls(profile, &options.view, &groups).unwrap_or_default() {
+        add(&mut groups[position], nanoseconds.into());
+    }
+    // Without a timeline, the first and last samples still give every call of a pass that had three.
+    for group in &mut groups {
+        if group.pending_ns == group.calls.sum && group.calls.count > 1 {
+            let [first, last] = [group.calls.first, group.calls.last].map(|sample| i128::from(sample.value));
+            add(group, first);
+            add(group, group.pending_ns - last);
+        }
+        add(group, group.pending_ns);
+    }
+
+    order::sort_by(&mut groups, &|a, b| b.milliseconds.total_cmp(&a.milliseconds).then(a.name.cmp(b.name)));
+    writeln!(out, "Total runtime (ms) of HLO passes: {}", printf::g(total))?;
+    writeln!(out, "Pass name, num runs, time (ms)")?;
+    for group in groups {
+        out.write_all(group.name.as_bytes())?;
+        writeln!(out, ", {}, {}", group.calls.count, printf::g(group.milliseconds))?;
+    }
+    Ok(())
+}
+
+/// Ascending by name.
+fn groups<'a>(profile: &'a Profile, view: &ViewOptions) -> Vec<Group<'a>> {
+    let mut groups = Vec::new();
+    for (key, row) in profile.rows.iter().filter(|(key, _)| is_listed(key, view)) {
+        let position = find(&groups, key).unwrap_or_else(|position| {
+            let (name, calls) = (&key.op_type, Series::default());
+            groups.insert(position, Group { name, calls, own_ns: 0, pending_ns: 0, milliseconds: 0.0 });
+            position
+        });
+        groups[position].calls.merge(&row.time.series);
+        groups[position].own_ns += i128::from(row.self_ns);
+    }
+    // A span of another kind belongs to the innermost pass around it.
+    let mut owners: Vec<Option<usize>> = Vec::with_capacity(profile.paths.len());
+    for path in &profile.paths {
+        if path.key.kind == Kind::Pass {
+            owners.push(find(&groups, &path.key).ok().filter(|_| is_listed(&path.key, view)));
+            continue;
+        }
+        let owner = path.parent.and_then(|parent| *owners.get(parent as usize)?);
+        if let Some(owner) = owner {
+            groups[owner].own_ns += i128::from(path.self_ns);
+        }
+        owners.push(owner);
+    }
+    for group in &mut groups {
+        group.own_ns = group.own_ns.min(group.calls.sum);
+        group.pending_ns = group.own_ns;
+    }
+    groups
+}
+
+fn is_listed(key: &RowKey, view: &ViewOptions) -> bool {
+    key.kind == Kind::Pass && view.keeps_model(&key.model)
+}
+
+fn find(groups: &[Group], key: &RowKey) -> Result<usize, usize> {
+    groups.binary_search_by(|group| group.name.cmp(&key.op_type))
+}
+
+/// Each call's group and duration in order, if the timeline has them all and none are nested.
+fn single_calls(profile: &Profile, view: &ViewOptions, groups: &[Group]) -> Option<Vec<(usize, u64)>> {
+    let mut calls = Vec::new();
+    let mut sums = vec![0; groups.len()];
+    for event in profile.timeline.iter().filter(|event| is_listed(&event.key, view)) {
+        if let Extent::Span { duration_ns } | Extent::Added { duration_ns } = event.extent {
+            let position = find(groups, &event.key).ok()?;
+            sums[position] += i128::from(duration_ns);
+            calls.push((position, duration_ns));
+        }
+    }
+    let is_whole = |(group, sum): (&Group, i128)| sum == group.own_ns && sum == group.calls.sum;
+    groups.iter().zip(sums).all(is_whole).then_some(calls)
+}

@@ -1,0 +1,7 @@
+//! The pieces from which several formats lay out their output.
+
+pub mod columns;
+pub mod json_writer;
+pub mod printf;
+pub mod table;
+pub mod units;

@@ -1,0 +1,162 @@
+//! One line of a table.
+
+use super::Load;
+use super::group::Group;
+use crate::query::ViewOptions;
+use opmeter_model::{Kind, Name, OpInfo, Profile, Row, RowKey, Seldom};
+use opmeter_sys::{prefetch, prefetch_all};
+
+/// The table that a row belongs in.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Section {
+    Ops,
+    Spans,
+    Passes,
+}
+
+impl Section {
+    pub const ALL: [Self; 3] = [Self::Ops, Self::Spans, Self::Passes];
+
+    fn of(kind: Kind) -> Self {
+        match kind {
+            Kind::Pass => Self::Passes,
+            kind if kind.is_op() => Self::Ops,
+            _ => Self::Spans,
+        }
+    }
+
+    pub fn label(self) -> &'static str {
+        match self {
+            Self::Ops => "ops",
+            Self::Spans => "spans",
+            Self::Passes => "passes",
+        }
+    }
+}
+
+enum Source<'a> {
+    Row { key: &'a RowKey, row: &'a Row, name: &'a Name },
+    Group(Box<Group>),
+}
+
+/// A row of the profile, or a group of them, with what is derived from it.
+pub struct Entry<'a> {
+    source: Source<'a>,
+    // These three are copies, so that a pass over a large profile need not visit each key and row.
+    section: Section,
+    has_parent: bool,
+    self_ns: u64,
+    pub info: Option<&'a OpInfo>,
+    pub load: Seldom<Load>,
+    /// Of `View::whole_ns`, by self time.
+    pub share: Option<f64>,
+    /// The position in `View::partitions` of the partition that this is, or that this ran in.
+    pub partition: Option<usize>,
+    /// Whether totals take its cost. If not, other rows stand for the same work.
+    pub is_counted: bool,
+    /// Whether it passes the filters.
+    pub is_kept: bool,
+}
+
+impl<'a> Entry<'a> {
+    /// Ranked entries lie all over memory. This starts loading those after the first, one link of
+    /// the chain from entry to row to histogram at each distance.
+    pub fn prefetch_after(ranked: &[&Self]) {
+        if let [_, near, middle, far, ..] = ranked {
+            prefetch_all(*far);
+            prefetch_all(middle.key());
+            prefetch_all(middle.row());
+            prefetch(near.row().time.histogram.address());
+        }
+    }
+
+    pub fn new(profile: &'a Profile, key: &'a RowKey, row: &'a Row, options: &ViewOptions) -> Self {
+        let info = profile.op_info(key);
+        let name = key.display_name(info);
+        let texts = [Some(name), Some(&key.op_type), info.and_then(|info| info.layer.as_ref())];
+        let is_kept = (options.kinds == 0 || options.kinds & key.kind as u32 != 0)
+            && options.keeps_graph(key.graph)
+            && options
+                .text
+                .as_ref()
+                .is_none_or(|part| texts.iter().flatten().any(|text| contains(text, part)));
+        Self {
+            source: Source::Row { key, row, name },
+            section: Section::of(key.kind),
+            has_parent: key.parent.is_some(),
+            self_ns: row.self_ns,
+            info,
+            load: Load::of(row, info.map(|info| &info.cost), &profile.peaks).into(),
+            share: None,
+            partition: None,
+            is_counted: true,
+            is_kept,
+        }
+    }
+
+    pub(super) fn of_group(group: Group, load: Load) -> Self {
+        Self {
+            section: Section::of(group.key.kind),
+            has_parent: false,
+            self_ns: group.row.self_ns,
+            source: Source::Group(Box::new(group)),
+            info: None,
+            load: load.into(),
+            share: None,
+            partition: None,
+            is_counted: true,
+            is_kept: true,
+        }
+    }
+
+    pub fn key(&self) -> &RowKey {
+        match &self.source {
+            Source::Row { key, .. } => key,
+            Source::Group(group) => &group.key,
+        }
+    }
+
+    pub fn row(&self) -> &Row {
+        match &self.source {
+            Source::Row { row, .. } => row,
+            Source::Group(group) => &group.row,
+        }
+    }
+
+    /// The op's name if it has one, or else its type; for a group, what its members share.
+    pub fn name(&self) -> &Name {
+        match &self.source {
+            Source::Row { name, .. } => name,
+            Source::Group(group) => &group.key.op_type,
+        }
+    }
+
+    /// How many rows a group holds. `None` for a single row.
+    pub fn members(&self) -> Option<usize> {
+        match &self.source {
+            Source::Row { .. } => None,
+            Source::Group(group) => Some(group.members),
+        }
+    }
+
+    pub fn section(&self) -> Section {
+        self.section
+    }
+
+    pub fn self_ns(&self) -> u64 {
+        self.self_ns
+    }
+
+    /// Whether it ran inside a delegate's partition.
+    pub fn has_parent(&self) -> bool {
+        self.has_parent
+    }
+
+    pub fn failure_count(&self) -> u64 {
+        self.row().failures.values().copied().fold(0, u64::saturating_add)
+    }
+}
+
+fn contains(text: &Name, part: &str) -> bool {
+    part.is_empty() || text.as_bytes().windows(part.len()).any(|at| at.eq_ignore_ascii_case(part.as_bytes()))
+}
