@@ -5,6 +5,32 @@ use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::Relaxed};
 
 use opmeter_sys::clock as os;
 
+/// Reads the cycle counter, or in a test the script that stands in for it.
+#[inline(always)]
+pub(crate) fn cycle_counter() -> u64 {
+    scripted_ticks().unwrap_or_else(os::cycle_counter)
+}
+
+#[cfg(not(test))]
+#[inline(always)]
+fn scripted_ticks() -> Option<u64> {
+    None
+}
+
+#[cfg(test)]
+fn scripted_ticks() -> Option<u64> {
+    SCRIPT_NS.get().map(|ns| 2 * ns.load(Relaxed))
+}
+
+#[cfg(test)]
+thread_local! {
+    /// The time by which a test drives the calling thread's cycle counter.
+    pub(crate) static SCRIPT_NS: std::cell::Cell<Option<&'static AtomicU64>> = Default::default();
+}
+
+/// A scripted counter ticks twice a nanosecond, so that a test notices ticks taken for nanoseconds.
+const SCRIPTED_RATE: Rate = Rate(1 << 31);
+
 /// A host's clock, in nanoseconds.
 #[derive(Clone, Copy)]
 pub struct HostClock {
@@ -37,7 +63,7 @@ pub enum Clock {
 impl Clock {
     pub(super) fn or_fallback(self) -> Self {
         match self {
-            Self::Counter if !COUNTER_IS_TRUSTED.load(Relaxed) => Self::System,
+            Self::Counter if !COUNTER_IS_TRUSTED.load(Relaxed) && scripted_ticks().is_none() => Self::System,
             chosen => chosen,
         }
     }
@@ -45,7 +71,7 @@ impl Clock {
     #[inline]
     pub(super) fn now(&self) -> u64 {
         match self {
-            Self::Counter => os::cycle_counter(),
+            Self::Counter => cycle_counter(),
             Self::System => os::monotonic_ns(),
             // SAFETY: `HostClock::new` requires it.
             Self::Host(host) => unsafe { (host.read)(host.data) },
@@ -55,7 +81,7 @@ impl Clock {
     /// A rate that is good for everything recorded so far.
     pub(super) fn rate(&self) -> Rate {
         match self {
-            Self::Counter => counter_rate(os::cycle_counter()),
+            Self::Counter => counter_rate(cycle_counter()),
             Self::System | Self::Host(_) => Rate::NANOSECONDS,
         }
     }
@@ -71,6 +97,7 @@ impl Clock {
     /// A reading as a time on the host's clock, or else on the system's monotonic one.
     pub(super) fn time_ns(&self, ticks: u64, rate: Rate) -> u64 {
         match self {
+            Self::Counter if scripted_ticks().is_some() => rate.to_ns(ticks),
             Self::Counter => ANCHOR_NS.load(Relaxed).saturating_add(rate.to_ns(since_anchor(ticks))),
             Self::System | Self::Host(_) => ticks,
         }
@@ -145,6 +172,9 @@ fn since_anchor(ticks: u64) -> u64 {
 /// so its error stays near that of one clock reading, and start-up never has to wait.
 #[inline(always)]
 pub(super) fn counter_rate(now: u64) -> Rate {
+    if scripted_ticks().is_some() {
+        return SCRIPTED_RATE;
+    }
     let mut calibration = CALIBRATION.load(Relaxed);
     let baseline = (calibration >> RATE_BITS) as u32;
     if baseline < FINAL_BASELINE && (since_anchor(now) | 2) >> baseline > 1 {

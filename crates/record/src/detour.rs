@@ -16,6 +16,8 @@ macro_rules! detours {
         #[cold]
         #[inline(never)]
         pub extern "C" fn $name($($argument: $type),*) $(-> $result)? {
+            #[cfg(test)]
+            crate::tests::count_detour(stringify!($name));
             contained(|| $body)
         }
     )*};

@@ -6,13 +6,13 @@
 
 use std::cell::Cell;
 
+use super::clock::cycle_counter;
 use super::entries::{EntryRef, mark};
 use super::frame::Frame;
 use super::journal::{Record, What};
 use super::lane::{Current, FOLD_AT, Lane, sequence_of};
 use super::{Id, Recorder, Span, Subject, Text, clock, detour};
 use opmeter_model::Kind;
-use opmeter_sys::clock::cycle_counter;
 
 /// Events that a host reports in one go, and that can share a clock reading.
 #[derive(Default)]

@@ -2,13 +2,13 @@
 //! invoke, so the general path's code would be out of cache each time.
 
 use super::catalog::Role;
+use super::clock::cycle_counter;
 use super::closing::flag;
 use super::entries::mark;
 use super::journal::Record;
 use super::lane::{Current, sequence_of};
 use super::{Recorder, Span, Subject, Text, detour};
 use opmeter_model::Phase;
-use opmeter_sys::clock::cycle_counter;
 
 impl Current<'_> {
     #[inline(always)]

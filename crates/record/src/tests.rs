@@ -1,21 +1,38 @@
 //! Random programs, checked against a plain model that keeps every sample.
+//!
+//! A program is a list of [`Step`]s that also says when time passes. Each is played once for every
+//! [`Path`] through the recorder, and all must give exactly the model's times.
 
+use std::cell::RefCell;
 use std::collections::BTreeMap;
 use std::ffi::c_void;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
-use std::{ptr, thread};
+use std::thread;
 
+use opmeter_model::{Histogram, Kind, Phase, Profile, RowKey, RunKey};
 use proptest::prelude::*;
 use proptest::test_runner::{Config, RngSeed};
 
-use super::*;
-use opmeter_model::{Histogram, Phase, RowKey, RunKey};
+use crate::clock::SCRIPT_NS;
+use crate::*;
+
+/// How a host names the op that begins.
+#[derive(Clone, Copy, Debug)]
+enum Way {
+    Name,
+    Id,
+    ThreadHandle,
+}
 
 #[derive(Clone, Debug)]
 enum Step {
     Begin {
         op: i64,
-        by_id: bool,
+        way: Way,
+    },
+    /// Begins one of [`PASSES`], unless it is open already.
+    Pass {
+        pass: usize,
     },
     /// Ends the open span that is this many from the innermost.
     End {
@@ -28,43 +45,98 @@ enum Step {
     Add {
         op: i64,
         ns: u64,
+        by_id: bool,
+    },
+    Status {
+        op: i64,
     },
     Wait {
         ns: u64,
     },
+    /// Ends everything that is open, the run too, and begins another run.
+    NewRun,
     Snapshot,
 }
 
-fn steps() -> impl Strategy<Value = Vec<Step>> {
-    let step = prop_oneof![
-        30 => (0..6_i64, any::<bool>()).prop_map(|(op, by_id)| Step::Begin { op, by_id }),
-        20 => Just(Step::End { depth: 0, elsewhere: false }),
+/// The model numbers these from [`FIRST_PASS`], and keeps them with the ops.
+const PASSES: [&str; 2] = ["inline", "fold"];
+const FIRST_PASS: i64 = 100;
+
+fn step() -> impl Strategy<Value = Step> {
+    let way = prop::sample::select(vec![Way::Name, Way::Id, Way::ThreadHandle]);
+    prop_oneof![
+        30 => (0..6_i64, way).prop_map(|(op, way)| Step::Begin { op, way }),
+        4 => (0..PASSES.len()).prop_map(|pass| Step::Pass { pass }),
+        24 => Just(Step::End { depth: 0, elsewhere: false }),
         8 => (0..5_usize).prop_map(|depth| Step::End { depth, elsewhere: false }),
         2 => (0..5_usize).prop_map(|depth| Step::End { depth, elsewhere: true }),
         10 => (0..6_i64).prop_map(|op| Step::Next { op }),
-        5 => (0..6_i64, 0..5000_u64).prop_map(|(op, ns)| Step::Add { op, ns }),
+        5 => (0..6_i64, 0..5000_u64, any::<bool>()).prop_map(|(op, ns, by_id)| Step::Add { op, ns, by_id }),
+        2 => (0..6_i64).prop_map(|op| Step::Status { op }),
         30 => (0..30_u32, 0..1000_u64).prop_map(|(shift, ns)| Step::Wait { ns: ns << shift }),
         1 => Just(Step::Snapshot),
-    ];
-    prop::collection::vec(step, 0..1500)
+    ]
+}
+
+fn steps() -> impl Strategy<Value = Vec<Step>> {
+    prop::collection::vec(step(), 0..1500)
+}
+
+/// One random run, many times over, so that the fast path's guesses come true.
+fn repeated_runs() -> impl Strategy<Value = Vec<Step>> {
+    prop::collection::vec(step(), 0..40).prop_map(|mut run| {
+        run.push(Step::NewRun);
+        run.iter().cycle().take(30 * run.len()).cloned().collect()
+    })
+}
+
+/// Ops that repeat as a graph's do. Each has a usual time, which may jump, and a spread around it.
+fn laps() -> impl Strategy<Value = Vec<Step>> {
+    let op = (0..33_u32, 0..8_u32, 0..3_u8);
+    let stretch = (prop::collection::vec(op, 3), 1..900_u64);
+    (prop::collection::vec(stretch, 1..4), any::<u64>()).prop_map(|(stretches, mut random)| {
+        let mut steps = Vec::new();
+        for (ops, laps) in stretches {
+            for (op, &(magnitude, narrowness, sort)) in (0..laps).flat_map(|_| (0..).zip(&ops)) {
+                random = random.wrapping_mul(6_364_136_223_846_793_005).wrapping_add(1);
+                let usual = 1_u64 << magnitude >> if random >> 57 == 0 { 3 } else { 0 };
+                let ns = usual - 1.min(usual) + (random >> 20) % (1 + (4 * usual) / (1 << (2 * narrowness)));
+                let end = Step::End { depth: 0, elsewhere: false };
+                match sort {
+                    0 => steps.push(Step::Add { op, ns, by_id: op == 1 }),
+                    1 => steps.extend([Step::Begin { op, way: Way::Id }, Step::Wait { ns }, end]),
+                    _ => steps.extend([
+                        Step::Begin { op, way: Way::Id },
+                        Step::Wait { ns },
+                        Step::Add { op: 3, ns: 70, by_id: false },
+                        end,
+                    ]),
+                }
+            }
+            steps.push(Step::Snapshot);
+        }
+        steps
+    })
+}
+
+struct Open {
+    token: Span,
+    op: i64,
+    start: u64,
+    self_ns: u64,
 }
 
 #[derive(Default)]
 struct Model {
-    /// Oldest first: the token, the op, the start and the self time so far.
-    open: Vec<(Span, i64, u64, u64)>,
+    /// Oldest first.
+    open: Vec<Open>,
     samples: BTreeMap<i64, Vec<u64>>,
     self_ns: BTreeMap<i64, u64>,
+    statuses: u64,
+    runs: u64,
 }
 
 impl Model {
-    fn close(&mut self, depth: usize, now: u64) -> Span {
-        let Some(position) = self.open.len().checked_sub(depth + 1) else { return 0 };
-        let (token, op, start, own) = self.open.remove(position);
-        self.sample(op, now - start, own);
-        token
-    }
-
     fn sample(&mut self, op: i64, ns: u64, own: u64) {
         self.samples.entry(op).or_default().push(ns);
         *self.self_ns.entry(op).or_default() += own;
@@ -75,58 +147,137 @@ fn subject(op: i64) -> Subject<'static> {
     Subject::new("OP", Kind::Op, op, 0)
 }
 
-fn key(op: i64) -> RowKey {
-    RowKey { graph: Some(0), index: Some(op), ..RowKey::new(Kind::Op, "OP") }
+fn pass_name(op: i64) -> Option<&'static str> {
+    usize::try_from(op - FIRST_PASS).ok().map(|pass| PASSES[pass])
 }
 
-/// Runs the steps inside one run, calling `check` at each snapshot and at the end.
-fn play(recorder: &Recorder, clock: &AtomicU64, steps: &[Step], check: impl Fn(&Profile, &Model)) -> Profile {
-    let mut model = Model::default();
-    let id = |op| recorder.register(subject(op)).unwrap();
-    let run = recorder.run_begin(Text::Null, Phase::Steady);
-    for step in steps {
-        let now = clock.load(Relaxed);
-        match *step {
-            Step::Begin { op, by_id } => {
-                let token = if by_id { recorder.begin_id(id(op)) } else { recorder.begin(subject(op)) };
-                model.open.push((token, op, now, 0));
+fn key(op: i64) -> RowKey {
+    match pass_name(op) {
+        Some(name) => RowKey::new(Kind::Pass, name),
+        None => RowKey { graph: Some(0), index: Some(op), ..RowKey::new(Kind::Op, "OP") },
+    }
+}
+
+/// Does each step to a recorder and to the model.
+struct Player<'a> {
+    recorder: &'a Recorder,
+    clock: &'a AtomicU64,
+    model: Model,
+    run: Span,
+}
+
+impl Player<'_> {
+    fn id(&self, op: i64) -> Id {
+        self.recorder.register(subject(op)).unwrap()
+    }
+
+    fn opened(&mut self, token: Span, op: i64) {
+        self.model.open.push(Open { token, op, start: self.clock.load(Relaxed), self_ns: 0 });
+    }
+
+    fn closed(&mut self, position: usize) -> Span {
+        let Open { token, op, start, self_ns } = self.model.open.remove(position);
+        self.model.sample(op, self.clock.load(Relaxed) - start, self_ns);
+        token
+    }
+
+    fn end(&mut self, depth: usize, elsewhere: bool) {
+        let (recorder, open) = (self.recorder, &self.model.open);
+        let Some(position) = open.len().checked_sub(depth + 1) else { return recorder.end(0) };
+        if let Some(name) = pass_name(open[position].op) {
+            // Ending a pass that has another inside it would be misuse.
+            if open[position + 1..].iter().all(|inner| inner.op < FIRST_PASS) {
+                self.closed(position);
+                recorder.pass_end(name.into());
             }
-            Step::End { depth, elsewhere: false } => recorder.end(model.close(depth, now)),
-            Step::End { depth, elsewhere: true } => {
-                let token = model.close(depth, now);
-                thread::scope(|scope| drop(scope.spawn(|| recorder.end(token))));
-            }
-            Step::Next { op } => {
-                let token = recorder.next(model.close(0, now), id(op));
-                model.open.push((token, op, now, 0));
-            }
-            Step::Add { op, ns } => {
-                clock.fetch_add(ns, Relaxed);
-                recorder.add(subject(op), ns);
-                model.sample(op, ns, ns);
-            }
-            Step::Wait { ns } => {
-                clock.fetch_add(ns, Relaxed);
-                if let Some((.., own)) = model.open.last_mut() {
-                    *own += ns;
-                }
-            }
-            Step::Snapshot => check(&recorder.snapshot().unwrap(), &model),
+        } else if elsewhere {
+            let (token, script) = (self.closed(position), SCRIPT_NS.get());
+            thread::scope(|scope| {
+                scope.spawn(|| {
+                    SCRIPT_NS.set(script);
+                    recorder.end(token);
+                });
+            });
+        } else {
+            recorder.end(self.closed(position));
         }
     }
-    while !model.open.is_empty() {
-        recorder.end(model.close(0, clock.load(Relaxed)));
+
+    fn end_run(&mut self) {
+        while !self.model.open.is_empty() {
+            self.end(0, false);
+        }
+        self.recorder.run_end(self.run);
+        self.model.runs += 1;
     }
-    recorder.end(run);
+
+    fn take(&mut self, step: &Step, check: impl Fn(&Profile, &Model)) {
+        let recorder = self.recorder;
+        match *step {
+            Step::Begin { op, way: Way::Name } => self.opened(recorder.begin(subject(op)), op),
+            Step::Begin { op, way: Way::Id } => self.opened(recorder.begin_id(self.id(op)), op),
+            Step::Begin { op, way: Way::ThreadHandle } => {
+                self.opened(recorder.current().unwrap().lane().begin_id(self.id(op)), op);
+            }
+            Step::Pass { pass } => {
+                let op = FIRST_PASS + pass as i64;
+                if self.model.open.iter().all(|open| open.op != op) {
+                    recorder.pass_start(PASSES[pass].into());
+                    self.opened(0, op);
+                }
+            }
+            Step::End { depth, elsewhere } => self.end(depth, elsewhere),
+            Step::Next { op } => {
+                let open = &self.model.open;
+                let innermost = open.len().checked_sub(1).filter(|&last| open[last].op < FIRST_PASS);
+                let ended = innermost.map_or(0, |position| self.closed(position));
+                self.opened(recorder.next(ended, self.id(op)), op);
+            }
+            Step::Add { op, ns, by_id } => {
+                self.clock.fetch_add(ns, Relaxed);
+                if by_id {
+                    recorder.add_id(&Burst::default(), self.id(op), ns);
+                } else {
+                    recorder.add(subject(op), ns);
+                }
+                self.model.sample(op, ns, ns);
+            }
+            Step::Status { op } => {
+                recorder.report(Subject::new("OP", Kind::Telemetry, op, 0), 1 << 32);
+                self.model.statuses += 1;
+            }
+            Step::Wait { ns } => {
+                self.clock.fetch_add(ns, Relaxed);
+                if let Some(innermost) = self.model.open.last_mut() {
+                    innermost.self_ns += ns;
+                }
+            }
+            Step::NewRun => {
+                self.end_run();
+                self.run = recorder.run_begin(Text::Null, Phase::Steady);
+            }
+            Step::Snapshot => check(&recorder.snapshot().unwrap(), &self.model),
+        }
+    }
+}
+
+/// Runs the steps inside runs, calling `check` at each snapshot and at the end.
+fn play(recorder: &Recorder, clock: &AtomicU64, steps: &[Step], check: fn(&Profile, &Model)) -> Profile {
+    let run = recorder.run_begin(Text::Null, Phase::Steady);
+    let mut player = Player { recorder, clock, model: Model::default(), run };
+    steps.iter().for_each(|step| player.take(step, check));
+    player.end_run();
     let profile = recorder.snapshot().unwrap();
-    check(&profile, &model);
+    check(&profile, &player.model);
     profile
 }
 
 fn check_counts(profile: &Profile, model: &Model) {
-    let counts: BTreeMap<i64, u64> =
-        profile.rows.iter().map(|(key, row)| (key.index.unwrap(), row.count())).collect();
-    assert_eq!(counts, model.samples.iter().map(|(&op, samples)| (op, samples.len() as u64)).collect());
+    let counts: BTreeMap<RowKey, u64> =
+        profile.rows.iter().map(|(key, row)| (RowKey::clone(key), row.count())).collect();
+    assert_eq!(counts, model.samples.iter().map(|(&op, samples)| (key(op), samples.len() as u64)).collect());
+    assert_eq!(profile.telemetry.values().sum::<u64>(), model.statuses);
+    assert_eq!(profile.runs.values().map(|runs| runs.time.series.count).sum::<u64>(), model.runs);
     assert!(profile.losses.keys().all(|cause| ["open_span", "timeline_dropped"].contains(&cause.as_str())));
 }
 
@@ -136,7 +287,9 @@ fn check_times(profile: &Profile, model: &Model) {
         let row = &profile.rows[&key(op)];
         let mut sorted = samples.clone();
         sorted.sort_unstable();
-        assert_eq!((row.total_ns(), row.self_ns), (samples.iter().sum(), model.self_ns[&op]));
+        // A pass begun under a span that outlived the same pass counts as inside itself.
+        let total_ns = if op < FIRST_PASS { row.total_ns() } else { row.time.sum_ns() };
+        assert_eq!((total_ns, row.self_ns), (samples.iter().sum(), model.self_ns[&op]));
         assert_eq!(row.time.series.sum_of_squares, samples.iter().map(|&ns| u128::from(ns).pow(2)).sum());
         assert_eq!(
             (row.time.series.min as u64, row.time.series.max as u64),
@@ -162,33 +315,26 @@ fn check_run(profile: &Profile) {
     assert_eq!(paths.map(|path| path.self_ns).sum::<u64>(), self_ns);
 }
 
-/// Ops that repeat as a graph's do. Each has a usual time, which may jump, and a spread around it.
-fn laps() -> impl Strategy<Value = Vec<Step>> {
-    let op = (0..33_u32, 0..8_u32, 0..3_u8);
-    let stretch = (prop::collection::vec(op, 3), 1..900_u64);
-    (prop::collection::vec(stretch, 1..4), any::<u64>()).prop_map(|(stretches, mut random)| {
-        let mut steps = Vec::new();
-        for (ops, laps) in stretches {
-            for (op, &(magnitude, narrowness, sort)) in (0..laps).flat_map(|_| (0..).zip(&ops)) {
-                random = random.wrapping_mul(6_364_136_223_846_793_005).wrapping_add(1);
-                let usual = 1_u64 << magnitude >> if random >> 57 == 0 { 3 } else { 0 };
-                let ns = usual - 1.min(usual) + (random >> 20) % (1 + (4 * usual) / (1 << (2 * narrowness)));
-                let end = Step::End { depth: 0, elsewhere: false };
-                match sort {
-                    0 => steps.push(Step::Add { op, ns }),
-                    1 => steps.extend([Step::Begin { op, by_id: true }, Step::Wait { ns }, end]),
-                    _ => steps.extend([
-                        Step::Begin { op, by_id: true },
-                        Step::Wait { ns },
-                        Step::Add { op: 3, ns: 70 },
-                        end,
-                    ]),
-                }
-            }
-            steps.push(Step::Snapshot);
-        }
-        steps
-    })
+/// The ways through the recorder that a program can be made to take.
+#[derive(Clone, Copy, Debug, PartialEq)]
+enum Path {
+    /// The cycle counter, and so the fast path wherever its guess is right.
+    Fast,
+    /// The cycle counter, with a listener to turn the fast path off.
+    General,
+    HostClock,
+}
+
+struct Deaf;
+
+impl Listener for Deaf {
+    fn begin(&self, _: &Heard<&[u8]>) -> Option<u64> {
+        Some(1)
+    }
+    fn end(&self, _: u64, _: Option<[i64; 2]>) {}
+    fn add(&self, _: &Heard<&[u8]>, _: u64) {}
+    fn status(&self, _: &Heard<&[u8]>, _: u64) {}
+    fn settings(&self, _: &Heard<&[u8]>, _: &SettingsReport) {}
 }
 
 unsafe extern "C" fn read_clock(clock: *mut c_void) -> u64 {
@@ -196,29 +342,56 @@ unsafe extern "C" fn read_clock(clock: *mut c_void) -> u64 {
     unsafe { &*clock.cast::<AtomicU64>() }.load(Relaxed)
 }
 
+fn play_exactly(path: Path, mut options: Options, steps: &[Step]) -> Profile {
+    let now = &*Box::leak(Box::new(AtomicU64::new(0)));
+    if path == Path::HostClock {
+        // SAFETY: `now` outlives the recorder, and any thread may read it.
+        options.clock = Clock::Host(unsafe { HostClock::new(read_clock, now.as_ptr().cast()) });
+    }
+    SCRIPT_NS.set(Some(now));
+    let recorder = Recorder::new(options).unwrap();
+    if path == Path::General {
+        recorder.add_listener(u32::MAX, Box::new(Deaf));
+    }
+    let profile = play(&recorder, now, steps, check_times);
+    SCRIPT_NS.set(None);
+    check_run(&profile);
+    assert_eq!(profile.runs[&RunKey::default()].time.sum_ns(), now.load(Relaxed));
+    profile
+}
+
+/// What the model does not predict, but no path may change.
+fn order_and_structure(profile: &Profile) -> impl PartialEq + std::fmt::Debug {
+    let run_order: Vec<u64> = profile.rows.values().map(|row| row.run_order).collect();
+    let graphs = profile.runs[&RunKey::default()].graphs.values();
+    let sums: Vec<_> = graphs.map(|graph| (graph.self_time.sum, graph.tflite_total.sum)).collect();
+    (run_order, sums, &profile.paths, &profile.timeline, profile.outside_passes_ns)
+}
+
 proptest! {
     #![proptest_config(Config { cases: 64, rng_seed: RngSeed::Fixed(7), failure_persistence: None, ..Config::default() })]
 
     #[test]
-    fn statistics_are_exact_under_a_scripted_clock(
-        steps in prop_oneof![steps(), laps()],
+    fn statistics_are_exact_on_every_path(
+        steps in prop_oneof![steps(), laps(), repeated_runs()],
         capacity in 1..400_usize,
         timeline in prop::sample::select(vec![Keep::Newest, Keep::Oldest]),
     ) {
-        let now = AtomicU64::new(0);
-        // SAFETY: `now` outlives the recorder, and any thread may read it.
-        let clock = Clock::Host(unsafe { HostClock::new(read_clock, ptr::from_ref(&now).cast_mut().cast()) });
-        let recorder = Recorder::new(Options { clock, timeline, timeline_capacity: Some(capacity), ..Options::default() }).unwrap();
-        let profile = play(&recorder, &now, &steps, check_times);
-        check_run(&profile);
-        prop_assert_eq!(profile.runs[&RunKey::default()].split.overlap_ns, 0);
-        let events = 1 + profile.rows.values().map(|row| row.count()).sum::<u64>();
-        prop_assert_eq!(profile.timeline.len() as u64, events.min(capacity as u64));
-        prop_assert_eq!(profile.losses.get("timeline_dropped").copied().unwrap_or(0), events - profile.timeline.len() as u64);
+        let options = Options { timeline, timeline_capacity: Some(capacity), ..Options::default() };
+        let profiles = [Path::Fast, Path::General, Path::HostClock].map(|path| play_exactly(path, options, &steps));
+        for profile in &profiles {
+            let runs = &profile.runs[&RunKey::default()];
+            prop_assert_eq!(runs.split.overlap_ns, 0);
+            let spans = profile.rows.values().map(|row| row.count()).sum::<u64>();
+            let events = runs.time.series.count + spans + profile.telemetry.values().sum::<u64>();
+            prop_assert_eq!(profile.timeline.len() as u64, events.min(capacity as u64));
+            prop_assert_eq!(profile.losses.get("timeline_dropped").copied().unwrap_or(0), events - profile.timeline.len() as u64);
+            prop_assert_eq!(order_and_structure(profile), order_and_structure(&profiles[0]));
+        }
     }
 
     #[test]
-    fn the_fast_path_counts_every_span_and_never_charges_time_twice(mut steps in steps()) {
+    fn the_real_counter_counts_every_span_and_never_charges_time_twice(mut steps in steps()) {
         // Added time is made up, so it could exceed the real time of the run.
         steps.retain(|step| !matches!(step, Step::Add { .. }));
         let recorder = Recorder::new(Options::default()).unwrap();
@@ -227,6 +400,44 @@ proptest! {
         // Folds early in the process convert ticks at a rate that is still being refined.
         prop_assert!(profile.runs[&RunKey::default()].split.overlap_ns < 1000);
     }
+}
+
+thread_local! {
+    /// The calls that this thread has handed to the general path, but for those that only fold.
+    static DETOURS: RefCell<Vec<&'static str>> = RefCell::default();
+}
+
+pub fn count_detour(call: &'static str) {
+    if !call.starts_with("fold") {
+        DETOURS.with_borrow_mut(|calls| calls.push(call));
+    }
+}
+
+/// Without this, the exact times above could all come from the general path.
+#[test]
+fn once_learnt_a_graph_stays_on_the_fast_path_unless_there_is_a_listener() {
+    let (end, wait) = (Step::End { depth: 0, elsewhere: false }, Step::Wait { ns: 1000 });
+    let run = [
+        Step::Pass { pass: 0 },
+        Step::Begin { op: 0, way: Way::Name },
+        Step::Begin { op: 1, way: Way::Id },
+        Step::Add { op: 2, ns: 30, by_id: false },
+        Step::Add { op: 3, ns: 40, by_id: true },
+        Step::Next { op: 4 },
+        end.clone(),
+        Step::Begin { op: 5, way: Way::ThreadHandle },
+        Step::Status { op: 5 },
+        Step::NewRun,
+    ];
+    let detours = |path, runs: usize| {
+        let steps = run.iter().cycle().take(runs * run.len()).flat_map(|step| [step.clone(), wait.clone()]);
+        play_exactly(path, Options::default(), &steps.collect::<Vec<_>>());
+        DETOURS.take().len()
+    };
+    // The first snapshot of a process times some events of its own.
+    detours(Path::Fast, 1);
+    assert_eq!(detours(Path::Fast, 200), detours(Path::Fast, 2));
+    assert!(detours(Path::General, 200) > 200 * run.len());
 }
 
 #[test]
