@@ -61,7 +61,7 @@ pub enum Clock {
 }
 
 impl Clock {
-    pub(super) fn or_fallback(self) -> Self {
+    pub(crate) fn or_fallback(self) -> Self {
         match self {
             Self::Counter if !COUNTER_IS_TRUSTED.load(Relaxed) && scripted_ticks().is_none() => Self::System,
             chosen => chosen,
@@ -69,7 +69,7 @@ impl Clock {
     }
 
     #[inline]
-    pub(super) fn now(&self) -> u64 {
+    pub(crate) fn now(&self) -> u64 {
         match self {
             Self::Counter => cycle_counter(),
             Self::System => os::monotonic_ns(),
@@ -79,7 +79,7 @@ impl Clock {
     }
 
     /// A rate that is good for everything recorded so far.
-    pub(super) fn rate(&self) -> Rate {
+    pub(crate) fn rate(&self) -> Rate {
         match self {
             Self::Counter => counter_rate(cycle_counter()),
             Self::System | Self::Host(_) => Rate::NANOSECONDS,
@@ -87,7 +87,7 @@ impl Clock {
     }
 
     /// As [`Self::rate`], for a caller that has just read the clock.
-    pub(super) fn rate_at(&self, now: u64) -> Rate {
+    pub(crate) fn rate_at(&self, now: u64) -> Rate {
         match self {
             Self::Counter => counter_rate(now),
             Self::System | Self::Host(_) => Rate::NANOSECONDS,
@@ -95,7 +95,7 @@ impl Clock {
     }
 
     /// A reading as a time on the host's clock, or else on the system's monotonic one.
-    pub(super) fn time_ns(&self, ticks: u64, rate: Rate) -> u64 {
+    pub(crate) fn time_ns(&self, ticks: u64, rate: Rate) -> u64 {
         match self {
             Self::Counter if scripted_ticks().is_some() => rate.to_ns(ticks),
             Self::Counter => ANCHOR_NS.load(Relaxed).saturating_add(rate.to_ns(since_anchor(ticks))),
@@ -103,7 +103,7 @@ impl Clock {
         }
     }
 
-    pub(super) fn label(&self) -> &'static str {
+    pub(crate) fn label(&self) -> &'static str {
         match self {
             Self::Counter => "cycle counter",
             Self::System => "system",
@@ -157,7 +157,7 @@ const RATE_BITS: u32 = 58;
 const FINAL_BASELINE: u32 = 32;
 
 /// Called once, before any context exists.
-pub(super) fn set_anchor() {
+pub(crate) fn set_anchor() {
     COUNTER_IS_TRUSTED.store(os::cycle_counter_is_trustworthy(), Relaxed);
     let (ticks, ns) = read_both();
     ANCHOR_TICKS.store(ticks, Relaxed);
@@ -171,7 +171,7 @@ fn since_anchor(ticks: u64) -> u64 {
 /// Measured again whenever the time since the anchor has doubled. No span is longer than that time,
 /// so its error stays near that of one clock reading, and start-up never has to wait.
 #[inline(always)]
-pub(super) fn counter_rate(now: u64) -> Rate {
+pub(crate) fn counter_rate(now: u64) -> Rate {
     if scripted_ticks().is_some() {
         return SCRIPTED_RATE;
     }

@@ -4,7 +4,7 @@
 use std::any::Any;
 use std::mem;
 
-use super::Recorder;
+use crate::Recorder;
 use opmeter_model::Result;
 use opmeter_model::{Graph, GraphKey, Name, OpId, OpInfo, Profile, Shape};
 

@@ -5,48 +5,21 @@
 //! [`closing`] handle all the others. Locks nest in this order: the registry, a recorder's
 //! `control`, admission to its lanes, a lane's totals, a lane's side, the catalog.
 
-mod assemble;
-mod buckets;
 mod budget;
-mod catalog;
-mod cell;
+mod checkpoint;
 mod clock;
-mod closing;
 mod describe;
-mod detour;
-mod entries;
-mod fast;
-mod fast_runs;
-mod fold;
-mod frame;
-mod handoff;
-mod hooks;
-mod inferred;
-mod interner;
-mod journal;
-mod lane;
-mod lanes;
-mod ledger;
+mod identity;
 mod listeners;
 mod lock;
-mod names;
-mod opening;
-mod owner;
-mod pending;
-mod registry;
-mod settings;
+mod process;
 mod snapshot;
-mod stack;
-mod stretch;
+mod span;
+mod stats;
 mod sync;
-mod telemetry;
-mod tenants;
 #[cfg(test)]
 mod tests;
-mod timeline;
-mod totals;
-mod visits;
-mod window;
+mod thread;
 
 use std::any::Any;
 use std::ffi::c_void;
@@ -56,18 +29,18 @@ use std::sync::OnceLock;
 use std::sync::atomic::Ordering::Relaxed;
 use std::sync::atomic::{AtomicU32, AtomicU64};
 
+pub use checkpoint::Sink;
 pub use clock::{Clock, HostClock};
-pub use fast::Burst;
-pub use hooks::Sink;
-pub use journal::Details;
-pub use lane::Lane;
-pub use listeners::{Heard, Listener, SettingsReport};
-pub use names::Text;
-pub use timeline::Keep;
+pub use identity::names::Text;
+pub use listeners::list::{Heard, Listener, SettingsReport};
+pub use span::fast::Burst;
+pub use stats::record::Details;
+pub use stats::timeline::Keep;
+pub use thread::lane::Lane;
 
-use self::budget::Budget;
-use self::catalog::{Catalog, Key, Registered};
-use self::lock::Lock;
+use crate::budget::Budget;
+use crate::identity::call_tree::{Catalog, Key, Registered};
+use crate::lock::Lock;
 use opmeter_model::{Error, Result};
 use opmeter_model::{Kind, Loss, Profile, Stamp};
 
@@ -125,7 +98,7 @@ struct Control {
     described: Profile,
     /// The budget's charge for the results in `described`, which a reset frees.
     results_bytes: usize,
-    checkpoint: Option<hooks::Checkpoint>,
+    checkpoint: Option<checkpoint::Checkpoint>,
     at_end: Option<Sink>,
     listeners_added: u64,
     is_in_forked_child: bool,
@@ -140,12 +113,12 @@ pub struct Recorder {
     api: *const c_void,
 
     mode: AtomicU32,
-    lanes: lanes::Lanes,
+    lanes: thread::table::Lanes,
     options: Options,
     /// False for the scratch recorder that measures our own cost.
     is_registered: bool,
     origin_unix_ns: u64,
-    listeners: listeners::Listeners,
+    listeners: listeners::list::Listeners,
     checkpoint_due_ns: AtomicU64,
     budget: Budget,
     losses: [AtomicU64; Loss::ALL.len()],
@@ -164,9 +137,9 @@ unsafe impl Sync for Recorder {}
 
 impl Recorder {
     pub fn new(options: Options) -> Result<Pin<Box<Self>>> {
-        registry::set_up()?;
+        process::set_up()?;
         let recorder = Self::build(options, true)?;
-        registry::add(&recorder);
+        process::add(&recorder);
         Ok(recorder)
     }
 
@@ -178,7 +151,7 @@ impl Recorder {
             )));
         }
         let events = options.timeline_capacity.filter(|_| options.timeline != Keep::Nothing).unwrap_or(0);
-        if events > limit / 2 / size_of::<timeline::Kept>() {
+        if events > limit / 2 / size_of::<stats::timeline::Kept>() {
             return Err(Error::InvalidArgument(format!(
                 "a timeline of {events} events takes over half of the memory budget of {limit} bytes"
             )));
@@ -192,15 +165,15 @@ impl Recorder {
             reserved: 0,
             api: options.api,
             mode: AtomicU32::new(if is_plain { 0 } else { mode::ALWAYS_GENERAL }),
-            lanes: lanes::Lanes::new(),
+            lanes: thread::table::Lanes::new(),
             options,
             is_registered,
             origin_unix_ns: match options.clock {
                 Clock::Host(_) => 0,
                 _ => opmeter_sys::clock::unix_ns().saturating_sub(opmeter_sys::clock::monotonic_ns()),
             },
-            listeners: listeners::Listeners::default(),
-            checkpoint_due_ns: AtomicU64::new(hooks::NEVER),
+            listeners: listeners::list::Listeners::default(),
+            checkpoint_due_ns: AtomicU64::new(checkpoint::NEVER),
             budget,
             losses: Default::default(),
             catalog: Lock::new(catalog),
@@ -287,7 +260,7 @@ impl Recorder {
 
 impl Drop for Recorder {
     fn drop(&mut self) {
-        registry::remove(self);
+        process::remove(self);
         self.finish();
     }
 }

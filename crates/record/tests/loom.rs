@@ -5,13 +5,13 @@ mod sync {
     pub use loom::sync::atomic::{AtomicU64, AtomicUsize, Ordering};
 }
 
-#[path = "../src/frame.rs"]
+#[path = "../src/thread/frame.rs"]
 mod frame;
-#[path = "../src/owner.rs"]
+#[path = "../src/thread/owner.rs"]
 mod owner;
-#[path = "../src/pending.rs"]
+#[path = "../src/stats/buffer.rs"]
 mod pending;
-#[path = "../src/visits.rs"]
+#[path = "../src/listeners/epoch.rs"]
 mod visits;
 
 use frame::{Frame, OpenSpan};

@@ -1,0 +1,50 @@
+//! Lets a thread that has unlinked something wait for another that may still be looking at it.
+#![forbid(unsafe_code)]
+
+use crate::sync::AtomicU64;
+use crate::sync::Ordering::{AcqRel, Acquire, Relaxed};
+
+/// One thread's count, which is odd during a visit.
+///
+/// Both sides change it only by read-modify-write. So a visit either is seen by the waiter, or sees
+/// all that the waiter did before.
+#[derive(Default)]
+pub struct Visits(AtomicU64);
+
+/// Ends when dropped, even by a panic, or a waiter would wait for ever.
+pub struct Visit<'a>(&'a Visits);
+
+impl Visits {
+    /// For the visiting thread.
+    pub fn is_visiting(&self) -> bool {
+        self.0.load(Relaxed) % 2 == 1
+    }
+
+    /// For the visiting thread. `None` if it is in a visit already.
+    pub fn begin(&self) -> Option<Visit<'_>> {
+        if self.is_visiting() {
+            return None;
+        }
+        self.0.fetch_add(1, AcqRel);
+        Some(Visit(self))
+    }
+
+    /// Returns once the visit that is going on, if any, has ended.
+    pub fn wait(&self, pause: impl Fn()) {
+        let count = self.0.fetch_add(0, AcqRel);
+        while count % 2 == 1 && self.0.load(Acquire) == count {
+            pause();
+        }
+    }
+
+    /// For a thread that vanished in a fork.
+    pub fn abandon(&self) {
+        self.0.store(0, Relaxed);
+    }
+}
+
+impl Drop for Visit<'_> {
+    fn drop(&mut self) {
+        self.0.0.fetch_add(1, AcqRel);
+    }
+}

@@ -1,0 +1,2 @@
+pub mod assemble;
+pub mod copy;

@@ -1,0 +1,11 @@
+pub mod buffer;
+pub mod fold;
+pub mod fold_loop;
+pub mod history;
+pub mod node;
+pub mod pages;
+pub mod record;
+pub mod run_totals;
+pub mod timeline;
+pub mod totals;
+pub mod window;

@@ -1,0 +1,151 @@
+//! One thread's statistics for one node of the call tree.
+#![forbid(unsafe_code)]
+
+use crate::budget::Budget;
+use crate::stats::pages::Buckets;
+use crate::stats::run_totals::Account;
+use crate::stats::window::Window;
+use opmeter_model::{Histogram, IrSizes, RunTime, Sample, Series, Stamp, Work};
+
+/// What every sample changes, in two cache lines. That leaves out the count, which the histogram has,
+/// and samples of over 32 bits, which go to [`Rare::long`].
+///
+/// Stamps hold clock ticks until a snapshot converts them.
+#[derive(Clone)]
+#[repr(C, align(64))]
+pub struct Hot {
+    window: Window,
+    /// The values that are in the window and are no new extreme, so that one comparison tests all that.
+    least_usual: u32,
+    usual_count: u32,
+    sum: u64,
+    squares: u64,
+    last_time: u64,
+    squares_carried: u32,
+    min: u32,
+    max: u32,
+    last: u32,
+    last_sequence: u32,
+    pub account: Account,
+}
+
+const _: () = assert!(size_of::<Hot>() == 128);
+
+impl Hot {
+    pub fn new(account: Account) -> Self {
+        Self {
+            window: Window::NEW,
+            least_usual: 0,
+            usual_count: 0,
+            sum: 0,
+            squares: 0,
+            last_time: 0,
+            squares_carried: 0,
+            min: u32::MAX,
+            max: 0,
+            last: 0,
+            last_sequence: 0,
+            account,
+        }
+    }
+
+    #[inline(always)]
+    pub fn is_empty(&self) -> bool {
+        self.min > self.max
+    }
+
+    /// Counts a sample, if it is like those before it.
+    #[inline(always)]
+    pub fn try_count(&mut self, ns: u32) -> bool {
+        ns.wrapping_sub(self.least_usual) < self.usual_count && self.window.try_count(ns)
+    }
+
+    /// Counts any sample. What the window cannot hold goes to the pages of `cell`, which is this one.
+    pub fn count(&mut self, ns: u32, cell: usize, buckets: &mut Buckets, budget: &Budget) {
+        let mut spill = |ns: u64, count: u8| buckets.add(cell, ns, count, budget);
+        let (low, high) = self.window.bounds();
+        if low <= ns && ns <= high {
+            if !self.window.try_count(ns) {
+                spill(ns.into(), self.window.take(ns));
+                self.window.try_count(ns);
+            }
+        } else if self.is_empty() || (self.last < low || self.last > high) && self.window.note_repeated_miss()
+        {
+            self.window.for_each(&mut spill);
+            self.window.move_to(ns);
+            self.window.try_count(ns);
+        } else {
+            spill(ns.into(), 1);
+        }
+        (self.min, self.max) = (self.min.min(ns), self.max.max(ns));
+        let (low, high) = self.window.bounds();
+        self.least_usual = low.max(self.min);
+        self.usual_count = high.min(self.max).saturating_add(1).saturating_sub(self.least_usual);
+    }
+
+    /// Adds a counted sample to the sums, which overflow after 584 years' worth.
+    #[inline(always)]
+    pub fn add(&mut self, ns: u32, time: u64, sequence: u32) {
+        let (squares, carries) = self.squares.overflowing_add(ns as u64 * ns as u64);
+        self.squares = squares;
+        self.squares_carried = self.squares_carried.wrapping_add(carries as u32);
+        self.sum = self.sum.wrapping_add(ns as u64);
+        (self.last, self.last_time, self.last_sequence) = (ns, time, sequence);
+    }
+
+    pub fn sum_ns(&self) -> u64 {
+        self.sum
+    }
+
+    pub fn histogram(&self, cell: usize, buckets: &Buckets) -> Histogram {
+        let mut histogram = buckets.histogram(cell);
+        self.window.for_each(&mut |ns, count| histogram.add(Histogram::bucket_of(ns), count.into()));
+        histogram
+    }
+
+    pub fn series(&self, count: u64, first: Sample) -> Series {
+        if self.is_empty() {
+            return Series::default();
+        }
+        Series {
+            count,
+            sum: self.sum.into(),
+            sum_of_squares: u128::from(self.squares_carried) << 64 | u128::from(self.squares),
+            min: self.min.into(),
+            max: self.max.into(),
+            first,
+            last: Sample {
+                at: Stamp { time_ns: self.last_time, sequence: self.last_sequence },
+                value: self.last.into(),
+            },
+        }
+    }
+}
+
+/// What only some samples change.
+#[derive(Clone, Default)]
+pub struct Cold {
+    pub node: u32,
+    /// A position among the thread's [`Rare`]s.
+    pub rare: Option<u32>,
+    pub run_order: u64,
+    pub first: Sample,
+    /// The part of [`Hot::sum_ns`] that is not self time.
+    pub others_ns: u64,
+    /// For a cell that counts a status, and so has no samples.
+    pub statuses: u64,
+}
+
+/// What most cells never need.
+#[derive(Clone, Default)]
+pub struct Rare {
+    pub long: Series,
+    pub long_self_ns: u64,
+    pub memory: Series,
+    pub sizes: IrSizes,
+    pub work: Work,
+    // The rest are for runs.
+    pub split: RunTime,
+    pub given_total: Series,
+    pub delegate_total: Series,
+}

@@ -1,0 +1,221 @@
+//! What the windows of a thread's cells do not hold of their histograms, in pages of one octave and one cache line each.
+#![forbid(unsafe_code)]
+
+use crate::budget::Budget;
+
+use opmeter_model::Histogram;
+use opmeter_sys::prefetch;
+
+const PER_PAGE: usize = Histogram::BUCKETS_PER_OCTAVE;
+/// Set aside, but not touched, with each cell, so that outliers rarely need an allocation.
+const PAGES_PER_CELL: usize = 14;
+const NO_PAGE: u32 = u32::MAX;
+const DIGITS: u8 = 4;
+
+/// One 16-bit digit of each count in an octave. A digit that wraps carries into another page.
+#[derive(Clone)]
+#[repr(align(64))]
+struct Page([u16; PER_PAGE]);
+
+#[derive(Clone, Copy)]
+struct Link {
+    next: u32,
+    octave: u8,
+    digit: u8,
+}
+
+/// One cell's pages.
+#[derive(Clone)]
+#[repr(align(32))]
+struct List {
+    first: u32,
+    /// A bit for each octave that has a page, which saves looking for a page that is not there.
+    octaves: u64,
+    /// The pages used last, by the low bits of their octave, which saves most other searches.
+    recent: [u32; 4],
+}
+
+impl List {
+    const EMPTY: Self = Self { first: NO_PAGE, octaves: 0, recent: [NO_PAGE; 4] };
+}
+
+#[derive(Clone, Copy, Default)]
+struct Addition {
+    cell: u32,
+    bucket: u16,
+    count: u16,
+}
+
+impl Addition {
+    #[inline(always)]
+    fn octave(self) -> usize {
+        self.bucket as usize / PER_PAGE
+    }
+
+    #[inline(always)]
+    fn slot(self) -> usize {
+        self.bucket as usize % PER_PAGE
+    }
+}
+
+#[derive(Clone, Default)]
+pub struct Buckets {
+    pages: Vec<Page>,
+    links: Vec<Link>,
+    /// By cell.
+    lists: Vec<List>,
+    /// By cell: the samples for which there was no page.
+    unlisted: Vec<u64>,
+    /// Pages are seldom in cache, so additions wait until there are enough for the misses to overlap.
+    waiting: [Addition; 32],
+    waiting_count: usize,
+}
+
+impl Buckets {
+    /// Makes sure that `cell`, the newest, has a histogram.
+    pub fn make_room_for(&mut self, cell: usize, budget: &Budget) -> Option<()> {
+        // Overflow rows make do with the pages that other rows left unused.
+        if budget.has_room_for_rows() {
+            self.reserve(((cell + 1) * PAGES_PER_CELL).saturating_sub(self.pages.len()), budget)?;
+        }
+        if cell == self.lists.len() {
+            budget.reserve(&mut self.lists, 1)?;
+            budget.push(&mut self.unlisted, 0)?;
+            self.lists.push(List::EMPTY);
+        }
+        Some(())
+    }
+
+    fn reserve(&mut self, more: usize, budget: &Budget) -> Option<()> {
+        budget.reserve(&mut self.pages, more)?;
+        budget.reserve(&mut self.links, more)
+    }
+
+    /// Counts a value `count` times, at the latest by the next [`Self::settle`].
+    pub fn add(&mut self, cell: usize, ns: u64, count: u8, budget: &Budget) {
+        if self.waiting_count == self.waiting.len() {
+            self.settle(budget);
+        }
+        prefetch(self.lists.as_ptr().wrapping_add(cell));
+        self.waiting[self.waiting_count] =
+            Addition { cell: cell as u32, bucket: Histogram::bucket_of(ns), count: count.into() };
+        self.waiting_count += 1;
+    }
+
+    pub fn settle(&mut self, budget: &Budget) {
+        let (waiting, count) = (self.waiting, std::mem::take(&mut self.waiting_count));
+        for addition in &waiting[..count] {
+            let page = self.lists[addition.cell as usize].recent[addition.octave() % 4] as usize;
+            prefetch(self.pages.as_ptr().wrapping_add(page));
+            prefetch(self.links.as_ptr().wrapping_add(page));
+        }
+        for &addition in &waiting[..count] {
+            if self.apply(addition, budget).is_none() {
+                self.unlisted[addition.cell as usize] += u64::from(addition.count);
+            }
+        }
+    }
+
+    #[inline(always)]
+    fn apply(&mut self, addition: Addition, budget: &Budget) -> Option<()> {
+        let (cell, octave) = (addition.cell as usize, addition.octave());
+        let mut page = self.lists[cell].recent[octave % 4];
+        if page == NO_PAGE || usize::from(self.links[page as usize].octave) != octave {
+            page = self.page(addition, 0, budget)?;
+            self.lists[cell].recent[octave % 4] = page;
+        }
+        let (sum, carries) = self.pages[page as usize].0[addition.slot()].overflowing_add(addition.count);
+        if carries {
+            self.carry(addition, 1, budget)?;
+        }
+        self.pages[page as usize].0[addition.slot()] = sum;
+        Some(())
+    }
+
+    /// Adds one to a higher digit. A full one becomes 0 only once its own carry has found a page.
+    #[cold]
+    fn carry(&mut self, addition: Addition, digit: u8, budget: &Budget) -> Option<()> {
+        let page = self.page(addition, Some(digit).filter(|&digit| digit < DIGITS)?, budget)? as usize;
+        let sum = self.pages[page].0[addition.slot()].wrapping_add(1);
+        if sum == 0 {
+            self.carry(addition, digit + 1, budget)?;
+        }
+        self.pages[page].0[addition.slot()] = sum;
+        Some(())
+    }
+
+    fn page(&mut self, addition: Addition, digit: u8, budget: &Budget) -> Option<u32> {
+        let (cell, octave) = (addition.cell as usize, addition.octave() as u8);
+        if self.lists[cell].octaves >> octave & 1 != 0
+            && let Some((page, _)) =
+                self.walk(cell).find(|(_, link)| (link.octave, link.digit) == (octave, digit))
+        {
+            return Some(page);
+        }
+        let page = u32::try_from(self.pages.len()).ok().filter(|&page| page < NO_PAGE)?;
+        self.reserve(1, budget)?;
+        let list = &mut self.lists[cell];
+        list.octaves |= 1 << octave;
+        self.links.push(Link { next: std::mem::replace(&mut list.first, page), octave, digit });
+        self.pages.push(Page([0; PER_PAGE]));
+        Some(page)
+    }
+
+    fn walk(&self, cell: usize) -> impl Iterator<Item = (u32, Link)> {
+        let at = |page: u32| self.links.get(page as usize).map(|&link| (page, link));
+        std::iter::successors(at(self.lists[cell].first), move |(_, link)| at(link.next))
+    }
+
+    /// What has been settled.
+    pub fn histogram(&self, cell: usize) -> Histogram {
+        let mut histogram = Histogram::default();
+        for (page, link) in self.walk(cell) {
+            let first_bucket = u16::from(link.octave) * PER_PAGE as u16;
+            for (bucket, &count) in (first_bucket..).zip(&self.pages[page as usize].0) {
+                histogram.add(bucket, u64::from(count) << (16 * link.digit));
+            }
+        }
+        histogram
+    }
+
+    /// The samples that are not in the histogram, for want of memory.
+    pub fn unlisted(&self, cell: usize) -> u64 {
+        self.unlisted[cell]
+    }
+
+    pub fn clear(&mut self) {
+        self.pages.clear();
+        self.links.clear();
+        self.lists.fill(List::EMPTY);
+        self.unlisted.fill(0);
+        self.waiting_count = 0;
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn counts_carry_past_sixteen_bits_and_octaves_that_share_a_place_stay_apart() {
+        let (mut buckets, budget) = (Buckets::default(), Budget::new(1 << 20));
+        let mut expected = Histogram::default();
+        buckets.make_room_for(0, &budget).unwrap();
+        for round in 0..2000 {
+            let (ns, count) = if round % 100 == 0 { (1600, 1) } else { (100, 255) };
+            expected.add(Histogram::bucket_of(ns), count.into());
+            buckets.add(0, ns, count, &budget);
+        }
+        buckets.settle(&budget);
+        assert_eq!(buckets.histogram(0), expected);
+    }
+
+    #[test]
+    fn a_carry_goes_on_through_full_digits() {
+        let (mut buckets, budget) = (Buckets::default(), Budget::new(1 << 20));
+        buckets.make_room_for(0, &budget).unwrap();
+        let largest = Addition { cell: 0, bucket: 7, count: u16::MAX };
+        (0..70_000).for_each(|_| buckets.apply(largest, &budget).unwrap());
+        assert_eq!(buckets.histogram(0).buckets().collect::<Vec<_>>(), [(7, 70_000 * 65_535)]);
+    }
+}

@@ -1,0 +1,147 @@
+//! What a thread writes down for the fold.
+#![forbid(unsafe_code)]
+
+use crate::stats::buffer::Words;
+
+/// What a record is, and so what its fields hold.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[repr(u8)]
+pub enum What {
+    /// `start`, `end` and `child` are ticks.
+    Span,
+    /// A span that is an outermost pass outside any run.
+    LonePass,
+    /// A span that ended after its run or its thread, and so is part of no run's totals.
+    Straggler,
+    Run,
+    /// `start` is when it was added, and `end` its duration in nanoseconds.
+    Added,
+    /// `start` is when it was reported.
+    Status,
+    // The rest are notes, not events. `start` and `end` hold their values.
+    Metadata,
+    Memory,
+    Work,
+    Sizes,
+    GivenTotal,
+    /// The end of a run that is not counted.
+    DiscardedRun,
+}
+
+impl What {
+    const ALL: [Self; 12] = [
+        Self::Span,
+        Self::LonePass,
+        Self::Straggler,
+        Self::Run,
+        Self::Added,
+        Self::Status,
+        Self::Metadata,
+        Self::Memory,
+        Self::Work,
+        Self::Sizes,
+        Self::GivenTotal,
+        Self::DiscardedRun,
+    ];
+}
+
+/// A [`What`] above the position of a cell. The tag of a plain span is just the position.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Tag(pub u32);
+
+impl Tag {
+    pub const MAX_CELLS: usize = 1 << 24;
+
+    #[inline(always)]
+    pub fn new(what: What, cell: usize) -> Self {
+        Self((what as u32) << 24 | cell as u32)
+    }
+
+    #[inline(always)]
+    pub fn cell(self) -> usize {
+        self.0 as usize % Self::MAX_CELLS
+    }
+
+    pub fn what(self) -> What {
+        What::ALL[(self.0 >> 24) as usize]
+    }
+
+    #[inline(always)]
+    pub fn is(self, what: What) -> bool {
+        self.0 >> 24 == what as u32
+    }
+
+    #[inline(always)]
+    pub fn as_a(self, what: What) -> Self {
+        Self::new(what, self.cell())
+    }
+
+    #[inline(always)]
+    pub fn is_event(self) -> bool {
+        self.0 < (What::Metadata as u32) << 24
+    }
+}
+
+#[derive(Clone, Copy, Debug)]
+pub struct Record {
+    pub start: u64,
+    pub end: u64,
+    pub child: u64,
+    pub tag: Tag,
+    /// Counts the events of a thread in the order they began.
+    pub sequence: u32,
+}
+
+impl Record {
+    #[inline(always)]
+    pub fn to_words(self) -> Words {
+        [self.start, self.end, self.child, u64::from(self.sequence) << 32 | u64::from(self.tag.0)]
+    }
+
+    #[inline(always)]
+    pub fn from_words([start, end, child, last]: Words) -> Self {
+        Self { start, end, child, tag: Tag(last as u32), sequence: (last >> 32) as u32 }
+    }
+
+    /// A note about this record's event. `child` carries the event's time.
+    pub fn note(&self, what: What, first: u64, second: u64) -> Self {
+        let time = if self.tag.what() == What::Added { self.start } else { self.end };
+        Self { start: first, end: second, child: time, tag: self.tag.as_a(what), sequence: self.sequence }
+    }
+}
+
+/// What a host can say about one call besides its time.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Details {
+    pub metadata: Option<[i64; 2]>,
+    pub memory_bytes: Option<i64>,
+    /// FLOPs and bytes.
+    pub work: Option<[u64; 2]>,
+    /// For a run: the total to show in TFLite's layouts.
+    pub total_ns: Option<u64>,
+}
+
+impl Details {
+    /// The most records that one event can take.
+    pub const MAX_RECORDS: usize = 5;
+
+    /// Passes on the event's record, and a note for each detail.
+    pub fn emit(&self, event: Record, mut push: impl FnMut(Record)) {
+        push(event);
+        if !event.tag.is_event() {
+            return;
+        }
+        if let Some([first, second]) = self.metadata {
+            push(event.note(What::Metadata, first.cast_unsigned(), second.cast_unsigned()));
+        }
+        if let Some(bytes) = self.memory_bytes {
+            push(event.note(What::Memory, bytes.cast_unsigned(), 0));
+        }
+        if let Some([flops, bytes]) = self.work {
+            push(event.note(What::Work, flops, bytes));
+        }
+        if let Some(total_ns) = self.total_ns {
+            push(event.note(What::GivenTotal, total_ns, 0));
+        }
+    }
+}

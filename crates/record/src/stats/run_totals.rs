@@ -1,0 +1,202 @@
+//! Adds up what a thread does within each run, graph by graph.
+#![forbid(unsafe_code)]
+
+use std::mem;
+
+use crate::budget::Budget;
+use crate::identity::interner::Interner;
+use opmeter_model::{GraphRuns, Kind, RowKey, RunTime, Series, Stamp};
+
+/// The sums that a graph keeps apart, since each total takes a different set of them.
+#[derive(Clone, Copy)]
+pub enum Column {
+    Ops,
+    /// Ops around `Kind::DelegateProfiledOp`s. TFLite gives those no span, so its total leaves them out.
+    Partitions,
+    DelegateOps,
+    SummarizedSpans,
+    OutermostPasses,
+    Rest,
+}
+
+/// With two to spare, so that finding a sheet takes no division.
+const COLUMNS: usize = 8;
+
+impl Column {
+    pub fn of(kind: Kind, name: &[u8], is_outermost_pass: bool) -> Self {
+        match kind {
+            Kind::Op | Kind::DelegateProfiledOp => Self::Ops,
+            Kind::DelegateOp => Self::DelegateOps,
+            _ if RowKey::is_summarized_by_tflite(kind, name) => Self::SummarizedSpans,
+            _ if is_outermost_pass => Self::OutermostPasses,
+            _ => Self::Rest,
+        }
+    }
+}
+
+/// One column of one graph in one run, or nowhere.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub struct Account(u32);
+
+impl Account {
+    pub const NONE: Self = Self(u32::MAX);
+
+    /// For an op that has turned out to be a partition.
+    pub fn for_partition(self) -> Self {
+        let is_op = self != Self::NONE && self.0 as usize % COLUMNS == Column::Ops as usize;
+        if is_op { Self(self.0 + Column::Partitions as u32) } else { self }
+    }
+}
+
+/// What an account has had in the run that is open.
+#[derive(Clone, Copy, Default)]
+pub struct Sum {
+    total: u64,
+    /// The part of the total that is not self time.
+    others: u64,
+    is_used: bool,
+}
+
+impl Sum {
+    #[inline(always)]
+    pub fn is_used(&self) -> bool {
+        self.is_used
+    }
+
+    /// For one that is in use.
+    #[inline(always)]
+    pub fn add(&mut self, ns: u64) {
+        self.total = self.total.saturating_add(ns);
+    }
+
+    #[inline(always)]
+    pub fn exclude(&mut self, ns: u64) {
+        self.others = self.others.saturating_add(ns);
+    }
+
+    #[inline(always)]
+    fn own(&self) -> u64 {
+        self.total.saturating_sub(self.others)
+    }
+}
+
+#[derive(Clone, Default)]
+struct Sheet {
+    is_in_use: bool,
+    finished: GraphRuns,
+}
+
+/// What one run came to.
+#[derive(Default)]
+pub struct Closed {
+    pub split: RunTime,
+    pub delegate_ns: u64,
+    /// If it had passes.
+    pub outside_passes_ns: Option<u64>,
+}
+
+#[derive(Clone, Default)]
+pub struct Ledger {
+    /// The run's node and the graph, for each sheet.
+    keys: Interner<(u32, i64)>,
+    sheets: Vec<Sheet>,
+    /// By account.
+    sums: Vec<Sum>,
+    /// The sheets with a sum in use. It has room for them all.
+    in_use: Vec<u32>,
+}
+
+impl Ledger {
+    pub fn account(&mut self, run: u32, graph: i64, column: Column, budget: &Budget) -> Option<Account> {
+        budget.reserve(&mut self.sheets, 1)?;
+        budget.reserve(&mut self.sums, COLUMNS)?;
+        let unused = self.sheets.len() + 1 - self.in_use.len();
+        budget.reserve(&mut self.in_use, unused)?;
+        let sheet = self.keys.intern((run, graph), budget)?;
+        self.sheets.resize_with(self.keys.values().len(), Sheet::default);
+        self.sums.resize(self.sheets.len() * COLUMNS, Sum::default());
+        Some(Account(sheet * COLUMNS as u32 + column as u32))
+    }
+
+    /// `None` for [`Account::NONE`].
+    #[inline(always)]
+    pub fn sum(&mut self, account: Account) -> Option<&mut Sum> {
+        let sums = self.sums.as_mut_slice();
+        if (account.0 as usize) < sums.len() { Some(&mut sums[account.0 as usize]) } else { None }
+    }
+
+    /// Adds a time, of which `others_ns` is not self time.
+    pub fn post(&mut self, account: Account, ns: u64, others_ns: u64) {
+        let Some(sum) = self.sum(account) else { return };
+        sum.add(ns);
+        sum.exclude(others_ns);
+        let position = account.0 / COLUMNS as u32;
+        if !mem::replace(&mut sum.is_used, true)
+            && !mem::replace(&mut self.sheets[position as usize].is_in_use, true)
+        {
+            self.in_use.push(position);
+        }
+    }
+
+    /// Takes the sums out of the open sheets: those of the run at node `run`, or else all.
+    fn drain(&mut self, run: Option<u32>, each: &mut dyn FnMut(&[Sum], &mut GraphRuns)) {
+        self.in_use.retain(|&position| {
+            let is_ours = run.is_none_or(|run| self.keys.get(position).0 == run);
+            if is_ours {
+                let sheet = &mut self.sheets[position as usize];
+                let sums = &mut self.sums[position as usize * COLUMNS..][..COLUMNS];
+                each(sums, &mut sheet.finished);
+                sums.fill(Sum::default());
+                sheet.is_in_use = false;
+            }
+            !is_ours
+        });
+    }
+
+    pub fn close(&mut self, run: u32, run_ns: u64, at: Stamp) -> Closed {
+        let (mut attributed_ns, mut closed) = (0_u64, Closed::default());
+        self.drain(Some(run), &mut |sums, finished| {
+            let [ops, partitions, delegate_ops, spans, passes, rest, ..] = sums else { return };
+            let ops_ns = ops.own().saturating_add(partitions.own()).saturating_add(delegate_ops.own());
+            let spans_ns = spans.own().saturating_add(passes.own()).saturating_add(rest.own());
+            attributed_ns = attributed_ns.saturating_add(ops_ns).saturating_add(spans_ns);
+            closed.delegate_ns = closed.delegate_ns.saturating_add(delegate_ops.total);
+            if ops.is_used || partitions.is_used || delegate_ops.is_used {
+                record_ns(&mut finished.self_time, ops_ns, at);
+            }
+            if ops.is_used || spans.is_used {
+                record_ns(&mut finished.tflite_total, ops.total.saturating_add(spans.total), at);
+            }
+            if passes.is_used {
+                closed.outside_passes_ns = Some(run_ns.saturating_sub(passes.total));
+            }
+        });
+        closed.split = RunTime::of(run_ns, attributed_ns);
+        closed
+    }
+
+    pub fn discard(&mut self, run: u32) {
+        self.drain(Some(run), &mut |_, _| {});
+    }
+
+    pub fn discard_open_runs(&mut self) {
+        self.drain(None, &mut |_, _| {});
+    }
+
+    /// The run's node, the graph and its totals, for each graph that ran in a finished run.
+    pub fn graphs(&self) -> impl Iterator<Item = (u32, i64, &GraphRuns)> {
+        let all = self.keys.values().iter().zip(&self.sheets);
+        all.map(|(&(run, graph), sheet)| (run, graph, &sheet.finished))
+            .filter(|(.., totals)| totals.self_time.count > 0 || totals.tflite_total.count > 0)
+    }
+
+    pub fn clear(&mut self) {
+        self.in_use.clear();
+        self.sheets.fill_with(Sheet::default);
+        self.sums.fill(Sum::default());
+    }
+}
+
+pub fn record_ns(series: &mut Series, ns: u64, at: Stamp) {
+    series.record(i64::try_from(ns).unwrap_or(i64::MAX), at);
+}

@@ -1,0 +1,165 @@
+//! An open span, written by its own thread and readable by any other.
+#![forbid(unsafe_code)]
+
+use crate::sync::AtomicU64;
+use crate::sync::Ordering::{Acquire, Relaxed, Release};
+
+/// Set in a frame's token so that the fast path's comparison fails and its flags get looked at.
+const FLAGGED: u64 = 1 << 63;
+
+/// A frame's contents.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct OpenSpan {
+    pub token: u64,
+    pub start: u64,
+    /// The ticks since `start` that belong to something else.
+    pub child: u64,
+    /// The address of its entry.
+    pub entry: u64,
+    /// The scope of the spans that begin inside it.
+    pub scope: u64,
+    pub flags: u64,
+}
+
+/// The token doubles as a sequence lock: it is 0 while the frame is free or being filled, and no
+/// token is used twice.
+#[derive(Default)]
+#[repr(align(64))]
+pub struct Frame {
+    token: AtomicU64,
+    start: AtomicU64,
+    child: AtomicU64,
+    entry: AtomicU64,
+    scope: AtomicU64,
+    flags: AtomicU64,
+    /// The last token that another thread ended here. Only used under the lane's side lock.
+    ended_elsewhere: AtomicU64,
+}
+
+impl Frame {
+    /// The first half of opening a free frame: what can be done before the clock is read.
+    #[inline(always)]
+    pub fn prepare(&self, entry: u64, scope: u64) {
+        self.entry.store(entry, Release);
+        self.scope.store(scope, Release);
+        self.child.store(0, Release);
+    }
+
+    #[inline(always)]
+    pub fn publish(&self, token: u64, start: u64) {
+        self.start.store(start, Release);
+        self.token.store(token, Release);
+    }
+
+    /// Opens a free frame.
+    pub fn fill(&self, span: &OpenSpan) {
+        self.prepare(span.entry, span.scope);
+        self.child.store(span.child, Release);
+        self.flags.store(span.flags, Release);
+        self.publish(if span.flags == 0 { span.token } else { span.token | FLAGGED }, span.start);
+    }
+
+    #[inline(always)]
+    pub fn free(&self) {
+        self.token.store(0, Relaxed);
+    }
+
+    /// For the owner: whether this frame is open, has no flags, and holds `token`.
+    #[inline(always)]
+    pub fn is_plainly(&self, token: u64) -> bool {
+        token.cast_signed() > 0 && self.token.load(Relaxed) == token
+    }
+
+    /// For the owner: whether this frame holds `token`, with exactly these flags.
+    #[inline(always)]
+    pub fn has_only(&self, flags: u64, token: u64) -> bool {
+        token.cast_signed() > 0
+            && self.token.load(Relaxed) == token | FLAGGED
+            && self.flags.load(Relaxed) == flags
+    }
+
+    /// 0 if the frame is free.
+    #[inline(always)]
+    pub fn token(&self) -> u64 {
+        self.token.load(Relaxed) & !FLAGGED
+    }
+
+    /// The frame's contents, unless it is free or its owner replaced it during the read.
+    pub fn read(&self) -> Option<OpenSpan> {
+        let token = self.token.load(Acquire);
+        let span = OpenSpan {
+            token: token & !FLAGGED,
+            start: self.start.load(Acquire),
+            child: self.child.load(Acquire),
+            entry: self.entry.load(Acquire),
+            scope: self.scope.load(Acquire),
+            flags: if token & FLAGGED == 0 { 0 } else { self.flags.load(Acquire) },
+        };
+        (span.token != 0 && self.token() == span.token).then_some(span)
+    }
+
+    #[inline(always)]
+    pub fn start(&self) -> u64 {
+        self.start.load(Relaxed)
+    }
+
+    #[inline(always)]
+    pub fn child(&self) -> u64 {
+        self.child.load(Relaxed)
+    }
+
+    #[inline(always)]
+    pub fn entry(&self) -> u64 {
+        self.entry.load(Relaxed)
+    }
+
+    #[inline(always)]
+    pub fn scope(&self) -> u64 {
+        self.scope.load(Relaxed)
+    }
+
+    /// For the owner: takes `ticks` out of this span's self time.
+    #[inline(always)]
+    pub fn exclude(&self, ticks: u64) {
+        // A host can add any duration. Capping it leaves room for `exclude_measured`.
+        self.child.store(self.child().saturating_add(ticks).min(1 << 63), Relaxed);
+    }
+
+    /// As [`Self::exclude`], for ticks that have really passed.
+    #[inline(always)]
+    pub fn exclude_measured(&self, ticks: u64) {
+        self.child.store(self.child().wrapping_add(ticks), Relaxed);
+    }
+
+    /// For the owner of an open frame.
+    #[inline(always)]
+    pub fn add_flags(&self, flags: u64) {
+        let token = self.token.load(Relaxed);
+        let old = if token & FLAGGED == 0 { 0 } else { self.flags.load(Relaxed) };
+        self.flags.store(old | flags, Release);
+        self.token.store(token | FLAGGED, Release);
+    }
+
+    /// For the owner of an open frame.
+    pub fn set_scope(&self, scope: u64) {
+        self.scope.store(scope, Release);
+    }
+
+    pub fn is_ended_elsewhere(&self, token: u64) -> bool {
+        self.ended_elsewhere.load(Relaxed) == token
+    }
+
+    pub fn mark_ended_elsewhere(&self, token: u64) {
+        self.ended_elsewhere.store(token, Relaxed);
+    }
+
+    /// For the owner, under the side lock: moves `other`'s span here.
+    pub fn take_from(&self, other: &Self) {
+        self.free();
+        if let Some(span) = other.read() {
+            self.fill(&span);
+        }
+        self.ended_elsewhere.store(other.ended_elsewhere.load(Relaxed), Relaxed);
+        other.free();
+    }
+}
