@@ -6,7 +6,7 @@ use super::args;
 use super::context::{Maker, maker, opmeter_context, recorder};
 use super::listener::opmeter_listener_id;
 use super::status::{guard, opmeter_status};
-use crate::hosts::tflite::{Receiver, Table};
+use crate::hosts::litert::telemetry::{Receiver, Table};
 use opmeter_sys::panics::contained;
 
 /// The table to pass to TfLiteInterpreterOptionsSetTelemetryProfiler. The context owns it and must

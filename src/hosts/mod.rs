@@ -3,4 +3,3 @@
 pub mod litert;
 pub mod output;
 mod shared_path;
-pub mod tflite;

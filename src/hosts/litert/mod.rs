@@ -1,32 +1,15 @@
-//! LiteRT and TFLite, as an external delegate that claims no node.
+//! LiteRT and TFLite, which are one runtime under two names. There are two ways into it.
 //!
-//! `delegate` attaches to an interpreter once `check` is satisfied. From then on the runtime calls
-//! `hooks` in place of each kernel, and they record through that `subgraph`'s state. After a run in
-//! which shapes may have changed, `host` copies the nodes out as `op`s for `describe`.
-//!
-//! All of it relies on TFLite's rule that one thread at a time uses a subgraph.
+//! - `attach` is an external delegate. It reads the interpreter through `runtime`, and has
+//!   `describe` work out the names, shapes and costs of the nodes.
+//! - `telemetry` is the runtime's own table of callbacks, which tells less but is a public interface.
 
-mod binary;
-mod check;
-mod cost;
-mod delegate;
+mod attach;
 mod describe;
-mod hooks;
-mod host;
-mod inner;
-mod interpreter;
-mod layout;
-mod names;
-mod op;
-mod operators;
-mod options;
-mod profiler;
-mod run;
-mod shapes;
-mod subgraph;
+mod runtime;
+pub mod telemetry;
 
-pub use delegate::Delegate;
-pub use options::{PluginOptions, Settings};
+pub use attach::{Delegate, PluginOptions, Settings};
 
 /// `get`, which a build for size would leave as a call.
 #[inline(always)]

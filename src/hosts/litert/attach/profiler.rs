@@ -3,8 +3,8 @@
 
 use std::ffi::{c_char, c_void};
 
-use super::host;
 use super::subgraph::Subgraph;
+use crate::hosts::litert::runtime::host;
 use opmeter_model::Kind;
 use opmeter_sys::panics::contained;
 

@@ -3,7 +3,7 @@
 #![forbid(unsafe_code)]
 
 use super::cost;
-use super::op::{Op, Tensor};
+use crate::hosts::litert::runtime::op::{Op, Tensor};
 use opmeter_cost::formulas;
 
 type Dims = Vec<u64>;

@@ -6,13 +6,15 @@ use std::sync::Arc;
 use std::sync::atomic::AtomicUsize;
 
 use super::delegate::Delegate;
-use super::describe::{self, Contents};
-use super::host::Host;
+use super::hooks;
 use super::interpreter::Interpreter;
-use super::layout::{IntArray, KernelFn, Node, NodeEntry};
 use super::operators::Operators;
 use super::profiler::Profiler;
-use super::{hooks, item, shapes};
+use crate::hosts::litert::describe::shapes;
+use crate::hosts::litert::describe::{self, Contents};
+use crate::hosts::litert::item;
+use crate::hosts::litert::runtime::host::Host;
+use crate::hosts::litert::runtime::layout::{IntArray, KernelFn, Node, NodeEntry};
 use opmeter_model::{GraphKey, Kind, OpId};
 use opmeter_record::{Burst, Id, Recorder, Span, Subject};
 

@@ -2,7 +2,7 @@
 //! counts; a bias, a fused activation and requantization do not.
 #![forbid(unsafe_code)]
 
-use super::op::{Op, Tensor};
+use crate::hosts::litert::runtime::op::{Op, Tensor};
 use opmeter_cost::formulas::{self, Axis, Padding};
 use opmeter_model::Cost;
 

@@ -2,7 +2,7 @@
 
 use std::ffi::{CStr, c_char};
 
-use super::item;
+use crate::hosts::litert::item;
 use opmeter_model::Name;
 use opmeter_record::Id;
 use opmeter_sys::prefetch;

@@ -5,10 +5,11 @@ use std::sync::atomic::Ordering::Relaxed;
 use std::sync::atomic::{AtomicPtr, AtomicU64, AtomicUsize};
 
 use super::delegate::Delegate;
-use super::host::Host;
-use super::layout::{IN_MODEL, Registration};
+use super::hooks;
 use super::subgraph::Subgraph;
-use super::{binary, hooks};
+use crate::hosts::litert::runtime::binary;
+use crate::hosts::litert::runtime::host::Host;
+use crate::hosts::litert::runtime::layout::{IN_MODEL, Registration};
 use opmeter_capture::checksum::CRC32;
 use opmeter_model::{GraphKey, Name, Phase};
 use opmeter_record::Recorder;

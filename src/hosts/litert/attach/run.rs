@@ -3,8 +3,8 @@
 use std::ptr;
 use std::sync::atomic::Ordering::Relaxed;
 
-use super::layout::{ERROR, OK, Status};
 use super::subgraph::{Subgraph, Timing, UNREGISTERED, role};
+use crate::hosts::litert::runtime::layout::{ERROR, OK, Status};
 use opmeter_model::Kind;
 use opmeter_record::{Recorder, Span, Subject};
 use opmeter_sys::thread;

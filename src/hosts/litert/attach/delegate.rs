@@ -6,11 +6,12 @@ use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
 use std::sync::atomic::{AtomicPtr, AtomicUsize};
 
-use super::host::Host;
+use super::hooks;
 use super::interpreter::Interpreter;
-use super::layout::{self, Context, OK, Registration, Status};
 use super::options::{PluginOptions, Settings};
-use super::{check, hooks};
+use crate::hosts::litert::runtime::check;
+use crate::hosts::litert::runtime::host::Host;
+use crate::hosts::litert::runtime::layout::{self, Context, OK, Registration, Status};
 use crate::hosts::output::Output;
 use opmeter_model::Result;
 use opmeter_record::Recorder;
@@ -25,7 +26,7 @@ pub struct Delegate {
     /// Null once the host has destroyed the delegate. Hooks then only pass calls on.
     recorder: AtomicPtr<Recorder>,
     owns_recorder: bool,
-    pub(super) settings: Settings,
+    pub settings: Settings,
     /// The XNNPACK kernel that was last found sound, since looking takes milliseconds.
     sound_xnnpack: AtomicUsize,
 }
@@ -76,13 +77,13 @@ impl Delegate {
     }
 
     #[inline(always)]
-    pub(super) fn recorder(&self) -> Option<&Recorder> {
+    pub fn recorder(&self) -> Option<&Recorder> {
         // SAFETY: it lasts until `destroy`, which no callback overlaps.
         unsafe { self.recorder.load(Relaxed).as_ref() }
     }
 
     /// Whether to have XNNPACK time the operators of the partitions that run `kernel`.
-    pub(super) fn wants_operators(&self, kernel: &Registration, has_hosts_profiler: bool) -> bool {
+    pub fn wants_operators(&self, kernel: &Registration, has_hosts_profiler: bool) -> bool {
         let Some(kernel) = kernel.invoke.map(|invoke| invoke as usize) else { return false };
         if !self.settings.inner_events || self.recorder().is_none() {
             return false;
@@ -106,7 +107,7 @@ impl Delegate {
     }
 
     /// Says, once, what the profile will lack: in its labels, and for a plugin on standard error.
-    pub(super) fn warn(&self, message: &str) {
+    pub fn warn(&self, message: &str) {
         let Some(recorder) = self.recorder() else { return };
         let is_new = recorder.describe(|profile| {
             let key_of = |number: usize| format!("litert_warning_{number}").into();

@@ -6,11 +6,13 @@ use std::ptr;
 use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
 
-use super::host::{self, Host};
 use super::interpreter::Interpreter;
-use super::layout::{self, Context, ERROR, IntArray, KernelFn, Node, OK, Registration, ReplaceFn, Status};
-use super::names;
 use super::subgraph::{Step, Subgraph, Timing, role};
+use crate::hosts::litert::runtime::host::{self, Host};
+use crate::hosts::litert::runtime::layout::{
+    self, Context, ERROR, IntArray, KernelFn, Node, OK, Registration, ReplaceFn, Status,
+};
+use crate::hosts::litert::runtime::names;
 use opmeter_record::Recorder;
 use opmeter_sys::panics::contained;
 

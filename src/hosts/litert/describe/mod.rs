@@ -1,8 +1,11 @@
 //! What the profile says about nodes and partitions.
 #![forbid(unsafe_code)]
 
-use super::op::{Op, Tensor};
-use super::{cost, inner, shapes};
+mod cost;
+mod inner;
+pub mod shapes;
+
+use crate::hosts::litert::runtime::op::{Op, Tensor};
 use opmeter_model::{GraphKey, Loss, Name, OpId, OpInfo};
 use opmeter_record::Recorder;
 

@@ -5,7 +5,7 @@
 //! there are as many of each and that every pair is of matching types.
 #![forbid(unsafe_code)]
 
-use super::op::Op;
+use crate::hosts::litert::runtime::op::Op;
 use opmeter_model::Name;
 
 #[derive(Clone, Copy, PartialEq)]

@@ -1,0 +1,8 @@
+//! Reads the runtime's own structures, for which no package ships headers. It knows nothing of recording.
+
+mod binary;
+pub mod check;
+pub mod host;
+pub mod layout;
+pub mod names;
+pub mod op;
