@@ -55,6 +55,32 @@ test-conformance: conformance-harness
 	@if [[ -d $(SHARED_GOLDEN) ]]; then "$(BUILD)/conformance/conformance" $(SHARED_GOLDEN); \
 	else echo "SKIPPED: TFRT's golden cases: there is no ../shared beside the checkout"; fi
 
+# Programs and libraries of different versions, together.
+.PHONY: test-versions run-versions
+CI_TARGETS += test-versions
+
+VERSIONS := $(CURDIR)/build/versions
+
+test-versions: stage
+	@status=0; release=$$(tools/scripts/first-release) || status=$$?; \
+	if ((status == 77)); then echo "SKIPPED: $@: this clone's history lacks the first release"; exit 0; fi; \
+	((status == 0)); \
+	$(MAKE) --assume-old=stage run-versions FIRST_RELEASE="$$release"
+
+# First c_tests/versions. Then the first release's own tests, against a package that has that
+# release's headers and today's libraries.
+run-versions: stage
+	@env -u MAKEFLAGS python3 c_tests/versions/grow.py "$(VERSIONS)/grown" "$(VERSIONS)/cargo"
+	@$(call build-project,c_tests,$(VERSIONS)/pairs,-DOPMETER_TEST_TOPICS=versions \
+		-DOPMETER_FIRST_RELEASE="$(FIRST_RELEASE)" -DOPMETER_GROWN="$(VERSIONS)/grown")
+	@$(call run-ctest,$(VERSIONS)/pairs)
+	@rm -rf "$(VERSIONS)/stage" && mkdir "$(VERSIONS)/stage"
+	@cp -a "$(FIRST_RELEASE)/source/include" "$(STAGE)/lib" "$(VERSIONS)/stage"
+	@ln -sfn "$(abspath ../shared)" "$(FIRST_RELEASE)/shared"
+	@$(call build-project,$(FIRST_RELEASE)/source/c_tests,$(VERSIONS)/c_tests,\
+		-Dopmeter_DIR="$(VERSIONS)/stage/lib/cmake/opmeter" -DOPMETER_TEST_TOPICS="$(TOPIC)")
+	@$(call run-ctest,$(VERSIONS)/c_tests,$(CTEST_ARGS))
+
 # The oldest supported Rust, and aarch64 under qemu. One toolchain from conda-forge serves both.
 .PHONY: test-minimum-rust test-aarch64 run-aarch64
 CI_TARGETS += test-minimum-rust test-aarch64
@@ -95,7 +121,7 @@ CI_TARGETS += test-asan test-tsan test-valgrind
 
 # TFLite's own runtime, which `tflite` and `litert` load, is not instrumented, so TSan cannot judge
 # it, and it takes minutes under Valgrind. ASan runs those two as well.
-OWN_TOPICS := $(filter-out tflite litert conformance,$(patsubst c_tests/%/CMakeLists.txt,%,$(wildcard c_tests/*/CMakeLists.txt)))
+OWN_TOPICS := $(filter-out tflite litert conformance versions,$(patsubst c_tests/%/CMakeLists.txt,%,$(wildcard c_tests/*/CMakeLists.txt)))
 ASAN := $(CURDIR)/build/asan
 TSAN := $(CURDIR)/build/tsan
 RUST_HOST = $(shell rustc --print host-tuple)

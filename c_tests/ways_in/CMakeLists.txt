@@ -17,6 +17,7 @@ set_source_files_properties(headers.cpp PROPERTIES
 opmeter_add_test(macros SOURCES macros.c macros_disabled.c LINKAGES shared)
 opmeter_add_test(loader SOURCES loader.c LINKAGES none
   ENVIRONMENT "LD_LIBRARY_PATH=$<TARGET_FILE_DIR:opmeter::opmeter>")
+opmeter_add_test(table_sizes SOURCES table_sizes.c)
 opmeter_add_test(wrapper SOURCES wrapper.cpp)
 
 # Two delegates, in C and in C++. With undefined symbols forbidden, neither can lean on its host's.

@@ -63,6 +63,6 @@ int main(void) {
     opmeter_api older = *api;
     older.struct_size -= sizeof(void *);
     opmeter_context_prefix prefix = {.enabled = 1, .api = &older};
-    CHECK(!opmeter_api_is_loaded(opmeter_api_of((opmeter_context *)&prefix)));
+    CHECK(opmeter_api_is_loaded(opmeter_api_of((opmeter_context *)&prefix)));
     return 0;
 }

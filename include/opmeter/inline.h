@@ -30,6 +30,10 @@
 #define OPMETER_COMPILED_IN_ 1
 #endif
 
+/*
+ * Call through the prefix's table directly only what the first release's table has. A context may
+ * come from an older library than this header, so any later field needs opmeter_api_of.
+ */
 static inline const opmeter_context_prefix *opmeter_prefix_(const opmeter_context *context) {
     return OPMETER_CAST_(const opmeter_context_prefix *, context);
 }

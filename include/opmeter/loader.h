@@ -1,6 +1,7 @@
 /*
  * opmeter for code that does not link it. Both ways in give a table that is always safe to call:
  * without a library, recording calls do nothing and the others return OPMETER_ERROR_NOT_FOUND.
+ * With a library older than this header, the calls that it has work, and only the rest are idle.
  * SPDX-License-Identifier: Apache-2.0
  *
  * A host loads the library if it is there:
@@ -17,6 +18,7 @@
 #define OPMETER_LOADER_H
 
 #include <opmeter/detail/absent.h>
+#include <opmeter/detail/completed.h>
 #include <opmeter/inline.h>
 
 #include <dlfcn.h>
@@ -32,23 +34,24 @@ static inline const opmeter_api *opmeter_load(const char *path) {
     if (!library) return opmeter_absent_api_();
     symbol = dlsym(library, "opmeter_get_api");
     memcpy(&get_api, &symbol, sizeof get_api); /* ISO C has no cast from data to code. */
-    api = symbol ? get_api(OPMETER_API_VERSION) : OPMETER_NULL_;
-    if (api) return api;
+    api = symbol ? get_api(OPMETER_FIRST_API_VERSION_) : OPMETER_NULL_;
+    if (api) return opmeter_complete_(api);
     dlclose(library);
     return opmeter_absent_api_();
 }
 
 /**
  * The table of the copy of the library that made `context`, whether the host linked or loaded it.
- * Never NULL. A NULL context, or a library older than this header's table, gives the idle table.
+ * Never NULL: a NULL context gives the idle table.
+ *
+ * For a library older than this header, both calls give a copy of its table with idle functions
+ * added. The copy has that library's `struct_size`, and lasts until the calling code is unloaded.
  */
 static inline const opmeter_api *opmeter_api_of(const opmeter_context *context) {
-    if (context && opmeter_prefix_(context)->api->struct_size >= sizeof(opmeter_api))
-        return opmeter_prefix_(context)->api;
-    return opmeter_absent_api_();
+    return context ? opmeter_complete_(opmeter_prefix_(context)->api) : opmeter_absent_api_();
 }
 
-/** Whether there is a library behind a table from one of the two calls above. */
+/** Whether there is a library, of any version, behind a table from one of the two calls above. */
 static inline int opmeter_api_is_loaded(const opmeter_api *api) { return api->struct_size != 0; }
 
 #endif

@@ -231,7 +231,7 @@ class Context : public ContextRef {
  public:
   /// A context of the linked library.
   explicit Context(const opmeter_context_options& options = sized<opmeter_context_options>())
-      : Context(opmeter_get_api(OPMETER_API_VERSION), options) {}
+      : Context(opmeter_get_api(OPMETER_FIRST_API_VERSION_), options) {}
 
   /// A context of the library behind a table, such as `opmeter_load(nullptr)`.
   explicit Context(const opmeter_api* table,

@@ -1,6 +1,15 @@
-//! The function table, for callers that do not link the library.
+//! The function table, through which one can call the library without linking it.
+//!
+//! A process may hold several copies of the library, of different versions. Every context starts with
+//! a pointer to the table of the copy that made it, and a copy that is handed another's context passes
+//! the call on through that table. The table only grows at its end, so another copy's may be shorter
+//! or longer than ours.
+//!
+//! To add a function, append its field here and to [`API`], raise [`OPMETER_API_VERSION`], and append
+//! its idle form in `include/opmeter/detail/absent.h`.
 
 use std::ffi::{c_char, c_void};
+use std::mem::offset_of;
 
 use super::context::*;
 use super::descriptions::*;
@@ -221,6 +230,25 @@ pub struct opmeter_api {
     pub profile_free: unsafe extern "C" fn(*mut opmeter_profile),
 }
 
+/// How every context starts, in every version. <opmeter/inline.h> and <opmeter/loader.h> read it.
+#[repr(C)]
+pub struct opmeter_context_prefix {
+    /// Not 0 while the context is recording. Read it with a relaxed atomic load.
+    pub enabled: u32,
+    /// Always 0.
+    pub reserved: u32,
+    /// The functions of the copy of the library that made the context.
+    pub api: *const opmeter_api,
+}
+
+// Hosts have these offsets compiled in, so they can never change.
+const _: () = {
+    assert!(offset_of!(opmeter_context_prefix, enabled) == 0);
+    assert!(offset_of!(opmeter_context_prefix, reserved) == 4);
+    assert!(offset_of!(opmeter_context_prefix, api) == 8);
+    assert!(size_of::<opmeter_context_prefix>() == 16);
+};
+
 pub(crate) static API: opmeter_api = opmeter_api {
     struct_size: size_of::<opmeter_api>(),
     version: opmeter_version,
@@ -282,8 +310,28 @@ pub(crate) static API: opmeter_api = opmeter_api {
 };
 
 /// The library's table, which is static, or NULL if the library is older than `version`. Pass
-/// OPMETER_API_VERSION. This is the one symbol that <opmeter/loader.h> looks up.
+/// OPMETER_API_VERSION to insist on every field of this header's table. To work with older libraries
+/// too, use <opmeter/loader.h>, which looks up this one symbol.
 #[unsafe(no_mangle)]
 pub extern "C" fn opmeter_get_api(version: u32) -> *const opmeter_api {
     if (1..=OPMETER_API_VERSION).contains(&version) { &API } else { std::ptr::null() }
 }
+
+/// Calls a function through the table of another copy of the library. If that copy is too old to
+/// have the function, the call is skipped and gives its type's default: span 0, null or nothing.
+///
+/// The table stays a raw pointer, because a reference would claim that it is as long as ours.
+///
+/// # Safety
+/// `$table` points to a table of any version, and the arguments are valid for the function.
+macro_rules! forward {
+    ($table:ident.$function:ident($($argument:ident),*)) => {{
+        let offset = std::mem::offset_of!($crate::ffi::api::opmeter_api, $function);
+        if offset + size_of::<fn()>() <= (*$table).struct_size {
+            ((*$table).$function)($($argument),*)
+        } else {
+            Default::default()
+        }
+    }};
+}
+pub(crate) use forward;

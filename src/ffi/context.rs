@@ -4,7 +4,7 @@ use std::ffi::{c_char, c_void};
 use std::pin::Pin;
 use std::ptr;
 
-use super::api::{API, opmeter_api};
+use super::api::{API, forward, opmeter_api, opmeter_context_prefix};
 use super::args::{self, Growable};
 use super::profile::opmeter_profile;
 use super::status::{guard, opmeter_status};
@@ -15,17 +15,6 @@ use opmeter_record::{Clock, HostClock, Keep, Options, Recorder};
 /// Everything that one profiler records. A process may have any number of them.
 pub struct opmeter_context {
     _is_a_recorder: [u8; 0],
-}
-
-/// How every context starts, in every version. <opmeter/inline.h> and <opmeter/loader.h> read it.
-#[repr(C)]
-pub struct opmeter_context_prefix {
-    /// Not 0 while the context is recording. Read it with a relaxed atomic load.
-    pub enabled: u32,
-    /// Always 0.
-    pub reserved: u32,
-    /// The functions of the copy of the library that made the context.
-    pub api: *const opmeter_api,
 }
 
 /// A full timeline drops its oldest events.
@@ -108,7 +97,7 @@ pub(crate) enum Maker<'a> {
     Nobody,
     Us(&'a Recorder),
     /// Another copy of the library, whose layout past the prefix may differ.
-    Other(&'a opmeter_api),
+    Other(*const opmeter_api),
 }
 
 #[inline(always)]
@@ -119,7 +108,7 @@ pub(crate) unsafe fn maker<'a>(context: *const opmeter_context) -> Maker<'a> {
     // SAFETY: a context starts with the prefix. One that has our table is our recorder.
     unsafe {
         let api = (*context.cast::<opmeter_context_prefix>()).api;
-        if ptr::eq(api, &API) { Maker::Us(&*context.cast()) } else { Maker::Other(&*api) }
+        if ptr::eq(api, &API) { Maker::Us(&*context.cast()) } else { Maker::Other(api) }
     }
 }
 
@@ -145,7 +134,7 @@ macro_rules! record {
             match $crate::ffi::context::maker($context) {
                 $crate::ffi::context::Maker::Us($recorder) => $body,
                 $crate::ffi::context::Maker::Nobody => Default::default(),
-                $crate::ffi::context::Maker::Other(api) => (api.$function)($context $(, $argument)*),
+                $crate::ffi::context::Maker::Other(api) => $crate::ffi::api::forward!(api.$function($context $(, $argument)*)),
             }
         }
     };
@@ -182,7 +171,7 @@ pub unsafe extern "C" fn opmeter_context_free(context: *mut opmeter_context) {
         match maker(context) {
             Maker::Nobody => {}
             Maker::Us(_) => args::free(context.cast::<Recorder>()),
-            Maker::Other(api) => (api.context_free)(context),
+            Maker::Other(api) => forward!(api.context_free(context)),
         }
     }
 }

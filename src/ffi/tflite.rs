@@ -2,6 +2,7 @@
 
 use std::ptr::{self, NonNull};
 
+use super::api::forward;
 use super::args;
 use super::context::{Maker, maker, opmeter_context, recorder};
 use super::listener::opmeter_listener_id;
@@ -26,7 +27,7 @@ pub unsafe extern "C" fn opmeter_tflite_profiler(
             table.map_or(ptr::null_mut(), |table| ptr::from_ref(table).cast_mut().cast())
         }
         // SAFETY: the context goes to the copy of the library that made it.
-        Maker::Other(api) => unsafe { (api.tflite_profiler)(context) },
+        Maker::Other(api) => unsafe { forward!(api.tflite_profiler(context)) },
         Maker::Nobody => ptr::null_mut(),
     }
 }

@@ -1,5 +1,6 @@
 /*
- * The table that <opmeter/loader.h> gives when there is no library. Not an interface.
+ * The idle table, whose functions do nothing. <opmeter/loader.h> gives it when there is no library,
+ * and takes from it the functions that an older library lacks. Not an interface.
  * SPDX-License-Identifier: Apache-2.0
  */
 #ifndef OPMETER_DETAIL_ABSENT_H
