@@ -1,4 +1,7 @@
-//! Puts the C header in the build folder, and sets the link flags.
+//! Puts the C headers in the build folder, and sets the link flags.
+
+#[path = "tools/headers.rs"]
+mod headers;
 
 use std::env;
 use std::error::Error;
@@ -15,11 +18,5 @@ fn main() -> Result<(), Box<dyn Error>> {
     // Our function table must point at our own functions when a process holds two copies.
     println!("cargo::rustc-link-arg-cdylib=-Wl,-Bsymbolic-functions");
 
-    let folder = PathBuf::from(env::var("OUT_DIR")?);
-    cbindgen::Builder::new()
-        .with_config(cbindgen::Config::from_file("src/ffi/cbindgen.toml")?)
-        .with_src("src/ffi/mod.rs")
-        .generate()?
-        .write_to_file(folder.join("opmeter.h"));
-    Ok(())
+    headers::write_all(&PathBuf::from(env::var("OUT_DIR")?).join("include/opmeter"))
 }

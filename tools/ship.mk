@@ -36,6 +36,6 @@ test-shipping: stage
 .PHONY: abi-baseline
 
 # At a release: makes today's interface the promise that later versions are held to.
+# c_tests/abi/frozen/opmeter.h stays the first release's header for ever.
 abi-baseline: stage
 	"$$(tools/scripts/venv abi)/bin/python" tools/scripts/check_abi.py --update "$(STAGE)" c_tests/abi/baseline.txt
-	cp include/opmeter.h c_tests/abi/frozen/opmeter.h

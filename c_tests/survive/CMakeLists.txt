@@ -47,6 +47,7 @@ add_survival_test(surroundings SOURCES surroundings.c ../core/main.c ${probe} DE
 
 get_target_property(include_dir opmeter::headers INTERFACE_INCLUDE_DIRECTORIES)
 set(bad_calls "${CMAKE_CURRENT_BINARY_DIR}/bad_calls.inc")
-add_custom_command(OUTPUT "${bad_calls}" DEPENDS arguments.py "${include_dir}/opmeter.h" VERBATIM
+file(GLOB headers "${include_dir}/opmeter.h" "${include_dir}/opmeter/*.h")
+add_custom_command(OUTPUT "${bad_calls}" DEPENDS arguments.py ${headers} VERBATIM
   COMMAND python3 "${CMAKE_CURRENT_SOURCE_DIR}/arguments.py" "${include_dir}/opmeter.h" "${bad_calls}")
 add_survival_test(arguments SOURCES arguments.c "${bad_calls}" OPTIONS "-I${CMAKE_CURRENT_BINARY_DIR}" LINKAGES shared)

@@ -1,7 +1,8 @@
-"""Writes, from opmeter.h, a bad call for each pointer, enum and struct of every function.
+"""Writes, from the headers, a bad call for each pointer, enum and struct of every function.
 
-Usage: arguments.py HEADER OUTPUT. arguments.c includes the output. A new function is covered as
-soon as it is declared, and one that these tables cannot call correctly fails the build or the test.
+Usage: arguments.py HEADER OUTPUT, where HEADER is opmeter.h. arguments.c includes the output. A new
+function is covered as soon as it is declared, and one that these tables cannot call correctly fails
+the build or the test.
 """
 
 import re
@@ -203,7 +204,9 @@ class Function:
 
 
 def main() -> None:
-    header = Header(Path(sys.argv[1]).read_text())
+    umbrella = Path(sys.argv[1])
+    topics = re.findall(r"^#include <(opmeter/.*?)>", umbrella.read_text(), flags=re.MULTILINE)
+    header = Header("".join((umbrella.parent / topic).read_text() for topic in topics))
     functions = (Function(header, *parts) for parts in header.functions)
     Path(sys.argv[2]).write_text(
         "".join(case for function in functions for case in function.cases())

@@ -1,6 +1,6 @@
-"""Builds a later version of opmeter: today's sources, with one recording call appended to the table.
+"""Builds a later opmeter: today's sources, with one recording call appended to the table.
 
-Usage: grow.py FOLDER CARGO_TARGET_DIR. It leaves the headers in FOLDER/include and the shared library
+Usage: grow.py FOLDER CARGO_TARGET_DIR. It leaves the headers in FOLDER/include and the library
 in FOLDER/lib. The edits are the steps that src/ffi/api.rs lists for adding a function.
 """
 
@@ -46,7 +46,16 @@ def grow(source: Path) -> None:
 
 def build(source: Path, target: Path) -> Path:
     """Builds the library, and gives the folder of the headers that the build generated."""
-    command = ["cargo", "build", "--quiet", "--locked", "-p", "opmeter", "--lib", "--no-default-features"]
+    command = [
+        "cargo",
+        "build",
+        "--quiet",
+        "--locked",
+        "-p",
+        "opmeter",
+        "--lib",
+        "--no-default-features",
+    ]
     command += [f"--target-dir={target}", "--message-format=json-render-diagnostics"]
     output = subprocess.run(command, cwd=source, stdout=subprocess.PIPE, check=True).stdout
     messages = [json.loads(line) for line in output.splitlines()]

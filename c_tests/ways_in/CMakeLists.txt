@@ -7,11 +7,29 @@ function(use_oldest_standards target)
   target_compile_options(${target} PRIVATE ${strict})
 endfunction()
 
-add_library(ways_in_headers OBJECT headers.c headers.cpp)
+# Each header that opmeter.h includes gets a C and a C++ file, which include it twice and nothing else.
+get_target_property(include_dir opmeter::headers INTERFACE_INCLUDE_DIRECTORIES)
+set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS "${include_dir}/opmeter.h")
+file(STRINGS "${include_dir}/opmeter.h" includes REGEX "^#include <opmeter/")
+if(NOT includes)
+  message(FATAL_ERROR "opmeter.h includes no topic's header")
+endif()
+set(c_sources headers.c)
+set(cpp_sources headers.cpp)
+foreach(include IN LISTS includes)
+  string(REGEX REPLACE ".*<opmeter/(.*)\\.h>.*" "\\1" name "${include}")
+  foreach(language c cpp)
+    set(source "${CMAKE_CURRENT_BINARY_DIR}/only_${name}.${language}")
+    file(CONFIGURE OUTPUT "${source}" CONTENT "${include}\n${include}\n")
+    list(APPEND ${language}_sources "${source}")
+  endforeach()
+endforeach()
+
+add_library(ways_in_headers OBJECT ${c_sources} ${cpp_sources})
 target_link_libraries(ways_in_headers PRIVATE opmeter::headers)
 use_oldest_standards(ways_in_headers)
-set_source_files_properties(headers.c PROPERTIES COMPILE_OPTIONS -Wstrict-prototypes)
-set_source_files_properties(headers.cpp PROPERTIES
+set_source_files_properties(${c_sources} PROPERTIES COMPILE_OPTIONS -Wstrict-prototypes)
+set_source_files_properties(${cpp_sources} PROPERTIES
   COMPILE_OPTIONS "-Wold-style-cast;-Wzero-as-null-pointer-constant;-fno-exceptions;-fno-rtti")
 
 opmeter_add_test(macros SOURCES macros.c macros_disabled.c LINKAGES shared)

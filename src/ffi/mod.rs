@@ -5,45 +5,25 @@
 #![allow(non_camel_case_types, clippy::missing_safety_doc)]
 #![allow(dead_code, reason = "many constants are only there for the header")]
 
-// The header follows this order; the blank lines keep rustfmt from sorting it.
+mod api;
 mod args;
+mod buffer;
+mod capture;
+mod context;
+mod cost;
+mod counters;
+mod descriptions;
+mod event;
+mod formatter;
+mod listener;
+mod litert;
+mod pass;
+mod profile;
+mod report;
+mod run;
+mod shape;
 mod status;
 mod string;
-
-mod context;
-
-mod event;
-
-mod thread;
-
-mod run;
-
-mod pass;
-
 mod telemetry;
-
-mod listener;
-
-mod shape;
-
-mod descriptions;
-
 mod tflite;
-
-mod litert;
-
-mod profile;
-
-mod report;
-
-mod buffer;
-
-mod formatter;
-
-mod capture;
-
-mod cost;
-
-mod counters;
-
-mod api;
+mod thread;

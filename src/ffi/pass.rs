@@ -2,8 +2,11 @@
 
 use std::ffi::c_char;
 
-use super::context::{opmeter_context, record};
+use super::args;
+use super::context::{opmeter_context, record, recorder};
+use super::status::{guard, opmeter_status};
 use opmeter_record::Text;
+use opmeter_report::format::xla::finished_passes;
 
 /// Starts a pass on the calling thread, which must also end it. Passes may nest and recurse.
 #[unsafe(no_mangle)]
@@ -91,5 +94,20 @@ pub unsafe extern "C" fn opmeter_pass_add_sizes_n(
 ) {
     record!(pass_add_sizes_n(context, name, name_size, before, after), |recorder| {
         recorder.pass_add_sizes(Text::from_parts(name, name_size), before, after)
+    })
+}
+
+/// Gives the number of pass calls that have ended or failed, in every model and phase: XLA's
+/// GetPassesSize. A NULL context has had 0. It costs as much as a snapshot.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn opmeter_context_count_passes(
+    context: *mut opmeter_context,
+    out: *mut u64,
+) -> opmeter_status {
+    // SAFETY: the header's contract for pointers.
+    guard(|| unsafe {
+        let out = args::output(out, "out")?;
+        out.write(if context.is_null() { 0 } else { finished_passes(&recorder(context)?.snapshot()?) });
+        Ok(())
     })
 }

@@ -10,7 +10,6 @@ use opmeter_sys::ThreadMessage;
 /// The outcome of a call: OPMETER_OK or an OPMETER_ERROR_ value. Later versions may add errors.
 pub type opmeter_status = u32;
 
-// Typed as `u32`, or cbindgen would put them after every struct.
 /// As an opmeter_status: success.
 pub const OPMETER_OK: u32 = 0;
 /// A null pointer, an unknown enum value, a wrong struct size or the like.

@@ -77,12 +77,19 @@ def parse_facts(text: str) -> Facts:
     return dict(line.split(": ", 1) for line in text.splitlines())
 
 
+def whole_header(folder: Path) -> str:
+    """opmeter.h, followed by the topic headers that it includes, in its order."""
+    umbrella = (folder / "opmeter.h").read_text()
+    topics = re.findall(r"^#include <(opmeter/.*?)>", umbrella, flags=re.MULTILINE)
+    return umbrella + "".join((folder / topic).read_text() for topic in topics)
+
+
 def read_facts(prefix: Path) -> Facts:
-    header = (prefix / "include/opmeter.h").read_text()
+    header = whole_header(prefix / "include")
     statements = "\n".join(print_statements(header))
-    source = f"#include <stdio.h>\n{header}\nint main(void) {{\n{statements}\n}}"
+    source = f"#include <stdio.h>\n#include <opmeter.h>\nint main(void) {{\n{statements}\n}}"
     with tempfile.TemporaryDirectory() as folder:
-        output_of(CC, "-xc", "-", "-o", Path(folder, "facts"), text=source)
+        output_of(CC, f"-I{prefix}/include", "-xc", "-", "-o", Path(folder, "facts"), text=source)
         facts = parse_facts(output_of(Path(folder, "facts")))
     for line in output_of("nm", "-D", "--defined-only", prefix / "lib/libopmeter.so").splitlines():
         _, kind, name = line.split()

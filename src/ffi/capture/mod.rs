@@ -1,10 +1,8 @@
 //! Loading, merging and comparing profiles.
 
-mod load;
-
-mod diff;
-
 mod changes;
+mod diff;
+mod load;
 
 use super::args;
 use super::profile::opmeter_profile;

@@ -1,16 +1,11 @@
 //! Modules, analyses and cost maps.
 
-mod shape;
-
-mod op;
-
-mod module;
-
-mod map;
-
-mod results;
-
 mod analysis;
+mod map;
+mod module;
+mod op;
+mod results;
+mod shape;
 
 use std::sync::{Mutex, MutexGuard, PoisonError};
 

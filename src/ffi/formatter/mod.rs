@@ -1,12 +1,8 @@
 //! Options of upstream's formatters, and formatters of the host's own.
 
-mod options;
-
-mod summary;
-
 mod callbacks;
-
-mod passes;
+mod options;
+mod summary;
 
 use std::sync::Arc;
 

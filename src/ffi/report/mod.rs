@@ -1,11 +1,10 @@
 //! Writing and reading a profile.
 
 mod options;
-pub(crate) mod write;
-
 mod rows;
 mod tables;
 mod timeline;
+pub(crate) mod write;
 
 use std::sync::OnceLock;
 
