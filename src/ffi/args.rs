@@ -4,7 +4,6 @@
 
 use std::borrow::Cow;
 use std::ffi::{CStr, c_char};
-use std::fmt::Display;
 use std::mem::MaybeUninit;
 use std::path::Path;
 use std::ptr;
@@ -17,11 +16,6 @@ const LARGEST_STRUCT: usize = 4096;
 
 pub(crate) fn null(what: &str) -> Error {
     Error::InvalidArgument(format!("{what} is null"))
-}
-
-pub(crate) unsafe fn required<'a, T>(pointer: *const T, what: &str) -> Result<&'a T> {
-    // SAFETY: null or valid, by this module's contract.
-    unsafe { pointer.as_ref() }.ok_or_else(|| null(what))
 }
 
 /// An output, checked before the work and written only once the work has succeeded.
@@ -50,8 +44,14 @@ pub(crate) unsafe fn slice_quietly<'a, T>(pointer: *const T, count: usize) -> Op
 
 /// An empty array may be null.
 pub(crate) unsafe fn slice<'a, T>(pointer: *const T, count: usize, what: &str) -> Result<&'a [T]> {
-    // SAFETY: the same contract.
+    // SAFETY: the pointer is null or valid, by this module's contract.
     unsafe { slice_quietly(pointer, count) }.ok_or_else(|| wrong_array(what, pointer.is_null(), count))
+}
+
+/// `size` bytes, however C types the pointer to them.
+pub(crate) unsafe fn sized_bytes<'a, T>(pointer: *const T, size: usize, what: &str) -> Result<&'a [u8]> {
+    // SAFETY: the pointer is null or has `size` bytes, by this module's contract.
+    unsafe { slice(pointer.cast::<u8>(), size, what) }
 }
 
 fn wrong_array(what: &str, is_null: bool, count: usize) -> Error {
@@ -72,16 +72,8 @@ pub(crate) fn kinds(mask: u32, what: &str) -> Result<u32> {
 
 /// The entry that the caller asked for by its position.
 pub(crate) fn entry<'a, T>(entries: &'a [T], index: usize, what: &str) -> Result<&'a T> {
-    entries.get(index).ok_or_else(|| no_such(what, &index, entries.len()))
-}
-
-/// The index of a graph or an op, as a position among `count` of them.
-pub(crate) fn position(index: i64, count: usize, what: &str) -> Result<usize> {
-    usize::try_from(index).ok().filter(|&index| index < count).ok_or_else(|| no_such(what, &index, count))
-}
-
-fn no_such(what: &str, index: &dyn Display, count: usize) -> Error {
-    Error::NotFound(format!("there is no {what} {index}; the count is {count}"))
+    let missing = || Error::NotFound(format!("there is no {what} {index}; the count is {}", entries.len()));
+    entries.get(index).ok_or_else(missing)
 }
 
 pub(crate) unsafe fn optional_bytes<'a>(string: *const c_char) -> Option<&'a [u8]> {
@@ -90,37 +82,29 @@ pub(crate) unsafe fn optional_bytes<'a>(string: *const c_char) -> Option<&'a [u8
 }
 
 pub(crate) unsafe fn bytes<'a>(string: *const c_char, what: &str) -> Result<&'a [u8]> {
-    // SAFETY: the same contract.
+    // SAFETY: the pointer is null or valid, by this module's contract.
     unsafe { optional_bytes(string) }.ok_or_else(|| null(what))
 }
 
 /// Null is the unnamed model.
 pub(crate) unsafe fn model(string: *const c_char) -> Name {
-    // SAFETY: the same contract.
+    // SAFETY: the pointer is null or valid, by this module's contract.
     unsafe { optional_bytes(string) }.unwrap_or_default().into()
 }
 
 pub(crate) unsafe fn format_name<'a>(string: *const c_char) -> Option<Cow<'a, str>> {
-    // SAFETY: the same contract.
+    // SAFETY: the pointer is null or valid, by this module's contract.
     unsafe { optional_bytes(string) }.map(String::from_utf8_lossy)
 }
 
 pub(crate) unsafe fn optional_path<'a>(string: *const c_char) -> Option<&'a Path> {
-    // SAFETY: the same contract.
+    // SAFETY: the pointer is null or valid, by this module's contract.
     unsafe { optional_bytes(string) }.map(opmeter_sys::path::from_bytes)
 }
 
 pub(crate) unsafe fn path<'a>(string: *const c_char, what: &str) -> Result<&'a Path> {
-    // SAFETY: the same contract.
+    // SAFETY: the pointer is null or valid, by this module's contract.
     unsafe { optional_path(string) }.ok_or_else(|| null(what))
-}
-
-/// Drops an object that was handed out with `Box::into_raw`.
-pub(crate) unsafe fn free<T>(object: *mut T) {
-    if !object.is_null() {
-        // SAFETY: it came from `Box::into_raw`, and the caller gives it up.
-        opmeter_sys::panics::contained(|| drop(unsafe { Box::from_raw(object) }));
-    }
 }
 
 /// A C struct that can grow.
@@ -134,10 +118,10 @@ fn is_possible_size<T: Growable>(size: usize) -> bool {
     size <= LARGEST_STRUCT && size.is_multiple_of(align_of::<T>())
 }
 
-unsafe fn declared_size<T: Growable>(pointer: *const T, what: &str) -> Result<usize> {
+/// The `struct_size` that the caller set, or `None` for null.
+unsafe fn declared_size<T: Growable>(pointer: *const T) -> Option<usize> {
     // SAFETY: every version of the struct starts with its size.
-    let size = *unsafe { required(pointer.cast::<usize>(), what) }?;
-    if is_possible_size::<T>(size) { Ok(size) } else { Err(wrong_size(what, size)) }
+    unsafe { pointer.cast::<usize>().as_ref() }.copied()
 }
 
 fn wrong_size(what: &str, size: usize) -> Error {
@@ -147,29 +131,27 @@ fn wrong_size(what: &str, size: usize) -> Error {
 /// As [`read_options`], without a message, which would allocate.
 pub(crate) unsafe fn read_quietly<T: Growable>(pointer: *const T) -> Option<T> {
     let mut value = MaybeUninit::<T>::zeroed();
-    // SAFETY: the caller's struct starts with its size and has that size; zeros are valid for the rest.
-    unsafe {
-        if let Some(&size) = pointer.cast::<usize>().as_ref() {
-            is_possible_size::<T>(size).then_some(())?;
-            ptr::copy_nonoverlapping(
-                pointer.cast::<u8>(),
-                value.as_mut_ptr().cast(),
-                size.min(size_of::<T>()),
-            );
-        }
-        Some(value.assume_init())
+    // SAFETY: the pointer is null or valid, by this module's contract.
+    if let Some(size) = unsafe { declared_size(pointer) } {
+        is_possible_size::<T>(size).then_some(())?;
+        let known = size.min(size_of::<T>());
+        // SAFETY: the caller's struct has the size that it declares, and ours has room for `known` bytes.
+        unsafe { ptr::copy_nonoverlapping(pointer.cast::<u8>(), value.as_mut_ptr().cast(), known) };
     }
+    // SAFETY: zeros are valid for every field that was not copied.
+    Some(unsafe { value.assume_init() })
 }
 
 /// Copies in a struct of any version; fields that it lacks are 0. Null gives all zeros.
 pub(crate) unsafe fn read_options<T: Growable>(pointer: *const T, what: &str) -> Result<T> {
-    // SAFETY: the same contract, and only a pointer that is not null can have a wrong size.
-    unsafe { read_quietly(pointer).ok_or_else(|| wrong_size(what, pointer.cast::<usize>().read())) }
+    // SAFETY: the pointer is null or valid, by this module's contract.
+    let (value, size) = unsafe { (read_quietly(pointer), declared_size(pointer)) };
+    value.ok_or_else(|| wrong_size(what, size.unwrap_or(0)))
 }
 
 /// As [`read_options`], for a struct that has to be there.
 pub(crate) unsafe fn read_struct<T: Growable>(pointer: *const T, what: &str) -> Result<T> {
-    // SAFETY: the same contract.
+    // SAFETY: the pointer is null or valid, by this module's contract.
     unsafe {
         nonzero_size(pointer, what)?;
         read_options(pointer, what)
@@ -179,10 +161,11 @@ pub(crate) unsafe fn read_struct<T: Growable>(pointer: *const T, what: &str) -> 
 /// Fills in a result struct of any version, keeping its `struct_size`. Fields that this version
 /// does not know become 0.
 pub(crate) unsafe fn write_struct<T: Growable>(pointer: *mut T, value: &T, what: &str) -> Result<()> {
+    // SAFETY: the pointer is null or valid, by this module's contract.
+    let size = unsafe { nonzero_size(pointer, what) }?;
+    let known = size.min(size_of::<T>());
     // SAFETY: the caller's struct has the size that it declares, and no write goes past that.
     unsafe {
-        let size = nonzero_size(pointer, what)?;
-        let known = size.min(size_of::<T>());
         ptr::copy_nonoverlapping(ptr::from_ref(value).cast::<u8>(), pointer.cast(), known);
         pointer.cast::<u8>().add(known).write_bytes(0, size - known);
         pointer.cast::<usize>().write(size);
@@ -191,9 +174,7 @@ pub(crate) unsafe fn write_struct<T: Growable>(pointer: *mut T, value: &T, what:
 }
 
 unsafe fn nonzero_size<T: Growable>(pointer: *const T, what: &str) -> Result<usize> {
-    // SAFETY: the same contract.
-    match unsafe { declared_size(pointer, what) }? {
-        0 => Err(wrong_size(what, 0)),
-        size => Ok(size),
-    }
+    // SAFETY: the pointer is null or valid, by this module's contract.
+    let size = unsafe { declared_size(pointer) }.ok_or_else(|| null(what))?;
+    if size > 0 && is_possible_size::<T>(size) { Ok(size) } else { Err(wrong_size(what, size)) }
 }

@@ -6,6 +6,7 @@ use std::ptr;
 
 use super::api::{API, forward, opmeter_api, opmeter_context_prefix};
 use super::args::{self, Growable};
+use super::handle::{self, Custom, Handle};
 use super::profile::opmeter_profile;
 use super::status::{guard, opmeter_status};
 use crate::hosts::output::Output;
@@ -14,7 +15,13 @@ use opmeter_record::{Clock, HostClock, Keep, Options, Recorder};
 
 /// Everything that one profiler records. A process may have any number of them.
 pub struct opmeter_context {
-    _is_a_recorder: [u8; 0],
+    _opaque: [u8; 0],
+}
+
+impl Handle for opmeter_context {
+    type Object = Recorder;
+    /// It is a pinned box of whichever copy of the library made it, so go through [`maker`].
+    type Ownership = Custom;
 }
 
 /// A full timeline drops its oldest events.
@@ -92,29 +99,34 @@ impl opmeter_context_options {
     }
 }
 
+/// Which copy of the library made a context.
 pub(crate) enum Maker<'a> {
     /// The context is null.
     Nobody,
     Us(&'a Recorder),
-    /// Another copy of the library, whose layout past the prefix may differ.
+    /// Another copy, given by its table. Past the prefix, its contexts may be laid out differently.
     Other(*const opmeter_api),
 }
 
+/// # Safety
+/// The context is null, or comes from any copy of the library and lasts for `'a`.
 #[inline(always)]
 pub(crate) unsafe fn maker<'a>(context: *const opmeter_context) -> Maker<'a> {
     if context.is_null() {
         return Maker::Nobody;
     }
-    // SAFETY: a context starts with the prefix. One that has our table is our recorder.
-    unsafe {
-        let api = (*context.cast::<opmeter_context_prefix>()).api;
-        if ptr::eq(api, &API) { Maker::Us(&*context.cast()) } else { Maker::Other(api) }
+    // SAFETY: a context of any version starts with the prefix, whose `api` never changes.
+    let api = unsafe { (*context.cast::<opmeter_context_prefix>()).api };
+    if !ptr::eq(api, &API) {
+        return Maker::Other(api);
     }
+    // SAFETY: only our own recorders point to our table.
+    Maker::Us(unsafe { &*handle::to_pointer(context) })
 }
 
 /// The recorder behind the context of a call that returns a status.
 pub(crate) unsafe fn recorder<'a>(context: *const opmeter_context) -> Result<&'a Recorder> {
-    // SAFETY: the caller's contract.
+    // SAFETY: the caller promises what `maker` needs.
     match unsafe { maker(context) } {
         Maker::Us(recorder) => Ok(recorder),
         Maker::Nobody => Err(args::null("context")),
@@ -124,18 +136,22 @@ pub(crate) unsafe fn recorder<'a>(context: *const opmeter_context) -> Result<&'a
     }
 }
 
-/// The body of a recording call: nothing for a null context, the same call in the copy of the
-/// library that made the context if that is another, and otherwise `$body`.
+/// The body of a recording call. It does nothing for a null context, passes the call on if another
+/// copy of the library made the context, and otherwise runs `$body`.
+///
+/// This is the measured path. For a context of ours it must stay a null check, one comparison of
+/// table addresses and an inlined call.
 macro_rules! record {
     // For the recorder's fast calls, which keep panics in by themselves.
     (fast $function:ident($context:ident $(, $argument:ident)*), |$recorder:ident| $body:expr) => {
-        // SAFETY: the header's contract for pointers covers the context and the other arguments.
-        unsafe {
-            match $crate::ffi::context::maker($context) {
-                $crate::ffi::context::Maker::Us($recorder) => $body,
-                $crate::ffi::context::Maker::Nobody => Default::default(),
-                $crate::ffi::context::Maker::Other(api) => $crate::ffi::api::forward!(api.$function($context $(, $argument)*)),
-            }
+        // SAFETY: the export's caller passes null or a context that has not been freed.
+        match unsafe { $crate::ffi::context::maker($context) } {
+            $crate::ffi::context::Maker::Us($recorder) => $body,
+            $crate::ffi::context::Maker::Nobody => Default::default(),
+            // SAFETY: the table is the context's own, and its function asks the same of these arguments.
+            $crate::ffi::context::Maker::Other(api) => unsafe {
+                $crate::ffi::api::forward!(api.$function($context $(, $argument)*))
+            },
         }
     };
     ($function:ident($($argument:ident),*), |$recorder:ident| $body:expr) => {
@@ -153,11 +169,14 @@ pub unsafe extern "C" fn opmeter_context_new(
     options: *const opmeter_context_options,
     out: *mut *mut opmeter_context,
 ) -> opmeter_status {
-    // SAFETY: the header's contract for pointers. The recorder stays in its box until it is freed.
-    guard(|| unsafe {
-        let out = args::output(out, "out")?;
-        let recorder = Recorder::new(args::read_options(options, "options")?.to_options()?)?;
-        out.write(Box::into_raw(Pin::into_inner_unchecked(recorder)).cast());
+    guard(|| {
+        // SAFETY: `out` is null or writable, and `options` is null or has the size that it declares.
+        let (out, options) = unsafe { (args::output(out, "out")?, args::read_options(options, "options")?) };
+        // SAFETY: the host vouches for the clock in its options until the context is freed.
+        let recorder = Recorder::new(unsafe { options.to_options() }?)?;
+        // SAFETY: the recorder stays in its box until `opmeter_context_free` drops it there.
+        let recorder = unsafe { Pin::into_inner_unchecked(recorder) };
+        out.write(handle::from_pointer(Box::into_raw(recorder)));
         Ok(())
     })
 }
@@ -166,13 +185,15 @@ pub unsafe extern "C" fn opmeter_context_new(
 /// call on it may be running, but the threads that used it may live on.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn opmeter_context_free(context: *mut opmeter_context) {
-    // SAFETY: the context came from its maker's `opmeter_context_new`, and the caller gives it up.
-    unsafe {
-        match maker(context) {
-            Maker::Nobody => {}
-            Maker::Us(_) => args::free(context.cast::<Recorder>()),
-            Maker::Other(api) => forward!(api.context_free(context)),
+    // SAFETY: the context is null or has not been freed.
+    match unsafe { maker(context) } {
+        Maker::Nobody => {}
+        Maker::Us(_) => {
+            // SAFETY: the box came from `opmeter_context_new`, and the caller gives it up.
+            opmeter_sys::panics::contained(|| drop(unsafe { Box::from_raw(handle::to_pointer(context)) }))
         }
+        // SAFETY: the context goes to the copy of the library that made it.
+        Maker::Other(api) => unsafe { forward!(api.context_free(context)) },
     }
 }
 
@@ -205,17 +226,18 @@ pub unsafe extern "C" fn opmeter_context_snapshot(
     context: *mut opmeter_context,
     out: *mut *mut opmeter_profile,
 ) -> opmeter_status {
-    // SAFETY: the header's contract for pointers.
-    guard(|| unsafe {
-        let (recorder, out) = (recorder(context)?, args::output(out, "out")?);
+    guard(|| {
+        // SAFETY: the context is null or alive, and `out` is null or writable.
+        let (recorder, out) = unsafe { (recorder(context)?, args::output(out, "out")?) };
         out.write(opmeter_profile::into_raw(recorder.snapshot()?));
         Ok(())
     })
 }
 
 unsafe fn output(format: *const c_char, path: *const c_char) -> Result<Output> {
-    // SAFETY: each is null or a C string, by the caller's contract.
-    unsafe { Output::new(args::optional_path(path), args::format_name(format).as_deref()) }
+    // SAFETY: the caller passes null or a C string for each.
+    let (path, format) = unsafe { (args::optional_path(path), args::format_name(format)) };
+    Output::new(path, format.as_deref())
 }
 
 /// Has a report written when the context is freed, or at exit if it never is. A failure then is
@@ -231,10 +253,11 @@ pub unsafe extern "C" fn opmeter_context_set_output(
     format: *const c_char,
     path: *const c_char,
 ) -> opmeter_status {
-    // SAFETY: the header's contract for pointers.
-    guard(|| unsafe {
-        let recorder = recorder(context)?;
-        output(format, path).map(|output| output.write_at_end(recorder))
+    guard(|| {
+        // SAFETY: the context is null or alive, and each string is null or ends in NUL.
+        let (recorder, output) = unsafe { (recorder(context)?, output(format, path)?) };
+        output.write_at_end(recorder);
+        Ok(())
     })
 }
 
@@ -250,13 +273,15 @@ pub unsafe extern "C" fn opmeter_context_set_checkpoint(
     path: *const c_char,
     interval_ns: u64,
 ) -> opmeter_status {
-    // SAFETY: the header's contract for pointers.
-    guard(|| unsafe {
-        let recorder = recorder(context)?;
+    guard(|| {
+        // SAFETY: the context is null or has not been freed.
+        let recorder = unsafe { recorder(context) }?;
         if path.is_null() {
             recorder.set_checkpoint(None, 0);
             return Ok(());
         }
-        output(format, path).map(|output| output.write_checkpoints(recorder, interval_ns))
+        // SAFETY: each string is null or ends in NUL.
+        unsafe { output(format, path) }?.write_checkpoints(recorder, interval_ns);
+        Ok(())
     })
 }

@@ -94,7 +94,7 @@ pub struct opmeter_op_info {
 unsafe impl Growable for opmeter_op_info {}
 
 unsafe fn graph_key(model: opmeter_str, index: i64) -> Result<GraphKey> {
-    // SAFETY: the caller's contract.
+    // SAFETY: the caller vouches for the string.
     let model = unsafe { model.to_name_or_empty("model") }?;
     Ok(GraphKey { model, index: given_index(index) })
 }
@@ -118,32 +118,35 @@ impl opmeter_op_info {
     }
 
     unsafe fn to_info(self) -> Result<OpInfo> {
-        // SAFETY: the caller vouches for what the struct points to.
-        unsafe {
-            // Collecting them would bring in a sort and a bulk load, 7 KB of code.
-            let mut attributes = std::collections::BTreeMap::new();
-            attributes.extend(read_pairs(self.attributes, self.attribute_count, "attributes")?);
-            let output_names = args::slice(self.output_names, self.output_name_count, "output_names")?;
-            Ok(OpInfo {
-                op_type: self.op_type.to_name("op_type")?,
-                name: self.name.to_name("name")?,
-                long_name: self.long_name.to_name("long_name")?,
-                short_name: self.short_name.to_name("short_name")?,
-                description: self.description.to_name("description")?,
-                category: self.category.to_name("category")?,
-                layer: self.layer.to_name("layer")?,
-                output_names: output_names
-                    .iter()
-                    .map(|name| name.to_name_or_empty("output_names"))
-                    .collect::<Result<_>>()?,
-                operands: read_shapes(self.operands, self.operand_count, "operands")?,
-                results: read_shapes(self.results, self.result_count, "results")?,
-                attributes,
-                calls: args::slice(self.called_graphs, self.called_graph_count, "called_graphs")?.to_vec(),
-                cost: self.cost()?,
-                ..OpInfo::default()
-            })
-        }
+        // SAFETY: the caller vouches for every string in the struct.
+        let name = |string: opmeter_str, what| unsafe { string.to_name(what) };
+        // SAFETY: the caller vouches for every array in the struct, with its count, here and below.
+        let attributes = unsafe { read_pairs(self.attributes, self.attribute_count, "attributes") }?;
+        // SAFETY: as for the attributes.
+        let output_names = unsafe { args::slice(self.output_names, self.output_name_count, "output_names") }?;
+        // SAFETY: as for the attributes.
+        let shapes = |shapes, count, what| unsafe { read_shapes(shapes, count, what) };
+        Ok(OpInfo {
+            op_type: name(self.op_type, "op_type")?,
+            name: name(self.name, "name")?,
+            long_name: name(self.long_name, "long_name")?,
+            short_name: name(self.short_name, "short_name")?,
+            description: name(self.description, "description")?,
+            category: name(self.category, "category")?,
+            layer: name(self.layer, "layer")?,
+            output_names: output_names
+                .iter()
+                .map(|&string| Ok(name(string, "output_names")?.unwrap_or_default()))
+                .collect::<Result<_>>()?,
+            operands: shapes(self.operands, self.operand_count, "operands")?,
+            results: shapes(self.results, self.result_count, "results")?,
+            attributes: attributes.into_iter().collect(),
+            // SAFETY: as for the attributes.
+            calls: unsafe { args::slice(self.called_graphs, self.called_graph_count, "called_graphs") }?
+                .to_vec(),
+            cost: self.cost()?,
+            ..OpInfo::default()
+        })
     }
 }
 
@@ -153,14 +156,13 @@ pub unsafe extern "C" fn opmeter_context_describe_graph(
     context: *mut opmeter_context,
     graph: *const opmeter_graph_info,
 ) -> opmeter_status {
-    // SAFETY: the header's contract for pointers.
-    guard(|| unsafe {
-        let (recorder, graph) = (recorder(context)?, args::read_struct(graph, "graph")?);
-        recorder.describe_graph(
-            graph_key(graph.model, graph.graph_index)?,
-            graph.name.to_name("name")?,
-            graph.is_entry != 0,
-        )
+    guard(|| {
+        // SAFETY: the context is null or alive, and `graph` is null or has the size that it declares.
+        let (recorder, graph) = unsafe { (recorder(context)?, args::read_struct(graph, "graph")?) };
+        // SAFETY: the struct's strings have the sizes that they give.
+        let (key, name) =
+            unsafe { (graph_key(graph.model, graph.graph_index)?, graph.name.to_name("name")?) };
+        recorder.describe_graph(key, name, graph.is_entry != 0)
     })
 }
 
@@ -170,16 +172,18 @@ pub unsafe extern "C" fn opmeter_context_describe_op(
     context: *mut opmeter_context,
     op: *const opmeter_op_info,
 ) -> opmeter_status {
-    // SAFETY: the header's contract for pointers.
-    guard(|| unsafe {
-        let (recorder, op) = (recorder(context)?, args::read_struct(op, "op")?);
+    guard(|| {
+        // SAFETY: the context is null or alive, and `op` is null or has the size that it declares.
+        let (recorder, op) = unsafe { (recorder(context)?, args::read_struct(op, "op")?) };
         if op.op_index < 0 {
             return Err(Error::InvalidArgument(format!(
                 "op_index is {}; only an op with an index can be described",
                 op.op_index
             )));
         }
-        recorder.describe_op(graph_key(op.model, op.graph_index)?, op.op_index, op.to_info()?)
+        // SAFETY: the struct's strings and arrays have the sizes that it gives.
+        let (graph, info) = unsafe { (graph_key(op.model, op.graph_index)?, op.to_info()?) };
+        recorder.describe_op(graph, op.op_index, info)
     })
 }
 
@@ -190,9 +194,10 @@ pub unsafe extern "C" fn opmeter_context_set_label(
     key: *const c_char,
     value: *const c_char,
 ) -> opmeter_status {
-    // SAFETY: the header's contract for pointers.
-    guard(|| unsafe {
-        recorder(context)?
-            .set_label(args::bytes(key, "key")?.into(), args::optional_bytes(value).map(Name::from))
+    guard(|| {
+        // SAFETY: the context is null or alive, and each string is null or ends in NUL.
+        let (recorder, key, value) =
+            unsafe { (recorder(context)?, args::bytes(key, "key")?, args::optional_bytes(value)) };
+        recorder.set_label(key.into(), value.map(Name::from))
     })
 }

@@ -74,7 +74,7 @@ unsafe impl Growable for opmeter_event_details {}
 
 /// A struct of a wrong size is counted, and its event is recorded without it.
 unsafe fn read_details(recorder: &Recorder, details: *const opmeter_event_details) -> Details {
-    // SAFETY: the caller's contract.
+    // SAFETY: `details` is null or has the size that it declares.
     let Some(details) = (unsafe { args::read_quietly(details) }) else {
         recorder.count(Loss::InvalidArgument);
         return Details::default();
@@ -99,7 +99,9 @@ pub unsafe extern "C" fn opmeter_event_begin(
     graph_index: i64,
 ) -> opmeter_span {
     record!(fast event_begin(context, r#type, kind, op_index, graph_index), |recorder| {
-        recorder.begin(Subject { name: Text::from_c(r#type), kind, index: op_index, graph: graph_index })
+        // SAFETY: `type` is null or a C string, for the length of this call.
+        let name = unsafe { Text::from_c(r#type) };
+        recorder.begin(Subject { name, kind, index: op_index, graph: graph_index })
     })
 }
 
@@ -114,12 +116,9 @@ pub unsafe extern "C" fn opmeter_event_begin_n(
     graph_index: i64,
 ) -> opmeter_span {
     record!(fast event_begin_n(context, r#type, type_size, kind, op_index, graph_index), |recorder| {
-        recorder.begin(Subject {
-            name: Text::from_parts(r#type, type_size),
-            kind,
-            index: op_index,
-            graph: graph_index,
-        })
+        // SAFETY: `type` is null or has `type_size` bytes, for the length of this call.
+        let name = unsafe { Text::from_parts(r#type, type_size) };
+        recorder.begin(Subject { name, kind, index: op_index, graph: graph_index })
     })
 }
 
@@ -136,10 +135,9 @@ pub unsafe extern "C" fn opmeter_event_begin_child(
     graph_index: i64,
 ) -> opmeter_span {
     record!(event_begin_child(context, parent, r#type, kind, op_index, graph_index), |recorder| {
-        recorder.begin_child(
-            parent,
-            Subject { name: Text::from_c(r#type), kind, index: op_index, graph: graph_index },
-        )
+        // SAFETY: `type` is null or a C string, for the length of this call.
+        let name = unsafe { Text::from_c(r#type) };
+        recorder.begin_child(parent, Subject { name, kind, index: op_index, graph: graph_index })
     })
 }
 
@@ -157,7 +155,8 @@ pub unsafe extern "C" fn opmeter_event_begin_child_n(
     record!(
         event_begin_child_n(context, parent, r#type, type_size, kind, op_index, graph_index),
         |recorder| {
-            let name = Text::from_parts(r#type, type_size);
+            // SAFETY: `type` is null or has `type_size` bytes, for the length of this call.
+            let name = unsafe { Text::from_parts(r#type, type_size) };
             recorder.begin_child(parent, Subject { name, kind, index: op_index, graph: graph_index })
         }
     )
@@ -189,8 +188,11 @@ pub unsafe extern "C" fn opmeter_event_end_with(
     span: opmeter_span,
     details: *const opmeter_event_details,
 ) {
-    record!(event_end_with(context, span, details), |recorder| recorder
-        .end_with(span, read_details(recorder, details)))
+    record!(event_end_with(context, span, details), |recorder| {
+        // SAFETY: `details` is null or has the size that it declares.
+        let details = unsafe { read_details(recorder, details) };
+        recorder.end_with(span, details)
+    })
 }
 
 /// Adds an event that the host timed, as a child of the innermost open span. As in TFLite, the two
@@ -206,7 +208,9 @@ pub unsafe extern "C" fn opmeter_event_add(
     graph_index: i64,
 ) {
     record!(fast event_add(context, r#type, kind, duration_ns, op_index, graph_index), |recorder| {
-        recorder.add(Subject { name: Text::from_c(r#type), kind, index: op_index, graph: graph_index }, duration_ns)
+        // SAFETY: `type` is null or a C string, for the length of this call.
+        let name = unsafe { Text::from_c(r#type) };
+        recorder.add(Subject { name, kind, index: op_index, graph: graph_index }, duration_ns)
     })
 }
 
@@ -222,7 +226,8 @@ pub unsafe extern "C" fn opmeter_event_add_n(
     graph_index: i64,
 ) {
     record!(fast event_add_n(context, r#type, type_size, kind, duration_ns, op_index, graph_index), |recorder| {
-        let name = Text::from_parts(r#type, type_size);
+        // SAFETY: `type` is null or has `type_size` bytes, for the length of this call.
+        let name = unsafe { Text::from_parts(r#type, type_size) };
         recorder.add(Subject { name, kind, index: op_index, graph: graph_index }, duration_ns)
     })
 }
@@ -239,8 +244,12 @@ pub unsafe extern "C" fn opmeter_event_add_with(
     details: *const opmeter_event_details,
 ) {
     record!(event_add_with(context, r#type, kind, duration_ns, op_index, graph_index, details), |recorder| {
-        let subject = Subject { name: Text::from_c(r#type), kind, index: op_index, graph: graph_index };
-        recorder.add_with(subject, duration_ns, &read_details(recorder, details))
+        // SAFETY: `type` is null or a C string, for the length of this call.
+        let name = unsafe { Text::from_c(r#type) };
+        // SAFETY: `details` is null or has the size that it declares.
+        let details = unsafe { read_details(recorder, details) };
+        let subject = Subject { name, kind, index: op_index, graph: graph_index };
+        recorder.add_with(subject, duration_ns, &details)
     })
 }
 
@@ -259,13 +268,12 @@ pub unsafe extern "C" fn opmeter_event_add_with_n(
     record!(
         event_add_with_n(context, r#type, type_size, kind, duration_ns, op_index, graph_index, details),
         |recorder| {
-            let subject = Subject {
-                name: Text::from_parts(r#type, type_size),
-                kind,
-                index: op_index,
-                graph: graph_index,
-            };
-            recorder.add_with(subject, duration_ns, &read_details(recorder, details))
+            // SAFETY: `type` is null or has `type_size` bytes, for the length of this call.
+            let name = unsafe { Text::from_parts(r#type, type_size) };
+            // SAFETY: `details` is null or has the size that it declares.
+            let details = unsafe { read_details(recorder, details) };
+            let subject = Subject { name, kind, index: op_index, graph: graph_index };
+            recorder.add_with(subject, duration_ns, &details)
         }
     )
 }
@@ -281,7 +289,7 @@ pub unsafe extern "C" fn opmeter_event_register(
     graph_index: i64,
     out: *mut opmeter_event_id,
 ) -> opmeter_status {
-    // SAFETY: the header's contract for pointers.
+    // SAFETY: the context is null or alive, `type` null or a C string, and `out` null or writable.
     guard(|| unsafe { register(context, args::bytes(r#type, "type")?, kind, op_index, graph_index, out) })
 }
 
@@ -296,9 +304,11 @@ pub unsafe extern "C" fn opmeter_event_register_n(
     graph_index: i64,
     out: *mut opmeter_event_id,
 ) -> opmeter_status {
-    // SAFETY: the header's contract for pointers.
-    guard(|| unsafe {
-        register(context, args::slice(r#type.cast(), type_size, "type")?, kind, op_index, graph_index, out)
+    guard(|| {
+        // SAFETY: `type` is null or has `type_size` bytes.
+        let name = unsafe { args::sized_bytes(r#type, type_size, "type") }?;
+        // SAFETY: the context is null or alive, and `out` is null or writable.
+        unsafe { register(context, name, kind, op_index, graph_index, out) }
     })
 }
 
@@ -310,7 +320,7 @@ unsafe fn register(
     graph: i64,
     out: *mut opmeter_event_id,
 ) -> opmeter_model::Result<()> {
-    // SAFETY: the caller's contract.
+    // SAFETY: the context is null or alive, and `out` is null or writable.
     let (recorder, out) = unsafe { (recorder(context)?, args::output(out, "out")?) };
     out.write(recorder.register(Subject { name: name.into(), kind, index, graph })?);
     Ok(())

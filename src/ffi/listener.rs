@@ -169,14 +169,16 @@ pub unsafe extern "C" fn opmeter_context_add_listener(
     listener: *const opmeter_listener,
     out: *mut opmeter_listener_id,
 ) -> opmeter_status {
-    // SAFETY: the header's contract for pointers.
-    guard(|| unsafe {
-        let (recorder, listener) = (recorder(context)?, args::read_struct(listener, "listener")?);
+    guard(|| {
+        // SAFETY: the context is null or alive, and `listener` is null or has the size that it declares.
+        let (recorder, listener) = unsafe { (recorder(context)?, args::read_struct(listener, "listener")?) };
         let kinds = match args::kinds(listener.kinds, "listener")? {
             0 => u32::MAX,
             kinds => kinds,
         };
-        args::write_optional(out, recorder.add_listener(kinds, Box::new(Callbacks(listener))));
+        let id = recorder.add_listener(kinds, Box::new(Callbacks(listener)));
+        // SAFETY: `out` is null or writable.
+        unsafe { args::write_optional(out, id) };
         Ok(())
     })
 }
@@ -190,6 +192,6 @@ pub unsafe extern "C" fn opmeter_context_remove_listener(
     context: *mut opmeter_context,
     listener: opmeter_listener_id,
 ) -> opmeter_status {
-    // SAFETY: the header's contract for pointers.
+    // SAFETY: the context is null or has not been freed.
     guard(|| unsafe { recorder(context) }?.remove_listener(listener))
 }

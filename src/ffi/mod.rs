@@ -15,6 +15,7 @@ mod counters;
 mod descriptions;
 mod event;
 mod formatter;
+mod handle;
 mod listener;
 mod litert;
 mod pass;

@@ -11,7 +11,11 @@ use opmeter_report::format::xla::finished_passes;
 /// Starts a pass on the calling thread, which must also end it. Passes may nest and recurse.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn opmeter_pass_start(context: *mut opmeter_context, name: *const c_char) {
-    record!(fast pass_start(context, name), |recorder| recorder.pass_start(Text::from_c(name)))
+    record!(fast pass_start(context, name), |recorder| {
+        // SAFETY: `name` is null or a C string, for the length of this call.
+        let name = unsafe { Text::from_c(name) };
+        recorder.pass_start(name)
+    })
 }
 
 /// opmeter_pass_start, with a length.
@@ -21,15 +25,22 @@ pub unsafe extern "C" fn opmeter_pass_start_n(
     name: *const c_char,
     name_size: usize,
 ) {
-    record!(fast pass_start_n(context, name, name_size), |recorder| recorder
-        .pass_start(Text::from_parts(name, name_size)))
+    record!(fast pass_start_n(context, name, name_size), |recorder| {
+        // SAFETY: `name` is null or has `name_size` bytes, for the length of this call.
+        let name = unsafe { Text::from_parts(name, name_size) };
+        recorder.pass_start(name)
+    })
 }
 
 /// Ends the calling thread's innermost open pass of this name. If that is not its innermost open
 /// pass, or there is none, a mismatch is counted; other passes stay open.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn opmeter_pass_end(context: *mut opmeter_context, name: *const c_char) {
-    record!(fast pass_end(context, name), |recorder| recorder.pass_end(Text::from_c(name)))
+    record!(fast pass_end(context, name), |recorder| {
+        // SAFETY: `name` is null or a C string, for the length of this call.
+        let name = unsafe { Text::from_c(name) };
+        recorder.pass_end(name)
+    })
 }
 
 /// opmeter_pass_end, with a length.
@@ -39,8 +50,11 @@ pub unsafe extern "C" fn opmeter_pass_end_n(
     name: *const c_char,
     name_size: usize,
 ) {
-    record!(fast pass_end_n(context, name, name_size), |recorder| recorder
-        .pass_end(Text::from_parts(name, name_size)))
+    record!(fast pass_end_n(context, name, name_size), |recorder| {
+        // SAFETY: `name` is null or has `name_size` bytes, for the length of this call.
+        let name = unsafe { Text::from_parts(name, name_size) };
+        recorder.pass_end(name)
+    })
 }
 
 /// Ends a pass that failed, in place of opmeter_pass_end. Its failures are counted by `error`, so
@@ -51,8 +65,13 @@ pub unsafe extern "C" fn opmeter_pass_fail(
     name: *const c_char,
     error: *const c_char,
 ) {
-    record!(pass_fail(context, name, error), |recorder| recorder
-        .close_pass(Text::from_c(name), Some(Text::from_c(error))))
+    record!(pass_fail(context, name, error), |recorder| {
+        // SAFETY: `name` is null or a C string, for the length of this call.
+        let name = unsafe { Text::from_c(name) };
+        // SAFETY: `error` is null or a C string, for the length of this call.
+        let error = unsafe { Text::from_c(error) };
+        recorder.close_pass(name, Some(error))
+    })
 }
 
 /// opmeter_pass_fail, with lengths.
@@ -65,7 +84,11 @@ pub unsafe extern "C" fn opmeter_pass_fail_n(
     error_size: usize,
 ) {
     record!(pass_fail_n(context, name, name_size, error, error_size), |recorder| {
-        recorder.close_pass(Text::from_parts(name, name_size), Some(Text::from_parts(error, error_size)))
+        // SAFETY: `name` is null or has `name_size` bytes, for the length of this call.
+        let name = unsafe { Text::from_parts(name, name_size) };
+        // SAFETY: `error` is null or has `error_size` bytes, for the length of this call.
+        let error = unsafe { Text::from_parts(error, error_size) };
+        recorder.close_pass(name, Some(error))
     })
 }
 
@@ -79,7 +102,9 @@ pub unsafe extern "C" fn opmeter_pass_add_sizes(
     after: u64,
 ) {
     record!(pass_add_sizes(context, name, before, after), |recorder| {
-        recorder.pass_add_sizes(Text::from_c(name), before, after)
+        // SAFETY: `name` is null or a C string, for the length of this call.
+        let name = unsafe { Text::from_c(name) };
+        recorder.pass_add_sizes(name, before, after)
     })
 }
 
@@ -93,7 +118,9 @@ pub unsafe extern "C" fn opmeter_pass_add_sizes_n(
     after: u64,
 ) {
     record!(pass_add_sizes_n(context, name, name_size, before, after), |recorder| {
-        recorder.pass_add_sizes(Text::from_parts(name, name_size), before, after)
+        // SAFETY: `name` is null or has `name_size` bytes, for the length of this call.
+        let name = unsafe { Text::from_parts(name, name_size) };
+        recorder.pass_add_sizes(name, before, after)
     })
 }
 
@@ -104,10 +131,15 @@ pub unsafe extern "C" fn opmeter_context_count_passes(
     context: *mut opmeter_context,
     out: *mut u64,
 ) -> opmeter_status {
-    // SAFETY: the header's contract for pointers.
-    guard(|| unsafe {
-        let out = args::output(out, "out")?;
-        out.write(if context.is_null() { 0 } else { finished_passes(&recorder(context)?.snapshot()?) });
+    guard(|| {
+        // SAFETY: `out` is null or writable.
+        let out = unsafe { args::output(out, "out") }?;
+        if context.is_null() {
+            out.write(0);
+            return Ok(());
+        }
+        // SAFETY: the context has not been freed.
+        out.write(finished_passes(&unsafe { recorder(context) }?.snapshot()?));
         Ok(())
     })
 }

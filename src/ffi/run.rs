@@ -31,7 +31,11 @@ pub unsafe extern "C" fn opmeter_run_begin(
     model: *const c_char,
     phase: u32,
 ) -> opmeter_span {
-    record!(run_begin(context, model, phase), |recorder| begin(recorder, Text::from_c(model), phase))
+    record!(run_begin(context, model, phase), |recorder| {
+        // SAFETY: `model` is null or a C string, for the length of this call.
+        let model = unsafe { Text::from_c(model) };
+        begin(recorder, model, phase)
+    })
 }
 
 /// opmeter_run_begin, with a length.
@@ -43,7 +47,9 @@ pub unsafe extern "C" fn opmeter_run_begin_n(
     phase: u32,
 ) -> opmeter_span {
     record!(run_begin_n(context, model, model_size, phase), |recorder| {
-        begin(recorder, Text::from_parts(model, model_size), phase)
+        // SAFETY: `model` is null or has `model_size` bytes, for the length of this call.
+        let model = unsafe { Text::from_parts(model, model_size) };
+        begin(recorder, model, phase)
     })
 }
 

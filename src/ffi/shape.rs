@@ -36,7 +36,7 @@ pub(crate) unsafe fn read_shapes(
     count: usize,
     what: &str,
 ) -> Result<Vec<Shape>> {
-    // SAFETY: the caller's contract.
+    // SAFETY: the caller vouches for `count` shapes, and for what they point to.
     unsafe { read_nested(shapes, count, what, 0, &mut 0) }
 }
 
@@ -59,25 +59,24 @@ unsafe fn read_nested(
         OPMETER_DYNAMIC => Ok(Dim::Unknown),
         _ => u64::try_from(size).map(Dim::Static).map_err(|_| invalid("dimension", size)),
     };
-    // SAFETY: the caller vouches for the shapes and for what they point to.
-    unsafe {
-        let read = |shape: &opmeter_shape| {
-            let Some(element) = shape.element_type.to_name(what)? else {
-                return read_nested(shape.elements, shape.element_count, what, depth + 1, parts)
-                    .map(Shape::Tuple);
-            };
-            let dims = match shape.rank {
-                OPMETER_UNRANKED => None,
-                0..=256 => Some(
-                    args::slice(shape.dims, shape.rank as usize, what)?
-                        .iter()
-                        .map(dim)
-                        .collect::<Result<_>>()?,
-                ),
-                rank => return Err(invalid("rank", rank)),
-            };
-            Ok(Shape::Array(ArrayShape { element, dims }))
+    let read = |shape: &opmeter_shape| {
+        // SAFETY: the caller vouches for each shape's string.
+        let Some(element) = unsafe { shape.element_type.to_name(what) }? else {
+            // SAFETY: the caller vouches for a tuple's elements as for the shapes around them.
+            let members = unsafe { read_nested(shape.elements, shape.element_count, what, depth + 1, parts) };
+            return members.map(Shape::Tuple);
         };
-        args::slice(shapes, count, what)?.iter().map(read).collect()
-    }
+        let dims = match shape.rank {
+            OPMETER_UNRANKED => None,
+            0..=256 => {
+                // SAFETY: the caller vouches for `rank` dimensions.
+                let sizes = unsafe { args::slice(shape.dims, shape.rank as usize, what) }?;
+                Some(sizes.iter().map(dim).collect::<Result<_>>()?)
+            }
+            rank => return Err(invalid("rank", rank)),
+        };
+        Ok(Shape::Array(ArrayShape { element, dims }))
+    };
+    // SAFETY: the caller vouches for `count` shapes.
+    unsafe { args::slice(shapes, count, what) }?.iter().map(read).collect()
 }

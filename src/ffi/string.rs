@@ -33,12 +33,12 @@ impl opmeter_str {
     /// A copy of the string, or `None` if it was not given. `what` names it in an error.
     pub(crate) unsafe fn to_name(self, what: &str) -> Result<Option<Name>> {
         // SAFETY: the caller vouches for `size` bytes at `data`.
-        let bytes = unsafe { args::slice(self.data.cast::<u8>(), self.size, what) }?;
+        let bytes = unsafe { args::sized_bytes(self.data, self.size, what) }?;
         Ok((!self.data.is_null()).then(|| bytes.into()))
     }
 
     pub(crate) unsafe fn to_name_or_empty(self, what: &str) -> Result<Name> {
-        // SAFETY: the same contract.
+        // SAFETY: the caller vouches for `size` bytes at `data`.
         unsafe { self.to_name(what) }.map(Option::unwrap_or_default)
     }
 }
@@ -59,10 +59,9 @@ pub(crate) unsafe fn read_pairs(
     count: usize,
     what: &str,
 ) -> Result<Vec<(Name, Name)>> {
-    // SAFETY: the caller vouches for the array and its strings.
-    unsafe {
-        let read =
-            |pair: &opmeter_pair| Ok((pair.key.to_name_or_empty(what)?, pair.value.to_name_or_empty(what)?));
-        args::slice(pairs, count, what)?.iter().map(read).collect()
-    }
+    // SAFETY: the caller vouches for `count` pairs.
+    let pairs = unsafe { args::slice(pairs, count, what) }?;
+    // SAFETY: the caller vouches for the strings of each pair.
+    let name = |string: opmeter_str| unsafe { string.to_name_or_empty(what) };
+    pairs.iter().map(|pair| Ok((name(pair.key)?, name(pair.value)?))).collect()
 }

@@ -57,7 +57,7 @@ pub unsafe extern "C" fn opmeter_telemetry_report_event(
     name: *const c_char,
     status: u32,
 ) {
-    // SAFETY: the same contract.
+    // SAFETY: the context and the name are passed on as they came, under the same rules.
     unsafe { opmeter_telemetry_report_op_event(context, name, -1, 0, status) }
 }
 
@@ -71,7 +71,7 @@ pub unsafe extern "C" fn opmeter_telemetry_report_op_event(
     status: u32,
 ) {
     let word = Recorder::status_word(OPMETER_SOURCE_INTERPRETER, status);
-    // SAFETY: the same contract.
+    // SAFETY: the context and the name are passed on as they came, under the same rules.
     unsafe { opmeter_event_add(context, name, OPMETER_EVENT_TELEMETRY, word, op_index, graph_index) }
 }
 
@@ -83,7 +83,7 @@ pub unsafe extern "C" fn opmeter_telemetry_report_delegate_event(
     source: u32,
     code: u32,
 ) {
-    // SAFETY: the same contract.
+    // SAFETY: the context and the name are passed on as they came, under the same rules.
     unsafe { opmeter_telemetry_report_delegate_op_event(context, name, -1, 0, source, code) }
 }
 
@@ -98,7 +98,7 @@ pub unsafe extern "C" fn opmeter_telemetry_report_delegate_op_event(
     code: u32,
 ) {
     let word = Recorder::status_word(source, code);
-    // SAFETY: the same contract.
+    // SAFETY: the context and the name are passed on as they came, under the same rules.
     unsafe { opmeter_event_add(context, name, OPMETER_EVENT_DELEGATE_TELEMETRY, word, op_index, graph_index) }
 }
 
@@ -120,7 +120,9 @@ pub unsafe extern "C" fn opmeter_telemetry_report_settings(
     settings: *const c_void,
 ) {
     record!(telemetry_report_settings(context, name, settings), |recorder| {
-        report_pointer(recorder, Text::from_c(name), Kind::Settings, OPMETER_SOURCE_INTERPRETER, settings)
+        // SAFETY: `name` is null or a C string, for the length of this call.
+        let name = unsafe { Text::from_c(name) };
+        report_pointer(recorder, name, Kind::Settings, OPMETER_SOURCE_INTERPRETER, settings)
     })
 }
 
@@ -133,7 +135,9 @@ pub unsafe extern "C" fn opmeter_telemetry_report_delegate_settings(
     settings: *const c_void,
 ) {
     record!(telemetry_report_delegate_settings(context, name, source, settings), |recorder| {
-        report_pointer(recorder, Text::from_c(name), Kind::DelegateSettings, source, settings)
+        // SAFETY: `name` is null or a C string, for the length of this call.
+        let name = unsafe { Text::from_c(name) };
+        report_pointer(recorder, name, Kind::DelegateSettings, source, settings)
     })
 }
 
@@ -148,14 +152,15 @@ pub unsafe extern "C" fn opmeter_telemetry_report_setting_pairs(
     pair_count: usize,
 ) {
     record!(telemetry_report_setting_pairs(context, name, source, pairs, pair_count), |recorder| {
-        let Some(given) = args::slice_quietly(pairs, pair_count) else {
-            return recorder.count(Loss::InvalidArgument);
-        };
+        // SAFETY: `name` is null or a C string, and `pairs` is null or has `pair_count` pairs.
+        let (name, given) = unsafe { (Text::from_c(name), args::slice_quietly(pairs, pair_count)) };
+        let Some(given) = given else { return recorder.count(Loss::InvalidArgument) };
         let kind = if source == OPMETER_SOURCE_INTERPRETER { Kind::Settings } else { Kind::DelegateSettings };
         let report = SettingsReport { source, data: ptr::null(), pairs: pairs.cast(), pair_count };
-        let text = |string: opmeter_str| Text::from_parts(string.data, string.size);
+        // SAFETY: each string of a pair is null or has the size that it gives.
+        let text = |string: opmeter_str| unsafe { Text::from_parts(string.data, string.size) };
         recorder.report_settings(
-            Text::from_c(name),
+            name,
             kind,
             &report,
             given.iter().map(|pair| (text(pair.key), text(pair.value))),

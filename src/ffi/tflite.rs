@@ -5,6 +5,7 @@ use std::ptr::{self, NonNull};
 use super::api::forward;
 use super::args;
 use super::context::{Maker, maker, opmeter_context, recorder};
+use super::handle::{self, Custom, Handle};
 use super::listener::opmeter_listener_id;
 use super::status::{guard, opmeter_status};
 use crate::hosts::litert::telemetry::{Receiver, Table};
@@ -20,11 +21,11 @@ use opmeter_sys::panics::contained;
 pub unsafe extern "C" fn opmeter_tflite_profiler(
     context: *mut opmeter_context,
 ) -> *mut TfLiteTelemetryProfilerStruct {
-    // SAFETY: the header's contract for pointers.
+    // SAFETY: the context is null or has not been freed.
     match unsafe { maker(context) } {
         Maker::Us(recorder) => {
             let table = contained(|| recorder.attachment(|| Table::reporting_to(recorder)));
-            table.map_or(ptr::null_mut(), |table| ptr::from_ref(table).cast_mut().cast())
+            table.map_or(ptr::null_mut(), |table| handle::from_pointer(ptr::from_ref(table)))
         }
         // SAFETY: the context goes to the copy of the library that made it.
         Maker::Other(api) => unsafe { forward!(api.tflite_profiler(context)) },
@@ -42,11 +43,15 @@ pub unsafe extern "C" fn opmeter_context_add_tflite_receiver(
     receiver: *mut TfLiteTelemetryProfilerStruct,
     out: *mut opmeter_listener_id,
 ) -> opmeter_status {
-    // SAFETY: the header's contract for pointers, and for the table's lifetime.
-    guard(|| unsafe {
-        let recorder = recorder(context)?;
-        let table = NonNull::new(receiver).ok_or_else(|| args::null("receiver"))?;
-        args::write_optional(out, recorder.add_listener(u32::MAX, Box::new(Receiver::new(table.cast()))));
+    guard(|| {
+        // SAFETY: the context is null or has not been freed.
+        let recorder = unsafe { recorder(context) }?;
+        let table = NonNull::new(handle::to_pointer(receiver)).ok_or_else(|| args::null("receiver"))?;
+        // SAFETY: the host keeps the table until the listener is gone, and TFLite's are thread-safe.
+        let receiver = unsafe { Receiver::new(table) };
+        let id = recorder.add_listener(u32::MAX, Box::new(receiver));
+        // SAFETY: `out` is null or writable.
+        unsafe { args::write_optional(out, id) };
         Ok(())
     })
 }
@@ -54,5 +59,11 @@ pub unsafe extern "C" fn opmeter_context_add_tflite_receiver(
 /// cbindgen:no-export
 #[repr(C)]
 pub struct TfLiteTelemetryProfilerStruct {
-    _is_a_table: [u8; 0],
+    _opaque: [u8; 0],
+}
+
+impl Handle for TfLiteTelemetryProfilerStruct {
+    type Object = Table;
+    /// It is either a context's own table or a receiver that the host keeps.
+    type Ownership = Custom;
 }

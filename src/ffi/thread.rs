@@ -1,15 +1,19 @@
 //! The per-thread handle.
 
-use std::ptr;
-
 use super::context::{Maker, maker, opmeter_context};
 use super::event::{opmeter_event_id, opmeter_span};
+use super::handle::{self, Borrowed, Handle};
 use opmeter_record::Lane;
 use opmeter_sys::panics::contained;
 
 /// One thread's way into one context: the cheapest way to record. The context owns it.
 pub struct opmeter_thread {
-    _is_a_lane: [u8; 0],
+    _opaque: [u8; 0],
+}
+
+impl Handle for opmeter_thread {
+    type Object = Lane;
+    type Ownership = Borrowed;
 }
 
 /// The calling thread's handle, which lasts until the context is freed. On another thread it is
@@ -17,16 +21,9 @@ pub struct opmeter_thread {
 /// and if there is no memory; the `opmeter_thread_` calls then do nothing.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn opmeter_context_thread(context: *mut opmeter_context) -> *mut opmeter_thread {
-    // SAFETY: the header's contract for pointers.
-    let Maker::Us(recorder) = (unsafe { maker(context) }) else { return ptr::null_mut() };
-    let lane = contained(|| recorder.current().map(|current| current.lane()));
-    lane.map_or(ptr::null_mut(), |lane| ptr::from_ref(lane).cast_mut().cast())
-}
-
-#[inline(always)]
-unsafe fn lane<'a>(thread: *mut opmeter_thread) -> Option<&'a Lane> {
-    // SAFETY: a handle is null or a lane of a context that is still alive.
-    unsafe { thread.cast::<Lane>().as_ref() }
+    // SAFETY: the context is null or has not been freed.
+    let Maker::Us(recorder) = (unsafe { maker(context) }) else { return handle::lend(None) };
+    handle::lend(contained(|| recorder.current().map(|current| current.lane())))
 }
 
 /// opmeter_event_begin_id, through a handle.
@@ -35,16 +32,16 @@ pub unsafe extern "C" fn opmeter_thread_begin(
     thread: *mut opmeter_thread,
     id: opmeter_event_id,
 ) -> opmeter_span {
-    // SAFETY: the header's contract for pointers.
-    let Some(lane) = (unsafe { lane(thread) }) else { return 0 };
+    // SAFETY: the handle is null, or its context has not been freed.
+    let Some(lane) = (unsafe { handle::optional(thread) }) else { return 0 };
     lane.begin_id(id)
 }
 
 /// opmeter_event_end, through a handle.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn opmeter_thread_end(thread: *mut opmeter_thread, span: opmeter_span) {
-    // SAFETY: the header's contract for pointers.
-    let Some(lane) = (unsafe { lane(thread) }) else { return };
+    // SAFETY: the handle is null, or its context has not been freed.
+    let Some(lane) = (unsafe { handle::optional(thread) }) else { return };
     lane.end(span)
 }
 
@@ -56,7 +53,7 @@ pub unsafe extern "C" fn opmeter_thread_next(
     span: opmeter_span,
     id: opmeter_event_id,
 ) -> opmeter_span {
-    // SAFETY: the header's contract for pointers.
-    let Some(lane) = (unsafe { lane(thread) }) else { return 0 };
+    // SAFETY: the handle is null, or its context has not been freed.
+    let Some(lane) = (unsafe { handle::optional(thread) }) else { return 0 };
     lane.next(span, id)
 }

@@ -1,6 +1,7 @@
 //! Graphs and cost models.
 #![forbid(unsafe_code)]
 
+pub mod analysis;
 pub mod analytic;
 pub mod annotate;
 pub mod formulas;
@@ -12,8 +13,9 @@ pub mod module;
 mod scanner;
 pub mod schedule;
 pub mod shape;
+pub mod shared;
 
-use opmeter_model::Error;
+use opmeter_model::{Error, Result};
 
 /// How costs are counted.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -23,6 +25,12 @@ pub enum Convention {
     Exact,
     /// The numbers of XLA and TFRT, faults included.
     Xla,
+}
+
+/// The index that a host gave for a graph or an op, as a position among `count` of them.
+fn position(index: i64, count: usize, what: &str) -> Result<usize> {
+    let missing = || Error::NotFound(format!("there is no {what} {index}; the count is {count}"));
+    usize::try_from(index).ok().filter(|&index| index < count).ok_or_else(missing)
 }
 
 fn callback_failed(graph: &module::Graph, op: usize, cause: &Error) -> Error {

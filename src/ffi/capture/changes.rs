@@ -2,6 +2,7 @@
 
 use super::diff::opmeter_diff;
 use crate::ffi::args::{self, Growable};
+use crate::ffi::handle;
 use crate::ffi::report::opmeter_identity;
 use crate::ffi::status::{guard, opmeter_status};
 use opmeter_model::compare::{Change, Diff, Statistic, Verdict};
@@ -91,9 +92,9 @@ pub unsafe extern "C" fn opmeter_diff_get_summary(
     diff: *const opmeter_diff,
     out: *mut opmeter_diff_summary,
 ) -> opmeter_status {
-    // SAFETY: the header's contract for pointers.
-    guard(|| unsafe {
-        let diff = &args::required(diff, "diff")?.diff;
+    guard(|| {
+        // SAFETY: the diff is null or has not been freed.
+        let diff = unsafe { handle::required(diff, "diff") }?;
         let summary = opmeter_diff_summary {
             struct_size: 0,
             verdict: code_of(diff.verdict),
@@ -103,7 +104,8 @@ pub unsafe extern "C" fn opmeter_diff_get_summary(
             total_count: diff.totals.len(),
             new_failure_count: diff.new_failures.len(),
         };
-        args::write_struct(out, &summary, "out")
+        // SAFETY: `out` is null or has the size that it declares.
+        unsafe { args::write_struct(out, &summary, "out") }
     })
 }
 
@@ -115,7 +117,7 @@ pub unsafe extern "C" fn opmeter_diff_get_change(
     index: usize,
     out: *mut opmeter_change,
 ) -> opmeter_status {
-    // SAFETY: the header's contract for pointers.
+    // SAFETY: the diff is null or alive, and `out` is null or has the size that it declares.
     unsafe { get(diff, index, out, |diff| &diff.changes) }
 }
 
@@ -127,7 +129,7 @@ pub unsafe extern "C" fn opmeter_diff_get_total(
     index: usize,
     out: *mut opmeter_change,
 ) -> opmeter_status {
-    // SAFETY: the header's contract for pointers.
+    // SAFETY: the diff is null or alive, and `out` is null or has the size that it declares.
     unsafe { get(diff, index, out, |diff| &diff.totals) }
 }
 
@@ -137,9 +139,9 @@ unsafe fn get(
     out: *mut opmeter_change,
     table: fn(&Diff) -> &[Change],
 ) -> opmeter_status {
-    // SAFETY: the caller's pointers are null or valid.
-    guard(|| unsafe {
-        let changes = table(&args::required(diff, "diff")?.diff);
+    guard(|| {
+        // SAFETY: the caller passes null or a diff that has not been freed.
+        let changes = table(unsafe { handle::required(diff, "diff") }?);
         let change = args::entry(changes, index, "entry")?;
         let noise = change.shift.and_then(|shift| shift.noise);
         let entry = opmeter_change {
@@ -155,6 +157,7 @@ unsafe fn get(
             change: change.shift.map_or(0.0, |shift| shift.change),
             noise: noise.unwrap_or(0.0),
         };
-        args::write_struct(out, &entry, "out")
+        // SAFETY: `out` is null or has the size that it declares.
+        unsafe { args::write_struct(out, &entry, "out") }
     })
 }

@@ -5,6 +5,7 @@ use std::path::Path;
 
 use crate::ffi::args::{self, Growable};
 use crate::ffi::buffer::opmeter_buffer;
+use crate::ffi::handle::{self, Handle, Owned};
 use crate::ffi::profile::opmeter_profile;
 use crate::ffi::report::opmeter_format_options;
 use crate::ffi::status::{guard, opmeter_status};
@@ -16,7 +17,12 @@ use opmeter_sys::output;
 
 /// What changed between two sets of profiles. It is immutable, and outlives the profiles.
 pub struct opmeter_diff {
-    pub(super) diff: Diff,
+    _opaque: [u8; 0],
+}
+
+impl Handle for opmeter_diff {
+    type Object = Diff;
+    type Ownership = Owned;
 }
 
 /// How profiles are compared.
@@ -66,16 +72,20 @@ pub unsafe extern "C" fn opmeter_diff_new(
     options: *const opmeter_diff_options,
     out: *mut *mut opmeter_diff,
 ) -> opmeter_status {
-    // SAFETY: the header's contract for pointers.
-    guard(|| unsafe {
-        let base = super::profiles(base_profiles, base_count, "base_profiles")?;
-        let new = super::profiles(new_profiles, new_count, "new_profiles")?;
-        let mut comparison = Comparison::new(args::read_options(options, "options")?.to_options()?);
-        let out = args::output(out, "out")?;
+    guard(|| {
+        // SAFETY: the array has `base_count` profiles, each null or alive.
+        let base = unsafe { super::profiles(base_profiles, base_count, "base_profiles") }?;
+        // SAFETY: the array has `new_count` profiles, each null or alive.
+        let new = unsafe { super::profiles(new_profiles, new_count, "new_profiles") }?;
+        // SAFETY: `options` is null or has the size that it declares.
+        let options = unsafe { args::read_options(options, "options") }?.to_options()?;
+        // SAFETY: `out` is null or writable.
+        let out = unsafe { args::output(out, "out") }?;
+        let mut comparison = Comparison::new(options);
         for (side, profiles) in [(Side::Base, base), (Side::New, new)] {
             profiles.into_iter().for_each(|profile| comparison.add(side, profile));
         }
-        out.write(Box::into_raw(Box::new(opmeter_diff { diff: comparison.finish() })));
+        out.write(handle::give(comparison.finish()));
         Ok(())
     })
 }
@@ -83,8 +93,8 @@ pub unsafe extern "C" fn opmeter_diff_new(
 /// Releases a diff, and with it every string that was read from it.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn opmeter_diff_free(diff: *mut opmeter_diff) {
-    // SAFETY: diffs come from `opmeter_diff_new`, and the caller gives this one up.
-    unsafe { args::free(diff) }
+    // SAFETY: the caller owns the diff, and gives it up.
+    unsafe { handle::free(diff) }
 }
 
 /// Writes a diff to `path`, where "-" is standard output. A file is replaced whole or not at all.
@@ -98,10 +108,12 @@ pub unsafe extern "C" fn opmeter_diff_write(
     options: *const opmeter_format_options,
     path: *const c_char,
 ) -> opmeter_status {
-    // SAFETY: the header's contract for pointers.
-    guard(|| unsafe {
-        let path = args::path(path, "path")?;
-        output::write(path, &render(diff, format, options, Some(path))?)
+    guard(|| {
+        // SAFETY: the path is null or a C string.
+        let path = unsafe { args::path(path, "path") }?;
+        // SAFETY: each pointer is null or valid for the length of this call.
+        let bytes = unsafe { render(diff, format, options, Some(path)) }?;
+        output::write(path, &bytes)
     })
 }
 
@@ -114,10 +126,10 @@ pub unsafe extern "C" fn opmeter_diff_write_buffer(
     options: *const opmeter_format_options,
     out: *mut *mut opmeter_buffer,
 ) -> opmeter_status {
-    // SAFETY: the header's contract for pointers.
-    guard(|| unsafe {
-        let out = args::output(out, "out")?;
-        out.write(opmeter_buffer::into_raw(render(diff, format, options, None)?));
+    guard(|| {
+        // SAFETY: `out` is null or writable, and each other pointer is null or valid during this call.
+        let (out, bytes) = unsafe { (args::output(out, "out")?, render(diff, format, options, None)?) };
+        out.write(opmeter_buffer::into_raw(bytes));
         Ok(())
     })
 }
@@ -128,13 +140,11 @@ unsafe fn render(
     options: *const opmeter_format_options,
     path: Option<&Path>,
 ) -> Result<Vec<u8>> {
-    // SAFETY: each pointer is null or valid, by the caller's contract.
-    unsafe {
-        let diff = args::required(diff, "diff")?;
-        let name = args::format_name(format);
-        let options = opmeter_format_options::read(options)?.to_options()?;
-        let mut bytes = Vec::new();
-        DiffFormat::choose(name.as_deref(), path)?.write(&diff.diff, &options.view, &mut bytes)?;
-        Ok(bytes)
-    }
+    // SAFETY: the diff is null or alive, and the format is null or a C string.
+    let (diff, name) = unsafe { (handle::required(diff, "diff")?, args::format_name(format)) };
+    // SAFETY: `options` is null or has the size that it declares, and what it points to is valid.
+    let options = unsafe { opmeter_format_options::read(options)?.to_options() }?;
+    let mut bytes = Vec::new();
+    DiffFormat::choose(name.as_deref(), path)?.write(diff, &options.view, &mut bytes)?;
+    Ok(bytes)
 }

@@ -19,7 +19,7 @@ pub unsafe extern "C" fn opmeter_profile_load(
     out: *mut *mut opmeter_profile,
 ) -> opmeter_status {
     guard(|| {
-        // SAFETY: the header's contract for pointers.
+        // SAFETY: the path is null or a C string, and `out` is null or writable.
         let (path, out) = unsafe { (args::path(path, "path")?, args::output(out, "out")?) };
         out.write(opmeter_profile::into_raw(opmeter_capture::load(path)?));
         Ok(())
@@ -34,8 +34,8 @@ pub unsafe extern "C" fn opmeter_profile_load_bytes(
     out: *mut *mut opmeter_profile,
 ) -> opmeter_status {
     guard(|| {
-        // SAFETY: the header's contract for pointers.
-        let (bytes, out) = unsafe { (args::slice(bytes.cast(), size, "bytes")?, args::output(out, "out")?) };
+        // SAFETY: `bytes` is null or has `size` bytes, and `out` is null or writable.
+        let (bytes, out) = unsafe { (args::sized_bytes(bytes, size, "bytes")?, args::output(out, "out")?) };
         out.write(opmeter_profile::into_raw(opmeter_capture::from_bytes(bytes)?));
         Ok(())
     })
@@ -53,7 +53,7 @@ pub unsafe extern "C" fn opmeter_profile_merge(
     out: *mut *mut opmeter_profile,
 ) -> opmeter_status {
     guard(|| {
-        // SAFETY: the header's contract for pointers.
+        // SAFETY: the array has `count` profiles that are null or alive, and `out` is null or writable.
         let (profiles, out) =
             unsafe { (super::profiles(profiles, count, "profiles")?, args::output(out, "out")?) };
         let mut merger = Merger::default();

@@ -5,6 +5,7 @@ mod diff;
 mod load;
 
 use super::args;
+use super::handle;
 use super::profile::opmeter_profile;
 use opmeter_model::Profile;
 use opmeter_model::{Error, Result};
@@ -19,9 +20,8 @@ unsafe fn profiles<'a>(
         return Err(Error::InvalidArgument(format!("{what} is empty")));
     }
     let one = format!("an element of {what}");
-    // SAFETY: the array and each of its elements is null or valid, by the caller's contract.
-    unsafe {
-        let pointers = args::slice(array, count, what)?.iter();
-        pointers.map(|&pointer| Ok(&args::required(pointer, &one)?.profile)).collect()
-    }
+    // SAFETY: the caller vouches for `count` elements.
+    let handles = unsafe { args::slice(array, count, what) }?;
+    // SAFETY: each element is null or a profile that has not been freed.
+    handles.iter().map(|&profile| Ok(&unsafe { handle::required(profile, &one) }?.profile)).collect()
 }

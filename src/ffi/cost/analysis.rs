@@ -1,25 +1,21 @@
 //! The analysis object.
 
 use std::ffi::{c_char, c_void};
-use std::sync::{Arc, Mutex};
+use std::sync::Arc;
 
 use super::map::opmeter_cost_map;
 use super::module::opmeter_module;
 use super::op::opmeter_module_op;
 use super::results::{opmeter_estimate, opmeter_op_cost};
-use super::{answered, locked};
-use crate::ffi::args::{self, Growable, position};
+use crate::ffi::args::{self, Growable};
 use crate::ffi::context::{opmeter_context, recorder};
-use crate::ffi::status::{guard, opmeter_status};
+use crate::ffi::handle::{self, Handle, Owned};
+use crate::ffi::status::{OPMETER_ERROR_NOT_FOUND, OPMETER_OK, guard, opmeter_status};
 use crate::ffi::string::opmeter_str;
-use opmeter_cost::analytic::opcodes::Opcodes;
-use opmeter_cost::analytic::{self, Costs, OpCost};
-use opmeter_cost::map::CostMap;
-use opmeter_cost::module::{Module, Op};
-use opmeter_cost::schedule::{self, Weight};
-use opmeter_cost::{Convention, annotate, heuristic, ingest};
+use opmeter_cost::analysis::{Analysis, Description, Settings};
+use opmeter_cost::analytic::OpCost;
+use opmeter_cost::{Convention, ingest};
 use opmeter_model::{Error, Result};
-use opmeter_model::{GraphKey, Name, OpId, Peaks};
 
 /// Exact integers, loops multiplied by their trip counts, and what is unknown kept out of sums.
 pub const OPMETER_CONVENTION_EXACT: u32 = 0;
@@ -83,132 +79,67 @@ pub type opmeter_analytic_fn = Option<
 
 /// Cost models with their settings and the host's cost functions, and the results of their last run.
 pub struct opmeter_analysis {
-    convention: Convention,
-    cost_models: u32,
-    peaks: Peaks,
-    dialect: Name,
-    unknown_extent: Option<u64>,
-    functions: Mutex<Vec<Registered>>,
-    results: Mutex<Option<Arc<Results>>>,
+    _opaque: [u8; 0],
 }
 
-/// Exactly one of the two functions is there.
-#[derive(Clone)]
-struct Registered {
-    op_type: Name,
-    heuristic: opmeter_heuristic_fn,
-    analytic: opmeter_analytic_fn,
-    user_data: *mut c_void,
+impl Handle for opmeter_analysis {
+    type Object = Analysis;
+    type Ownership = Owned;
 }
 
-struct Results {
-    module: Arc<Module>,
-    weights: Option<Vec<Vec<Weight>>>,
-    costs: Option<Costs>,
-}
-
-impl opmeter_analysis {
-    unsafe fn register(
-        analysis: *const Self,
-        op_type: *const c_char,
-        mut function: Registered,
-    ) -> opmeter_status {
-        // SAFETY: null or valid, by the caller's contract.
-        guard(|| unsafe {
-            let mut functions = locked(&args::required(analysis, "analysis")?.functions);
-            function.op_type = args::bytes(op_type, "op_type")?.into();
-            if function.heuristic.is_none() && function.analytic.is_none() {
-                return Err(args::null("function"));
-            }
-            match find(&functions, function.op_type.as_bytes(), function.analytic.is_some()) {
-                Ok(_) => Err(Error::InvalidArgument(format!(
-                    "{} has such a cost function already",
-                    function.op_type
-                ))),
-                Err(place) => {
-                    functions.insert(place, function);
-                    Ok(())
-                }
-            }
+impl opmeter_analysis_options {
+    /// # Safety
+    /// The string in `dialect` is still valid.
+    unsafe fn to_settings(self) -> Result<Settings> {
+        let invalid = |message| Err(Error::InvalidArgument(message));
+        let convention = match self.convention {
+            OPMETER_CONVENTION_EXACT => Convention::Exact,
+            OPMETER_CONVENTION_XLA => Convention::Xla,
+            other => return invalid(format!("convention {other} is not an OPMETER_CONVENTION_ value")),
+        };
+        if self.cost_models & !(OPMETER_ANALYSIS_HEURISTIC | OPMETER_ANALYSIS_ANALYTIC) != 0 {
+            return invalid(format!("cost_models {} has an unknown bit", self.cost_models));
+        }
+        let runs = |cost_model| self.cost_models == 0 || self.cost_models & cost_model != 0;
+        Ok(Settings {
+            convention,
+            runs_heuristic: runs(OPMETER_ANALYSIS_HEURISTIC),
+            runs_analytic: runs(OPMETER_ANALYSIS_ANALYTIC),
+            peaks: ingest::peaks(
+                self.flops_per_second,
+                self.transcendentals_per_second,
+                self.bytes_per_second,
+            )?,
+            // SAFETY: the caller vouches for the string.
+            dialect: unsafe { self.dialect.to_name("dialect") }?.unwrap_or_else(|| "tf.".into()),
+            unknown_extent: (self.unknown_extent > 0).then_some(self.unknown_extent),
         })
     }
+}
 
-    /// No lock is held while the host's functions run.
-    fn run(&self, module: Arc<Module>, measured: &CostMap) -> Result<Results> {
-        let (functions, opcodes) = (locked(&self.functions).clone(), Opcodes::new());
-        let function_for = |op: &Op, is_analytic| {
-            let mut names = op.target().into_iter().chain([op.op_type.as_bytes()]);
-            names.find_map(|name| find(&functions, name, is_analytic).ok()).map(|place| &functions[place])
-        };
-        let ask = |op: &Op, call: &mut dyn FnMut(&opmeter_module_op) -> opmeter_status| {
-            answered(opmeter_module_op::lend(op, &annotate::category(op, &opcodes), call))
-        };
-        let heuristic = |op: &Op, default_size| {
-            let Some(&Registered { heuristic: Some(function), user_data, .. }) = function_for(op, false)
-            else {
-                return Ok(None);
-            };
-            let mut cost = 0;
-            // SAFETY: the host vouches for its function and its data; the rest outlives the call.
-            Ok(ask(op, &mut |op| unsafe { function(user_data, op, default_size, &mut cost) })?
-                .then_some(cost))
-        };
-        let analytic = |op: &Op, estimate| {
-            let Some(&Registered { analytic: Some(function), user_data, .. }) = function_for(op, true) else {
-                return Ok(None);
-            };
-            let mut given = opmeter_estimate::from(OpCost { estimate, ..OpCost::default() });
-            // SAFETY: as above.
-            ask(op, &mut |op| unsafe { function(user_data, op, &mut given) })?
-                .then(|| given.checked())
-                .transpose()
-        };
+/// The `user_data` of a cost function.
+struct UserData(*mut c_void);
 
-        let Self { convention, peaks, unknown_extent, .. } = *self;
-        let wants = |model| self.cost_models == 0 || self.cost_models & model != 0;
-        let mut results = Results { module, weights: None, costs: None };
-        if wants(OPMETER_ANALYSIS_HEURISTIC) {
-            let options = heuristic::Options {
-                convention,
-                dialect: self.dialect.as_bytes(),
-                unknown_extent,
-                custom: &heuristic,
-            };
-            results.weights = Some(schedule::weigh(&results.module, &options, measured)?);
-        }
-        if wants(OPMETER_ANALYSIS_ANALYTIC) {
-            let custom = (!functions.is_empty()).then_some(&analytic as analytic::Custom);
-            results.costs =
-                Some(analytic::analyze(&results.module, &analytic::Options { convention, peaks, custom })?);
-        }
-        Ok(results)
-    }
+// SAFETY: we never read it. It only goes back to the host's function, on a thread on which the host
+// chose to run the analysis.
+unsafe impl Send for UserData {}
+// SAFETY: as for `Send`.
+unsafe impl Sync for UserData {}
 
-    unsafe fn results(analysis: *const Self) -> Result<Arc<Results>> {
-        // SAFETY: null or valid, by the caller's contract.
-        let results = locked(&unsafe { args::required(analysis, "analysis") }?.results).clone();
-        results.ok_or_else(|| Error::NotFound("the analysis has not been run".into()))
+impl UserData {
+    /// A closure that named the field would capture the bare pointer.
+    fn get(&self) -> *mut c_void {
+        self.0
     }
 }
 
-fn find(functions: &[Registered], op_type: &[u8], is_analytic: bool) -> Result<usize, usize> {
-    functions.binary_search_by_key(&(op_type, is_analytic), |other| {
-        (other.op_type.as_bytes(), other.analytic.is_some())
-    })
-}
-
-impl Results {
-    fn graph(&self, index: i64) -> Result<usize> {
-        position(
-            if index < 0 { self.module.entry() as i64 } else { index },
-            self.module.graphs.len(),
-            "graph",
-        )
+/// Whether a cost function gave an answer.
+fn answered(status: opmeter_status) -> Result<bool> {
+    match status {
+        OPMETER_OK => Ok(true),
+        OPMETER_ERROR_NOT_FOUND => Ok(false),
+        _ => Err(Error::Callback(format!("it returned status {status}"))),
     }
-}
-
-fn not_run(model: &str) -> Error {
-    Error::NotFound(format!("the cost_models of this analysis leave out {model}"))
 }
 
 /// Makes an analysis. `options` may be NULL.
@@ -217,32 +148,12 @@ pub unsafe extern "C" fn opmeter_analysis_new(
     options: *const opmeter_analysis_options,
     out: *mut *mut opmeter_analysis,
 ) -> opmeter_status {
-    // SAFETY: the header's contract for pointers.
-    guard(|| unsafe {
-        let (options, out) = (args::read_options(options, "options")?, args::output(out, "out")?);
-        let invalid = |message| Err(Error::InvalidArgument(message));
-        let convention = match options.convention {
-            OPMETER_CONVENTION_EXACT => Convention::Exact,
-            OPMETER_CONVENTION_XLA => Convention::Xla,
-            other => return invalid(format!("convention {other} is not an OPMETER_CONVENTION_ value")),
-        };
-        if options.cost_models & !(OPMETER_ANALYSIS_HEURISTIC | OPMETER_ANALYSIS_ANALYTIC) != 0 {
-            return invalid(format!("cost_models {} has an unknown bit", options.cost_models));
-        }
-        let peaks = ingest::peaks(
-            options.flops_per_second,
-            options.transcendentals_per_second,
-            options.bytes_per_second,
-        )?;
-        out.write(Box::into_raw(Box::new(opmeter_analysis {
-            convention,
-            cost_models: options.cost_models,
-            peaks,
-            dialect: options.dialect.to_name("dialect")?.unwrap_or_else(|| "tf.".into()),
-            unknown_extent: (options.unknown_extent > 0).then_some(options.unknown_extent),
-            functions: Mutex::default(),
-            results: Mutex::default(),
-        })));
+    guard(|| {
+        // SAFETY: `options` is null or has the size that it declares, and `out` is null or writable.
+        let (options, out) = unsafe { (args::read_options(options, "options")?, args::output(out, "out")?) };
+        // SAFETY: the string in the options lasts for this call.
+        let settings = unsafe { options.to_settings() }?;
+        out.write(handle::give(Analysis::new(settings)));
         Ok(())
     })
 }
@@ -250,8 +161,8 @@ pub unsafe extern "C" fn opmeter_analysis_new(
 /// Releases an analysis.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn opmeter_analysis_free(analysis: *mut opmeter_analysis) {
-    // SAFETY: analyses come from `opmeter_analysis_new`, and the caller gives this one up.
-    unsafe { args::free(analysis) }
+    // SAFETY: the caller owns the analysis, and gives it up.
+    unsafe { handle::free(analysis) }
 }
 
 /// Has later runs ask `function`, before any built-in rule, for the heuristic cost of ops of this
@@ -264,9 +175,19 @@ pub unsafe extern "C" fn opmeter_analysis_register_heuristic(
     function: opmeter_heuristic_fn,
     user_data: *mut c_void,
 ) -> opmeter_status {
-    let function = Registered { op_type: Name::default(), heuristic: function, analytic: None, user_data };
-    // SAFETY: the header's contract for pointers.
-    unsafe { opmeter_analysis::register(analysis, op_type, function) }
+    guard(|| {
+        // SAFETY: the analysis is null or alive, and the type is null or a C string.
+        let (analysis, op_type) =
+            unsafe { (handle::required(analysis, "analysis")?, args::bytes(op_type, "op_type")?) };
+        let (function, data) = (function.ok_or_else(|| args::null("function"))?, UserData(user_data));
+        let ask = move |op: &_, category: &_, default_size| {
+            let mut cost = 0;
+            // SAFETY: the host vouches for its function and data whenever it runs the analysis.
+            let call = |op: &opmeter_module_op| unsafe { function(data.get(), op, default_size, &mut cost) };
+            Ok(answered(opmeter_module_op::lend(op, category, call))?.then_some(cost))
+        };
+        analysis.register_heuristic(op_type, Arc::new(ask))
+    })
 }
 
 /// As opmeter_analysis_register_heuristic, for analytic cost.
@@ -277,9 +198,19 @@ pub unsafe extern "C" fn opmeter_analysis_register_analytic(
     function: opmeter_analytic_fn,
     user_data: *mut c_void,
 ) -> opmeter_status {
-    let function = Registered { op_type: Name::default(), heuristic: None, analytic: function, user_data };
-    // SAFETY: the header's contract for pointers.
-    unsafe { opmeter_analysis::register(analysis, op_type, function) }
+    guard(|| {
+        // SAFETY: the analysis is null or alive, and the type is null or a C string.
+        let (analysis, op_type) =
+            unsafe { (handle::required(analysis, "analysis")?, args::bytes(op_type, "op_type")?) };
+        let (function, data) = (function.ok_or_else(|| args::null("function"))?, UserData(user_data));
+        let ask = move |op: &_, category: &_, estimate| {
+            let mut given = opmeter_estimate::from(OpCost { estimate, ..OpCost::default() });
+            // SAFETY: the host vouches for its function and data whenever it runs the analysis.
+            let call = |op: &opmeter_module_op| unsafe { function(data.get(), op, &mut given) };
+            answered(opmeter_module_op::lend(op, category, call))?.then(|| given.checked()).transpose()
+        };
+        analysis.register_analytic(op_type, Arc::new(ask))
+    })
 }
 
 /// Costs every op of `module`, calling the registered functions on this thread. `measured` may be
@@ -293,13 +224,13 @@ pub unsafe extern "C" fn opmeter_analysis_run(
     module: *const opmeter_module,
     measured: *const opmeter_cost_map,
 ) -> opmeter_status {
-    // SAFETY: the header's contract for pointers.
-    guard(|| unsafe {
-        let (analysis, module) = (args::required(analysis, "analysis")?, args::required(module, "module")?);
-        let measured = measured.as_ref().map(opmeter_cost_map::current).unwrap_or_default();
-        let results = analysis.run(module.current(), &measured)?;
-        *locked(&analysis.results) = Some(Arc::new(results));
-        Ok(())
+    guard(|| {
+        // SAFETY: the analysis and the module are null or have not been freed.
+        let (analysis, module) =
+            unsafe { (handle::required(analysis, "analysis")?, handle::required(module, "module")?) };
+        // SAFETY: the map is null or has not been freed.
+        let measured = unsafe { handle::optional(measured) }.map(|map| map.lock().clone());
+        analysis.run(module.current(), &measured.unwrap_or_default())
     })
 }
 
@@ -311,12 +242,12 @@ pub unsafe extern "C" fn opmeter_analysis_get_cost(
     graph_index: i64,
     out: *mut opmeter_op_cost,
 ) -> opmeter_status {
-    // SAFETY: the header's contract for pointers.
-    guard(|| unsafe {
-        let results = opmeter_analysis::results(analysis)?;
-        let weights = results.weights.as_ref().ok_or_else(|| not_run("OPMETER_ANALYSIS_HEURISTIC"))?;
-        let ops = &weights[results.graph(graph_index)?];
-        args::write_struct(out, &(&ops[position(op_index, ops.len(), "op")?]).into(), "out")
+    guard(|| {
+        // SAFETY: the analysis is null or has not been freed.
+        let results = unsafe { handle::required(analysis, "analysis") }?.results()?;
+        let cost = results.weight(op_index, graph_index)?.into();
+        // SAFETY: `out` is null or has the size that it declares.
+        unsafe { args::write_struct(out, &cost, "out") }
     })
 }
 
@@ -329,16 +260,12 @@ pub unsafe extern "C" fn opmeter_analysis_get_estimate(
     graph_index: i64,
     out: *mut opmeter_estimate,
 ) -> opmeter_status {
-    // SAFETY: the header's contract for pointers.
-    guard(|| unsafe {
-        let results = opmeter_analysis::results(analysis)?;
-        let costs = results.costs.as_ref().ok_or_else(|| not_run("OPMETER_ANALYSIS_ANALYTIC"))?;
-        let graph = results.graph(graph_index)?;
-        let cost = match op_index {
-            ..0 => OpCost { estimate: costs.totals[graph], ..OpCost::default() },
-            _ => costs.ops[graph][position(op_index, costs.ops[graph].len(), "op")?],
-        };
-        args::write_struct(out, &cost.into(), "out")
+    guard(|| {
+        // SAFETY: the analysis is null or has not been freed.
+        let results = unsafe { handle::required(analysis, "analysis") }?.results()?;
+        let estimate = results.cost(op_index, graph_index)?.into();
+        // SAFETY: `out` is null or has the size that it declares.
+        unsafe { args::write_struct(out, &estimate, "out") }
     })
 }
 
@@ -353,20 +280,13 @@ pub unsafe extern "C" fn opmeter_context_describe_module(
     model: *const c_char,
     analysis: *const opmeter_analysis,
 ) -> opmeter_status {
-    // SAFETY: the header's contract for pointers.
-    guard(|| unsafe {
-        let (recorder, results) = (recorder(context)?, opmeter_analysis::results(analysis)?);
-        let costs = results.costs.as_ref().ok_or_else(|| not_run("OPMETER_ANALYSIS_ANALYTIC"))?;
-        let model = args::model(model);
-        for (index, graph) in (0..).zip(annotate::graphs(&results.module, costs)?) {
-            let key = GraphKey { model: model.clone(), index: Some(index) };
-            recorder.describe_graph(key.clone(), graph.name, graph.is_entry)?;
-            for (id, info) in graph.ops {
-                if let OpId::Index(op) = id {
-                    recorder.describe_op(key.clone(), op, info)?;
-                }
-            }
-        }
-        Ok(())
+    guard(|| {
+        // SAFETY: the context and the analysis are null or alive, and the model is null or a C string.
+        let (recorder, analysis, model) =
+            unsafe { (recorder(context)?, handle::required(analysis, "analysis")?, args::model(model)) };
+        analysis.results()?.describe(&model, |description| match description {
+            Description::Graph { key, name, is_entry } => recorder.describe_graph(key, name, is_entry),
+            Description::Op { graph, index, info } => recorder.describe_op(graph, index, info),
+        })
     })
 }

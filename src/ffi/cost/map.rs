@@ -1,16 +1,15 @@
 //! The cost map object.
 
-use std::cell::OnceCell;
 use std::ffi::{c_char, c_void};
-use std::sync::Mutex;
 
-use super::locked;
 use crate::ffi::args;
 use crate::ffi::buffer::opmeter_buffer;
+use crate::ffi::handle::{self, Handle, Owned};
 use crate::ffi::profile::opmeter_profile;
 use crate::ffi::status::{OPMETER_ERROR_NOT_FOUND, OPMETER_OK, guard, opmeter_status};
 use crate::ffi::string::opmeter_str;
 use opmeter_cost::map::{self, CostMap};
+use opmeter_cost::shared::SharedCostMap;
 use opmeter_model::{Error, Result};
 use opmeter_model::{Name, RowKey};
 use opmeter_sys::output;
@@ -21,35 +20,20 @@ pub const OPMETER_COST_MAP_TEXT: u32 = 0;
 pub const OPMETER_COST_MAP_BINARY: u32 = 1;
 
 /// Measured costs: from a signed 64-bit op key to an unsigned cost, all in one unit.
-pub struct opmeter_cost_map(Mutex<CostMap>);
+pub struct opmeter_cost_map {
+    _opaque: [u8; 0],
+}
 
-impl opmeter_cost_map {
-    pub(super) fn current(&self) -> CostMap {
-        locked(&self.0).clone()
-    }
+impl Handle for opmeter_cost_map {
+    type Object = SharedCostMap;
+    type Ownership = Owned;
+}
 
-    #[inline(never)]
-    unsafe fn create(
-        unit_ns: f64,
-        out: *mut *mut Self,
-        fill: &dyn Fn(CostMap) -> Result<CostMap>,
-    ) -> opmeter_status {
-        guard(|| {
-            // SAFETY: null or valid, by the caller's contract.
-            let out = unsafe { args::output(out, "out") }?;
-            out.write(Box::into_raw(Box::new(Self(Mutex::new(fill(CostMap::new(unit_ns)?)?)))));
-            Ok(())
-        })
-    }
-
-    fn encode(&self, encoding: u32) -> Result<Vec<u8>> {
-        match encoding {
-            OPMETER_COST_MAP_TEXT => Ok(locked(&self.0).to_text()),
-            OPMETER_COST_MAP_BINARY => Ok(locked(&self.0).to_binary()),
-            _ => {
-                Err(Error::InvalidArgument(format!("encoding {encoding} is not an OPMETER_COST_MAP_ value")))
-            }
-        }
+fn encode(map: &SharedCostMap, encoding: u32) -> Result<Vec<u8>> {
+    match encoding {
+        OPMETER_COST_MAP_TEXT => Ok(map.lock().to_text()),
+        OPMETER_COST_MAP_BINARY => Ok(map.lock().to_binary()),
+        _ => Err(Error::InvalidArgument(format!("encoding {encoding} is not an OPMETER_COST_MAP_ value"))),
     }
 }
 
@@ -60,8 +44,12 @@ pub unsafe extern "C" fn opmeter_cost_map_new(
     unit_ns: f64,
     out: *mut *mut opmeter_cost_map,
 ) -> opmeter_status {
-    // SAFETY: the header's contract for pointers.
-    unsafe { opmeter_cost_map::create(unit_ns, out, &Ok) }
+    guard(|| {
+        // SAFETY: `out` is null or writable.
+        let out = unsafe { args::output(out, "out") }?;
+        out.write(handle::give(SharedCostMap::new(CostMap::new(unit_ns)?)));
+        Ok(())
+    })
 }
 
 /// Makes a map from an OpCostMapProto in either encoding. `unit_ns` is as for opmeter_cost_map_new,
@@ -73,10 +61,12 @@ pub unsafe extern "C" fn opmeter_cost_map_parse(
     unit_ns: f64,
     out: *mut *mut opmeter_cost_map,
 ) -> opmeter_status {
-    // SAFETY: the header's contract for pointers.
-    unsafe {
-        opmeter_cost_map::create(unit_ns, out, &|map| map.parse(args::slice(bytes.cast(), size, "bytes")?))
-    }
+    guard(|| {
+        // SAFETY: `out` is null or writable, and `bytes` is null or has `size` bytes.
+        let (out, bytes) = unsafe { (args::output(out, "out")?, args::sized_bytes(bytes, size, "bytes")) };
+        out.write(handle::give(SharedCostMap::new(CostMap::new(unit_ns)?.parse(bytes?)?)));
+        Ok(())
+    })
 }
 
 /// As opmeter_cost_map_parse, from a file. A NULL `path` is the one in the environment variable
@@ -88,19 +78,20 @@ pub unsafe extern "C" fn opmeter_cost_map_read(
     unit_ns: f64,
     out: *mut *mut opmeter_cost_map,
 ) -> opmeter_status {
-    // SAFETY: the header's contract for pointers.
-    unsafe {
-        opmeter_cost_map::create(unit_ns, out, &|map| {
-            map.read(&map::path_or_default(args::optional_path(path))?)
-        })
-    }
+    guard(|| {
+        // SAFETY: `out` is null or writable, and the path is null or a C string.
+        let (out, path) = unsafe { (args::output(out, "out")?, args::optional_path(path)) };
+        let map = CostMap::new(unit_ns)?.read(&map::path_or_default(path)?)?;
+        out.write(handle::give(SharedCostMap::new(map)));
+        Ok(())
+    })
 }
 
 /// Releases a map.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn opmeter_cost_map_free(map: *mut opmeter_cost_map) {
-    // SAFETY: maps come from `create`, and the caller gives this one up.
-    unsafe { args::free(map) }
+    // SAFETY: the caller owns the map, and gives it up.
+    unsafe { handle::free(map) }
 }
 
 /// Gives the host's key for an op of a profile and returns OPMETER_OK, or OPMETER_ERROR_NOT_FOUND to
@@ -128,32 +119,25 @@ pub unsafe extern "C" fn opmeter_cost_map_add_profile(
     key_of: opmeter_key_fn,
     user_data: *mut c_void,
 ) -> opmeter_status {
-    // SAFETY: the header's contract for pointers.
-    guard(|| unsafe {
-        let (map, profile) = (args::required(map, "map")?, &args::required(profile, "profile")?.profile);
-        let failure = OnceCell::new();
-        let key = |row: &RowKey| {
-            let Some(key_of) = key_of else { return map::default_key(row.graph.unwrap_or(0), row.index?) };
-            if failure.get().is_some() {
-                return None;
+    guard(|| {
+        // SAFETY: the map and the profile are null or have not been freed.
+        let (map, profile) =
+            unsafe { (handle::required(map, "map")?, &handle::required(profile, "profile")?.profile) };
+        // SAFETY: the model is null or a C string.
+        let model = unsafe { args::optional_bytes(model) }.map(Name::from);
+        map.add_profile(profile, model.as_ref(), |row: &RowKey| {
+            let Some(key_of) = key_of else {
+                return Ok(row.index.and_then(|op| map::default_key(row.graph.unwrap_or(0), op)));
+            };
+            let (name, mut key) = (profile.display_name(row), 0);
+            let (op, graph) = (row.index.unwrap_or(-1), row.graph.unwrap_or(-1));
+            // SAFETY: the host vouches for its function and data. The name and the key outlast the call.
+            match unsafe { key_of(user_data, op, graph, opmeter_str::borrowing(name.as_bytes()), &mut key) } {
+                OPMETER_OK => Ok(Some(key)),
+                OPMETER_ERROR_NOT_FOUND => Ok(None),
+                status => Err(Error::Callback(format!("key_of returned status {status} for {name}"))),
             }
-            let (mut key, name) = (0, opmeter_str::borrowing(profile.display_name(row).as_bytes()));
-            let status = key_of(user_data, row.index.unwrap_or(-1), row.graph.unwrap_or(-1), name, &mut key);
-            if !matches!(status, OPMETER_OK | OPMETER_ERROR_NOT_FOUND) {
-                failure.get_or_init(|| {
-                    format!("key_of returned status {status} for {}", profile.display_name(row))
-                });
-            }
-            (status == OPMETER_OK).then_some(key)
-        };
-        // The map is not locked while the host's function runs.
-        let mut measured = CostMap::new(opmeter_cost_map_unit_ns(map))?;
-        measured.add_profile(profile, args::optional_bytes(model).map(Name::from).as_ref(), &key)?;
-        if let Some(message) = failure.into_inner() {
-            return Err(Error::Callback(message));
-        }
-        locked(&map.0).costs.extend(measured.costs);
-        Ok(())
+        })
     })
 }
 
@@ -165,8 +149,8 @@ pub unsafe extern "C" fn opmeter_cost_map_set(
     cost: u64,
 ) -> opmeter_status {
     guard(|| {
-        // SAFETY: the header's contract for pointers.
-        locked(&unsafe { args::required(map, "map") }?.0).costs.insert(key, cost);
+        // SAFETY: the map is null or has not been freed.
+        unsafe { handle::required(map, "map") }?.lock().costs.insert(key, cost);
         Ok(())
     })
 }
@@ -178,11 +162,11 @@ pub unsafe extern "C" fn opmeter_cost_map_get(
     key: i64,
     out: *mut u64,
 ) -> opmeter_status {
-    // SAFETY: the header's contract for pointers.
-    guard(|| unsafe {
-        let (map, out) = (args::required(map, "map")?, args::output(out, "out")?);
+    guard(|| {
+        // SAFETY: the map is null or alive, and `out` is null or writable.
+        let (map, out) = unsafe { (handle::required(map, "map")?, args::output(out, "out")?) };
         let missing = || Error::NotFound(format!("the cost map has no key {key}"));
-        out.write(*locked(&map.0).costs.get(&key).ok_or_else(missing)?);
+        out.write(*map.lock().costs.get(&key).ok_or_else(missing)?);
         Ok(())
     })
 }
@@ -195,8 +179,8 @@ pub unsafe extern "C" fn opmeter_cost_map_keys(
     keys: *mut i64,
     capacity: usize,
 ) -> usize {
-    // SAFETY: the header's contract for pointers.
-    let Some(map) = (unsafe { map.as_ref() }).map(|map| locked(&map.0)) else { return 0 };
+    // SAFETY: the map is null or has not been freed.
+    let Some(map) = unsafe { handle::optional(map) }.map(SharedCostMap::lock) else { return 0 };
     for (position, &key) in map.costs.keys().enumerate().take(if keys.is_null() { 0 } else { capacity }) {
         // SAFETY: `keys` has room for `capacity` of them.
         unsafe { keys.add(position).write(key) };
@@ -207,8 +191,8 @@ pub unsafe extern "C" fn opmeter_cost_map_keys(
 /// How many nanoseconds a cost of 1 stands for, or 0 for a NULL map.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn opmeter_cost_map_unit_ns(map: *const opmeter_cost_map) -> f64 {
-    // SAFETY: the header's contract for pointers.
-    unsafe { map.as_ref() }.map_or(0.0, |map| locked(&map.0).unit_ns)
+    // SAFETY: the map is null or has not been freed.
+    unsafe { handle::optional(map) }.map_or(0.0, |map| map.lock().unit_ns)
 }
 
 /// Writes the map, sorted by key, in an OPMETER_COST_MAP_ encoding. A file is replaced whole or not
@@ -220,10 +204,11 @@ pub unsafe extern "C" fn opmeter_cost_map_write(
     encoding: u32,
     path: *const c_char,
 ) -> opmeter_status {
-    // SAFETY: the header's contract for pointers.
-    guard(|| unsafe {
-        let bytes = args::required(map, "map")?.encode(encoding)?;
-        output::write(&map::path_or_default(args::optional_path(path))?, &bytes)
+    guard(|| {
+        // SAFETY: the map is null or alive, and the path is null or a C string.
+        let (map, path) = unsafe { (handle::required(map, "map")?, args::optional_path(path)) };
+        let bytes = encode(map, encoding)?;
+        output::write(&map::path_or_default(path)?, &bytes)
     })
 }
 
@@ -234,10 +219,10 @@ pub unsafe extern "C" fn opmeter_cost_map_write_buffer(
     encoding: u32,
     out: *mut *mut opmeter_buffer,
 ) -> opmeter_status {
-    // SAFETY: the header's contract for pointers.
-    guard(|| unsafe {
-        let (map, out) = (args::required(map, "map")?, args::output(out, "out")?);
-        out.write(opmeter_buffer::into_raw(map.encode(encoding)?));
+    guard(|| {
+        // SAFETY: the map is null or alive, and `out` is null or writable.
+        let (map, out) = unsafe { (handle::required(map, "map")?, args::output(out, "out")?) };
+        out.write(opmeter_buffer::into_raw(encode(map, encoding)?));
         Ok(())
     })
 }

@@ -1,39 +1,29 @@
 //! The module object.
 
 use std::ffi::{c_char, c_void};
-use std::sync::{Arc, Mutex};
 
-use super::locked;
 use super::op::opmeter_module_op;
 use super::shape::{self, Loans};
 use crate::ffi::args::{self, Growable};
+use crate::ffi::handle::{self, Handle, Owned};
 use crate::ffi::shape::opmeter_shape;
 use crate::ffi::status::{OPMETER_OK, guard, opmeter_status};
 use crate::ffi::string::opmeter_str;
 use opmeter_cost::analytic::opcodes::Opcodes;
 use opmeter_cost::module::{Graph, Module};
+use opmeter_cost::shared::SharedModule;
 use opmeter_cost::{annotate, hlo};
-use opmeter_model::{Error, Result};
+use opmeter_model::Error;
 
 /// Graphs of ops for an opmeter_analysis to cost: described by the host, or read from HLO text.
 /// Graphs, and the ops of each graph, are numbered from 0 in the order they were added or written.
-pub struct opmeter_module(Mutex<Arc<Module>>);
+pub struct opmeter_module {
+    _opaque: [u8; 0],
+}
 
-impl opmeter_module {
-    /// The module as it is now. Later additions go to a copy.
-    pub(super) fn current(&self) -> Arc<Module> {
-        Arc::clone(&locked(&self.0))
-    }
-
-    #[inline(never)]
-    unsafe fn create(out: *mut *mut Self, make: &dyn Fn() -> Result<Module>) -> opmeter_status {
-        guard(|| {
-            // SAFETY: null or valid, by the caller's contract.
-            let out = unsafe { args::output(out, "out") }?;
-            out.write(Box::into_raw(Box::new(Self(Mutex::new(Arc::new(make()?))))));
-            Ok(())
-        })
-    }
+impl Handle for opmeter_module {
+    type Object = SharedModule;
+    type Ownership = Owned;
 }
 
 /// A graph of a module: what a host adds, and what a visitor is shown.
@@ -58,8 +48,11 @@ unsafe impl Growable for opmeter_module_graph {}
 /// Makes an empty module.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn opmeter_module_new(out: *mut *mut opmeter_module) -> opmeter_status {
-    // SAFETY: the header's contract for pointers.
-    unsafe { opmeter_module::create(out, &|| Ok(Module::default())) }
+    guard(|| {
+        // SAFETY: `out` is null or writable.
+        unsafe { args::output(out, "out") }?.write(handle::give(SharedModule::new(Module::default())));
+        Ok(())
+    })
 }
 
 /// Makes a module from `size` bytes of HLO text, as jax and XLA print it. A syntax error is
@@ -70,8 +63,12 @@ pub unsafe extern "C" fn opmeter_module_parse_hlo(
     size: usize,
     out: *mut *mut opmeter_module,
 ) -> opmeter_status {
-    // SAFETY: the header's contract for pointers.
-    unsafe { opmeter_module::create(out, &|| hlo::parse(args::slice(text.cast(), size, "text")?)) }
+    guard(|| {
+        // SAFETY: `out` is null or writable, and `text` is null or has `size` bytes.
+        let (out, text) = unsafe { (args::output(out, "out")?, args::sized_bytes(text, size, "text")?) };
+        out.write(handle::give(SharedModule::new(hlo::parse(text)?)));
+        Ok(())
+    })
 }
 
 /// As opmeter_module_parse_hlo, from a file.
@@ -80,15 +77,19 @@ pub unsafe extern "C" fn opmeter_module_read_hlo(
     path: *const c_char,
     out: *mut *mut opmeter_module,
 ) -> opmeter_status {
-    // SAFETY: the header's contract for pointers.
-    unsafe { opmeter_module::create(out, &|| hlo::read(args::path(path, "path")?)) }
+    guard(|| {
+        // SAFETY: `out` is null or writable, and the path is null or a C string.
+        let (out, path) = unsafe { (args::output(out, "out")?, args::path(path, "path")?) };
+        out.write(handle::give(SharedModule::new(hlo::read(path)?)));
+        Ok(())
+    })
 }
 
 /// Releases a module. Analyses that ran on it keep their results.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn opmeter_module_free(module: *mut opmeter_module) {
-    // SAFETY: modules come from `create`, and the caller gives this one up.
-    unsafe { args::free(module) }
+    // SAFETY: the caller owns the module, and gives it up.
+    unsafe { handle::free(module) }
 }
 
 /// Adds a graph with no ops yet. `out`, which may be NULL, gets its index.
@@ -98,14 +99,17 @@ pub unsafe extern "C" fn opmeter_module_add_graph(
     graph: *const opmeter_module_graph,
     out: *mut i64,
 ) -> opmeter_status {
-    // SAFETY: the header's contract for pointers.
-    guard(|| unsafe {
-        let (module, given) = (args::required(module, "module")?, args::read_struct(graph, "graph")?);
-        let arguments = shape::read(given.arguments, given.argument_count, "arguments")?;
-        let name = given.name.to_name_or_empty("name")?;
-        let graph = Graph { name, arguments, ..Graph::default() };
-        let added = Arc::make_mut(&mut locked(&module.0)).add_graph(graph, given.is_entry != 0)?;
-        args::write_optional(out, added as i64);
+    guard(|| {
+        // SAFETY: the module is null or alive, and `graph` is null or has the size that it declares.
+        let (module, given) =
+            unsafe { (handle::required(module, "module")?, args::read_struct(graph, "graph")?) };
+        // SAFETY: the array has `argument_count` shapes.
+        let arguments = unsafe { shape::read(given.arguments, given.argument_count, "arguments") }?;
+        // SAFETY: the string has the size that it gives.
+        let name = unsafe { given.name.to_name_or_empty("name") }?;
+        let index = module.add_graph(Graph { name, arguments, ..Graph::default() }, given.is_entry != 0)?;
+        // SAFETY: `out` is null or writable.
+        unsafe { args::write_optional(out, index as i64) };
         Ok(())
     })
 }
@@ -119,12 +123,12 @@ pub unsafe extern "C" fn opmeter_module_add_op(
     op: *const opmeter_module_op,
     out: *mut i64,
 ) -> opmeter_status {
-    // SAFETY: the header's contract for pointers.
-    guard(|| unsafe {
-        let (module, op) = (args::required(module, "module")?, opmeter_module_op::read(op)?);
-        let mut module = locked(&module.0);
-        let graph = args::position(graph_index, module.graphs.len(), "graph")?;
-        args::write_optional(out, Arc::make_mut(&mut module).graphs[graph].add_op(op)? as i64);
+    guard(|| {
+        // SAFETY: the module is null or alive, and `op` is null or valid with all that it points to.
+        let (module, op) = unsafe { (handle::required(module, "module")?, opmeter_module_op::read(op)?) };
+        let index = module.add_op(graph_index, op)?;
+        // SAFETY: `out` is null or writable.
+        unsafe { args::write_optional(out, index as i64) };
         Ok(())
     })
 }
@@ -148,9 +152,9 @@ pub unsafe extern "C" fn opmeter_module_visit(
     visitor: opmeter_visit_fn,
     user_data: *mut c_void,
 ) -> opmeter_status {
-    // SAFETY: the header's contract for pointers; what the visitor is shown outlives each call.
-    guard(|| unsafe {
-        let module = args::required(module, "module")?.current();
+    guard(|| {
+        // SAFETY: the module is null or has not been freed.
+        let module = unsafe { handle::required(module, "module") }?.current();
         let visitor = visitor.ok_or_else(|| args::null("visitor"))?;
         let opcodes = Opcodes::new();
         for (graph_index, graph) in module.graphs.iter().enumerate() {
@@ -158,13 +162,14 @@ pub unsafe extern "C" fn opmeter_module_visit(
             let shown = opmeter_module_graph {
                 struct_size: size_of::<opmeter_module_graph>(),
                 name: opmeter_str::borrowing(graph.name.as_bytes()),
-                arguments: loans.shapes(&mut graph.arguments.iter()),
+                arguments: loans.shapes(graph.arguments.iter()),
                 argument_count: graph.arguments.len(),
                 is_entry: (graph_index == module.entry()).into(),
             };
             for (index, op) in graph.ops.iter().enumerate() {
-                let status = opmeter_module_op::lend(op, &annotate::category(op, &opcodes), &mut |op| {
-                    visitor(user_data, index as i64, graph_index as i64, op, &shown)
+                let status = opmeter_module_op::lend(op, &annotate::category(op, &opcodes), |op| {
+                    // SAFETY: the host vouches for its function and data. Both structs outlast the call.
+                    unsafe { visitor(user_data, index as i64, graph_index as i64, op, &shown) }
                 });
                 if status != OPMETER_OK {
                     let place = graph.place_of(index);

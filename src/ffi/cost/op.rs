@@ -58,40 +58,45 @@ unsafe impl Growable for opmeter_module_op {}
 
 impl opmeter_module_op {
     pub(super) unsafe fn read(given: *const Self) -> Result<Op> {
-        // SAFETY: every pointer is null or valid for its count, by the caller's contract.
-        unsafe {
-            let given = args::read_struct(given, "op")?;
-            let op_type = given.op_type.to_name("op_type")?.filter(|name| !name.is_empty());
-            let shapes = shape::read(given.operands, given.operand_count, "operands")?;
-            let producers = args::slice(given.producers, shapes.len(), "producers").unwrap_or_default();
-            let producer = |position| usize::try_from(*producers.get(position)?).ok();
-            let operands =
-                (0..).zip(shapes).map(|(position, shape)| Operand { shape, producer: producer(position) });
-            let mut results = shape::read(given.results, given.result_count, "results")?;
-            let attributes = Attributes(read_pairs(given.attributes, given.attribute_count, "attributes")?);
-            let calls = args::slice(given.called_graphs, given.called_graph_count, "called_graphs")?
-                .iter()
-                .map(|&graph| {
-                    usize::try_from(graph)
-                        .map_err(|_| Error::InvalidArgument(format!("called_graphs has the graph {graph}")))
-                });
-            Ok(Op {
-                op_type: op_type.ok_or_else(|| Error::InvalidArgument("the op has no op_type".into()))?,
-                name: given.name.to_name_or_empty("name")?,
-                category: given.category.to_name("category")?,
-                operands: operands.collect(),
-                many_results: results.len() != 1,
-                result: if results.len() == 1 { results.remove(0) } else { Shape::tuple(results)? },
-                attributes,
-                calls: calls.collect::<Result<_>>()?,
-                key: (given.has_key != 0).then_some(given.key),
-                declared_cost: (given.has_declared_cost != 0).then_some(given.declared_cost),
-            })
-        }
+        // SAFETY: the struct is null or has the size that it declares.
+        let given = unsafe { args::read_struct(given, "op") }?;
+        // SAFETY: the caller vouches for every string in the struct.
+        let name = |string: opmeter_str, what| unsafe { string.to_name(what) };
+        let op_type = name(given.op_type, "op_type")?.filter(|name| !name.is_empty());
+        // SAFETY: the caller vouches for every array in the struct, with its count.
+        let (shapes, mut results, attributes, calls) = unsafe {
+            (
+                shape::read(given.operands, given.operand_count, "operands")?,
+                shape::read(given.results, given.result_count, "results")?,
+                read_pairs(given.attributes, given.attribute_count, "attributes")?,
+                args::slice(given.called_graphs, given.called_graph_count, "called_graphs")?,
+            )
+        };
+        // SAFETY: `producers` is null or has an element for each operand.
+        let producers = unsafe { args::slice_quietly(given.producers, shapes.len()) }.unwrap_or_default();
+        let producer = |position| usize::try_from(*producers.get(position)?).ok();
+        let operands =
+            (0..).zip(shapes).map(|(position, shape)| Operand { shape, producer: producer(position) });
+        let calls = calls.iter().map(|&graph| {
+            usize::try_from(graph)
+                .map_err(|_| Error::InvalidArgument(format!("called_graphs has the graph {graph}")))
+        });
+        Ok(Op {
+            op_type: op_type.ok_or_else(|| Error::InvalidArgument("the op has no op_type".into()))?,
+            name: name(given.name, "name")?.unwrap_or_default(),
+            category: name(given.category, "category")?,
+            operands: operands.collect(),
+            many_results: results.len() != 1,
+            result: if results.len() == 1 { results.remove(0) } else { Shape::tuple(results)? },
+            attributes: Attributes(attributes),
+            calls: calls.collect::<Result<_>>()?,
+            key: (given.has_key != 0).then_some(given.key),
+            declared_cost: (given.has_declared_cost != 0).then_some(given.declared_cost),
+        })
     }
 
     /// Shows `op` to `borrower`. What the struct points to lasts for that call.
-    pub(super) fn lend(op: &Op, category: &Name, borrower: &mut dyn FnMut(&Self) -> u32) -> u32 {
+    pub(super) fn lend(op: &Op, category: &Name, borrower: impl FnOnce(&Self) -> u32) -> u32 {
         let text = |name: &Name| opmeter_str::borrowing(name.as_bytes());
         let pairs = op.attributes.0.iter();
         let attributes: Vec<_> =
@@ -103,10 +108,10 @@ impl opmeter_module_op {
             op_type: text(&op.op_type),
             name: text(&op.name),
             category: text(category),
-            operands: loans.shapes(&mut op.operands.iter().map(|operand| &operand.shape)),
+            operands: loans.shapes(op.operands.iter().map(|operand| &operand.shape)),
             producers: loans.numbers(producers.collect()),
             operand_count: op.operands.len(),
-            results: loans.shapes(&mut op.results().iter()),
+            results: loans.shapes(op.results().iter()),
             result_count: op.results().len(),
             attributes: attributes.as_ptr(),
             attribute_count: attributes.len(),

@@ -9,7 +9,7 @@ use opmeter_model::{Error, Result};
 
 /// Copies `count` shapes in. `what` names them in an error.
 pub(super) unsafe fn read(shapes: *const opmeter_shape, count: usize, what: &str) -> Result<Vec<Shape>> {
-    // SAFETY: null or valid, by the caller's contract.
+    // SAFETY: the caller vouches for `count` shapes, and for what they point to.
     let shapes = unsafe { read_shapes(shapes, count, what) }?;
     Shape::row_major(shapes)
         .map_err(|_| Error::Limit(format!("the size of a shape in {what} overflows 64 bits")))
@@ -30,7 +30,7 @@ impl Loans {
     }
 
     /// Good for as long as both `self` and the shapes are.
-    pub(super) fn shapes(&mut self, shapes: &mut dyn Iterator<Item = &Shape>) -> *const opmeter_shape {
+    pub(super) fn shapes<'a>(&mut self, shapes: impl Iterator<Item = &'a Shape>) -> *const opmeter_shape {
         let views: Vec<_> = shapes.map(|shape| self.shape(shape)).collect();
         let start = views.as_ptr();
         self.shapes.push(views);
@@ -47,7 +47,7 @@ impl Loans {
         };
         match shape.form() {
             Form::Tuple(members) => {
-                (view.elements, view.element_count) = (self.shapes(&mut members.iter()), members.len());
+                (view.elements, view.element_count) = (self.shapes(members.iter()), members.len());
             }
             Form::Array(array) => {
                 (view.element_type, view.rank) =

@@ -3,6 +3,7 @@
 use std::ffi::c_char;
 
 use crate::ffi::args::{self, Growable};
+use crate::ffi::handle::{self, Handle, Owned};
 use crate::ffi::status::{guard, opmeter_status};
 use crate::ffi::string::opmeter_str;
 use opmeter_cost::ingest::Layout;
@@ -12,7 +13,12 @@ use opmeter_model::given_index;
 /// Says what each slot of a flat array of cycle counters stands for. Each graph in turn takes one
 /// slot for its total, then one for each op; extra metrics take the last slots. Immutable.
 pub struct opmeter_counter_layout {
-    pub(crate) layout: Layout,
+    _opaque: [u8; 0],
+}
+
+impl Handle for opmeter_counter_layout {
+    type Object = Layout;
+    type Ownership = Owned;
 }
 
 /// What a counter layout is made from.
@@ -44,17 +50,21 @@ pub unsafe extern "C" fn opmeter_counter_layout_new(
     info: *const opmeter_counter_layout_info,
     out: *mut *mut opmeter_counter_layout,
 ) -> opmeter_status {
-    // SAFETY: each pointer is null or valid, and each array has the length given.
-    guard(|| unsafe {
-        let (info, out) = (args::read_struct(info, "info")?, args::output(out, "out")?);
-        let op_counts = args::slice(info.op_counts, info.graph_count, "op_counts")?;
-        let names = args::slice(info.metric_names, info.metric_count, "metric_names")?;
+    guard(|| {
+        // SAFETY: `info` is null or has the size that it declares, and `out` is null or writable.
+        let (info, out) = unsafe { (args::read_struct(info, "info")?, args::output(out, "out")?) };
+        // SAFETY: the array has `graph_count` elements.
+        let op_counts = unsafe { args::slice(info.op_counts, info.graph_count, "op_counts") }?;
+        // SAFETY: the array has `metric_count` elements.
+        let names = unsafe { args::slice(info.metric_names, info.metric_count, "metric_names") }?;
+        // SAFETY: each string has the size that it gives.
+        let name = |string: opmeter_str, what| unsafe { string.to_name(what) };
         let metrics = names
             .iter()
-            .map(|name| name.to_name("a metric name")?.ok_or_else(|| args::null("a metric name")))
+            .map(|&string| name(string, "a metric name")?.ok_or_else(|| args::null("a metric name")))
             .collect::<Result<_>>()?;
-        let layout = Layout::new(info.model.to_name_or_empty("model")?, info.clock_ghz, op_counts, metrics)?;
-        out.write(Box::into_raw(Box::new(opmeter_counter_layout { layout })));
+        let model = name(info.model, "model")?.unwrap_or_default();
+        out.write(handle::give(Layout::new(model, info.clock_ghz, op_counts, metrics)?));
         Ok(())
     })
 }
@@ -62,8 +72,8 @@ pub unsafe extern "C" fn opmeter_counter_layout_new(
 /// Releases a layout. Counters that were added through it stay in their context.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn opmeter_counter_layout_free(layout: *mut opmeter_counter_layout) {
-    // SAFETY: layouts come from `Box::into_raw`, and the caller gives this one up.
-    unsafe { args::free(layout) }
+    // SAFETY: the caller owns the layout, and gives it up.
+    unsafe { handle::free(layout) }
 }
 
 /// Gives the length that an array of counters must have.
@@ -72,9 +82,10 @@ pub unsafe extern "C" fn opmeter_counter_layout_slot_count(
     layout: *const opmeter_counter_layout,
     out: *mut usize,
 ) -> opmeter_status {
-    // SAFETY: each pointer is null or valid.
-    guard(|| unsafe {
-        args::output(out, "out")?.write(args::required(layout, "layout")?.layout.slot_count());
+    guard(|| {
+        // SAFETY: `out` is null or writable, and the layout is null or alive.
+        let (out, layout) = unsafe { (args::output(out, "out")?, handle::required(layout, "layout")?) };
+        out.write(layout.slot_count());
         Ok(())
     })
 }
@@ -88,9 +99,9 @@ pub unsafe extern "C" fn opmeter_counter_layout_slot(
     graph_index: i64,
     out: *mut usize,
 ) -> opmeter_status {
-    // SAFETY: each pointer is null or valid.
-    guard(|| unsafe {
-        let (layout, out) = (&args::required(layout, "layout")?.layout, args::output(out, "out")?);
+    guard(|| {
+        // SAFETY: the layout is null or alive, and `out` is null or writable.
+        let (layout, out) = unsafe { (handle::required(layout, "layout")?, args::output(out, "out")?) };
         out.write(layout.slot(graph_index, given_index(op_index))?);
         Ok(())
     })
@@ -103,10 +114,12 @@ pub unsafe extern "C" fn opmeter_counter_layout_metric_slot(
     name: *const c_char,
     out: *mut usize,
 ) -> opmeter_status {
-    // SAFETY: each pointer is null or valid.
-    guard(|| unsafe {
-        let (layout, out) = (&args::required(layout, "layout")?.layout, args::output(out, "out")?);
-        out.write(layout.metric_slot(&args::bytes(name, "name")?.into())?);
+    guard(|| {
+        // SAFETY: the layout is null or alive, and `out` is null or writable.
+        let (layout, out) = unsafe { (handle::required(layout, "layout")?, args::output(out, "out")?) };
+        // SAFETY: the name is null or a C string.
+        let name = unsafe { args::bytes(name, "name") }?;
+        out.write(layout.metric_slot(&name.into())?);
         Ok(())
     })
 }

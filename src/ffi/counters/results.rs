@@ -5,6 +5,7 @@ use std::ffi::c_char;
 use super::layout::opmeter_counter_layout;
 use crate::ffi::args::{self, Growable};
 use crate::ffi::context::{opmeter_context, recorder};
+use crate::ffi::handle;
 use crate::ffi::profile::opmeter_profile;
 use crate::ffi::status::{guard, opmeter_status};
 use opmeter_cost::ingest;
@@ -35,7 +36,7 @@ pub unsafe extern "C" fn opmeter_context_set_peaks(
     peaks: *const opmeter_peaks,
 ) -> opmeter_status {
     guard(|| {
-        // SAFETY: each pointer is null or valid.
+        // SAFETY: the context is null or alive, and `peaks` is null or has the size that it declares.
         let (recorder, given) = unsafe { (recorder(context)?, args::read_struct(peaks, "peaks")?) };
         let peaks =
             ingest::peaks(given.flops_per_second, given.transcendentals_per_second, given.bytes_per_second)?;
@@ -60,11 +61,15 @@ pub unsafe extern "C" fn opmeter_context_add_counters(
     calls: *const u64,
     slot_count: usize,
 ) -> opmeter_status {
-    // SAFETY: each pointer is null or valid, and each array has the length given.
-    guard(|| unsafe {
-        let (recorder, layout) = (recorder(context)?, &args::required(layout, "layout")?.layout);
-        let calls = (!calls.is_null()).then(|| args::slice(calls, slot_count, "calls")).transpose()?;
-        let slots = layout.slots(args::slice(cycles, slot_count, "cycles")?, calls)?;
+    guard(|| {
+        // SAFETY: the context and the layout are null or have not been freed.
+        let (recorder, layout) = unsafe { (recorder(context)?, handle::required(layout, "layout")?) };
+        // SAFETY: an array of calls has `slot_count` elements.
+        let calls =
+            (!calls.is_null()).then(|| unsafe { args::slice(calls, slot_count, "calls") }).transpose()?;
+        // SAFETY: `cycles` is null or has `slot_count` elements.
+        let cycles = unsafe { args::slice(cycles, slot_count, "cycles") }?;
+        let slots = layout.slots(cycles, calls)?;
         if !recorder.is_enabled() {
             return Ok(());
         }
@@ -84,7 +89,7 @@ pub unsafe extern "C" fn opmeter_context_set_graph_cycles(
     cycles: i64,
 ) -> opmeter_status {
     guard(|| {
-        // SAFETY: each pointer is null or valid.
+        // SAFETY: the context is null or alive, and each string is null or ends in NUL.
         let (recorder, model) = unsafe { (recorder(context)?, args::model(model)) };
         if graph_index < 0 {
             return Err(Error::InvalidArgument("graph_index is negative".into()));
@@ -105,7 +110,7 @@ pub unsafe extern "C" fn opmeter_context_set_extra_metric(
     value: i64,
 ) -> opmeter_status {
     guard(|| {
-        // SAFETY: each pointer is null or valid.
+        // SAFETY: the context is null or alive, and each string is null or ends in NUL.
         let (recorder, model, name) =
             unsafe { (recorder(context)?, args::model(model), args::bytes(name, "name")?) };
         recorder.add_results(|profile, allow| {
@@ -125,10 +130,12 @@ pub unsafe extern "C" fn opmeter_profile_cycles(
     graph_index: i64,
     out: *mut i64,
 ) -> opmeter_status {
-    // SAFETY: each pointer is null or valid.
-    guard(|| unsafe {
-        let (profile, out) = (&args::required(profile, "profile")?.profile, args::output(out, "out")?);
-        out.write(ingest::cycles(profile, &args::model(model), graph_index, given_index(op_index))?);
+    guard(|| {
+        // SAFETY: the profile is null or alive, and `out` is null or writable.
+        let (profile, out) = unsafe { (handle::required(profile, "profile")?, args::output(out, "out")?) };
+        // SAFETY: the model is null or a C string.
+        let model = unsafe { args::model(model) };
+        out.write(ingest::cycles(&profile.profile, &model, graph_index, given_index(op_index))?);
         Ok(())
     })
 }
@@ -141,10 +148,12 @@ pub unsafe extern "C" fn opmeter_profile_extra_metric(
     name: *const c_char,
     out: *mut i64,
 ) -> opmeter_status {
-    // SAFETY: each pointer is null or valid.
-    guard(|| unsafe {
-        let (profile, out) = (&args::required(profile, "profile")?.profile, args::output(out, "out")?);
-        out.write(ingest::extra_metric(profile, &args::model(model), &args::bytes(name, "name")?.into())?);
+    guard(|| {
+        // SAFETY: the profile is null or alive, and `out` is null or writable.
+        let (profile, out) = unsafe { (handle::required(profile, "profile")?, args::output(out, "out")?) };
+        // SAFETY: each string is null or ends in NUL.
+        let (model, name) = unsafe { (args::model(model), args::bytes(name, "name")?) };
+        out.write(ingest::extra_metric(&profile.profile, &model, &name.into())?);
         Ok(())
     })
 }

@@ -3,8 +3,9 @@
 use std::ffi::c_void;
 
 use super::opmeter_summary_options;
-use super::summary::opmeter_summary;
+use super::summary::{FormatterCall, opmeter_summary};
 use crate::ffi::args::Growable;
+use crate::ffi::handle;
 use crate::ffi::status::{OPMETER_OK, opmeter_status};
 use opmeter_model::{Error, Result};
 use opmeter_report::format::tflite::{Choices, HostFormatter, Style, Summary, Tables};
@@ -61,9 +62,9 @@ impl HostFormatter for opmeter_formatter {
             return Ok(summary.built_in_report());
         };
         // SAFETY: `call` ends with this function, before `summary` does.
-        let mut call = unsafe { opmeter_summary::new(summary) };
+        let mut call = unsafe { FormatterCall::new(summary) };
         // SAFETY: the host vouches for its callback and data.
-        let status = unsafe { callback(self.user_data, &raw mut call) };
+        let status = unsafe { callback(self.user_data, handle::lend_exclusively(&mut call)) };
         match call.error {
             Some(message) => Err(Error::Callback(format!("the formatter's {name} failed: {message}"))),
             None => check(name, status).map(|()| call.report),

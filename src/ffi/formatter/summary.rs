@@ -4,6 +4,7 @@ use std::cell::OnceCell;
 use std::ffi::c_char;
 
 use crate::ffi::args::{self, Growable};
+use crate::ffi::handle::{self, Exclusive, Handle};
 use crate::ffi::status::{guard, opmeter_status};
 use crate::ffi::string::opmeter_str;
 use opmeter_model::{Error, Result};
@@ -14,6 +15,15 @@ use opmeter_report::format::tflite::{self, Section, Summary, saturate};
 /// the report so far. It and every string read from it last until the callback returns, and are
 /// for one thread at a time.
 pub struct opmeter_summary {
+    _opaque: [u8; 0],
+}
+
+impl Handle for opmeter_summary {
+    type Object = FormatterCall;
+    type Ownership = Exclusive;
+}
+
+pub(crate) struct FormatterCall {
     /// Lives as long as the callback runs, which a C type cannot say.
     summary: *const Summary,
     /// Each section's tables and short summary, once they have been asked for.
@@ -23,7 +33,7 @@ pub struct opmeter_summary {
     pub(crate) error: Option<Name>,
 }
 
-impl opmeter_summary {
+impl FormatterCall {
     /// The result must not be used after `summary` is gone.
     pub(crate) unsafe fn new(summary: &Summary) -> Self {
         Self {
@@ -145,7 +155,7 @@ unsafe impl Growable for opmeter_summary_node {}
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn opmeter_summary_section_count(summary: *const opmeter_summary) -> usize {
     // SAFETY: null or the summary that the callback was given.
-    unsafe { summary.as_ref() }.map_or(0, |summary| summary.texts.len())
+    unsafe { handle::optional(summary) }.map_or(0, |summary| summary.texts.len())
 }
 
 /// Reads the section at `index`, counted from 0. For each model come its subgraphs in order, then
@@ -158,7 +168,7 @@ pub unsafe extern "C" fn opmeter_summary_get_section(
 ) -> opmeter_status {
     guard(|| {
         // SAFETY: null or the summary that the callback was given.
-        let summary = unsafe { args::required(summary, "summary") }?;
+        let summary = unsafe { handle::required(summary, "summary") }?;
         let Section { model, graph, name, calculator } = summary.section(index)?;
         let (output, short_summary) = summary.texts[index].get_or_init(|| {
             (tflite::full_output(calculator, &summary.summary().tables), tflite::short_summary(calculator))
@@ -191,7 +201,7 @@ pub unsafe extern "C" fn opmeter_summary_get_node(
 ) -> opmeter_status {
     guard(|| {
         // SAFETY: null or the summary that the callback was given.
-        let section = unsafe { args::required(summary, "summary") }?.section(section)?;
+        let section = unsafe { handle::required(summary, "summary") }?.section(section)?;
         let node = args::entry(&section.calculator.nodes, index, "node")?;
         let node = opmeter_summary_node {
             struct_size: 0,
@@ -210,11 +220,11 @@ pub unsafe extern "C" fn opmeter_summary_get_node(
 /// callback overlooks the status: the report would have a hole.
 unsafe fn change(
     summary: *mut opmeter_summary,
-    body: &dyn Fn(&mut opmeter_summary) -> Result<()>,
+    body: impl FnOnce(&mut FormatterCall) -> Result<()>,
 ) -> opmeter_status {
     guard(|| {
-        // SAFETY: null or the summary that the callback was given, which is initialized.
-        let summary = unsafe { args::output(summary, "summary")?.assume_init_mut() };
+        // SAFETY: null or the summary that the callback was given, which one thread uses at a time.
+        let summary = unsafe { handle::required_mut(summary, "summary") }?;
         body(summary).inspect_err(|error| summary.error = Some(error.to_string().into()))
     })
 }
@@ -226,8 +236,10 @@ pub unsafe extern "C" fn opmeter_summary_append(
     data: *const c_char,
     size: usize,
 ) -> opmeter_status {
-    // SAFETY: the callback's summary, and `size` bytes at `data`.
-    unsafe { change(summary, &|summary| summary.append(args::slice(data.cast(), size, "data")?)) }
+    // SAFETY: `data` is null or has `size` bytes.
+    let bytes = || unsafe { args::sized_bytes(data, size, "data") };
+    // SAFETY: the summary is null or the one that the callback was given.
+    unsafe { change(summary, |summary| summary.append(bytes()?)) }
 }
 
 /// Gives the report that the format would write without a formatter, as a subclass calls its base.
@@ -238,7 +250,7 @@ pub unsafe extern "C" fn opmeter_summary_get_default_report(
 ) -> opmeter_status {
     guard(|| {
         // SAFETY: null, or the summary that the callback was given and a place to write.
-        let (summary, out) = unsafe { (args::required(summary, "summary")?, args::output(out, "out")?) };
+        let (summary, out) = unsafe { (handle::required(summary, "summary")?, args::output(out, "out")?) };
         let report = summary.default_report.get_or_init(|| summary.summary().built_in_report());
         out.write(opmeter_str::borrowing(report));
         Ok(())
@@ -251,11 +263,11 @@ pub unsafe extern "C" fn opmeter_summary_fail(
     summary: *mut opmeter_summary,
     message: *const c_char,
 ) -> opmeter_status {
-    // SAFETY: the callback's summary and a C string, or null.
-    unsafe {
-        change(summary, &|summary| {
-            summary.error = Some(args::bytes(message, "message")?.into());
-            Ok(())
-        })
-    }
+    let fail = |summary: &mut FormatterCall| {
+        // SAFETY: the message is null or a C string.
+        summary.error = Some(unsafe { args::bytes(message, "message") }?.into());
+        Ok(())
+    };
+    // SAFETY: the summary is null or the one that the callback was given.
+    unsafe { change(summary, fail) }
 }

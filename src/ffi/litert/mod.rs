@@ -4,6 +4,7 @@ mod plugin;
 
 use super::args::{self, Growable};
 use super::context::{self, opmeter_context};
+use super::handle::{self, Custom, Handle};
 use super::status::{guard, opmeter_status};
 use super::string::opmeter_str;
 use crate::hosts::litert::{Delegate, Settings};
@@ -13,7 +14,13 @@ use opmeter_sys::panics::contained;
 /// cbindgen:no-export
 #[repr(C)]
 pub struct TfLiteDelegate {
-    _is_a_delegate: [u8; 0],
+    _opaque: [u8; 0],
+}
+
+impl Handle for TfLiteDelegate {
+    type Object = Delegate;
+    /// The host and each interpreter hold a reference. [`Delegate::destroy`] releases the host's.
+    type Ownership = Custom;
 }
 
 /// Options for opmeter_tflite_delegate_new.
@@ -49,22 +56,26 @@ pub unsafe extern "C" fn opmeter_tflite_delegate_new(
     options: *const opmeter_tflite_delegate_options,
     out: *mut *mut TfLiteDelegate,
 ) -> opmeter_status {
-    // SAFETY: the header's contract, and the one above for how long the context lasts.
-    guard(|| unsafe {
-        let (recorder, out) = (context::recorder(context)?, args::output(out, "out")?);
-        let options = args::read_options(options, "options")?;
+    guard(|| {
+        // SAFETY: the context is null or alive, and `out` is null or writable.
+        let (recorder, out) = unsafe { (context::recorder(context)?, args::output(out, "out")?) };
+        // SAFETY: `options` is null or has the size that it declares.
+        let options = unsafe { args::read_options(options, "options") }?;
         if options.no_inner_events > 1 {
             return Err(Error::InvalidArgument("options.no_inner_events must be 0 or 1".into()));
         }
         let settings = Settings {
-            model: options.model.to_name("options.model")?,
+            // SAFETY: the string has the size that it gives.
+            model: unsafe { options.model.to_name("options.model") }?,
             warmup_runs: match options.warmup_runs {
                 0 => Settings::default().warmup_runs,
                 runs => runs.try_into().unwrap_or(0),
             },
             inner_events: options.no_inner_events == 0,
         };
-        out.write(Delegate::borrowing(recorder, settings).cast_mut().cast());
+        // SAFETY: the host keeps the context for as long as it uses the delegate's interpreters.
+        let delegate = unsafe { Delegate::borrowing(recorder, settings) };
+        out.write(handle::from_pointer(delegate));
         Ok(())
     })
 }
@@ -73,6 +84,6 @@ pub unsafe extern "C" fn opmeter_tflite_delegate_new(
 /// after; those that are left run unprofiled. None of them may be in use during the call.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn opmeter_tflite_delegate_free(delegate: *mut TfLiteDelegate) {
-    // SAFETY: the contract above.
-    contained(|| unsafe { Delegate::destroy(delegate.cast()) });
+    // SAFETY: the caller gives the delegate up, and is using none of its interpreters.
+    contained(|| unsafe { Delegate::destroy(handle::to_pointer(delegate)) });
 }

@@ -6,6 +6,7 @@ use std::ptr;
 
 use super::{TfLiteDelegate, opmeter_tflite_delegate_free};
 use crate::ffi::args;
+use crate::ffi::handle;
 use crate::ffi::status::{OPMETER_OK, guard, opmeter_last_error};
 use crate::hosts::litert::{Delegate, PluginOptions};
 use opmeter_sys::panics::contained;
@@ -21,25 +22,29 @@ unsafe extern "C" fn tflite_plugin_create_delegate(
     // Python passes an `int`, so the upper half may hold anything.
     let count = count as u32 as usize;
     let mut delegate = ptr::null();
-    // SAFETY: TFLite passes `count` keys and values, each a C string.
-    let status = guard(|| unsafe {
+    let status = guard(|| {
+        // SAFETY: TFLite passes `count` keys and as many values.
+        let (keys, values) =
+            unsafe { (args::slice(keys, count, "keys")?, args::slice(values, count, "values")?) };
         let mut options = PluginOptions::default();
-        for (&key, &value) in
-            args::slice(keys, count, "keys")?.iter().zip(args::slice(values, count, "values")?)
-        {
-            options.set(args::bytes(key, "a key")?, args::bytes(value, "a value")?)?;
+        for (&key, &value) in keys.iter().zip(values) {
+            // SAFETY: each of them is null or a C string.
+            let (key, value) = unsafe { (args::bytes(key, "a key")?, args::bytes(value, "a value")?) };
+            options.set(key, value)?;
         }
         delegate = Delegate::plugin(options)?;
         Ok(())
     });
     if let Some(report_error) = report_error.filter(|_| status != OPMETER_OK) {
-        // SAFETY: the last error is a C string, and the callback takes one.
-        contained(|| unsafe {
-            let message = [b"opmeter: ", CStr::from_ptr(opmeter_last_error()).to_bytes()].concat();
-            report_error(CString::new(message).unwrap_or_default().as_ptr());
+        contained(|| {
+            // SAFETY: the last error is a C string, which lasts until this thread's next failure.
+            let cause = unsafe { CStr::from_ptr(opmeter_last_error()) };
+            let message = CString::new([b"opmeter: ", cause.to_bytes()].concat()).unwrap_or_default();
+            // SAFETY: TFLite's callback takes a C string, and does not keep it.
+            unsafe { report_error(message.as_ptr()) };
         });
     }
-    delegate.cast_mut().cast()
+    handle::from_pointer(delegate)
 }
 
 /// cbindgen:ignore

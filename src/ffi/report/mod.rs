@@ -6,19 +6,21 @@ mod tables;
 mod timeline;
 pub(crate) mod write;
 
-use std::sync::OnceLock;
+use once_cell::sync::OnceCell;
 
 pub(crate) use {options::opmeter_format_options, rows::opmeter_identity};
 
 use super::args::{self, Growable};
+use super::handle;
 use super::profile::opmeter_profile;
 use super::status::{guard, opmeter_status};
 use super::string::opmeter_str;
 use opmeter_model::{Name, Profile};
 
-/// What the calls that walk a profile keep between calls: each table, made when it is first read.
+/// A profile's tables as arrays of C structs, so that reading by index takes constant time. Each is
+/// made when it is first read.
 #[derive(Default)]
-pub(crate) struct Views {
+pub(crate) struct Tables {
     rows: Table<rows::opmeter_row>,
     runs: Table<rows::opmeter_run_entry>,
     telemetry: Table<tables::opmeter_telemetry_entry>,
@@ -27,25 +29,27 @@ pub(crate) struct Views {
 }
 
 // SAFETY: the pointers in the tables lead to strings of the same profile, which never change.
-unsafe impl Send for Views {}
+unsafe impl Send for Tables {}
 // SAFETY: as above.
-unsafe impl Sync for Views {}
+unsafe impl Sync for Tables {}
 
-type Table<T> = OnceLock<Vec<T>>;
+type Table<T> = OnceCell<Vec<T>>;
 
 /// The body of a call that copies one entry of a table out to C.
 unsafe fn get<T: Growable>(
     profile: *const opmeter_profile,
     index: usize,
     out: *mut T,
-    table: fn(&Views) -> &Table<T>,
+    table: fn(&Tables) -> &Table<T>,
     make: fn(&Profile) -> Vec<T>,
 ) -> opmeter_status {
-    // SAFETY: the caller's pointers are null or valid.
-    guard(|| unsafe {
-        let profile = args::required(profile, "profile")?;
-        let entries = table(&profile.views).get_or_init(|| make(&profile.profile));
-        args::write_struct(out, args::entry(entries, index, "entry")?, "out")
+    guard(|| {
+        // SAFETY: the caller passes null or a profile that has not been freed.
+        let profile = unsafe { handle::required(profile, "profile") }?;
+        let entries = table(&profile.tables).get_or_init(|| make(&profile.profile));
+        let entry = args::entry(entries, index, "entry")?;
+        // SAFETY: `out` is null or has the size that it declares.
+        unsafe { args::write_struct(out, entry, "out") }
     })
 }
 

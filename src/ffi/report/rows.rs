@@ -182,8 +182,8 @@ pub unsafe extern "C" fn opmeter_profile_get_row(
         let views = View::all(profile, &ViewOptions::default());
         views.iter().flat_map(|view| &view.entries).map(opmeter_row::of).collect()
     };
-    // SAFETY: the header's contract for pointers.
-    unsafe { get(profile, index, out, |views| &views.rows, make) }
+    // SAFETY: the profile is null or alive, and `out` is null or has the size that it declares.
+    unsafe { get(profile, index, out, |tables| &tables.rows, make) }
 }
 
 /// The runs of one model in one phase. `attributed_ns + unattributed_ns - overlap_ns` is their time.
@@ -228,6 +228,6 @@ pub unsafe extern "C" fn opmeter_profile_get_run(
         });
         entries.collect()
     };
-    // SAFETY: the header's contract for pointers.
-    unsafe { get(profile, index, out, |views| &views.runs, make) }
+    // SAFETY: the profile is null or alive, and `out` is null or has the size that it declares.
+    unsafe { get(profile, index, out, |tables| &tables.runs, make) }
 }

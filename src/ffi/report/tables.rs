@@ -2,6 +2,7 @@
 
 use super::{borrow, get};
 use crate::ffi::args::{self, Growable};
+use crate::ffi::handle;
 use crate::ffi::profile::opmeter_profile;
 use crate::ffi::status::{guard, opmeter_status};
 use crate::ffi::string::opmeter_str;
@@ -33,9 +34,9 @@ pub unsafe extern "C" fn opmeter_profile_count(
     out: *mut usize,
 ) -> opmeter_status {
     guard(|| {
-        // SAFETY: the header's contract for pointers.
+        // SAFETY: the profile is null or alive, and `out` is null or writable.
         let (profile, out) =
-            unsafe { (&args::required(profile, "profile")?.profile, args::output(out, "out")?) };
+            unsafe { (&handle::required(profile, "profile")?.profile, args::output(out, "out")?) };
         out.write(match table {
             OPMETER_TABLE_ROWS => profile.rows.len(),
             OPMETER_TABLE_RUNS => profile.runs.len(),
@@ -95,8 +96,8 @@ pub unsafe extern "C" fn opmeter_profile_get_telemetry(
         });
         entries.collect()
     };
-    // SAFETY: the header's contract for pointers.
-    unsafe { get(profile, index, out, |views| &views.telemetry, make) }
+    // SAFETY: the profile is null or alive, and `out` is null or has the size that it declares.
+    unsafe { get(profile, index, out, |tables| &tables.telemetry, make) }
 }
 
 /// The newest value of one setting. Its strings last until the profile is freed.
@@ -135,8 +136,8 @@ pub unsafe extern "C" fn opmeter_profile_get_setting(
         });
         entries.collect()
     };
-    // SAFETY: the header's contract for pointers.
-    unsafe { get(profile, index, out, |views| &views.settings, make) }
+    // SAFETY: the profile is null or alive, and `out` is null or has the size that it declares.
+    unsafe { get(profile, index, out, |tables| &tables.settings, make) }
 }
 
 /// The count of one cause of misuse or loss.
@@ -169,6 +170,6 @@ pub unsafe extern "C" fn opmeter_profile_get_loss(
         });
         entries.collect()
     };
-    // SAFETY: the header's contract for pointers.
-    unsafe { get(profile, index, out, |views| &views.losses, make) }
+    // SAFETY: the profile is null or alive, and `out` is null or has the size that it declares.
+    unsafe { get(profile, index, out, |tables| &tables.losses, make) }
 }

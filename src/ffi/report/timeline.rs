@@ -3,6 +3,7 @@
 use super::borrow;
 use super::rows::opmeter_identity;
 use crate::ffi::args::{self, Growable};
+use crate::ffi::handle;
 use crate::ffi::profile::opmeter_profile;
 use crate::ffi::status::{guard, opmeter_status};
 use crate::ffi::string::opmeter_str;
@@ -54,8 +55,8 @@ pub unsafe extern "C" fn opmeter_profile_get_event(
     out: *mut opmeter_timeline_entry,
 ) -> opmeter_status {
     guard(|| {
-        // SAFETY: the header's contract for pointers.
-        let profile = &unsafe { args::required(profile, "profile") }?.profile;
+        // SAFETY: the profile is null or has not been freed.
+        let profile = &unsafe { handle::required(profile, "profile") }?.profile;
         let event = args::entry(&profile.timeline, index, "event")?;
         let (extent, duration_ns, source, code) = match event.extent {
             Extent::Span { duration_ns } => (OPMETER_EXTENT_SPAN, duration_ns, 0, 0),
@@ -75,7 +76,7 @@ pub unsafe extern "C" fn opmeter_profile_get_event(
             has_metadata: event.metadata.is_some().into(),
             metadata: event.metadata.unwrap_or_default(),
         };
-        // SAFETY: the header's contract for pointers.
+        // SAFETY: `out` is null or has the size that it declares.
         unsafe { args::write_struct(out, &entry, "out") }
     })
 }
@@ -111,8 +112,8 @@ pub unsafe extern "C" fn opmeter_profile_get_thread(
     out: *mut opmeter_thread_entry,
 ) -> opmeter_status {
     guard(|| {
-        // SAFETY: the header's contract for pointers.
-        let profile = &unsafe { args::required(profile, "profile") }?.profile;
+        // SAFETY: the profile is null or has not been freed.
+        let profile = &unsafe { handle::required(profile, "profile") }?.profile;
         let thread = args::entry(&profile.threads, index, "thread")?;
         let entry = opmeter_thread_entry {
             struct_size: 0,
@@ -123,7 +124,7 @@ pub unsafe extern "C" fn opmeter_profile_get_thread(
             unattributed_ns: thread.split.unattributed_ns,
             overlap_ns: thread.split.overlap_ns,
         };
-        // SAFETY: the header's contract for pointers.
+        // SAFETY: `out` is null or has the size that it declares.
         unsafe { args::write_struct(out, &entry, "out") }
     })
 }

@@ -7,6 +7,7 @@ use std::path::Path;
 use super::options::opmeter_format_options;
 use crate::ffi::args;
 use crate::ffi::buffer::opmeter_buffer;
+use crate::ffi::handle;
 use crate::ffi::profile::opmeter_profile;
 use crate::ffi::status::{OPMETER_OK, guard, opmeter_status};
 use opmeter_model::Profile;
@@ -27,10 +28,11 @@ pub unsafe extern "C" fn opmeter_profile_write(
     options: *const opmeter_format_options,
     path: *const c_char,
 ) -> opmeter_status {
-    // SAFETY: the header's contract for pointers.
-    guard(|| unsafe {
-        let path = args::path(path, "path")?;
-        let (profile, format, options) = read_arguments(profile, format, options, Some(path))?;
+    guard(|| {
+        // SAFETY: the path is null or a C string.
+        let path = unsafe { args::path(path, "path") }?;
+        // SAFETY: each pointer is null or valid for the length of this call.
+        let (profile, format, options) = unsafe { read_arguments(profile, format, options, Some(path)) }?;
         output::write(path, &format.to_bytes(profile, &options)?)
     })
 }
@@ -44,10 +46,11 @@ pub unsafe extern "C" fn opmeter_profile_write_buffer(
     options: *const opmeter_format_options,
     out: *mut *mut opmeter_buffer,
 ) -> opmeter_status {
-    // SAFETY: the header's contract for pointers.
-    guard(|| unsafe {
-        let out = args::output(out, "out")?;
-        let (profile, format, options) = read_arguments(profile, format, options, None)?;
+    guard(|| {
+        // SAFETY: `out` is null or writable.
+        let out = unsafe { args::output(out, "out") }?;
+        // SAFETY: each pointer is null or valid for the length of this call.
+        let (profile, format, options) = unsafe { read_arguments(profile, format, options, None) }?;
         out.write(opmeter_buffer::into_raw(format.to_bytes(profile, &options)?));
         Ok(())
     })
@@ -70,7 +73,7 @@ pub unsafe extern "C" fn opmeter_profile_write_callback(
 ) -> opmeter_status {
     guard(|| {
         let write = write.ok_or_else(|| args::null("write"))?;
-        // SAFETY: the header's contract for pointers.
+        // SAFETY: each pointer is null or valid for the length of this call.
         let (profile, format, options) = unsafe { read_arguments(profile, format, options, None) }?;
 
         let mut out = BufWriter::new(Callback { write, user_data, status: OPMETER_OK });
@@ -111,13 +114,12 @@ unsafe fn read_arguments<'a>(
 ) -> Result<(&'a Profile, &'static Format, Options)> {
     // For the small allocations that come before the format's own check.
     headroom::check(0)?;
-    // SAFETY: each pointer is null or valid, by the caller's contract.
-    unsafe {
-        let profile = args::required(profile, "profile")?;
-        let name = args::format_name(format);
-        let options = opmeter_format_options::read(options)?;
-        let format =
-            Format::choose(name.as_deref().or((!options.formatter.is_null()).then_some("tflite")), path)?;
-        Ok((&profile.profile, format, options.to_options()?))
-    }
+    // SAFETY: the profile is null or alive, and the format is null or a C string.
+    let (profile, name) = unsafe { (handle::required(profile, "profile")?, args::format_name(format)) };
+    // SAFETY: `options` is null or has the size that it declares.
+    let options = unsafe { opmeter_format_options::read(options) }?;
+    let format =
+        Format::choose(name.as_deref().or((!options.formatter.is_null()).then_some("tflite")), path)?;
+    // SAFETY: what the options point to lasts for the call that passed them.
+    Ok((&profile.profile, format, unsafe { options.to_options() }?))
 }

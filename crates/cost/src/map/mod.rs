@@ -61,12 +61,12 @@ impl CostMap {
     }
 
     /// Sets the mean time of each op of a model's steady state, rounded down but at least 1. Ops
-    /// with one key are pooled.
+    /// with one key are pooled, and those with none are left out. A failure changes nothing.
     pub fn add_profile(
         &mut self,
         profile: &Profile,
         model: Option<&Name>,
-        key_of: &dyn Fn(&RowKey) -> Option<i64>,
+        key_of: impl Fn(&RowKey) -> Result<Option<i64>>,
     ) -> Result<()> {
         let ops =
             || profile.rows.iter().filter(|(row, _)| row.kind == Kind::Op && row.phase == Phase::Steady);
@@ -81,7 +81,7 @@ impl CostMap {
         }
         let (mut sums, mut counts) = (BTreeMap::<i64, u64>::new(), BTreeMap::<i64, u64>::new());
         for (row, statistics) in ops().filter(|(row, _)| row.model == *chosen) {
-            let Some(key) = key_of(row) else { continue };
+            let Some(key) = key_of(row)? else { continue };
             for (totals, term) in [(&mut sums, statistics.total_ns()), (&mut counts, statistics.count())] {
                 let total = totals.entry(key).or_default();
                 *total = total.saturating_add(term);
