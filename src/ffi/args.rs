@@ -8,8 +8,7 @@ use std::mem::MaybeUninit;
 use std::path::Path;
 use std::ptr;
 
-use opmeter_model::{Error, Result};
-use opmeter_model::{Kind, Name};
+use opmeter_model::{Error, Kind, Name, Result};
 
 /// Far above any struct that we will have, and far below most uninitialized values.
 const LARGEST_STRUCT: usize = 4096;

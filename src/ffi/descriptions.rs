@@ -10,8 +10,7 @@ use super::event::{
 use super::shape::{opmeter_shape, read_shapes};
 use super::status::{guard, opmeter_status};
 use super::string::{opmeter_pair, opmeter_str, read_pairs};
-use opmeter_model::{Cost, GraphKey, Name, OpInfo, given_index};
-use opmeter_model::{Error, Result};
+use opmeter_model::{Cost, Error, GraphKey, Name, OpInfo, Result, given_index};
 
 /// What reports show about a graph.
 #[repr(C)]

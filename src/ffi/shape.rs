@@ -2,8 +2,7 @@
 
 use super::args;
 use super::string::opmeter_str;
-use opmeter_model::{ArrayShape, Dim, Shape};
-use opmeter_model::{Error, Result};
+use opmeter_model::{ArrayShape, Dim, Error, Result, Shape};
 
 /// The `rank` of an array whose rank is unknown.
 pub const OPMETER_UNRANKED: i64 = -1;

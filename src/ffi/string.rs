@@ -3,8 +3,7 @@
 use std::ffi::c_char;
 
 use super::args;
-use opmeter_model::Name;
-use opmeter_model::Result;
+use opmeter_model::{Name, Result};
 
 /// Bytes that need not end in NUL. A NULL `data` with `size` 0 means "not given" or "absent".
 /// Print one with `printf("%.*s", (int)s.size, s.data)`.

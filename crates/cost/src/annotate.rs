@@ -7,8 +7,7 @@ use super::analytic::{Costs, Estimate, Gap};
 use super::hlo::values;
 use super::module::{Graph, Module, Op, Operand, VALUE};
 use super::shape::Shape;
-use opmeter_model::{Cost, Name, OpId, OpInfo};
-use opmeter_model::{Error, Result};
+use opmeter_model::{Cost, Error, Name, OpId, OpInfo, Result};
 
 /// Longer attribute values, such as a kernel's whole source, are left out of a profile.
 const LONGEST_VALUE: usize = 256;

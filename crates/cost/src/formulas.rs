@@ -20,7 +20,6 @@ pub fn add(left: u64, right: u64) -> Count {
 }
 
 /// The product; for dimensions, the element count. A zero wins over an overflow before it.
-#[inline(never)]
 pub fn product(factors: &[u64]) -> Count {
     if factors.contains(&0) {
         return Ok(0);

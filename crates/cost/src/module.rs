@@ -1,8 +1,7 @@
 //! Graphs of ops, as a host describes them or the HLO reader finds them.
 
 use super::shape::Shape;
-use opmeter_model::Name;
-use opmeter_model::{Error, Result};
+use opmeter_model::{Error, Name, Result};
 
 #[derive(Clone, Debug, Default)]
 pub struct Module {
@@ -67,13 +66,11 @@ pub struct Attributes(pub Vec<(Name, Name)>);
 pub const VALUE: &str = "value";
 
 impl Attributes {
-    #[inline(never)]
     pub fn get(&self, key: &str) -> Option<&[u8]> {
         let found = self.0.iter().find(|(name, _)| name.as_bytes() == key.as_bytes());
         found.map(|(_, value)| value.as_bytes())
     }
 
-    #[inline(never)]
     pub fn number(&self, key: &str) -> Option<u64> {
         str::from_utf8(self.get(key)?).ok()?.trim().parse().ok()
     }
@@ -81,7 +78,6 @@ impl Attributes {
 
 impl Op {
     /// Empty if the type is not UTF-8, which no built-in type is.
-    #[inline(never)]
     pub fn opcode(&self) -> &str {
         str::from_utf8(self.op_type.as_bytes()).unwrap_or_default()
     }

@@ -9,8 +9,7 @@ use winnow::combinator::{alt, repeat};
 use winnow::error::EmptyError;
 use winnow::token::{any, take_till, take_until, take_while};
 
-use opmeter_model::Name;
-use opmeter_model::{Error, Result};
+use opmeter_model::{Error, Name, Result};
 
 /// Parses a file of at most `limit` bytes, and puts its path before any complaint.
 pub fn parse_file<T>(path: &Path, limit: usize, parse: impl FnOnce(&[u8]) -> Result<T>) -> Result<T> {
@@ -82,7 +81,6 @@ impl<'a> Scanner<'a> {
     }
 
     /// Takes `length` bytes, and skips the space and comments after them.
-    #[inline(never)]
     pub fn advance(&mut self, length: usize) -> &'a [u8] {
         let (taken, rest) = self.rest.split_at(length);
         self.rest = rest.trim_ascii_start();
@@ -92,7 +90,6 @@ impl<'a> Scanner<'a> {
         taken
     }
 
-    #[inline(never)]
     pub fn eat(&mut self, token: &str) -> bool {
         let found = self.rest.starts_with(token.as_bytes());
         if found {
@@ -101,19 +98,16 @@ impl<'a> Scanner<'a> {
         found
     }
 
-    #[inline(never)]
     pub fn expect(&mut self, token: &str) -> Result<()> {
         if self.eat(token) { Ok(()) } else { Err(self.expected(&format!("`{token}`"))) }
     }
 
     /// The name, keyword or unsigned number that comes next. Empty if there is none.
-    #[inline(never)]
     pub fn peek_word(&self) -> &'a [u8] {
         let is_part = |byte: u8| byte.is_ascii_alphanumeric() || matches!(byte, b'_' | b'.' | b'-');
         take_while::<_, _, EmptyError>(0.., is_part).parse_peek(self.rest).map_or(&[], |(_, word)| word)
     }
 
-    #[inline(never)]
     pub fn word(&mut self, what: &str) -> Result<&'a [u8]> {
         match self.peek_word().len() {
             0 => Err(self.expected(what)),
@@ -121,7 +115,6 @@ impl<'a> Scanner<'a> {
         }
     }
 
-    #[inline(never)]
     pub fn eat_word(&mut self, word: &str) -> bool {
         self.peek_word() == word.as_bytes() && self.eat(word)
     }
@@ -134,12 +127,10 @@ impl<'a> Scanner<'a> {
         self.error(&format!("expected {what}, found {found}"))
     }
 
-    #[inline(never)]
     pub fn error(&self, message: &str) -> Error {
         Error::InvalidData(self.placed(message))
     }
 
-    #[inline(never)]
     pub fn limit(&self, message: &str) -> Error {
         Error::Limit(self.placed(message))
     }

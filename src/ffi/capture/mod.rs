@@ -7,8 +7,7 @@ mod load;
 use super::args;
 use super::handle;
 use super::profile::opmeter_profile;
-use opmeter_model::Profile;
-use opmeter_model::{Error, Result};
+use opmeter_model::{Error, Profile, Result};
 
 /// An array of profiles from C, which has at least one and no nulls.
 unsafe fn profiles<'a>(

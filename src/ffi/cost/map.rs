@@ -10,8 +10,7 @@ use crate::ffi::status::{OPMETER_ERROR_NOT_FOUND, OPMETER_OK, guard, opmeter_sta
 use crate::ffi::string::opmeter_str;
 use opmeter_cost::map::{self, CostMap};
 use opmeter_cost::shared::SharedCostMap;
-use opmeter_model::{Error, Result};
-use opmeter_model::{Name, RowKey};
+use opmeter_model::{Error, Name, Result, RowKey};
 use opmeter_sys::output;
 
 /// An OpCostMapProto in protobuf's text format, as TFRT writes it.

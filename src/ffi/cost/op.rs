@@ -6,8 +6,7 @@ use crate::ffi::shape::opmeter_shape;
 use crate::ffi::string::{opmeter_pair, opmeter_str, read_pairs};
 use opmeter_cost::module::{Attributes, Op, Operand};
 use opmeter_cost::shape::Shape;
-use opmeter_model::Name;
-use opmeter_model::{Error, Result};
+use opmeter_model::{Error, Name, Result};
 
 /// An op of a module: what a host adds, and what a cost function or a visitor is shown.
 #[repr(C)]

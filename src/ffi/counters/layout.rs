@@ -7,8 +7,7 @@ use crate::ffi::handle::{self, Handle, Owned};
 use crate::ffi::status::{guard, opmeter_status};
 use crate::ffi::string::opmeter_str;
 use opmeter_cost::ingest::Layout;
-use opmeter_model::Result;
-use opmeter_model::given_index;
+use opmeter_model::{Result, given_index};
 
 /// Says what each slot of a flat array of cycle counters stands for. Each graph in turn takes one
 /// slot for its total, then one for each op; extra metrics take the last slots. Immutable.

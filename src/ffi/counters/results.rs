@@ -9,8 +9,7 @@ use crate::ffi::handle;
 use crate::ffi::profile::opmeter_profile;
 use crate::ffi::status::{guard, opmeter_status};
 use opmeter_cost::ingest;
-use opmeter_model::Error;
-use opmeter_model::given_index;
+use opmeter_model::{Error, given_index};
 
 /// What a machine can do per second, as `opmeter calibrate` measures it. 0 is unknown.
 #[repr(C)]

@@ -7,8 +7,7 @@ use crate::ffi::args::{self, Growable};
 use crate::ffi::handle::{self, Exclusive, Handle};
 use crate::ffi::status::{guard, opmeter_status};
 use crate::ffi::string::opmeter_str;
-use opmeter_model::{Error, Result};
-use opmeter_model::{Name, Series};
+use opmeter_model::{Error, Name, Result, Series};
 use opmeter_report::format::tflite::{self, Section, Summary, saturate};
 
 /// The input and the output of one call of a formatter's callback: the sections of one phase, and

@@ -3,8 +3,7 @@
 use crate::ffi::args::{self, Growable};
 use crate::ffi::formatter::{opmeter_formatter, opmeter_summary_options, read_summary_options};
 use crate::ffi::string::opmeter_str;
-use opmeter_model::Phase;
-use opmeter_model::{Error, Result};
+use opmeter_model::{Error, Phase, Result};
 use opmeter_report::Options;
 use opmeter_report::query::{Grouping, SortKey, ViewOptions};
 

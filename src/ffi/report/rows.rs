@@ -7,8 +7,7 @@ use crate::ffi::profile::opmeter_profile;
 use crate::ffi::status::opmeter_status;
 use crate::ffi::string::opmeter_str;
 use opmeter_model::{Name, Partition, Profile, RowKey, Timing};
-use opmeter_report::query::ViewOptions;
-use opmeter_report::query::{Amount, Entry, View};
+use opmeter_report::query::{Amount, Entry, View, ViewOptions};
 
 /// What identifies a row, the same in every process. Its strings last until the profile is freed.
 #[repr(C)]

@@ -6,8 +6,7 @@ use crate::ffi::handle;
 use crate::ffi::profile::opmeter_profile;
 use crate::ffi::status::{guard, opmeter_status};
 use crate::ffi::string::opmeter_str;
-use opmeter_model::Error;
-use opmeter_model::Profile;
+use opmeter_model::{Error, Profile};
 
 /// Ops, spans and passes, by phase (steady state first), model, kind, graph, parent and index.
 pub const OPMETER_TABLE_ROWS: u32 = 1;

@@ -10,8 +10,7 @@ use crate::ffi::buffer::opmeter_buffer;
 use crate::ffi::handle;
 use crate::ffi::profile::opmeter_profile;
 use crate::ffi::status::{OPMETER_OK, guard, opmeter_status};
-use opmeter_model::Profile;
-use opmeter_model::{Error, Result};
+use opmeter_model::{Error, Profile, Result};
 use opmeter_report::{Format, Options};
 use opmeter_sys::{headroom, output};
 

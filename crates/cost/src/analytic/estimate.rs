@@ -45,7 +45,6 @@ impl Gap {
 
 impl Convention {
     /// XLA keeps every figure in an f32.
-    #[inline(never)]
     pub(super) fn store(self, figure: i128) -> Result<i64, Overflow> {
         let stored = if self == Self::Xla { figure as f32 as i128 } else { figure };
         i64::try_from(stored).map_err(|_| Overflow)
@@ -69,7 +68,6 @@ impl Estimate {
     }
 
     /// `self` plus `times` of `other`. What is unknown stays out of the sum.
-    #[inline(never)]
     pub(super) fn plus(&self, times: i128, other: &Self, convention: Convention) -> Result<Self, Overflow> {
         let times = i128::from(convention.store(times)?);
         let add = |sum: Option<i64>, term: Option<i64>| {
@@ -100,7 +98,6 @@ impl Estimate {
     }
 
     /// With the time that its slowest quantity takes at `peaks`.
-    #[inline(never)]
     pub(super) fn timed(self, peaks: &Peaks, convention: Convention) -> Self {
         let pairs = [
             (self.flops, peaks.flops),

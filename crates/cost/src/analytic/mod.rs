@@ -18,8 +18,7 @@ use site::{Figured, Site, Stop};
 
 use super::Convention;
 use super::module::{Graph, Module, Op};
-use opmeter_model::Peaks;
-use opmeter_model::{Error, Result};
+use opmeter_model::{Error, Peaks, Result};
 
 /// The host's estimate of an op, if it has one. It is handed one to start from: no work, and the
 /// bytes of all operands and results.

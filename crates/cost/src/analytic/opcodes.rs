@@ -58,7 +58,6 @@ impl Opcodes {
         Self(table)
     }
 
-    #[inline(never)]
     pub fn class(&self, opcode: &str) -> Class {
         let is_known = |base: &str| base == "async" || self.0.contains_key(base.as_bytes());
         match self.0.get(opcode.as_bytes()) {

@@ -37,14 +37,12 @@ pub fn bytes(shape: &Shape) -> Figured {
 }
 
 /// The extent of a dimension that the attribute `key` names.
-#[inline(never)]
 pub fn dim(shape: &Shape, index: i64, key: &'static str) -> Figured {
     let dims = shape.as_array().ok_or(Stop::Needs("an array, not a tuple"))?.dims.as_ref();
     let dim = dims.ok_or(Stop::UnknownSize)?.get(index as usize).ok_or(Stop::Attribute(key))?;
     shape::extent(*dim).ok_or(Stop::UnknownSize)
 }
 
-#[inline(never)]
 pub fn last_dim(shape: &Shape) -> Figured {
     let dims = shape.as_array().ok_or(Stop::Needs("an array, not a tuple"))?.dims.as_ref();
     let dim = dims.ok_or(Stop::UnknownSize)?.last().ok_or(Stop::Needs("an operand that is not a scalar"))?;
@@ -95,7 +93,6 @@ impl Site<'_> {
     }
 
     /// A list that is not given is empty.
-    #[inline(never)]
     pub fn list(&self, key: &'static str) -> Figured<Vec<i64>> {
         values::list(self.op.attributes.get(key).unwrap_or(b"{}")).ok_or(Stop::Attribute(key))
     }

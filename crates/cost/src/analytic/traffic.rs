@@ -47,7 +47,6 @@ impl Site<'_> {
         Ok(add(bytes(self.result)?, self.operand_bytes(0, self.op.operands.len())?)?)
     }
 
-    #[inline(never)]
     fn operand_bytes(&self, start: usize, end: usize) -> Figured {
         let size = if self.is_exact() { Shape::bytes } else { Shape::shallow_bytes };
         let mut operands = self.op.operands.iter().take(end).skip(start);

@@ -70,14 +70,12 @@ impl Site<'_> {
         }
     }
 
-    #[inline(never)]
     fn counts(&self, flops: u64, transcendentals: u64) -> Figured<Estimate> {
         let store = |count: u64| self.convention.store(count.into()).map(Some);
         Ok(Estimate { flops: store(flops)?, transcendentals: store(transcendentals)?, ..Estimate::ZERO })
     }
 
     /// The work, but not the bytes, of so many runs of a called graph.
-    #[inline(never)]
     fn applied(&self, callee: usize, times: i128) -> Figured<Estimate> {
         let once = Estimate { bytes: Some(0), seconds: None, ..*self.callee(callee)? };
         Ok(Estimate::ZERO.plus(times, &once, self.convention)?)

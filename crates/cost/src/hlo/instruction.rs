@@ -3,8 +3,7 @@
 use super::{Callee, Reader, Scope, name, text};
 use crate::module::{Attributes, Call, Op, Operand, VALUE};
 use crate::shape::Shape;
-use opmeter_model::Name;
-use opmeter_model::Result;
+use opmeter_model::{Name, Result};
 
 /// Longer literals are weights, which no cost depends on.
 const LONGEST_LITERAL: usize = 128;
@@ -89,7 +88,7 @@ impl<'a> Reader<'a> {
             let spent = self.spent;
             let shape = self.shape(0)?;
             if follows_word(self) == Some(b'(') {
-                return self.nested(&mut |reader| reader.operation(scope, b"", shape.clone()));
+                return self.nested(|reader| reader.operation(scope, b"", shape.clone()));
             }
             if shape.as_array().is_none() {
                 self.spent = spent.max(self.spent - 2 * size_of_val(shape.members()));
@@ -144,7 +143,7 @@ impl<'a> Reader<'a> {
         self.spend(2 * (size_of::<Callee>() + size_of::<usize>()) + 4 * size_of::<Call>())?;
         let mut callee = Callee::Named(self.input);
         if self.input.peek() == Some(b'{') {
-            callee = Callee::Inline(self.nested(&mut |reader| reader.body("inline".into()))?);
+            callee = Callee::Inline(self.nested(|reader| reader.body("inline".into()))?);
         } else {
             name(&mut self.input, "a computation")?;
         }

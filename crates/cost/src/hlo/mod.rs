@@ -17,8 +17,7 @@ use foldhash::fast::FixedState;
 use super::module::{Attributes, Graph, Module};
 use super::scanner::{self, Comments, Scanner};
 use super::shape::Shape;
-use opmeter_model::Name;
-use opmeter_model::Result;
+use opmeter_model::{Name, Result};
 
 pub const LARGEST_TEXT: usize = 512 << 20;
 /// For the text and the module together: about 750,000 instructions. What goes into a vector is
@@ -179,7 +178,6 @@ impl<'a> Reader<'a> {
         Ok(Some(key))
     }
 
-    #[inline(never)]
     fn keep(&mut self, attributes: &mut Attributes, key: &'a [u8], value: &'a [u8]) -> Result<()> {
         self.spend(112 + value.len())?;
         let value = if value.len() <= LONGEST_SHARED_VALUE { self.shared(value)? } else { value.into() };
@@ -187,7 +185,6 @@ impl<'a> Reader<'a> {
         Ok(())
     }
 
-    #[inline(never)]
     fn shared(&mut self, word: &'a [u8]) -> Result<Name> {
         if let Some(known) = self.words.get(word) {
             return Ok(known.clone());
@@ -198,7 +195,6 @@ impl<'a> Reader<'a> {
         Ok(name)
     }
 
-    #[inline(never)]
     fn spend(&mut self, bytes: usize) -> Result<()> {
         self.spent += bytes;
         if self.spent > MEMORY_BUDGET {
@@ -209,7 +205,7 @@ impl<'a> Reader<'a> {
         Ok(())
     }
 
-    fn nested(&mut self, read: &mut dyn FnMut(&mut Self) -> Result<usize>) -> Result<usize> {
+    fn nested(&mut self, read: impl FnOnce(&mut Self) -> Result<usize>) -> Result<usize> {
         if self.depth == DEEPEST_NESTING {
             return Err(self
                 .input

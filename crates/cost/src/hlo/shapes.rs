@@ -3,8 +3,7 @@
 use super::{Reader, text, values};
 use crate::formulas;
 use crate::shape::{Array, Shape};
-use opmeter_model::Dim;
-use opmeter_model::Result;
+use opmeter_model::{Dim, Result};
 
 const DEEPEST_TUPLE: usize = 32;
 const HIGHEST_RANK: usize = 256;

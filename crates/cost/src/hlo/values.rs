@@ -8,7 +8,6 @@ use winnow::token::{take_till, take_while};
 
 type Parsed<T> = Result<T, EmptyError>;
 
-#[inline(never)]
 fn integer(input: &mut &[u8]) -> Parsed<i64> {
     delimited(multispace0, dec_int, multispace0).parse_next(input)
 }
@@ -24,7 +23,6 @@ fn enclosed([open, close]: [u8; 2], input: &mut &[u8]) -> Parsed<Vec<i64>> {
 }
 
 /// What follows the first `marker` in `text`.
-#[inline(never)]
 pub fn after<'a>(text: &'a [u8], marker: &str) -> Option<&'a [u8]> {
     let at = text.windows(marker.len()).position(|window| window == marker.as_bytes())?;
     Some(&text[at + marker.len()..])

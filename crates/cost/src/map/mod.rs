@@ -12,8 +12,7 @@ use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
 use super::scanner;
-use opmeter_model::{Error, Result};
-use opmeter_model::{Kind, Name, Phase, Profile, RowKey};
+use opmeter_model::{Error, Kind, Name, Phase, Profile, Result, RowKey};
 
 pub const LARGEST_FILE: usize = 32 << 20;
 const MICROSECOND: f64 = 1000.0;
@@ -79,16 +78,15 @@ impl CostMap {
             let message = format!("the profile has the models {chosen:?} and {:?}; name one", other.model);
             return Err(Error::InvalidArgument(message));
         }
-        let (mut sums, mut counts) = (BTreeMap::<i64, u64>::new(), BTreeMap::<i64, u64>::new());
+        let mut totals = BTreeMap::<i64, (u64, u64)>::new();
         for (row, statistics) in ops().filter(|(row, _)| row.model == *chosen) {
             let Some(key) = key_of(row)? else { continue };
-            for (totals, term) in [(&mut sums, statistics.total_ns()), (&mut counts, statistics.count())] {
-                let total = totals.entry(key).or_default();
-                *total = total.saturating_add(term);
-            }
+            let (sum, count) = totals.entry(key).or_default();
+            *sum = sum.saturating_add(statistics.total_ns());
+            *count = count.saturating_add(statistics.count());
         }
-        for (key, sum) in sums {
-            let mean = sum as f64 / counts[&key].max(1) as f64 / self.unit_ns;
+        for (key, (sum, count)) in totals {
+            let mean = sum as f64 / count.max(1) as f64 / self.unit_ns;
             self.costs.insert(key, (mean as u64).max(1));
         }
         Ok(())
