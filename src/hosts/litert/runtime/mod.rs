@@ -1,6 +1,6 @@
 //! Reads the runtime's own structures, for which no package ships headers. It knows nothing of recording.
 
-mod binary;
+pub mod binary;
 pub mod check;
 pub mod host;
 pub mod layout;
