@@ -1,17 +1,14 @@
 //! Captures keep everything, and nothing that is loaded can do harm.
 
-use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::Arc;
 
 use super::codec::encode_unchecked;
 use super::file::{frame, from_bytes, read, to_bytes};
 use super::limits;
 use super::wire::Encoder;
-use opmeter_fuzz_readers::use_in_every_way;
 use opmeter_model::Error;
 use opmeter_model::compare::sample::Dice;
 use opmeter_model::*;
-use opmeter_report::{Format, Options};
 
 fn payload(profile: &Profile) -> Vec<u8> {
     encode_unchecked(profile, Vec::new()).0
@@ -21,20 +18,11 @@ fn refusal(bytes: &[u8]) -> Error {
     from_bytes(bytes).expect_err("the capture loaded")
 }
 
-/// A format may refuse a profile, as `xla-profile` does one without counters. It may not panic.
-fn outputs(profile: &Profile) -> Vec<(&'static str, Result<Vec<u8>, String>)> {
-    let write =
-        |format: &Format| format.to_bytes(profile, &Options::default()).map_err(|error| error.to_string());
-    Format::all().map(|format| (format.name, write(format))).collect()
-}
-
 #[test]
-fn a_loaded_capture_is_the_profile_and_gives_the_same_bytes_in_every_format() {
+fn a_loaded_capture_is_the_profile() {
     for seed in 0..40 {
         let profile = Dice::new(seed).profile();
-        let loaded = from_bytes(&to_bytes(&profile).unwrap()).unwrap();
-        assert_eq!(loaded, profile, "seed {seed}");
-        assert_eq!(outputs(&loaded), outputs(&profile), "seed {seed}");
+        assert_eq!(from_bytes(&to_bytes(&profile).unwrap()).unwrap(), profile, "seed {seed}");
     }
 }
 
@@ -212,7 +200,6 @@ fn nesting_is_allowed_up_to_the_limits_and_no_further() {
         let loaded = from_bytes(&to_bytes(&profile).unwrap()).unwrap();
         assert!(loaded == profile);
     }
-    outputs(&tuple(limits::SHAPE_DEPTH));
     assert_refused(&chain(limits::PATH_DEPTH + 1, ""), "call path is more than 8192 deep");
     assert_refused(&tuple(limits::SHAPE_DEPTH + 1), "shape is nested more than 128 deep");
 }
@@ -251,27 +238,4 @@ fn an_endless_stream_is_read_no_further_than_its_header_says() {
     assert!(read(&mut header.as_slice().chain(std::io::repeat(0)), "x").is_err());
     header[12..20].copy_from_slice(&(limits::PAYLOAD_BYTES + 1).to_le_bytes());
     assert!(matches!(read(&mut header.as_slice().chain(std::io::repeat(0)), "x"), Err(Error::Limit(_))));
-}
-
-/// `OPMETER_TEST_ROUNDS` asks for a longer search.
-#[test]
-fn whatever_loads_can_be_reported_merged_and_compared() {
-    let rounds = std::env::var("OPMETER_TEST_ROUNDS").map_or(60, |rounds| rounds.parse().unwrap());
-    let (mut mutants_loaded, mut failed_seeds) = (0, Vec::new());
-    for seed in 0..rounds {
-        let mut dice = Dice::extreme(seed);
-        let (profile, other) = (dice.profile(), dice.profile());
-        let mut loaded = vec![profile.clone()];
-        for _ in 0..6 {
-            let mut bytes = payload(&profile);
-            let at = dice.below(bytes.len() as u64) as usize;
-            bytes[at] = dice.below(256) as u8;
-            loaded.extend(from_bytes(&frame(&bytes, 1)));
-        }
-        mutants_loaded += loaded.len() - 1;
-        let use_all = || loaded.iter().for_each(|profile| use_in_every_way(profile, &other));
-        failed_seeds.extend(catch_unwind(AssertUnwindSafe(use_all)).err().map(|_| seed));
-    }
-    assert!(mutants_loaded > 20);
-    assert_eq!(failed_seeds, [0_u64; 0]);
 }

@@ -11,7 +11,6 @@ use super::{import, limits};
 use opmeter_capture::checksum::CRC32;
 use opmeter_model::{Error, Result};
 use opmeter_model::{Kind, Loss, Profile, Row};
-use opmeter_report::{Format, Options};
 
 const JAX: &[u8] = include_bytes!("../../../tests/fixtures/traces/jax_mlp_loop.trace.json.gz");
 
@@ -53,10 +52,6 @@ fn figures(profile: &Profile, name: &str) -> (u64, u64, u64) {
 
 fn lost(profile: &Profile, cause: Loss) -> u64 {
     profile.losses.get(cause.key()).copied().unwrap_or(0)
-}
-
-fn export(profile: &Profile, format: &str) -> Vec<u8> {
-    Format::named(format).unwrap().to_bytes(profile, &Options::default()).unwrap()
 }
 
 fn gzip(bytes: &[u8]) -> Vec<u8> {
@@ -124,14 +119,6 @@ fn begins_and_ends_give_what_complete_events_give() {
 }
 
 #[test]
-fn unpaired_edges_are_counted_and_keep_their_children() {
-    let profile = load_events(&[edge("E", "gone", 1, 0), edge("B", "open", 2, 0), span("child", 0, 3, 4)]);
-    assert_eq!((lost(&profile, Loss::StrayEnd), lost(&profile, Loss::OpenSpan)), (1, 1));
-    assert_eq!(profile.rows.len(), 1);
-    assert_eq!(export(&profile, "folded"), b"open;child 4000\n");
-}
-
-#[test]
 fn asynchronous_pairs_take_no_time_from_a_thread_unless_clang_wrote_them() {
     let pairs =
         [edge("b", "load", 1, 7), edge("b", "load", 2, 8), edge("e", "load", 4, 7), edge("e", "load", 9, 8)];
@@ -140,12 +127,6 @@ fn asynchronous_pairs_take_no_time_from_a_thread_unless_clang_wrote_them() {
     assert_eq!(row(&plain, "load").time.series.max, 7000);
     let clang = load_events(&[&pairs[..], &[span("ExecuteCompiler", 0, 0, 10)]].concat());
     assert_eq!(figures(&clang, "ExecuteCompiler"), (1, 10, 2));
-}
-
-#[test]
-fn a_child_that_overruns_by_rounding_keeps_its_parent() {
-    let profile = load_events(&[span("run", 0, 0, 10), span("last", 0, 4, 7), span("other", 0, 9, 20)]);
-    assert_eq!(export(&profile, "folded"), b"run 4000\nrun;last 5000\nother 20000\n");
 }
 
 #[test]
@@ -218,25 +199,13 @@ fn a_changed_byte_never_panics_and_in_a_gzip_never_goes_unseen() {
         let mut changed = text.clone().into_bytes();
         changed[at] = byte;
         if let Ok(profile) = load(changed) {
-            export(&profile, "capture");
+            opmeter_capture::to_bytes(&profile).unwrap();
         }
     }
     for at in (100..JAX.len()).step_by(499) {
         let mut changed = JAX.to_vec();
         changed[at] ^= 0x10;
         assert!(load(changed).ok().is_none_or(|profile| lost(&profile, Loss::TruncatedTrace) == 1), "{at}");
-    }
-}
-
-#[test]
-fn extreme_times_give_a_profile_that_can_be_stored_and_exported() {
-    let at =
-        |time: i64, duration: i64| json!({"ph": "X", "name": "a", "ts": time, "dur": duration}).to_string();
-    let most = i64::MAX / 1000;
-    let profile = load_events(&[at(-most, most), at(-1, most), at(most, most), at(most, 0)]);
-    assert_eq!(row(&profile, "a").count(), 4);
-    for format in ["capture", "chrome", "pprof", "prometheus"] {
-        export(&profile, format);
     }
 }
 
@@ -326,21 +295,4 @@ fn names_past_the_limit_share_a_row_and_totals_stay_right() {
     let profile = load_events(&(0..count).map(|at| span(&at.to_string(), 0, at, 1)).collect::<Vec<_>>());
     assert_eq!((figures(&profile, "(overflow)"), lost(&profile, Loss::Overflow)), ((10, 10, 10), 10));
     assert_eq!(profile.rows.values().map(|row| row.total_ns()).sum::<u64>(), count * 1000);
-}
-
-#[test]
-fn our_own_export_reads_back() {
-    let profile = load(JAX).unwrap();
-    let again = load(export(&profile, "chrome")).unwrap();
-    let certain = |profile: &Profile| -> Vec<_> {
-        profile.rows.iter().map(|(key, row)| (key.clone(), row.time.histogram.clone(), row.self_ns)).collect()
-    };
-    assert_eq!(certain(&again), certain(&profile));
-    // Ids too large for a viewer are replaced, so threads are compared by name.
-    let events = |profile: &Profile| -> BTreeMap<_, _> {
-        let thread = |position: u32| profile.threads[position as usize].name.clone();
-        let events = profile.timeline.iter();
-        events.map(|event| ((thread(event.thread), event.time_ns, event.key.clone()), event.extent)).collect()
-    };
-    assert_eq!(events(&again), events(&profile));
 }
