@@ -82,7 +82,7 @@ pub fn decode(bytes: &[u8]) -> Result<Profile> {
     reader.budget.spend_on_shared(message.count(KEYS), size_of::<RowKey>());
     reader.budget.check()?;
     reader.strings.reserve_exact(message.count(STRINGS));
-    message.each(STRINGS, &mut |raw| {
+    message.each(STRINGS, |raw| {
         let string = raw.bytes()?;
         reader.budget.spend_memory(string.len());
         reader.budget.check()?;
@@ -93,7 +93,7 @@ pub fn decode(bytes: &[u8]) -> Result<Profile> {
         return Err(damaged("the string table does not start with the empty string"));
     }
     reader.keys.reserve_exact(message.count(KEYS));
-    message.each(KEYS, &mut |raw| {
+    message.each(KEYS, |raw| {
         let key = RowKey::read(raw, &mut reader)?;
         reader.keys.push(Arc::new(key));
         Ok(())
@@ -105,15 +105,13 @@ pub fn decode(bytes: &[u8]) -> Result<Profile> {
 
 impl Writer {
     /// Writes a nested message.
-    #[inline(never)]
-    pub fn message(&mut self, number: usize, fields: &dyn Fn(&mut Self)) {
+    pub fn message(&mut self, number: usize, fields: impl FnOnce(&mut Self)) {
         let start = self.out.open(number);
         fields(self);
         self.out.close(start);
     }
 }
 
-#[inline(never)]
 pub fn parse(raw: Raw<'_>) -> Result<Message<'_>> {
     Message::parse(raw.bytes()?)
 }
@@ -252,28 +250,24 @@ impl<T: Value + Blank> Value for Seldom<T> {
 impl<T: Value> Field for T {
     const BLOCKS: usize = T::BLOCK;
 
-    #[inline(never)]
     fn write_field(&self, number: usize, writer: &mut Writer) {
         let start = writer.out.bytes.len();
         self.write(number, writer);
         writer.out.drop_if_zero(start);
     }
 
-    #[inline(never)]
     fn read_field(message: &Message, number: usize, reader: &mut Reader) -> Result<Self> {
         T::read(message.single(number)?, reader)
     }
 }
 
 impl<T: Value> Field for Option<T> {
-    #[inline(never)]
     fn write_field(&self, number: usize, writer: &mut Writer) {
         if let Some(value) = self {
             value.write(number, writer);
         }
     }
 
-    #[inline(never)]
     fn read_field(message: &Message, number: usize, reader: &mut Reader) -> Result<Self> {
         (message.count(number) > 0).then(|| T::read_field(message, number, reader)).transpose()
     }
@@ -290,7 +284,7 @@ impl<T: Value> Field for Vec<T> {
         reader.budget.spend_on_list(message.count(number), size_of::<T>() + T::BLOCK);
         reader.budget.check()?;
         let mut values = Self::with_capacity(message.count(number));
-        message.each(number, &mut |raw| T::read(raw, reader).map(|value| values.push(value)))?;
+        message.each(number, |raw| T::read(raw, reader).map(|value| values.push(value)))?;
         Ok(values)
     }
 }
@@ -300,7 +294,7 @@ impl<K: Field + Ord, V: Field> Field for BTreeMap<K, V> {
     fn write_field(&self, number: usize, writer: &mut Writer) {
         writer.budget.spend_on_map(self.len(), size_of::<(K, V)>(), K::BLOCKS + V::BLOCKS);
         for (key, value) in self {
-            writer.message(number, &|writer| {
+            writer.message(number, |writer| {
                 key.write_field(1, writer);
                 value.write_field(2, writer);
             });
@@ -311,7 +305,7 @@ impl<K: Field + Ord, V: Field> Field for BTreeMap<K, V> {
         reader.budget.spend_on_map(message.count(number), size_of::<(K, V)>(), K::BLOCKS + V::BLOCKS);
         reader.budget.check()?;
         let mut map = Self::new();
-        message.each(number, &mut |raw| {
+        message.each(number, |raw| {
             let entry = parse(raw)?;
             match map.insert(K::read_field(&entry, 1, reader)?, V::read_field(&entry, 2, reader)?) {
                 None => Ok(()),

@@ -24,7 +24,6 @@ pub const CHROME_CATEGORY_PREFIX: &str = "opmeter.";
 
 /// Contents that break the format's rules. `file` says whether they were being read or written.
 #[cold]
-#[inline(never)]
 fn damaged(cause: &str) -> Error {
     Error::InvalidData(cause.into())
 }

@@ -22,7 +22,7 @@ macro_rules! messages {
 
             fn write(&self, number: usize, writer: &mut Writer) {
                 let Self { $($field),* } = self;
-                writer.message(number, &|writer| { $($field.write_field($number, writer);)* });
+                writer.message(number, |writer| { $($field.write_field($number, writer);)* });
             }
 
             fn read(raw: Raw, reader: &mut Reader) -> Result<Self> {
@@ -113,7 +113,7 @@ impl Value for Event {
 
 impl<A: Field, B: Field> Value for (A, B) {
     fn write(&self, number: usize, writer: &mut Writer) {
-        writer.message(number, &|writer| {
+        writer.message(number, |writer| {
             self.0.write_field(1, writer);
             self.1.write_field(2, writer);
         });
@@ -229,7 +229,7 @@ fn one_of(raw: Raw<'_>, choices: usize) -> Result<(usize, Raw<'_>)> {
 
 impl Value for Partition {
     fn write(&self, number: usize, writer: &mut Writer) {
-        writer.message(number, &|writer| match self {
+        writer.message(number, |writer| match self {
             Self::Index(index) => index.write(1, writer),
             Self::Named(name) => name.write(2, writer),
         });
@@ -245,7 +245,7 @@ impl Value for Partition {
 
 impl Value for OpId {
     fn write(&self, number: usize, writer: &mut Writer) {
-        writer.message(number, &|writer| match self {
+        writer.message(number, |writer| match self {
             Self::Index(index) => index.write(1, writer),
             Self::Name(name) => name.write(2, writer),
             &Self::Inner { partition, index } => (partition, index).write(3, writer),
@@ -263,7 +263,7 @@ impl Value for OpId {
 
 impl Value for Extent {
     fn write(&self, number: usize, writer: &mut Writer) {
-        writer.message(number, &|writer| match *self {
+        writer.message(number, |writer| match *self {
             Self::Span { duration_ns } => duration_ns.write(1, writer),
             Self::Added { duration_ns } => duration_ns.write(2, writer),
             Self::Open => true.write(3, writer),
@@ -283,7 +283,7 @@ impl Value for Extent {
 
 impl Value for Dim {
     fn write(&self, number: usize, writer: &mut Writer) {
-        writer.message(number, &|writer| match self {
+        writer.message(number, |writer| match self {
             Self::Static(size) => size.write(1, writer),
             Self::Bounded(bound) => bound.write(2, writer),
             Self::Unknown => true.write(3, writer),
@@ -303,7 +303,7 @@ impl Value for Dim {
 impl Field for Option<Vec<Dim>> {
     fn write_field(&self, number: usize, writer: &mut Writer) {
         if let Some(dims) = self {
-            writer.message(number, &|writer| dims.write_field(1, writer));
+            writer.message(number, |writer| dims.write_field(1, writer));
         }
     }
 
@@ -318,9 +318,9 @@ impl Field for Option<Vec<Dim>> {
 impl Value for Shape {
     fn write(&self, number: usize, writer: &mut Writer) {
         writer.budget.enter_shape();
-        writer.message(number, &|writer| match self {
+        writer.message(number, |writer| match self {
             Self::Array(array) => array.write(1, writer),
-            Self::Tuple(elements) => writer.message(2, &|writer| elements.write_field(1, writer)),
+            Self::Tuple(elements) => writer.message(2, |writer| elements.write_field(1, writer)),
         });
         writer.budget.leave_shape();
     }

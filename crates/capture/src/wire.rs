@@ -87,7 +87,7 @@ impl<'a> Message<'a> {
         }
     }
 
-    pub fn each(&self, number: usize, visit: &mut dyn FnMut(Raw<'a>) -> Result<()>) -> Result<()> {
+    pub fn each(&self, number: usize, mut visit: impl FnMut(Raw<'a>) -> Result<()>) -> Result<()> {
         let (first, mut left) = self.fields[number];
         let mut rest = &self.bytes[first as usize..];
         while left > 0 {
@@ -132,7 +132,6 @@ pub struct Encoder {
 }
 
 impl Encoder {
-    #[inline(never)]
     pub fn bare_varint(&mut self, value: u64) {
         encode_varint(value, &mut self.bytes);
     }

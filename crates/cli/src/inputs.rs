@@ -1,5 +1,6 @@
 //! Finding and loading the files named on the command line.
 
+use std::collections::HashSet;
 use std::fs::{self, File};
 use std::io::{self, IsTerminal, Read};
 use std::os::unix::fs::MetadataExt;
@@ -7,8 +8,8 @@ use std::path::{Path, PathBuf};
 
 use super::progress::Progress;
 use opmeter_capture::cannot_read;
-use opmeter_model::{Distinct, Loss, Name, Profile};
 use opmeter_model::{Error, Result};
+use opmeter_model::{Loss, Name, Profile};
 
 /// The files that are taken from a folder.
 const ENDINGS: [&str; 3] = [".opm", ".json", ".json.gz"];
@@ -30,7 +31,7 @@ pub fn load_each(paths: &[PathBuf], output: &Path, accept: &mut dyn FnMut(Profil
     let groups: Vec<Vec<Input>> = paths.iter().map(|path| expand(path)).collect::<Result<_>>()?;
     let all = || groups.iter().flatten();
     let mut progress = Progress::new(all().count(), all().map(|input| input.size).sum());
-    let (output, mut seen) = (identity(output), Distinct::default());
+    let (output, mut seen) = (identity(output), HashSet::new());
     let mut repeats = Vec::new();
     for (path, inputs) in paths.iter().zip(&groups) {
         let mut found_any = false;

@@ -28,7 +28,6 @@ pub struct Collector {
 }
 
 impl Collector {
-    #[inline]
     pub fn add(&mut self, event: &Event<'_>) -> Result<()> {
         self.elements += 1;
         self.events += u64::from(!event.phase.is_empty());
@@ -42,7 +41,6 @@ impl Collector {
         }
     }
 
-    #[inline]
     fn add_timed(&mut self, event: &Event<'_>) -> Result<()> {
         let Some(time_ns) = number::nanoseconds(event.time) else {
             return self.skip("ts", event.time);

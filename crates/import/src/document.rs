@@ -152,7 +152,6 @@ impl Window<'_> {
     }
 
     /// Discards white space, and returns the byte after it.
-    #[inline]
     fn peek(&mut self) -> Step<u8> {
         loop {
             let mut scanner = Scanner::new(&self.buffer[self.start..self.end]);
@@ -166,7 +165,6 @@ impl Window<'_> {
     }
 
     /// Runs `step`, again with more input if it ran out.
-    #[inline]
     fn scan<T>(&mut self, step: impl Fn(&mut Scanner<'_>) -> Scan<T>) -> Step<T> {
         loop {
             let mut scanner = Scanner::new(&self.buffer[self.start..self.end]);

@@ -40,7 +40,6 @@ pub struct Args<'a> {
 impl<'a> Event<'a> {
     /// Reads one element of the event array from `bytes`, which `scanner` is over. One that is not
     /// an object leaves every field empty.
-    #[inline]
     pub fn scan(&mut self, scanner: &mut Scanner<'a>, bytes: &'a [u8]) -> Scan<()> {
         if !scanner.eat(b'{')? {
             return scanner.value().map(drop);
@@ -78,7 +77,6 @@ impl<'a> Event<'a> {
 }
 
 impl<'a> Args<'a> {
-    #[inline]
     fn scan(&mut self, scanner: &mut Scanner<'a>) -> Scan<()> {
         while let Some(key) = scanner.key()? {
             let value = scanner.value()?;

@@ -97,8 +97,7 @@ impl Labels {
     pub const OVERFLOW_OP: u32 = 1;
 
     /// The label that `parts` identify within `family`, if it is known or there is room to make it.
-    #[inline]
-    pub fn find(&mut self, family: u8, parts: &[&[u8]], make: &dyn Fn() -> Label) -> Result<Option<u32>> {
+    pub fn find(&mut self, family: u8, parts: &[&[u8]], make: impl FnOnce() -> Label) -> Result<Option<u32>> {
         self.scratch.clear();
         self.scratch.push(family);
         for part in parts {
@@ -114,19 +113,18 @@ impl Labels {
     }
 
     /// The label of a span that has nothing but its name, which is the commonest kind.
-    #[inline]
     pub fn find_plain(&mut self, name: &[u8]) -> Result<Option<u32>> {
         if let Some(&position) = self.plain_positions.get(name) {
             return Ok(Some(position));
         }
         let make = || Label::new(Role::Plain, RowKey::new(Kind::Default, decode(name)), decode(name));
-        let position = self.add(checked(name)?.len(), &make);
+        let position = self.add(checked(name)?.len(), make);
         self.plain_positions.extend(position.map(|position| (name.into(), position)));
         Ok(position)
     }
 
     #[cold]
-    fn add(&mut self, text_bytes: usize, make: &dyn Fn() -> Label) -> Option<u32> {
+    fn add(&mut self, text_bytes: usize, make: impl FnOnce() -> Label) -> Option<u32> {
         if self.positions.len() + self.plain_positions.len() == limits::NAMES {
             return None;
         }
@@ -136,7 +134,6 @@ impl Labels {
     }
 }
 
-#[inline]
 fn checked(name: &[u8]) -> Result<&[u8]> {
     if name.len() <= limits::NAME_BYTES {
         Ok(name)

@@ -34,7 +34,6 @@ pub fn exceeded(limit: impl Display, what: &str) -> Error {
     Error::Limit(format!("the trace exceeds the limit of {limit} {what}"))
 }
 
-#[inline]
 pub fn check_open_spans(on_thread: usize, in_all: usize) -> Result<()> {
     if on_thread > OPEN_SPANS_PER_THREAD {
         Err(exceeded(OPEN_SPANS_PER_THREAD, "spans open at once on one thread"))

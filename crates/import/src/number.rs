@@ -2,12 +2,10 @@
 
 /// Microseconds as nanoseconds, to the nearest. Plain decimals stay out of floating point, which
 /// cannot hold the nanoseconds of a Unix time.
-#[inline]
 pub fn nanoseconds(text: &[u8]) -> Option<i64> {
     plain_decimal(text).or_else(|| any_decimal(text))
 }
 
-#[inline]
 fn plain_decimal(text: &[u8]) -> Option<i64> {
     let (whole, rest) = leading_digits(text, 18);
     let fraction = match rest {
@@ -28,7 +26,6 @@ fn plain_decimal(text: &[u8]) -> Option<i64> {
     whole.checked_mul(1000)?.checked_add(fraction)
 }
 
-#[inline]
 fn leading_digits(text: &[u8], most: usize) -> (i64, &[u8]) {
     let mut value = 0;
     let mut length = 0;

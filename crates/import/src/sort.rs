@@ -58,7 +58,6 @@ impl Sorter {
         (self.spilled_batches * BATCH_RECORDS + self.batch.len()) as u64
     }
 
-    #[inline]
     pub fn push(&mut self, record: Record) -> Result<()> {
         if self.batch.len() == BATCH_RECORDS {
             if self.len() >= limits::SPANS {
@@ -141,7 +140,6 @@ struct Batch {
 }
 
 impl Batch {
-    #[inline]
     fn head(&mut self, file: &File, read_bytes: usize) -> Result<Option<Record>> {
         if self.at == self.bytes.len() {
             self.bytes.resize((self.unread.end - self.unread.start).min(read_bytes as u64) as usize, 0);

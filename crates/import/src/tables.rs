@@ -44,7 +44,6 @@ impl Tables {
         })
     }
 
-    #[inline]
     pub fn record(&mut self, row: u32, duration_ns: u64, at: Stamp) {
         let (time, buckets) = (&mut self.rows[row as usize].1.time, &mut self.buckets[row as usize]);
         if let Some((buckets, value)) = buckets.as_mut().zip(i64::try_from(duration_ns).ok()) {
@@ -60,7 +59,6 @@ impl Tables {
     }
 
     /// The path of `row` under `parent`, or the overflow path once there is no room for more.
-    #[inline]
     pub fn path(&mut self, parent: Option<u32>, row: u32) -> u32 {
         if let Some(&position) = self.path_positions.get(&(parent, row)) {
             return position;

@@ -13,7 +13,6 @@ use opmeter_model::Result;
 use opmeter_model::{Name, Process, Profile, Thread};
 
 /// A number as itself and any other text as its hash: some tracers write `"tid": "stream 7"`.
-#[inline]
 pub fn identify(text: &[u8]) -> u64 {
     match number::integer(text) {
         Some(value) => value as u64,
@@ -47,7 +46,6 @@ pub struct Tracks {
 }
 
 impl Tracks {
-    #[inline]
     pub fn of(&mut self, event: &Event<'_>) -> Result<u32> {
         let id =
             TrackId { process: identify(event.process), is_async: false, thread: identify(event.thread) };

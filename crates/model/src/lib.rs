@@ -38,9 +38,10 @@ pub use shape::{ArrayShape, Dim, Shape};
 pub use telemetry::{SettingsKey, TelemetryKey};
 pub use timeline::{Event, Extent};
 
-/// A map that numbers its keys in the order they came. Each use of a tree adds 5 KB of machine code.
+/// A hash map that numbers its keys in the order they came. Use it where that order or those numbers
+/// matter, or where look-ups must be fast. Use a `BTreeMap` where the keys should come out sorted.
 pub type Lookup<K, V> = indexmap::IndexMap<K, V, foldhash::fast::FixedState>;
-/// The same with no values.
+/// A [`Lookup`] with keys only.
 pub type Distinct<K> = indexmap::IndexSet<K, foldhash::fast::FixedState>;
 
 /// The index of an op or a graph as a host gives it, where any negative number means "none".

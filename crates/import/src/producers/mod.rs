@@ -14,24 +14,23 @@ use opmeter_model::Result;
 use opmeter_model::{Kind, Name, RowKey};
 
 /// An event's label, from what the event itself shows.
-#[inline]
 pub fn label(event: &Event<'_>, labels: &mut Labels) -> Result<u32> {
     let (name, args) = (event.name, &event.args);
     let named = |role, kind, op_type| Label::new(role, RowKey::new(kind, decode(op_type)), decode(name));
     if !args.hlo_op.is_empty() {
-        let found = labels.find(b'j', &[name, args.hlo_module, args.hlo_op], &|| jax::instruction(event))?;
+        let found = labels.find(b'j', &[name, args.hlo_module, args.hlo_op], || jax::instruction(event))?;
         return Ok(found.unwrap_or(Labels::OVERFLOW_OP));
     }
     let found = match event.category {
         _ if onnx::is_node(event) => return onnx::node(event, labels),
-        b"Session" => labels.find(b's', &[name], &|| onnx::session(name)),
+        b"Session" => labels.find(b's', &[name], || onnx::session(name)),
         _ if own::wrote(event) => return own::label(event, labels),
         // LLVM's older pass manager, which generates the code, gives the pass's name as a detail.
         _ if matches!(name, b"RunPass" | b"RunLoopPass") && !args.detail.is_empty() => {
-            labels.find(b'l', &[name, args.detail], &|| named(Role::Fixed, Kind::Pass, args.detail))
+            labels.find(b'l', &[name, args.detail], || named(Role::Fixed, Kind::Pass, args.detail))
         }
         _ if jax::is_hlo_pipeline(event) => {
-            labels.find(b'h', &[name], &|| named(Role::Compile, Kind::Pass, name))
+            labels.find(b'h', &[name], || named(Role::Compile, Kind::Pass, name))
         }
         _ => labels.find_plain(name),
     };

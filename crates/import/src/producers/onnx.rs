@@ -15,7 +15,6 @@ pub struct Node {
     first_call: Option<(i64, [Vec<u8>; 2])>,
 }
 
-#[inline]
 pub fn is_node(event: &Event<'_>) -> bool {
     !event.args.op_name.is_empty() && (event.category == b"Node" || event.name.ends_with(b"_kernel_time"))
 }
@@ -31,8 +30,7 @@ pub fn node(event: &Event<'_>, labels: &mut Labels) -> Result<u32> {
         let node = Node { provider: decode(args.provider), index: decode(args.node_index), first_call: None };
         Label { node: (!is_fence).then(|| Box::new(node)), ..Label::new(role, key, decode(event.name)) }
     };
-    let Some(label) =
-        labels.find(b'n', &[event.name, args.op_name, args.provider, args.node_index], &make)?
+    let Some(label) = labels.find(b'n', &[event.name, args.op_name, args.provider, args.node_index], make)?
     else {
         return Ok(Labels::OVERFLOW_OP);
     };

@@ -53,7 +53,7 @@ pub fn label(event: &Event<'_>, labels: &mut Labels) -> Result<u32> {
         };
         Label::new(role, key, decode(event.name))
     };
-    let found = labels.find(b'o', &[&[event.name, kind_label][..], &values].concat(), &make)?;
+    let found = labels.find(b'o', &[&[event.name, kind_label][..], &values].concat(), make)?;
     Ok(found.unwrap_or(if kind.is_op() { Labels::OVERFLOW_OP } else { Labels::OVERFLOW_SPAN }))
 }
 

@@ -1,5 +1,4 @@
 //! The figures of a row, under the names that `json` and `csv` both use.
-//! Inlined, these lists would be copied into each format with its sink expanded at every column.
 
 use crate::layout::json_writer::Value;
 use crate::query::{Amount, Bound, Entry, Load, Optimum};
@@ -9,7 +8,6 @@ use opmeter_model::{Name, Partition, Row, RowKey, Series, Timing};
 pub type Sink<'s> = &'s mut dyn FnMut(&'static str, Value);
 
 /// The keys that identify a row.
-#[inline(never)]
 pub fn identity(key: &RowKey, name: &Name, put: Sink) {
     put("model", (&key.model).into());
     put("kind", key.kind.label().into());
@@ -28,7 +26,6 @@ pub fn partition(id: &Partition) -> Value<'_> {
 }
 
 /// What every row has.
-#[inline(never)]
 pub fn statistics(entry: &Entry, put: Sink) {
     let row = entry.row();
     identity(entry.key(), entry.name(), put);
@@ -44,7 +41,6 @@ pub fn statistics(entry: &Entry, put: Sink) {
     put("memory_max_bytes", (row.memory.count > 0).then_some(row.memory.max).into());
 }
 
-#[inline(never)]
 pub fn spread(time: &Series, put: Sink) {
     let if_any = |value: i64| (time.count > 0).then_some(value).into();
     put("first_ns", if_any(time.first.value));
@@ -55,7 +51,6 @@ pub fn spread(time: &Series, put: Sink) {
     put("stddev_ns", time.deviation().into());
 }
 
-#[inline(never)]
 pub fn distribution(time: &Timing, put: Sink) {
     spread(&time.series, put);
     for (column, percent) in [("p50_ns", 50), ("p90_ns", 90), ("p99_ns", 99)] {
@@ -63,7 +58,6 @@ pub fn distribution(time: &Timing, put: Sink) {
     }
 }
 
-#[inline(never)]
 pub fn sizes(row: &Row, put: Sink) {
     let if_any = |size: u64| (row.sizes.calls > 0).then_some(size).into();
     put("sized_count", row.sizes.calls.into());
@@ -71,7 +65,6 @@ pub fn sizes(row: &Row, put: Sink) {
     put("size_after", if_any(row.sizes.after));
 }
 
-#[inline(never)]
 pub fn cost(entry: &Entry, put: Sink) {
     let load = &entry.load;
     put("layer", entry.info.and_then(|info| info.layer.as_ref()).into());
@@ -84,7 +77,6 @@ pub fn cost(entry: &Entry, put: Sink) {
     put("in_totals", (entry.is_counted && entry.key().kind.is_op()).into());
 }
 
-#[inline(never)]
 pub fn sums_and_rates(load: &Load, put: Sink) {
     put("total_flops", load.flops.map(|flops| flops.total).into());
     put("total_bytes", load.bytes.map(|bytes| bytes.total).into());
@@ -93,7 +85,6 @@ pub fn sums_and_rates(load: &Load, put: Sink) {
     put("flops_per_byte", load.intensity().into());
 }
 
-#[inline(never)]
 pub fn roofline(optimum: Option<Optimum>, put: Sink) {
     put("optimal_ns", optimum.map(Optimum::per_call_ns).into());
     put("excess_ns", optimum.map(Optimum::excess_ns).into());

@@ -86,7 +86,6 @@ impl<'w> Json<'w> {
     }
 
     /// Starts a member of an object; its value comes next.
-    #[inline(never)]
     pub fn key(&mut self, key: &str) -> &mut Self {
         self.separate();
         if self.depth == 1 {
@@ -98,7 +97,6 @@ impl<'w> Json<'w> {
         self
     }
 
-    #[inline(never)]
     pub fn field<'a>(&mut self, key: &str, value: impl Into<Value<'a>>) {
         self.key(key).put(value.into());
     }
@@ -125,12 +123,10 @@ impl<'w> Json<'w> {
     }
 
     /// An object whose keys and values are the host's.
-    #[inline(never)]
     pub fn texts(&mut self, texts: &BTreeMap<Name, Name>) {
         self.object(|json| texts.iter().for_each(|(key, value)| json.field(&key.to_text(), value)));
     }
 
-    #[inline(never)]
     fn put(&mut self, value: Value) {
         self.separate();
         // Writing to a vector cannot fail.
@@ -143,12 +139,10 @@ impl<'w> Json<'w> {
         };
     }
 
-    #[inline(never)]
     fn string(&mut self, text: &str) {
         let _ = serde_json::to_writer(&mut self.pending, text);
     }
 
-    #[inline(never)]
     fn open(&mut self, bracket: u8) {
         self.separate();
         // An object in an array gets a line of its own, for the sake of grep and diff.
@@ -160,7 +154,6 @@ impl<'w> Json<'w> {
         self.needs_comma = false;
     }
 
-    #[inline(never)]
     fn close(&mut self, bracket: u8) {
         self.pending.push(bracket);
         self.depth -= 1;

@@ -1,8 +1,10 @@
 //! Merging rows by type, graph or layer.
 
+use std::collections::BTreeMap;
+
 use super::{Entry, Load, Section, Totals};
 use crate::query::Grouping;
-use opmeter_model::{Distinct, Kind, Lookup, Name, Profile, Row, RowKey};
+use opmeter_model::{Distinct, Kind, Name, Profile, Row, RowKey};
 
 pub(super) struct Group {
     /// Holds what the members share, with the group's name as the type.
@@ -19,7 +21,7 @@ pub(super) fn merge<'a>(profile: &Profile, entries: &[Entry<'a>], grouping: Grou
     let mut keys = Distinct::default();
     let mut groups: Vec<(Group, Totals)> = Vec::new();
     // For each partition, the group that holds its own row. Keys put that row before those inside it.
-    let mut owners = Lookup::default();
+    let mut owners = BTreeMap::new();
     for entry in entries.iter().filter(|entry| entry.is_kept) {
         let Some(key) = key_of(profile, entry, grouping) else { continue };
         let (position, is_new) = keys.insert_full(key.clone());

@@ -8,14 +8,17 @@ mod partition;
 mod rank;
 mod totals;
 
+use std::cmp::Reverse;
+use std::collections::BTreeSet;
+
 pub use entry::{Entry, Section};
 pub use load::{Amount, Bound, Load, Optimum};
 pub use options::{Grouping, SortKey, ViewOptions};
 pub use partition::Delegated;
-pub use rank::{largest_first, ranked, sort};
+pub use rank::{ranked, sort};
 pub use totals::Totals;
 
-use opmeter_model::{GraphKey, Name, Phase, Profile, Runs, order};
+use opmeter_model::{GraphKey, Name, Phase, Profile, Runs};
 
 /// One phase of one model.
 pub struct View<'a> {
@@ -145,15 +148,16 @@ pub fn listed<'v, 'a>(views: &'v [View<'a>], phase: Phase) -> Vec<&'v View<'a>> 
     };
     let mut candidates: Vec<&View> =
         views.iter().filter(|view| phase == Phase::Steady || view.phase == phase).collect();
-    order::sort_by(&mut candidates, &|left, right| left.model.cmp(right.model));
+    candidates.sort_by_key(|view| view.model);
     let choose = |of_model: &[&'v View<'a>]| {
         let warm_up = of_model.iter().find(|view| view.phase == Phase::WarmUp && has_work(view));
         *warm_up.filter(|_| !has_work(of_model[0])).unwrap_or(&of_model[0])
     };
-    let chosen: Vec<&View> =
+    let mut chosen: Vec<&View> =
         candidates.chunk_by(|left, right| left.model == right.model).map(choose).collect();
     let work_ns = |view: &View| view.self_ns(Section::Ops).saturating_add(view.self_ns(Section::Passes));
-    largest_first(chosen.len(), &|at| Some(work_ns(chosen[at]))).into_iter().map(|at| chosen[at]).collect()
+    chosen.sort_by_key(|view| Reverse(work_ns(view)));
+    chosen
 }
 
 /// Whether there is anything to put in the roofline columns.
@@ -162,13 +166,11 @@ pub fn has_roofline(views: &[View]) -> bool {
 }
 
 /// Every graph that was described, or that ran in a run.
-pub fn graphs(profile: &Profile) -> Vec<GraphKey> {
-    let mut graphs: Vec<GraphKey> = profile.graphs.keys().cloned().collect();
+pub fn graphs(profile: &Profile) -> BTreeSet<GraphKey> {
+    let mut graphs: BTreeSet<GraphKey> = profile.graphs.keys().cloned().collect();
     for (key, runs) in &profile.runs {
         graphs.extend(runs.graphs.keys().map(|&index| GraphKey { model: key.model.clone(), index }));
     }
-    order::sort_by(&mut graphs, &Ord::cmp);
-    graphs.dedup();
     graphs
 }
 

@@ -1,10 +1,7 @@
 //! Putting rows in order.
 
-use std::cmp::Ordering;
-
 use super::{Entry, Section, View};
 use crate::query::SortKey;
-use opmeter_model::order;
 
 /// One section of several views as one table, in order.
 pub fn ranked<'v, 'a>(views: &[&'v View<'a>], section: Section, key: SortKey) -> Vec<&'v Entry<'a>> {
@@ -12,23 +9,15 @@ pub fn ranked<'v, 'a>(views: &[&'v View<'a>], section: Section, key: SortKey) ->
 }
 
 /// Ties keep their order, and rows that lack the figure come last.
-pub fn sort<'v, 'a>(entries: Vec<&'v Entry<'a>>, key: SortKey) -> Vec<&'v Entry<'a>> {
-    let by_name = |left: usize, right: usize| match key {
-        SortKey::Name => entries[left].name().cmp(entries[right].name()),
-        _ => Ordering::Equal,
-    };
-    order::positions(entries.len(), &|at| place(entries[at], key), &by_name)
-        .into_iter()
-        .map(|at| entries[at])
-        .collect()
+pub fn sort<'v, 'a>(mut entries: Vec<&'v Entry<'a>>, key: SortKey) -> Vec<&'v Entry<'a>> {
+    match key {
+        SortKey::Name => entries.sort_by_key(|entry| entry.name()),
+        _ => entries.sort_by_cached_key(|entry| place(entry, key)),
+    }
+    entries
 }
 
-/// The positions below `count`, largest figure first.
-pub fn largest_first(count: usize, figure: &dyn Fn(usize) -> Option<u64>) -> Vec<usize> {
-    order::positions(count, &|at| descending(figure(at).map(u128::from)), &|_, _| Ordering::Equal)
-}
-
-/// Smaller comes first.
+/// An entry's figure as a number that sorts smallest first. A name is not a figure, so all names tie.
 fn place(entry: &Entry, key: SortKey) -> u128 {
     let (row, load) = (entry.row(), &entry.load);
     let figure = match key {

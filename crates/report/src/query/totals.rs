@@ -1,7 +1,9 @@
 //! Sums of cost that count no op twice and know what they leave out.
 
+use std::collections::BTreeSet;
+
 use super::{Delegated, Entry, Load, Section, ratio};
-use opmeter_model::{Distinct, Kind, Name, OpInfo, RowKey};
+use opmeter_model::{Kind, Name, OpInfo, RowKey};
 
 #[derive(Clone, Debug, Default)]
 pub struct Totals {
@@ -19,7 +21,7 @@ impl Totals {
     pub(super) fn count_once<'a>(entries: &mut [Entry<'a>], partitions: &[Delegated]) -> Self {
         let calls = |entry: &Entry<'a>| entry.info.map_or(&[][..], |info| &info.calls);
         // A graph that has rows is a pair with no op; an op that a partition covers, a pair with one.
-        let mut covered = Distinct::default();
+        let mut covered = BTreeSet::new();
         if entries.iter().any(|entry| !calls(entry).is_empty()) {
             for entry in entries.iter().filter(|entry| entry.section() == Section::Ops) {
                 covered.insert((entry.key().graph, None));

@@ -41,7 +41,7 @@ impl Background {
         }
         let mut distances = vec![Vec::new(); sides.len()];
         for row in &rows {
-            let usual = mean(&row.values(Side::Base, &|point| point.level(statistic))).unwrap_or(0.0);
+            let usual = mean(&row.values(Side::Base, |point| point.level(statistic))).unwrap_or(0.0);
             for point in &row.points {
                 distances[point.capture].push(point.level(statistic) - usual);
             }
@@ -72,12 +72,12 @@ impl Background {
 
     /// How a row that both sides have changed, as measured.
     pub fn raw(&self, track: &Track) -> Difference {
-        difference(track, &|point| point.level(self.statistic))
+        difference(track, |point| point.level(self.statistic))
     }
 
     /// How it changed, with each capture's speed taken out.
     pub fn net(&self, track: &Track) -> Difference {
-        difference(track, &|point| point.level(self.statistic) - self.offsets[point.capture])
+        difference(track, |point| point.level(self.statistic) - self.offsets[point.capture])
     }
 }
 
@@ -87,6 +87,6 @@ fn median_nearest_zero(values: &mut [f64]) -> Option<f64> {
     Some(0.0_f64.clamp(values[(values.len() - 1) / 2], values[values.len() / 2]))
 }
 
-fn difference(track: &Track, level: &dyn Fn(&Point) -> f64) -> Difference {
+fn difference(track: &Track, level: impl Fn(&Point) -> f64 + Copy) -> Difference {
     Difference::between(track.values(Side::Base, level), track.values(Side::New, level))
 }

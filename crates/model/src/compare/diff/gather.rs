@@ -1,7 +1,9 @@
 //! Reduces each capture to a few figures a row.
 
+use std::collections::BTreeMap;
+
 use super::{Diff, DiffOptions, FailureKey, FailureOrigin, Note, Side, judge};
-use crate::{Histogram, Kind, Lookup, Loss, Name, Phase, Profile, RowKey, TelemetryKey, Timing, order};
+use crate::{Histogram, Kind, Loss, Name, Phase, Profile, RowKey, TelemetryKey, Timing};
 
 /// With fewer calls than this, the faster half is no steadier than the mean.
 const CALLS_FOR_TYPICAL: u64 = 8;
@@ -29,9 +31,9 @@ pub struct Comparison {
     pub(super) options: DiffOptions,
     pub(super) sides: Vec<Side>,
     /// A model's runs are here too, under [`total_key`].
-    pub(super) histories: Lookup<RowKey, History>,
+    pub(super) histories: BTreeMap<RowKey, History>,
     /// The counts in the base and in the new captures.
-    failures: Lookup<FailureKey, [u64; 2]>,
+    failures: BTreeMap<FailureKey, [u64; 2]>,
     cpus: [Vec<Name>; 2],
     is_incomplete: bool,
 }
@@ -45,8 +47,8 @@ impl Comparison {
         Self {
             options,
             sides: Vec::new(),
-            histories: Lookup::default(),
-            failures: Lookup::default(),
+            histories: BTreeMap::new(),
+            failures: BTreeMap::new(),
             cpus: Default::default(),
             is_incomplete: false,
         }
@@ -81,7 +83,7 @@ impl Comparison {
         if self.is_incomplete {
             notes.push(Note::IncompleteCaptures);
         }
-        let failures = order::entries(&self.failures).into_iter();
+        let failures = self.failures.iter();
         let new_failures =
             failures.filter(|(_, [base, _])| *base == 0).map(|(key, &[_, new])| (key.clone(), new));
         judge::diff(&self, new_failures.collect(), notes)

@@ -1,13 +1,12 @@
 //! Gives each row, each total and the whole comparison a verdict.
 
-use std::cmp::Ordering;
+use std::cmp::Reverse;
 
 use super::drift::Background;
 use super::gather::Comparison;
 use super::noise::{Difference, Prior, mean, median};
 use super::track::{Point, Track, Tracks};
 use super::{Change, Diff, DiffOptions, Drift, FailureKey, Note, Shift, Side, Statistic, Verdict};
-use crate::order;
 
 /// The chance that noise alone gets any row past its limit, by one statistic and in either
 /// direction. The totals share as much again.
@@ -75,13 +74,12 @@ pub fn diff(comparison: &Comparison, new_failures: Vec<(FailureKey, u64)>, more_
 
 /// A large row's noise can outweigh a small row's real change, so changes that noise explains come
 /// last, and count for less the more easily it does. Ties keep the order of their keys.
-fn largest_first(changes: Vec<(Change, f64)>) -> Vec<Change> {
-    let rank = |(change, certainty): &(Change, f64)| {
-        // Floats without a sign compare as their bits do, and leave the top one free.
-        !(u64::from(*certainty >= 1.0) << 63 | (change.change_ns * certainty.powi(2)).abs().to_bits())
-    };
-    let order = order::positions(changes.len(), &|at| rank(&changes[at]).into(), &|_, _| Ordering::Equal);
-    order.into_iter().map(|at| changes[at].0.clone()).collect()
+fn largest_first(mut changes: Vec<(Change, f64)>) -> Vec<Change> {
+    changes.sort_by_cached_key(|(change, certainty)| {
+        // Floats without a sign compare as their bits do.
+        Reverse((*certainty >= 1.0, (change.change_ns * certainty.powi(2)).abs().to_bits()))
+    });
+    changes.into_iter().map(|(change, _)| change).collect()
 }
 
 /// One way of looking at one track. Changes are logarithms of ratios.
@@ -246,7 +244,7 @@ impl Judge {
         };
         let Difference { change, gap, .. } = difference;
         let squared_error = |side| {
-            let squares = track.values(side, &|point| point.error_ns.powi(2));
+            let squares = track.values(side, |point| point.error_ns.powi(2));
             mean(&squares).unwrap_or(0.0) / squares.len() as f64
         };
         let sampling_ns = OBVIOUS_ERRORS * (squared_error(Side::Base) + squared_error(Side::New)).sqrt();
@@ -280,14 +278,14 @@ impl Judge {
 
 /// The median over a side's captures. Between two middle values it is geometric, as changes are.
 fn time(track: &Track, side: Side, statistic: Statistic) -> Option<f64> {
-    let mut times = track.values(side, &|point| point.ns(statistic));
+    let mut times = track.values(side, |point| point.ns(statistic));
     let plain = median(&mut times)?;
     let (lower, upper) = (times[(times.len() - 1) / 2], times[times.len() / 2]);
     Some(if 0.0 < lower && lower < upper { (lower * upper).sqrt() } else { plain })
 }
 
 fn describe(track: &Track, statistic: Statistic, verdict: Verdict) -> Change {
-    let calls = |side| median(&mut track.values(side, &|point| point.calls));
+    let calls = |side| median(&mut track.values(side, |point| point.calls));
     let (base_ns, new_ns) = (time(track, Side::Base, statistic), time(track, Side::New, statistic));
     Change {
         key: track.key.clone(),

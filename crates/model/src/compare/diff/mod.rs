@@ -127,7 +127,7 @@ pub struct Drift {
     pub is_past_machine: bool,
 }
 
-#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub struct FailureKey {
     pub model: Name,
     /// Of the telemetry event or the pass.
@@ -135,7 +135,7 @@ pub struct FailureKey {
     pub origin: FailureOrigin,
 }
 
-#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum FailureOrigin {
     Telemetry { source: u32, code: u32, graph: Option<i64>, op: Option<i64> },
     Pass { error: Name },

@@ -2,8 +2,6 @@
 
 use std::f64::consts::FRAC_2_PI;
 
-use crate::order;
-
 /// Captures that happen to agree exactly do not prove that the next would. A histogram's buckets
 /// alone move a figure by about this much.
 const LEAST_DEVIATION: f64 = 0.01;
@@ -16,7 +14,7 @@ pub fn mean(values: &[f64]) -> Option<f64> {
 
 /// Leaves the values sorted.
 pub fn median(values: &mut [f64]) -> Option<f64> {
-    order::sort_by(values, &f64::total_cmp);
+    values.sort_unstable_by(f64::total_cmp);
     let upper = *values.get(values.len() / 2)?;
     Some(values[(values.len() - 1) / 2].midpoint(upper))
 }

@@ -3,7 +3,7 @@
 use super::gather::{Comparison, History, Observation, total_key};
 use super::noise::{mean, median};
 use super::{Side, Statistic};
-use crate::{Kind, Name, RowKey, order};
+use crate::{Kind, Name, RowKey};
 
 /// How unlike the lengths of the two sides may be before that is worth a note.
 const SIMILAR_LENGTHS: std::ops::RangeInclusive<f64> = 0.9..=1.1;
@@ -55,7 +55,7 @@ impl Track {
         self.on(Side::Base).next().is_some() && self.on(Side::New).next().is_some()
     }
 
-    pub fn values(&self, side: Side, value: &dyn Fn(&Point) -> f64) -> Vec<f64> {
+    pub fn values(&self, side: Side, value: impl Fn(&Point) -> f64) -> Vec<f64> {
         self.on(side).map(value).collect()
     }
 }
@@ -73,7 +73,8 @@ type Entry<'a> = (&'a RowKey, &'a History);
 impl Tracks {
     pub fn of(comparison: &Comparison) -> Self {
         let mut tracks = Self::default();
-        for model in order::entries(&comparison.histories).chunk_by(|a, b| a.0.model == b.0.model) {
+        let entries: Vec<Entry> = comparison.histories.iter().collect();
+        for model in entries.chunk_by(|a, b| a.0.model == b.0.model) {
             tracks.add_model(&comparison.sides, model);
         }
         tracks
@@ -108,7 +109,7 @@ impl Tracks {
 fn lengths(sides: &[Side], rows: &[Entry]) -> Vec<f64> {
     let mut ratios = vec![Vec::new(); sides.len()];
     for (_, history) in rows {
-        if let Some(usual) = base_mean(sides, history, &|observation| observation.calls as f64) {
+        if let Some(usual) = base_mean(sides, history, |observation| observation.calls as f64) {
             for observation in &history.observations {
                 ratios[observation.capture].push(observation.calls as f64 / usual);
             }
@@ -117,7 +118,7 @@ fn lengths(sides: &[Side], rows: &[Entry]) -> Vec<f64> {
     ratios.iter_mut().map(|ratios| median(ratios).unwrap_or(1.0)).collect()
 }
 
-fn base_mean(sides: &[Side], history: &History, value: &dyn Fn(&Observation) -> f64) -> Option<f64> {
+fn base_mean(sides: &[Side], history: &History, value: impl Fn(&Observation) -> f64) -> Option<f64> {
     let base = history.observations.iter().filter(|observation| sides[observation.capture] == Side::Base);
     mean(&base.map(value).collect::<Vec<_>>())
 }
@@ -128,7 +129,7 @@ fn track(sides: &[Side], (key, history): Entry, lengths: &[f64], is_per_run: boo
     // runs, does not get cheaper by being spread over more of them.
     let is_one_off = observations.iter().all(|observation| observation.calls == observations[0].calls);
     let fixed_length =
-        base_mean(sides, history, &|observation| lengths[observation.capture]).filter(|_| is_one_off);
+        base_mean(sides, history, |observation| lengths[observation.capture]).filter(|_| is_one_off);
     let has_typical = observations.iter().all(|observation| observation.typical_ns.is_some());
     let points = observations.iter().map(|&Observation { capture, calls, self_ns, typical_ns, error_ns }| {
         let length = fixed_length.unwrap_or(lengths[capture]);

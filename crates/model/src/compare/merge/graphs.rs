@@ -67,7 +67,6 @@ fn merge_cost(ours: &mut Cost, theirs: Cost) {
     keep_greater(&mut ours.lower_bound, lower_bound);
 }
 
-#[inline(never)]
 fn keep_greater<T: PartialOrd>(ours: &mut T, theirs: T) {
     if theirs > *ours {
         *ours = theirs;

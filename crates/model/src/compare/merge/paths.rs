@@ -1,6 +1,6 @@
 //! Merges call trees.
 
-use crate::{CallPath, PathIndex, order};
+use crate::{CallPath, PathIndex};
 
 #[derive(Default)]
 pub struct CallTree {
@@ -22,20 +22,23 @@ impl CallTree {
     /// Depth first, with siblings in the order of their keys.
     pub fn finish(self) -> Vec<CallPath> {
         let paths = &self.paths;
-        let family = |at: usize| paths[at].parent.map_or(0, |parent| u128::from(parent) + 1);
-        let sorted = order::positions(paths.len(), &family, &|a, b| paths[a].key.cmp(&paths[b].key));
-        let start_of = |wanted: u128| sorted.partition_point(|&at| family(at) < wanted);
-        let members = |wanted: u128| sorted[start_of(wanted)..start_of(wanted + 1)].iter();
+        let mut sorted: Vec<u32> = (0..paths.len() as u32).collect();
+        sorted.sort_unstable_by_key(|&at| (paths[at as usize].parent, &paths[at as usize].key));
+        let children = |parent: Option<u32>| {
+            let start = sorted.partition_point(|&at| paths[at as usize].parent < parent);
+            let end = sorted.partition_point(|&at| paths[at as usize].parent <= parent);
+            sorted[start..end].iter()
+        };
 
         let mut ordered = Vec::with_capacity(paths.len());
-        let mut stack = vec![(None, members(0))];
+        let mut stack = vec![(None, children(None))];
         while let Some((parent, siblings)) = stack.last_mut() {
             let Some(&at) = siblings.next() else {
                 stack.pop();
                 continue;
             };
-            ordered.push(CallPath { parent: *parent, ..paths[at].clone() });
-            stack.push((Some(ordered.len() as u32 - 1), members(at as u128 + 1)));
+            ordered.push(CallPath { parent: *parent, ..paths[at as usize].clone() });
+            stack.push((Some(ordered.len() as u32 - 1), children(Some(at))));
         }
         ordered
     }

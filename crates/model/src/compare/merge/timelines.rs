@@ -72,7 +72,7 @@ impl Timelines {
 
     /// Fills in the profile's processes, threads and timeline. Returns how many events were dropped.
     pub fn finish(mut self, profile: &mut Profile) -> u64 {
-        self.without_events.into_iter().for_each(|entry| self.with_events.push(entry));
+        self.with_events.extend(self.without_events);
         profile.timeline.reserve_exact(self.kept);
         for ((_, process, _), position) in self.with_events.into_sorted_vec() {
             let Recording { threads, events } = std::mem::take(&mut self.recordings[position]);

@@ -1,5 +1,6 @@
 //! `chrome`: the timeline as Chrome trace JSON, for Perfetto.
 
+use std::collections::BTreeSet;
 use std::io::Write;
 
 use super::is_kept;
@@ -8,7 +9,7 @@ use crate::Options;
 use crate::layout::json_writer::{Json, Value};
 use opmeter_capture::CHROME_CATEGORY_PREFIX;
 use opmeter_model::Result;
-use opmeter_model::{Distinct, Event, Extent, Name, Partition, Phase, Profile, Thread};
+use opmeter_model::{Event, Extent, Name, Partition, Phase, Profile, Thread};
 
 /// Viewers hold times as floating-point microseconds, which lose nanoseconds not far past this.
 const EXACT_NS: i128 = 1 << 50;
@@ -66,7 +67,7 @@ fn tracks<'a>(profile: &'a Profile, options: &Options) -> (Vec<Track<'a>>, Optio
 
 /// Ids as viewers need them: positive, within 31 bits, and not shared, as those of two containers can be.
 struct Ids {
-    taken: Distinct<u64>,
+    taken: BTreeSet<u64>,
     last_spare: u64,
 }
 
@@ -82,7 +83,7 @@ impl Ids {
 
 fn events(json: &mut Json, profile: &Profile, tracks: &[Track]) {
     // Linux's own ids stay below 2^22.
-    let mut ids = Ids { taken: Distinct::default(), last_spare: 10_000_000 };
+    let mut ids = Ids { taken: BTreeSet::new(), last_spare: 10_000_000 };
     // Each process's id, and whether its main thread, which shares that id, is still to come.
     let mut pids: Vec<Option<(u64, bool)>> = vec![None; profile.processes.len()];
     for Track { thread, offset_ns, events } in tracks {

@@ -1,7 +1,9 @@
 //! Lays a thread's events out in lanes. Trace viewers drop spans that overlap without nesting, and
 //! need a start for every duration; a recording promises neither.
 
-use opmeter_model::{Event, Extent, order};
+use std::cmp::Reverse;
+
+use opmeter_model::{Event, Extent};
 
 /// Perfetto counts depth in a byte.
 const LANE_DEPTH: usize = 250;
@@ -21,7 +23,7 @@ pub struct Placed<'a> {
 pub fn place<'a>(events: &[&'a Event]) -> Vec<Placed<'a>> {
     let mut placed: Vec<Placed> = events.iter().map(|event| measured(event)).collect();
     estimate_starts(&mut placed);
-    order::sort_by(&mut placed, &|a, b| (a.start_ns, b.end_ns).cmp(&(b.start_ns, a.end_ns)));
+    placed.sort_by_key(|span| (span.start_ns, Reverse(span.end_ns)));
 
     // For each lane, the ends of the spans that are open in it.
     let mut lanes: Vec<Vec<i128>> = vec![Vec::new()];
@@ -60,7 +62,7 @@ fn estimate_starts(placed: &mut [Placed]) {
     for span in placed.iter().filter(|span| matches!(span.event.extent, Extent::Span { .. } | Extent::Open)) {
         edges.extend([span.start_ns, span.end_ns]);
     }
-    order::sort_by(&mut edges, &Ord::cmp);
+    edges.sort_unstable();
     let mut next_start_ns = NEVER;
     for span in placed.iter_mut().rev() {
         match span.event.extent {

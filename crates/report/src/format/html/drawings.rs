@@ -1,8 +1,9 @@
 //! The page's call paths and timeline, as arrays that refer to one list of `keys`.
 
+use std::cmp::Reverse;
+
 use crate::layout::columns;
 use crate::layout::json_writer::{Json, Value};
-use crate::query;
 use crate::query::ViewOptions;
 use opmeter_model::{Distinct, Event, Extent, Profile, RowKey};
 
@@ -31,8 +32,9 @@ fn paths<'a>(json: &mut Json, profile: &'a Profile, options: &ViewOptions, keys:
             totals[parent] = totals[parent].saturating_add(totals[at]);
         }
     }
-    let mut order = query::largest_first(paths.len(), &|at| Some(totals[at]));
-    order.retain(|&at| options.keeps_model(&paths[at].key.model));
+    let mut order: Vec<usize> =
+        (0..paths.len()).filter(|&at| options.keeps_model(&paths[at].key.model)).collect();
+    order.sort_by_key(|&at| Reverse(totals[at]));
     json.field("paths_omitted", order.len().saturating_sub(PATHS));
     let mut positions = vec![None; paths.len()];
     json.key("paths").array(|json| {
@@ -63,7 +65,8 @@ fn events<'a>(json: &mut Json, profile: &'a Profile, options: &ViewOptions, keys
     json.field("events_omitted", events.len().saturating_sub(EVENTS));
     if events.len() > EVENTS {
         let mut is_kept = vec![false; events.len()];
-        let newest = query::largest_first(events.len(), &|at| Some(unix_ns(events[at])));
+        let mut newest: Vec<usize> = (0..events.len()).collect();
+        newest.sort_by_cached_key(|&at| Reverse(unix_ns(events[at])));
         newest[..EVENTS].iter().for_each(|&at| is_kept[at] = true);
         events =
             events.into_iter().zip(is_kept).filter_map(|(event, is_kept)| is_kept.then_some(event)).collect();

@@ -135,7 +135,6 @@ impl<'r, 'a> Report<'r, 'a> {
     }
 
     /// One labelled line of a summary.
-    #[inline(never)]
     fn fact(&mut self, style: Style, label: &str, text: &str) {
         self.page.wrapped(style, &format!("  {label:<10}"), text);
     }

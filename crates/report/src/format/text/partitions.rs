@@ -1,5 +1,7 @@
 //! What a delegate took, and what it left.
 
+use std::cmp::Reverse;
+
 use super::cells::{self, or_absent, time};
 use super::times::Times;
 use super::{MAIN_ROWS, Report, SIDE_ROWS};
@@ -14,9 +16,9 @@ impl Report<'_, '_> {
     pub(super) fn delegation(&mut self, view: &View, ops: &[&Entry]) {
         let outside: Vec<&Entry> = ops.iter().copied().filter(|op| op.partition.is_none()).collect();
         let outside_ns = outside.iter().map(|op| op.self_ns()).fold(0, u64::saturating_add);
-        let kept: Vec<&Delegated> = view.partitions.iter().filter(|one| one.is_kept(&view.entries)).collect();
-        let order = query::largest_first(kept.len(), &|at| Some(time_of(view, kept[at])));
-        let partitions: Vec<&Delegated> = order.into_iter().map(|at| kept[at]).collect();
+        let mut partitions: Vec<&Delegated> =
+            view.partitions.iter().filter(|one| one.is_kept(&view.entries)).collect();
+        partitions.sort_by_key(|partition| Reverse(time_of(view, partition)));
         let outside_leads = outside_ns > view.self_ns(Section::Ops) / 2;
         if !outside_leads {
             self.partitions(view, &partitions);
@@ -76,7 +78,7 @@ impl Report<'_, '_> {
     }
 
     fn replaced(&mut self, partitions: &[&Delegated]) {
-        let ops: Vec<_> =
+        let mut ops: Vec<_> =
             partitions.iter().flat_map(|&one| one.replaced.iter().map(move |op| (one, op))).collect();
         if ops.is_empty() {
             return;
@@ -84,8 +86,8 @@ impl Report<'_, '_> {
         let labels = ["op", "by", "type", "name", "shapes"].map(Text);
         let mut table = Table::new(&[&[Number("FLOPs"), Number("bytes")], &labels[..]].concat());
         let limit = self.limit(MAIN_ROWS);
-        let order = query::largest_first(ops.len(), &|at| ops[at].1.1?.cost.flops);
-        for (partition, &(index, info)) in order.into_iter().take(limit).map(|at| ops[at]) {
+        ops.sort_by_key(|(_, (_, info))| Reverse(info.and_then(|info| info.cost.flops)));
+        for (partition, &(index, info)) in ops.iter().take(limit).copied() {
             let text = |text: Option<&Name>| text.map(Name::to_string).unwrap_or_default();
             let cells = vec![
                 or_absent(info.and_then(|info| info.cost.flops).map(|flops| flops as f64), cells::plain),

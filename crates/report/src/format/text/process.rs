@@ -1,5 +1,6 @@
 //! What holds for the whole profile rather than for one model.
 
+use std::cmp::Reverse;
 use std::collections::BTreeMap;
 
 use super::cells::{self, time};
@@ -81,7 +82,7 @@ impl<'a> Report<'_, 'a> {
     }
 
     fn threads(&mut self) {
-        let threads: Vec<_> =
+        let mut threads: Vec<_> =
             self.profile.threads.iter().filter(|one| one.split != RunTime::default()).collect();
         if threads.len() < 2 {
             return;
@@ -92,10 +93,9 @@ impl<'a> Report<'_, 'a> {
         let run_ns = |split: RunTime| {
             split.attributed_ns.saturating_add(split.unattributed_ns).saturating_sub(split.overlap_ns)
         };
-        for at in
-            query::largest_first(threads.len(), &|at| Some(run_ns(threads[at].split))).into_iter().take(limit)
-        {
-            let (thread, split) = (threads[at], threads[at].split);
+        threads.sort_by_key(|thread| Reverse(run_ns(thread.split)));
+        for thread in threads.iter().take(limit) {
+            let split = thread.split;
             let cells = vec![
                 time(run_ns(split)),
                 time(split.attributed_ns),

@@ -1,5 +1,7 @@
 //! The lines that open a model's report.
 
+use std::cmp::Reverse;
+
 use super::cells::{self, or_absent, phase_name, time};
 use super::{Report, SHORT_ROWS};
 use crate::layout::table::Style;
@@ -62,9 +64,9 @@ impl Report<'_, '_> {
     /// Of every phase and whatever the filters, so that none hides below a table's limit.
     fn failures(&mut self, phases: &[&View]) {
         let entries = phases.iter().flat_map(|view| &view.entries);
-        let failed: Vec<&Entry> = entries.filter(|entry| !entry.row().failures.is_empty()).collect();
-        let order = query::largest_first(failed.len(), &|at| Some(failed[at].failure_count()));
-        for entry in order.into_iter().take(SHORT_ROWS).map(|at| failed[at]) {
+        let mut failed: Vec<&Entry> = entries.filter(|entry| !entry.row().failures.is_empty()).collect();
+        failed.sort_by_key(|entry| Reverse(entry.failure_count()));
+        for entry in failed.iter().take(SHORT_ROWS) {
             let when = match entry.key().phase {
                 Phase::Steady => String::new(),
                 phase => format!(" in {}", phase_name(phase)),

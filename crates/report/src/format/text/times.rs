@@ -1,5 +1,7 @@
 //! Tables of where the time went.
 
+use std::cmp::Reverse;
+
 use super::cells::{self, or_absent, time};
 use super::{Report, SIDE_ROWS};
 use crate::layout::table::Column::{Number, Text};
@@ -114,7 +116,7 @@ impl Report<'_, '_> {
     /// Each graph's time over the runs in which it ran, where there is more than one.
     pub(super) fn graphs(&mut self, view: &View) {
         let Some(runs) = view.runs.filter(|runs| runs.graphs.len() > 1) else { return };
-        let graphs: Vec<_> = (runs.graphs.iter())
+        let mut graphs: Vec<_> = (runs.graphs.iter())
             .filter(|&(&index, totals)| self.options.keeps_graph(index) && totals.self_time.count > 0)
             .collect();
         if graphs.is_empty() {
@@ -123,8 +125,8 @@ impl Report<'_, '_> {
         let figures = ["self%", "self", "runs", "per run", "min", "max", "graph"].map(Number);
         let mut table = Table::new(&[&figures[..], &[Text("name")]].concat());
         let limit = self.limit(SIDE_ROWS);
-        let order = query::largest_first(graphs.len(), &|at| graphs[at].1.self_time.sum.try_into().ok());
-        for (&index, totals) in order.into_iter().take(limit).map(|at| graphs[at]) {
+        graphs.sort_by_key(|(_, totals)| Reverse(u64::try_from(totals.self_time.sum).ok()));
+        for (&index, totals) in graphs.iter().take(limit).copied() {
             let series = &totals.self_time;
             let name = self.profile.graph(view.model, index).and_then(|graph| graph.name.as_ref());
             let cells = vec![

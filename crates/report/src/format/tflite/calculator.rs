@@ -3,7 +3,9 @@
 //! Times stay in nanoseconds until they are printed, so that ops under a microsecond keep their
 //! share. For whole microseconds every step gives exactly upstream's figure.
 
-use opmeter_model::{Distinct, Name, Series, order};
+use std::collections::BTreeMap;
+
+use opmeter_model::{Name, Series};
 
 pub const NS_PER_US: u32 = 1000;
 
@@ -42,7 +44,7 @@ pub struct TypeTotal {
 impl Calculator {
     /// Nodes of one name become one, which has the type and run order of the earliest.
     pub fn new(mut parts: Vec<Node>) -> Self {
-        order::sort_by(&mut parts, &|a, b| {
+        parts.sort_by(|a, b| {
             (&a.name, a.time.first.at, a.run_order).cmp(&(&b.name, b.time.first.at, b.run_order))
         });
         parts.dedup_by(|later, earlier| {
@@ -53,9 +55,7 @@ impl Calculator {
             }
             same
         });
-        order::sort_by(&mut parts, &|a, b| {
-            (a.run_order, a.time.first.at).cmp(&(b.run_order, b.time.first.at))
-        });
+        parts.sort_by_key(|node| (node.run_order, node.time.first.at));
         let whole_ns = parts.iter().fold(0, |sum: i128, node| sum.saturating_add(node.time.sum));
         Self { nodes: parts, whole_ns, ..Self::default() }
     }
@@ -78,7 +78,7 @@ impl Calculator {
     pub fn ranked_by(&self, series: fn(&Node) -> &Series) -> Vec<Node> {
         let mean = |node: &Node| series(node).mean().unwrap_or_default();
         let mut nodes = self.nodes.clone();
-        order::sort_by(&mut nodes, &|a, b| mean(b).total_cmp(&mean(a)));
+        nodes.sort_by(|a, b| mean(b).total_cmp(&mean(a)));
         nodes
     }
 
@@ -88,21 +88,18 @@ impl Calculator {
         let microsecond = i128::from(NS_PER_US);
         let is_coarse = self.nodes.iter().all(|node| node.time.sum % microsecond == 0);
         let step = if is_coarse { microsecond } else { 1 };
-        let mut types = Distinct::default();
-        let mut totals = Vec::new();
+        let mut types = BTreeMap::new();
         for node in &self.nodes {
-            let (position, is_new) = types.insert_full(node.op_type.clone());
-            if is_new {
-                totals.push(TypeTotal { op_type: node.op_type.clone(), ..TypeTotal::default() });
-            }
-            let total = &mut totals[position];
+            let empty = || TypeTotal { op_type: node.op_type.clone(), ..TypeTotal::default() };
+            let total = types.entry(&node.op_type).or_insert_with(empty);
             total.nodes += 1;
             total.time_ns =
                 total.time_ns.saturating_add(node.time.sum / i128::from(self.runs()) / step * step);
             total.memory += i128::from(node.memory.last.value);
             total.calls = total.calls.saturating_add(self.calls_per_run(node));
         }
-        order::sort_by(&mut totals, &|a, b| (b.time_ns, &b.op_type).cmp(&(a.time_ns, &a.op_type)));
+        let mut totals: Vec<TypeTotal> = types.into_values().collect();
+        totals.sort_by(|a, b| (b.time_ns, &b.op_type).cmp(&(a.time_ns, &a.op_type)));
         totals
     }
 }

@@ -2,7 +2,7 @@
 
 use super::calculator::{Calculator, Node, saturate};
 use crate::query::ViewOptions;
-use opmeter_model::{Kind, Name, Partition, Phase, Profile, Row, RowKey, RunKey, Runs, Series, Stamp, order};
+use opmeter_model::{Kind, Name, Partition, Phase, Profile, Row, RowKey, RunKey, Runs, Series, Stamp};
 
 /// Upstream's index for events that name no graph.
 const NO_GRAPH: i64 = -1;
@@ -69,7 +69,7 @@ struct Model<'a> {
 impl Model<'_> {
     fn add_sections(&self, sections: &mut Vec<Section>) {
         let mut graphs: Vec<i64> = self.rows.iter().filter_map(|(key, _)| key.graph).collect();
-        order::sort_by(&mut graphs, &Ord::cmp);
+        graphs.sort_unstable();
         graphs.dedup();
         // Events with no graph stand for the primary one, unless it has samples of its own: the two
         // sets of run totals could not be added up run by run.
@@ -84,7 +84,7 @@ impl Model<'_> {
             sections.push(self.subgraph(NO_GRAPH, None, &partitions));
         }
 
-        let mut calculator = self.calculator(&|key| key.kind == Kind::DelegateOp);
+        let mut calculator = self.calculator(|key| key.kind == Kind::DelegateOp);
         if calculator.whole_ns > 0 {
             calculator.run_totals = totals_or_one_run(&self.runs.delegate_total, &calculator);
             sections.push(Section {
@@ -115,7 +115,7 @@ impl Model<'_> {
             key.kind == Kind::Op && key.index.is_some_and(|op| partitions.binary_search(&(graph, op)).is_ok())
         };
         let mut calculator =
-            self.calculator(&|key| key.graph == graph && is_in_subgraph(key) && !is_itemized(key));
+            self.calculator(|key| key.graph == graph && is_in_subgraph(key) && !is_itemized(key));
         let totals = self.runs.graphs.get(&graph).map(|runs| runs.tflite_total.clone()).unwrap_or_default();
         calculator.run_totals = totals_or_one_run(&totals, &calculator);
         if index == 0 {
@@ -129,7 +129,7 @@ impl Model<'_> {
         Section { model: self.name.clone(), graph: Some(index), name, calculator }
     }
 
-    fn calculator(&self, takes: &dyn Fn(&RowKey) -> bool) -> Calculator {
+    fn calculator(&self, takes: impl Fn(&RowKey) -> bool) -> Calculator {
         Calculator::new(
             self.rows.iter().filter(|(key, _)| takes(key)).map(|(key, row)| self.node(key, row)).collect(),
         )

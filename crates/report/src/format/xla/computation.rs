@@ -112,25 +112,25 @@ impl Computation<'_> {
             writeln!(out, "****** 0 total cycles ******")?;
         } else {
             if has_estimates {
-                let excess = self.entries(&|op| {
+                let excess = self.entries(|op| {
                     let estimate = op.optimal_seconds.filter(|_| op.cycles != 0)?;
                     Some((self.microseconds(op.cycles) - f64::from(estimate) * 1e6).max(0.0))
                 });
                 let sum = excess.iter().fold(0.0, |sum: f32, entry| (f64::from(sum) + entry.metric) as f32);
                 table("microseconds above estimated optimum", sum.into(), true).write(&excess, out)?;
             }
-            let times = self.entries(&|op| op.has_row().then(|| self.microseconds(op.cycles)));
+            let times = self.entries(|op| op.has_row().then(|| self.microseconds(op.cycles)));
             table("microseconds", self.microseconds(self.total_cycles), true).write(&times, out)?;
         }
         if total_bytes > 0 {
             // XLA enters an unknown size as -1 byte.
-            let sizes = self.entries(&|op| Some(op.bytes.map_or(-1.0, |bytes| bytes as f64) / MIB));
+            let sizes = self.entries(|op| Some(op.bytes.map_or(-1.0, |bytes| bytes as f64) / MIB));
             table("MiB read+written", total_bytes as f64 / MIB, false).write(&sizes, out)?;
         }
         Ok(())
     }
 
-    fn entries(&self, metric: &dyn Fn(&Op) -> Option<f64>) -> Vec<Entry<'_>> {
+    fn entries(&self, metric: impl Fn(&Op) -> Option<f64>) -> Vec<Entry<'_>> {
         let measured = self.ops.iter().filter_map(|op| Some((op, metric(op)?)));
         measured
             .map(|(op, metric)| Entry {

@@ -1,11 +1,13 @@
 //! From a profile's counters, or else its timed rows, to XLA's computations.
 
+use std::collections::BTreeMap;
+
 use super::computation::{Computation, Op};
 use crate::query::ViewOptions;
 use crate::query::{Amount, Load};
 use opmeter_model::{
-    GraphCycles, GraphKey, Kind, Lookup, Name, OpId, OpInfo, Partition, Phase, Profile, Row, RowKey, RunKey,
-    order, to_cycles,
+    GraphCycles, GraphKey, Kind, Name, OpId, OpInfo, Partition, Phase, Profile, Row, RowKey, RunKey,
+    to_cycles,
 };
 
 /// What a profile has measured of one graph.
@@ -18,7 +20,7 @@ pub struct Measured<'a> {
 
 /// By model, then by index, which is the order of a counter layout.
 pub fn graphs<'a>(profile: &'a Profile, view: &ViewOptions) -> Vec<Measured<'a>> {
-    let mut graphs = Lookup::<GraphKey, Measured>::default();
+    let mut graphs = BTreeMap::<GraphKey, Measured>::new();
     let mut add =
         |model: &Name, index, counters: Option<&'a GraphCycles>, row: Option<(&'a RowKey, &'a Row)>| {
             let key = GraphKey { model: model.clone(), index };
@@ -37,7 +39,6 @@ pub fn graphs<'a>(profile: &'a Profile, view: &ViewOptions) -> Vec<Measured<'a>>
         add(&key.model, key.graph, None, Some((key, row)));
     }
     let mut graphs: Vec<Measured> = graphs.into_values().collect();
-    order::sort_by(&mut graphs, &|left, right| left.key.cmp(&right.key));
     for of_model in graphs.chunk_by_mut(|left, right| left.key.model == right.key.model) {
         of_model[0].is_only_graph = of_model.len() == 1;
     }

@@ -3,7 +3,7 @@
 use std::io::{Result, Write};
 
 use super::numbers;
-use opmeter_model::{Lookup, order};
+use opmeter_model::Lookup;
 
 const MOST_ROWS: usize = 100;
 const MOST_ENTRIES_UNDER_A_CATEGORY: usize = 5;
@@ -35,10 +35,9 @@ struct Line<'a> {
 
 /// Largest first. Ties, which XLA leaves to chance, keep the order given.
 pub fn descending<T>(items: &[T], key: impl Fn(&T) -> f64) -> impl Iterator<Item = &T> {
-    fn order(keys: &[f64]) -> Vec<usize> {
-        order::positions(keys.len(), &|_| 0, &|a, b| keys[b].total_cmp(&keys[a]))
-    }
-    order(&items.iter().map(key).collect::<Vec<_>>()).into_iter().map(|at| &items[at])
+    let mut sorted: Vec<&T> = items.iter().collect();
+    sorted.sort_by(|a, b| key(b).total_cmp(&key(a)));
+    sorted.into_iter()
 }
 
 fn sum(entries: &[Entry]) -> f64 {
@@ -56,6 +55,7 @@ impl MetricTable<'_> {
         writeln!(out, "There are {amount} {metric_name} ({share}) not accounted for by the data.")?;
         writeln!(out, "There are {} {entry_name}.", entries.len())?;
         if self.show_categories {
+            // Categories that tie stay in the order of their largest entries.
             let mut categories = Lookup::<&str, Vec<Entry>>::default();
             entries.iter().for_each(|&entry| categories.entry(entry.category).or_default().push(entry));
             let lines = categories.iter().map(|(category, members)| {

@@ -10,7 +10,7 @@ use crate::format::tflite::microseconds;
 use crate::layout::printf;
 use crate::query::ViewOptions;
 use opmeter_model::Result;
-use opmeter_model::{Extent, Kind, Name, Profile, RowKey, Series, order};
+use opmeter_model::{Extent, Kind, Name, Profile, RowKey, Series};
 
 /// The passes of one name, over every model and phase.
 struct Group<'a> {
@@ -51,7 +51,7 @@ pub fn write(profile: &Profile, options: &Options, out: &mut dyn Write) -> Resul
         add(group, group.pending_ns);
     }
 
-    order::sort_by(&mut groups, &|a, b| b.milliseconds.total_cmp(&a.milliseconds).then(a.name.cmp(b.name)));
+    groups.sort_by(|a, b| b.milliseconds.total_cmp(&a.milliseconds).then(a.name.cmp(b.name)));
     writeln!(out, "Total runtime (ms) of HLO passes: {}", printf::g(total))?;
     writeln!(out, "Pass name, num runs, time (ms)")?;
     for group in groups {

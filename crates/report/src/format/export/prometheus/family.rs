@@ -4,7 +4,7 @@ use std::fmt::Display;
 use std::io::{self, Write};
 
 use super::labels::Labels;
-use opmeter_model::{Histogram, Lookup, Stamp, Timing, order};
+use opmeter_model::{Histogram, Lookup, Stamp, Timing};
 
 /// Bucket `n` holds what is below 2^(8 + n) ns: from 256 ns to 69 s. These are edges of the
 /// recorded histogram, so the counts are exact. Fleets add up by them: they must never change.
@@ -59,7 +59,7 @@ impl Totals {
 pub struct Family {
     metrics: &'static [Metric],
     most_sets: usize,
-    /// Each with the time at which it was first seen.
+    /// Each with the time at which it was first seen. They are written in the order they were added.
     sets: Lookup<Labels, (Stamp, Totals)>,
 }
 
@@ -78,14 +78,15 @@ impl Family {
     /// not the largest, means that a later checkpoint has the same ones, so that no counter falls.
     fn bound(&mut self) -> Vec<usize> {
         let sets = &self.sets;
-        let mut shown = order::positions(sets.len(), &|_| 0, &|a, b| sets[a].0.cmp(&sets[b].0));
+        let mut shown: Vec<usize> = (0..sets.len()).collect();
+        shown.sort_by_key(|&at| sets[at].0);
         if shown.len() > self.most_sets {
             let mut overflow = Totals::default();
             shown.drain(self.most_sets..).for_each(|too_new| overflow.merge(&sets[too_new].1));
             shown.push(sets.len());
             *self.entry(Labels::default().plain("overflow", &"true"), Stamp::default()) = overflow;
         }
-        order::sort_by(&mut shown, &Ord::cmp);
+        shown.sort_unstable();
         shown
     }
 
