@@ -7,7 +7,6 @@ use std::io::Read;
 use std::path::Path;
 
 use super::{codec, damaged, limits};
-use crate::checksum::CRC32;
 use opmeter_model::Profile;
 use opmeter_model::{Error, Result};
 
@@ -32,7 +31,7 @@ fn seal(mut bytes: Vec<u8>, version: u32) -> Vec<u8> {
     bytes[..8].copy_from_slice(&MAGIC);
     bytes[8..12].copy_from_slice(&version.to_le_bytes());
     bytes[12..HEADER_SIZE].copy_from_slice(&length.to_le_bytes());
-    bytes.extend(CRC32.checksum(&bytes).to_le_bytes());
+    bytes.extend(crc32fast::hash(&bytes).to_le_bytes());
     bytes
 }
 
@@ -78,7 +77,7 @@ impl Header {
             return Err(Error::InvalidData(message));
         }
         let (covered, rest) = bytes.split_at(expected - CHECKSUM_SIZE);
-        match rest.strip_prefix(&CRC32.checksum(covered).to_le_bytes()) {
+        match rest.strip_prefix(&crc32fast::hash(covered).to_le_bytes()) {
             None => Err(Error::InvalidData("the capture is damaged: its checksum does not match".into())),
             Some([]) => Ok(&covered[HEADER_SIZE..]),
             Some(_) => Err(Error::InvalidData(

@@ -2,7 +2,6 @@
 #![forbid(unsafe_code)]
 
 mod check;
-pub mod checksum;
 mod codec;
 mod file;
 #[cfg(test)]

@@ -8,7 +8,6 @@ use proptest::test_runner::TestRunner;
 use serde_json::json;
 
 use super::{import, limits};
-use opmeter_capture::checksum::CRC32;
 use opmeter_model::{Error, Result};
 use opmeter_model::{Kind, Loss, Profile, Row};
 
@@ -86,7 +85,7 @@ fn self_time_matches_a_count_of_each_microsecond_in_any_order() {
         let in_paths: u64 = profile.paths.iter().map(|path| path.self_ns).sum();
         prop_assert_eq!(in_paths, expected.values().sum::<u64>() * 1000);
         prop_assert_eq!(profile.timeline.len(), spans.len());
-        events.sort_by_key(|event| CRC32.checksum(event.as_bytes()));
+        events.sort_by_key(|event| crc32fast::hash(event.as_bytes()));
         prop_assert_eq!(load_events(&events), profile);
         Ok(())
     };

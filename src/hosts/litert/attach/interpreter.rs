@@ -10,7 +10,6 @@ use super::subgraph::Subgraph;
 use crate::hosts::litert::runtime::binary;
 use crate::hosts::litert::runtime::host::Host;
 use crate::hosts::litert::runtime::layout::{IN_MODEL, Registration};
-use opmeter_capture::checksum::CRC32;
 use opmeter_model::{GraphKey, Name, Phase};
 use opmeter_record::Recorder;
 
@@ -80,7 +79,7 @@ fn default_name(hosts: &[Host]) -> Name {
     let weights: Vec<usize> =
         tensors.filter(|tensor| tensor.allocation == IN_MODEL).map(|tensor| tensor.data.addr()).collect();
     binary::model_file_at(&weights).unwrap_or_else(|| {
-        let mut checksum = CRC32.digest();
+        let mut checksum = crc32fast::Hasher::new();
         for host in hosts {
             let is_original = |index: &usize| host.replaced(*index).is_none();
             for op in (0..).take_while(is_original).map_while(|index| host.op(index)) {

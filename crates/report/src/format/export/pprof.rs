@@ -1,34 +1,31 @@
 //! `pprof`: a gzipped `perftools.profiles.Profile`, with a sample for each call path.
+//!
+//! Encoded messages that follow one another read as one message with all their fields. So each
+//! string, location and sample is encoded as soon as it is known, and no tree of them is built.
 
-use std::io::Write;
+use std::io::{self, Write};
 
-use prost::encoding::{bytes, uint64};
+use flate2::Compression;
+use flate2::bufread::GzEncoder;
+use prost::Message;
 
 use super::stacks;
 use crate::Options;
-use opmeter_capture::checksum::CRC32;
-use opmeter_model::Result;
-use opmeter_model::{Lookup, Profile};
+use opmeter_model::{Lookup, Profile, Result};
 
-// The fields of `Profile` in profile.proto.
-const SAMPLE_TYPE: u32 = 1;
-const SAMPLE: u32 = 2;
-const MAPPING: u32 = 3;
-const LOCATION: u32 = 4;
-const FUNCTION: u32 = 5;
-const STRING_TABLE: u32 = 6;
-const COMMENT: u32 = 13;
+/// The one mapping, which every location is in.
+const MAPPING_ID: u64 = 1;
 
 pub fn write(profile: &Profile, options: &Options, out: &mut dyn Write) -> Result<()> {
-    let mut message = Message::default();
-    message.string("");
+    let mut file = File::default();
+    file.string("");
     // The last type is the one that pprof shows first.
     for (quantity, unit) in [("calls", "count"), ("time", "nanoseconds")] {
-        let value_type = numbers(&[(1, message.string(quantity)), (2, message.string(unit))]);
-        message.add(SAMPLE_TYPE, value_type);
+        let sample_type = ValueType { quantity: file.string(quantity), unit: file.string(unit) };
+        file.append(Field::SampleType(sample_type));
     }
-    // `id` and `has_functions`, so that pprof looks for no binary to take symbols from.
-    message.add(MAPPING, numbers(&[(1, 1), (7, 1)]));
+    // With `has_functions`, pprof looks for no binary to take symbols from.
+    file.append(Field::Mapping(Mapping { id: MAPPING_ID, has_functions: true }));
 
     let names = stacks::frame_names(profile);
     let mut locations = Lookup::default();
@@ -36,94 +33,121 @@ pub fn write(profile: &Profile, options: &Options, out: &mut dyn Write) -> Resul
         if path.count == 0 && path.self_ns == 0 {
             continue;
         }
-        let stack: Vec<u64> = stacks::ancestry(profile, position)
-            .map(|at| *locations.entry(names[at].as_str()).or_insert_with(|| message.location(&names[at])))
+        let location_ids = stacks::ancestry(profile, position)
+            .map(|at| *locations.entry(names[at].as_str()).or_insert_with(|| file.location(&names[at])))
             .collect();
-        let mut sample = Vec::new();
-        uint64::encode_packed(1, &stack, &mut sample);
-        uint64::encode_packed(
-            2,
-            &[path.count, path.self_ns].map(|value| value.min(i64::MAX as u64)),
-            &mut sample,
-        );
-        message.add(SAMPLE, sample);
+        let values = [path.count, path.self_ns].map(|value| i64::try_from(value).unwrap_or(i64::MAX));
+        file.append(Field::Sample(Sample { location_ids, values: values.into() }));
     }
     let labels = profile.labels.iter().map(|(key, value)| format!("{key}: {value}"));
-    for comment in labels.chain(profile.losses.iter().map(|(cause, count)| format!("loss {cause}: {count}")))
-    {
-        let position = message.string(&comment);
-        uint64::encode(COMMENT, &position, &mut message.bytes);
+    let losses = profile.losses.iter().map(|(cause, count)| format!("loss {cause}: {count}"));
+    for comment in labels.chain(losses) {
+        let position = file.string(&comment);
+        file.append(Field::Comment(position));
     }
 
-    Ok(write_gzip(&message.bytes, out)?)
+    io::copy(&mut GzEncoder::new(&file.bytes[..], Compression::default()), out)?;
+    Ok(())
 }
 
-/// pprof files are gzip files. These are small, so their blocks are stored as they are, which spares
-/// the library a compressor.
-fn write_gzip(bytes: &[u8], out: &mut dyn Write) -> std::io::Result<()> {
-    const HEADER: [u8; 10] = [0x1f, 0x8b, 8, 0, 0, 0, 0, 0, 0, 0xff];
-    const EMPTY_LAST_BLOCK: [u8; 5] = [1, 0, 0, 0xff, 0xff];
-    out.write_all(&HEADER)?;
-    for block in bytes.chunks(u16::MAX.into()) {
-        let [low, high] = (block.len() as u16).to_le_bytes();
-        out.write_all(&[0, low, high, !low, !high])?;
-        out.write_all(block)?;
-    }
-    out.write_all(&EMPTY_LAST_BLOCK)?;
-    out.write_all(&CRC32.checksum(bytes).to_le_bytes())?;
-    out.write_all(&(bytes.len() as u32).to_le_bytes())
-}
-
+/// The encoded `Profile` so far.
 #[derive(Default)]
-struct Message {
+struct File {
     bytes: Vec<u8>,
-    strings: u64,
+    string_count: u64,
 }
 
-impl Message {
-    fn add(&mut self, field: u32, value: Vec<u8>) {
-        bytes::encode(field, &value, &mut self.bytes);
+impl File {
+    fn append(&mut self, field: Field) {
+        field.encode(&mut self.bytes);
     }
 
-    /// Returns its position in the string table.
+    /// Adds text to the string table, and returns its position there.
     fn string(&mut self, text: &str) -> u64 {
-        self.add(STRING_TABLE, text.into());
-        self.strings += 1;
-        self.strings - 1
+        self.append(Field::StringTable(text.into()));
+        self.string_count += 1;
+        self.string_count - 1
     }
 
     /// Adds a function and a location in it. The position of the name is the id of both.
     fn location(&mut self, name: &str) -> u64 {
         let id = self.string(name);
-        // With no system name, pprof does not strip `<...>` from the name as it would from C++.
-        self.add(FUNCTION, numbers(&[(1, id), (2, id)]));
-        // `id`, `mapping_id`, and a `line` that has the `function_id`.
-        let mut location = numbers(&[(1, id), (2, 1)]);
-        bytes::encode(4, &numbers(&[(1, id)]), &mut location);
-        self.add(LOCATION, location);
+        self.append(Field::Function(Function { id, name: id }));
+        let line = Some(Line { function_id: id });
+        self.append(Field::Location(Location { id, mapping_id: MAPPING_ID, line }));
         id
     }
 }
 
-/// A message whose fields are all integers.
-fn numbers(fields: &[(u32, u64)]) -> Vec<u8> {
-    let mut message = Vec::new();
-    fields.iter().for_each(|(field, value)| uint64::encode(*field, value, &mut message));
-    message
+// The rest of this file is the part of pprof's profile.proto that is written. Text is given as a
+// position in the string table.
+
+/// One element of one of `Profile`'s repeated fields.
+#[derive(prost::Oneof)]
+enum Field {
+    #[prost(message, tag = "1")]
+    SampleType(ValueType),
+    #[prost(message, tag = "2")]
+    Sample(Sample),
+    #[prost(message, tag = "3")]
+    Mapping(Mapping),
+    #[prost(message, tag = "4")]
+    Location(Location),
+    #[prost(message, tag = "5")]
+    Function(Function),
+    #[prost(string, tag = "6")]
+    StringTable(String),
+    #[prost(uint64, tag = "13")]
+    Comment(u64),
 }
 
-#[cfg(test)]
-mod tests {
-    use std::io::Read;
+#[derive(Message)]
+struct ValueType {
+    #[prost(uint64, tag = "1")]
+    quantity: u64,
+    #[prost(uint64, tag = "2")]
+    unit: u64,
+}
 
-    #[test]
-    fn a_real_gzip_reader_takes_any_length() {
-        for length in [0, 1, 65_535, 65_536, 200_000] {
-            let bytes: Vec<u8> = (0..length).map(|at| (at % 251) as u8).collect();
-            let (mut file, mut read) = (Vec::new(), Vec::new());
-            super::write_gzip(&bytes, &mut file).unwrap();
-            flate2::read::GzDecoder::new(&file[..]).read_to_end(&mut read).unwrap();
-            assert_eq!(read, bytes);
-        }
-    }
+#[derive(Message)]
+struct Sample {
+    /// The innermost frame comes first.
+    #[prost(uint64, repeated, tag = "1")]
+    location_ids: Vec<u64>,
+    /// One for each sample type.
+    #[prost(int64, repeated, tag = "2")]
+    values: Vec<i64>,
+}
+
+#[derive(Message)]
+struct Mapping {
+    #[prost(uint64, tag = "1")]
+    id: u64,
+    #[prost(bool, tag = "7")]
+    has_functions: bool,
+}
+
+#[derive(Message)]
+struct Location {
+    #[prost(uint64, tag = "1")]
+    id: u64,
+    #[prost(uint64, tag = "2")]
+    mapping_id: u64,
+    #[prost(message, optional, tag = "4")]
+    line: Option<Line>,
+}
+
+#[derive(Message)]
+struct Line {
+    #[prost(uint64, tag = "1")]
+    function_id: u64,
+}
+
+/// It has no system name, so pprof does not strip `<...>` from the name as it would from C++.
+#[derive(Message)]
+struct Function {
+    #[prost(uint64, tag = "1")]
+    id: u64,
+    #[prost(uint64, tag = "2")]
+    name: u64,
 }

@@ -17,17 +17,28 @@ pub const FORMATS: &[Format] =
 /// The rows of a table, unless the options give a limit. Far more would make the page slow to open.
 const ROWS: usize = 5_000;
 
-/// The page around the profile, which `build.rs` puts together from this folder and deflates.
-const BEFORE_DATA: &[u8] = include_bytes!(concat!(env!("OUT_DIR"), "/before_data.deflate"));
-const AFTER_DATA: &[u8] = include_bytes!(concat!(env!("OUT_DIR"), "/after_data.deflate"));
-
-fn write_inflated(part: &[u8], out: &mut dyn Write) -> io::Result<()> {
-    out.write_all(&miniz_oxide::inflate::decompress_to_vec(part).map_err(|_| io::ErrorKind::InvalidData)?)
-}
+/// The page up to the profile's JSON, and the page after it.
+const BEFORE_DATA: &str = concat!(
+    include_str!("page.html"),
+    "<style>\n",
+    include_str!("page.css"),
+    "</style>\n<script id=\"profile\" type=\"application/json\">",
+);
+const AFTER_DATA: &str = concat!(
+    "</script>\n<script>\n\"use strict\";\n",
+    include_str!("common.js"),
+    include_str!("summary.js"),
+    include_str!("table.js"),
+    include_str!("roofline.js"),
+    include_str!("flame.js"),
+    include_str!("timeline.js"),
+    include_str!("main.js"),
+    "</script>\n</body>\n</html>\n",
+);
 
 fn write(profile: &Profile, options: &Options, out: &mut dyn Write) -> Result<()> {
     let options = &ViewOptions { limit: options.view.limit.or(Some(ROWS)), ..options.view.clone() };
-    write_inflated(BEFORE_DATA, out)?;
+    out.write_all(BEFORE_DATA.as_bytes())?;
     let mut script = InScript(out);
     let mut json = Json::new(&mut script);
     json.object(|json| {
@@ -37,7 +48,7 @@ fn write(profile: &Profile, options: &Options, out: &mut dyn Write) -> Result<()
         drawings::write(json, profile, options);
     });
     json.finish()?;
-    Ok(write_inflated(AFTER_DATA, out)?)
+    Ok(out.write_all(AFTER_DATA.as_bytes())?)
 }
 
 /// Escapes `<`, which JSON only has in strings, so that no name can end the script element.
@@ -71,12 +82,7 @@ mod tests {
 
     fn data_of(profile: &Profile) -> Value {
         let page = sample::render(profile, "html", ViewOptions::default());
-        let [before, after] = [BEFORE_DATA, AFTER_DATA].map(|part| {
-            let mut text = Vec::new();
-            write_inflated(part, &mut text).unwrap();
-            String::from_utf8(text).unwrap()
-        });
-        let data = page.strip_prefix(&before).unwrap().strip_suffix(&after).unwrap();
+        let data = page.strip_prefix(BEFORE_DATA).unwrap().strip_suffix(AFTER_DATA).unwrap();
         assert!(!data.contains('<'));
         serde_json::from_str(data).unwrap()
     }

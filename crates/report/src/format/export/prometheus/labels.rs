@@ -2,7 +2,6 @@
 
 use std::fmt::{Display, Write};
 
-use opmeter_capture::checksum::CRC32;
 use opmeter_model::{Name, Profile};
 
 const VALUE_BYTES: usize = 128;
@@ -50,7 +49,7 @@ impl Labels {
         let mut text = value.to_string();
         if text.len() > VALUE_BYTES {
             // The checksum keeps names apart that differ only in what is cut off.
-            let ending = format!("...{:08x}", CRC32.checksum(value.as_bytes()));
+            let ending = format!("...{:08x}", crc32fast::hash(value.as_bytes()));
             while text.len() + ending.len() > VALUE_BYTES {
                 text.pop();
             }
