@@ -1,11 +1,18 @@
-//! JSON written as it is made, so that a large profile never becomes a tree.
+//! JSON that is written as it is made, so that a large profile never becomes a tree.
+//!
+//! serde_json's streaming formatter spells every token. This file adds two things. Callers nest
+//! closures, where serde would need a `Serialize` type for each object. And each top-level key and each
+//! object in an array starts a line, for the sake of grep and diff.
 
 use std::borrow::Cow;
 use std::collections::BTreeMap;
 use std::io::{self, Write};
 
+use serde_json::ser::{CompactFormatter, Formatter};
+
 use opmeter_model::Name;
 
+/// Output is handed on once this many bytes are waiting.
 const CHUNK: usize = 64 << 10;
 
 /// A scalar. `None`, NaN and infinity all become `Null`.
@@ -65,18 +72,28 @@ impl<T: Into<Self>> From<Option<T>> for Value<'_> {
     }
 }
 
+/// Where the next key or value goes.
+#[derive(Clone, Copy, PartialEq)]
+enum Place {
+    /// At the start of the document, of an object or of an array.
+    First,
+    AfterKey,
+    AfterValue,
+}
+
 /// The first write error is kept for [`Json::finish`], so that the other calls need no checking.
 pub struct Json<'w> {
     out: &'w mut dyn Write,
     pending: Vec<u8>,
     outcome: io::Result<()>,
+    /// How many objects and arrays are open.
     depth: usize,
-    needs_comma: bool,
+    place: Place,
 }
 
 impl<'w> Json<'w> {
     pub fn new(out: &'w mut dyn Write) -> Self {
-        Self { out, pending: Vec::new(), outcome: Ok(()), depth: 0, needs_comma: false }
+        Self { out, pending: Vec::new(), outcome: Ok(()), depth: 0, place: Place::First }
     }
 
     pub fn finish(mut self) -> io::Result<()> {
@@ -87,34 +104,48 @@ impl<'w> Json<'w> {
 
     /// Starts a member of an object; its value comes next.
     pub fn key(&mut self, key: &str) -> &mut Self {
-        self.separate();
+        let is_first = self.place == Place::First;
+        self.emit(|tokens, out| tokens.begin_object_key(out, is_first));
         if self.depth == 1 {
             self.pending.push(b'\n');
         }
-        self.string(key);
-        self.pending.push(b':');
-        self.needs_comma = false;
+        self.emit(|_, out| Ok(serde_json::to_writer(out, key)?));
+        self.emit(Formatter::begin_object_value);
+        self.place = Place::AfterKey;
         self
     }
 
     pub fn field<'a>(&mut self, key: &str, value: impl Into<Value<'a>>) {
-        self.key(key).put(value.into());
+        self.key(key).value(value);
     }
 
     pub fn value<'a>(&mut self, value: impl Into<Value<'a>>) {
-        self.put(value.into());
+        self.begin_value();
+        self.emit(|tokens, out| match value.into() {
+            Value::Null => tokens.write_null(out),
+            Value::Bool(flag) => tokens.write_bool(out, flag),
+            Value::Int(number) => tokens.write_i128(out, number),
+            Value::Float(number) => tokens.write_f64(out, number),
+            Value::Text(text) => Ok(serde_json::to_writer(out, &text)?),
+        });
+        self.place = Place::AfterValue;
     }
 
     pub fn object(&mut self, members: impl FnOnce(&mut Self)) {
-        self.open(b'{');
-        members(self);
-        self.close(b'}');
+        self.begin_value();
+        if self.depth > 0 && self.place != Place::AfterKey {
+            self.pending.push(b'\n');
+        }
+        self.emit(Formatter::begin_object);
+        self.nest(members);
+        self.emit(Formatter::end_object);
     }
 
     pub fn array(&mut self, elements: impl FnOnce(&mut Self)) {
-        self.open(b'[');
-        elements(self);
-        self.close(b']');
+        self.begin_value();
+        self.emit(Formatter::begin_array);
+        self.nest(elements);
+        self.emit(Formatter::end_array);
     }
 
     /// An array with one object for each item.
@@ -127,46 +158,28 @@ impl<'w> Json<'w> {
         self.object(|json| texts.iter().for_each(|(key, value)| json.field(&key.to_text(), value)));
     }
 
-    fn put(&mut self, value: Value) {
-        self.separate();
-        // Writing to a vector cannot fail.
-        let _ = match value {
-            Value::Null => self.pending.write_all(b"null"),
-            Value::Bool(flag) => write!(self.pending, "{flag}"),
-            Value::Int(number) => write!(self.pending, "{number}"),
-            Value::Float(number) => serde_json::to_writer(&mut self.pending, &number).map_err(Into::into),
-            Value::Text(text) => return self.string(&text),
-        };
-    }
-
-    fn string(&mut self, text: &str) {
-        let _ = serde_json::to_writer(&mut self.pending, text);
-    }
-
-    fn open(&mut self, bracket: u8) {
-        self.separate();
-        // An object in an array gets a line of its own, for the sake of grep and diff.
-        if bracket == b'{' && matches!(self.pending.last(), Some(b'[' | b',')) {
-            self.pending.push(b'\n');
+    fn begin_value(&mut self) {
+        if self.place != Place::AfterKey {
+            let is_first = self.place == Place::First;
+            self.emit(|tokens, out| tokens.begin_array_value(out, is_first));
         }
-        self.pending.push(bracket);
-        self.depth += 1;
-        self.needs_comma = false;
     }
 
-    fn close(&mut self, bracket: u8) {
-        self.pending.push(bracket);
+    /// Writes what lies between a pair of brackets.
+    fn nest(&mut self, contents: impl FnOnce(&mut Self)) {
+        self.depth += 1;
+        self.place = Place::First;
+        contents(self);
         self.depth -= 1;
-        self.needs_comma = true;
+        self.place = Place::AfterValue;
         if self.pending.len() >= CHUNK {
             self.flush();
         }
     }
 
-    fn separate(&mut self) {
-        if std::mem::replace(&mut self.needs_comma, true) {
-            self.pending.push(b',');
-        }
+    fn emit(&mut self, token: impl FnOnce(&mut CompactFormatter, &mut Vec<u8>) -> io::Result<()>) {
+        // Writing to a vector cannot fail.
+        let _ = token(&mut CompactFormatter, &mut self.pending);
     }
 
     fn flush(&mut self) {
