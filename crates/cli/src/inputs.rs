@@ -3,13 +3,13 @@
 use std::collections::HashSet;
 use std::fs::{self, File};
 use std::io::{self, IsTerminal, Read};
-use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 
 use super::progress::Progress;
 use opmeter_capture::cannot_read;
 use opmeter_model::{Error, Result};
 use opmeter_model::{Loss, Name, Profile};
+use opmeter_sys::file_id::FileId;
 
 /// The files that are taken from a folder.
 const ENDINGS: [&str; 3] = [".opm", ".json", ".json.gz"];
@@ -74,10 +74,10 @@ pub fn check_standard_input<'a>(paths: impl Iterator<Item = &'a PathBuf>) -> Res
     }
 }
 
-/// The same for every path to one file.
-fn identity(path: &Path) -> Option<(u64, u64)> {
+/// Only a regular file has one: a pipe or a device can be named twice and give different data.
+fn identity(path: &Path) -> Option<FileId> {
     let found = fs::metadata(path).ok().filter(|found| found.is_file() && !is_standard_stream(path))?;
-    Some((found.dev(), found.ino()))
+    Some(FileId::of(&found))
 }
 
 fn printable(path: &Path) -> String {

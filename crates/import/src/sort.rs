@@ -3,11 +3,10 @@
 use std::cmp::Reverse;
 use std::collections::BinaryHeap;
 use std::collections::binary_heap::PeekMut;
-use std::fs::{self, File};
-use std::io::{self, Write};
+use std::env;
+use std::fs::File;
+use std::io::{self, Read, Seek, SeekFrom, Write};
 use std::ops::Range;
-use std::os::unix::fs::{FileExt, OpenOptionsExt};
-use std::{env, process};
 
 use super::limits;
 use opmeter_model::{Error, Result};
@@ -72,7 +71,8 @@ impl Sorter {
     fn spill(&mut self) -> io::Result<()> {
         // The stable sort makes use of stretches that are in order already, as most are.
         self.batch.sort_by_key(Record::key);
-        let mut file = self.file.take().map_or_else(unlinked_file, Ok)?;
+        // The file has no name, so nothing is left behind however the process ends.
+        let mut file = self.file.take().map_or_else(tempfile::tempfile, Ok)?;
         let mut words = Vec::new();
         for chunk in self.batch.chunks(4096) {
             words.clear();
@@ -140,26 +140,16 @@ struct Batch {
 }
 
 impl Batch {
-    fn head(&mut self, file: &File, read_bytes: usize) -> Result<Option<Record>> {
+    fn head(&mut self, mut file: &File, read_bytes: usize) -> Result<Option<Record>> {
         if self.at == self.bytes.len() {
             self.bytes.resize((self.unread.end - self.unread.start).min(read_bytes as u64) as usize, 0);
-            file.read_exact_at(&mut self.bytes, self.unread.start).map_err(temporary_file_failed)?;
+            file.seek(SeekFrom::Start(self.unread.start))
+                .and_then(|_| file.read_exact(&mut self.bytes))
+                .map_err(temporary_file_failed)?;
             self.unread.start += self.bytes.len() as u64;
             self.at = 0;
         }
         Ok(Record::from_bytes(&self.bytes[self.at..]))
-    }
-}
-
-/// It has no name once this returns, so nothing is left behind however the process ends.
-fn unlinked_file() -> io::Result<File> {
-    let mut attempt = 0;
-    loop {
-        let path = env::temp_dir().join(format!(".opmeter-sort-{}-{attempt}.tmp", process::id()));
-        match File::options().read(true).write(true).create_new(true).mode(0o600).open(&path) {
-            Err(cause) if cause.kind() == io::ErrorKind::AlreadyExists => attempt += 1,
-            created => return created.and_then(|file| fs::remove_file(&path).map(|()| file)),
-        }
     }
 }
 

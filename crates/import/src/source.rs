@@ -4,6 +4,7 @@ use std::cell::Cell;
 use std::io::{self, BufRead, BufReader, Cursor, ErrorKind, Read};
 use std::rc::Rc;
 
+use encoding_rs::{Decoder, UTF_16BE, UTF_16LE};
 use flate2::bufread::GzDecoder;
 
 use super::limits;
@@ -33,21 +34,21 @@ impl<'a> Source<'a> {
             head = source.head()?;
         }
         // JSON starts with ASCII, so a zero byte gives UTF-16 away even without a mark.
-        let (mark, decode): (usize, Option<DecodeUnit>) = match head[..] {
+        let (mark, utf16) = match head[..] {
             [0xff, 0xfe, 0, 0] | [0, 0, 0xfe, 0xff] | [b'[' | b'{', 0, 0, 0] | [0, 0, 0, b'[' | b'{'] => {
                 return Err(Error::Unsupported("the text is UTF-32; save it as UTF-8".into()));
             }
             [0xef, 0xbb, 0xbf, ..] => (3, None),
-            [0xff, 0xfe, ..] => (2, Some(u16::from_le_bytes)),
-            [0xfe, 0xff, ..] => (2, Some(u16::from_be_bytes)),
-            [1..=127, 0, 1..=127, 0] => (0, Some(u16::from_le_bytes)),
-            [0, 1..=127, 0, 1..=127] => (0, Some(u16::from_be_bytes)),
+            [0xff, 0xfe, ..] => (2, Some(UTF_16LE)),
+            [0xfe, 0xff, ..] => (2, Some(UTF_16BE)),
+            [1..=127, 0, 1..=127, 0] => (0, Some(UTF_16LE)),
+            [0, 1..=127, 0, 1..=127] => (0, Some(UTF_16BE)),
             _ => (0, None),
         };
         source.text = Box::new(Cursor::new(head.split_off(mark)).chain(source.text));
-        if let Some(decode) = decode {
-            source.text =
-                Box::new(Utf16 { inner: source.text, decode, units: vec![], text: Cursor::default() });
+        if let Some(encoding) = utf16 {
+            let decoder = encoding.new_decoder_without_bom_handling();
+            source.text = Box::new(BufReader::new(Utf16 { units: BufReader::new(source.text), decoder }));
         }
         Ok(source)
     }
@@ -125,33 +126,23 @@ impl Read for Gunzip<'_> {
     }
 }
 
-type DecodeUnit = fn([u8; 2]) -> u16;
-
+/// Reads UTF-16 as UTF-8. The buffer that it reads into must have room for a whole character.
+///
+/// The decoder is never told that the input has ended. It would turn half a character into U+FFFD,
+/// and a trace that was only cut short would then be invalid JSON.
 struct Utf16<'a> {
-    inner: Box<dyn Read + 'a>,
-    decode: DecodeUnit,
-    /// Read, but not yet a whole character.
-    units: Vec<u8>,
-    text: Cursor<String>,
+    units: BufReader<Box<dyn Read + 'a>>,
+    decoder: Decoder,
 }
 
 impl Read for Utf16<'_> {
     fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
         loop {
-            let length = self.text.read(buffer)?;
-            if length > 0 {
-                return Ok(length);
+            let (_, read, written, _) = self.decoder.decode_to_utf8(self.units.fill_buf()?, buffer, false);
+            self.units.consume(read);
+            if written > 0 || read == 0 {
+                return Ok(written);
             }
-            let mut chunk = [0; 16 << 10];
-            let length = self.inner.read(&mut chunk)?;
-            if length == 0 {
-                return Ok(0);
-            }
-            self.units.extend_from_slice(&chunk[..length]);
-            let mut whole: Vec<u16> = self.units.as_chunks().0.iter().copied().map(self.decode).collect();
-            whole.pop_if(|last| (0xd800..0xdc00).contains(last));
-            self.units.drain(..whole.len() * 2);
-            self.text = Cursor::new(String::from_utf16_lossy(&whole));
         }
     }
 }

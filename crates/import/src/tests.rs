@@ -237,6 +237,16 @@ fn every_encoding_gives_the_same_profile() {
 }
 
 #[test]
+fn utf16_that_is_cut_inside_a_character_is_only_cut_short() {
+    let first = format!("[{},", span("a", 1, 2, 3));
+    let text = format!("{first}{}]", span("😀", 1, 5, 1));
+    let file: Vec<u8> = text.encode_utf16().flat_map(u16::to_le_bytes).collect();
+    for cut in 2 * first.len()..file.len() {
+        assert_eq!(lost(&load(&file[..cut]).unwrap(), Loss::TruncatedTrace), 1, "{cut}");
+    }
+}
+
+#[test]
 fn values_larger_than_the_window_are_read_or_passed_over() {
     let long = r#"\"\\x"#.repeat(150_000);
     let event = format!(r#"{{"args":{{"a":"{long}"}},"ph":"X","name":"a","ts":0,"dur":1}}"#);

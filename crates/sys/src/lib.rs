@@ -1,6 +1,7 @@
 //! Everything that depends on the operating system or the processor.
 
 pub mod clock;
+pub mod file_id;
 pub mod headroom;
 pub mod output;
 pub mod panics;
