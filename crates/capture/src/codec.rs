@@ -3,11 +3,11 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use super::limits::{BLOCK_OVERHEAD, Budget};
+use super::limits::Budget;
 use super::wire::{Encoder, Message, Raw};
 use super::{check, damaged};
 use opmeter_model::Result;
-use opmeter_model::{Blank, Distinct, Name, Profile, RowKey, Seldom};
+use opmeter_model::{Blank, Distinct, Name, Profile, RowKey, Seldom, footprint};
 
 // The fields of the outermost message.
 const PROFILE: usize = 1;
@@ -59,11 +59,11 @@ pub fn encode_unchecked(profile: &Profile, bytes: Vec<u8>) -> (Vec<u8>, Budget) 
     let mut writer = Writer { out: Encoder { bytes }, ..Writer::default() };
     writer.strings.insert(Name::default());
     profile.write(PROFILE, &mut writer);
-    writer.budget.spend_on_shared(writer.keys.len(), size_of::<RowKey>());
+    writer.budget.spend_memory(footprint::of_shared_list(writer.keys.len(), size_of::<RowKey>()));
     for key in std::mem::take(&mut writer.keys) {
         RowKey::write(&key, KEYS, &mut writer);
     }
-    writer.budget.spend_on_shared(writer.strings.len(), 0);
+    writer.budget.spend_memory(footprint::of_shared_list(writer.strings.len(), 0));
     for string in &writer.strings {
         writer.budget.spend_memory(string.as_bytes().len());
         let start = writer.out.open(STRINGS);
@@ -78,8 +78,8 @@ pub fn decode(bytes: &[u8]) -> Result<Profile> {
     let message = Message::parse(bytes)?;
     let mut reader = Reader { budget: Budget::default(), strings: Vec::new(), keys: Vec::new() };
     reader.budget.allow_text_for(bytes.len());
-    reader.budget.spend_on_shared(message.count(STRINGS), 0);
-    reader.budget.spend_on_shared(message.count(KEYS), size_of::<RowKey>());
+    reader.budget.spend_memory(footprint::of_shared_list(message.count(STRINGS), 0));
+    reader.budget.spend_memory(footprint::of_shared_list(message.count(KEYS), size_of::<RowKey>()));
     reader.budget.check()?;
     reader.strings.reserve_exact(message.count(STRINGS));
     message.each(STRINGS, |raw| {
@@ -219,7 +219,7 @@ macro_rules! pointers {
     ($($pointer:ident),*) => {$(
         /// As what it points to.
         impl<T: Value> Value for $pointer<T> {
-            const BLOCK: usize = size_of::<T>() + BLOCK_OVERHEAD;
+            const BLOCK: usize = footprint::of_block::<T>();
 
             fn write(&self, number: usize, writer: &mut Writer) {
                 T::write(self, number, writer);
@@ -235,13 +235,13 @@ pointers!(Box, Arc);
 
 impl<T: Value + Blank> Value for Seldom<T> {
     fn write(&self, number: usize, writer: &mut Writer) {
-        writer.budget.spend_on_list((!self.is_blank()).into(), size_of::<T>());
+        writer.budget.spend_memory(footprint::of_list((!self.is_blank()).into(), size_of::<T>()));
         T::write(self, number, writer);
     }
 
     fn read(raw: Raw, reader: &mut Reader) -> Result<Self> {
         let value = Self::from(T::read(raw, reader)?);
-        reader.budget.spend_on_list((!value.is_blank()).into(), size_of::<T>());
+        reader.budget.spend_memory(footprint::of_list((!value.is_blank()).into(), size_of::<T>()));
         reader.budget.check().map(|()| value)
     }
 }
@@ -276,12 +276,12 @@ impl<T: Value> Field for Option<T> {
 /// Never packed.
 impl<T: Value> Field for Vec<T> {
     fn write_field(&self, number: usize, writer: &mut Writer) {
-        writer.budget.spend_on_list(self.len(), size_of::<T>() + T::BLOCK);
+        writer.budget.spend_memory(footprint::of_list(self.len(), size_of::<T>() + T::BLOCK));
         self.iter().for_each(|value| value.write(number, writer));
     }
 
     fn read_field(message: &Message, number: usize, reader: &mut Reader) -> Result<Self> {
-        reader.budget.spend_on_list(message.count(number), size_of::<T>() + T::BLOCK);
+        reader.budget.spend_memory(footprint::of_list(message.count(number), size_of::<T>() + T::BLOCK));
         reader.budget.check()?;
         let mut values = Self::with_capacity(message.count(number));
         message.each(number, |raw| T::read(raw, reader).map(|value| values.push(value)))?;
@@ -292,7 +292,11 @@ impl<T: Value> Field for Vec<T> {
 /// As repeated entries, with the key in field 1 and the value in field 2.
 impl<K: Field + Ord, V: Field> Field for BTreeMap<K, V> {
     fn write_field(&self, number: usize, writer: &mut Writer) {
-        writer.budget.spend_on_map(self.len(), size_of::<(K, V)>(), K::BLOCKS + V::BLOCKS);
+        writer.budget.spend_memory(footprint::of_tree(
+            self.len(),
+            size_of::<(K, V)>(),
+            K::BLOCKS + V::BLOCKS,
+        ));
         for (key, value) in self {
             writer.message(number, |writer| {
                 key.write_field(1, writer);
@@ -302,7 +306,11 @@ impl<K: Field + Ord, V: Field> Field for BTreeMap<K, V> {
     }
 
     fn read_field(message: &Message, number: usize, reader: &mut Reader) -> Result<Self> {
-        reader.budget.spend_on_map(message.count(number), size_of::<(K, V)>(), K::BLOCKS + V::BLOCKS);
+        reader.budget.spend_memory(footprint::of_tree(
+            message.count(number),
+            size_of::<(K, V)>(),
+            K::BLOCKS + V::BLOCKS,
+        ));
         reader.budget.check()?;
         let mut map = Self::new();
         message.each(number, |raw| {

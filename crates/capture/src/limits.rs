@@ -7,16 +7,14 @@ use opmeter_model::{Error, Result};
 const MIB: u64 = 1 << 20;
 
 pub const PAYLOAD_BYTES: u64 = 256 * MIB;
-/// Charged by the sizes of the model's types, so it has to grow when they do.
+/// Memory is charged by the sizes of the model's types, through `opmeter_model::footprint`. When one
+/// of those types grows, this limit has to grow with it.
 const MEMORY_BYTES: u64 = 640 * MIB;
 /// Names are stored once, but a report spells them out at every use.
 const TEXT_BYTES: u64 = 256 * MIB;
 const TEXT_BYTES_PER_PAYLOAD_BYTE: u64 = 256;
 pub const SHAPE_DEPTH: u32 = 128;
 pub const PATH_DEPTH: u32 = 8192;
-
-/// What an allocator adds to a block, at most.
-pub const BLOCK_OVERHEAD: usize = 32;
 
 /// Running totals of what a profile takes once it is loaded.
 #[derive(Default)]
@@ -39,25 +37,6 @@ impl Budget {
 
     pub fn spend_memory(&mut self, bytes: usize) {
         self.memory = self.memory.saturating_add(bytes as u64);
-    }
-
-    pub fn spend_on_list(&mut self, count: usize, item_size: usize) {
-        if count > 0 {
-            self.spend_memory(count.saturating_mul(item_size).saturating_add(BLOCK_OVERHEAD));
-        }
-    }
-
-    /// A B-tree's nodes have room for 11 entries, and can be half empty. Each entry points to `blocks` bytes.
-    pub fn spend_on_map(&mut self, count: usize, entry_size: usize, blocks: usize) {
-        if count > 0 {
-            self.spend_on_list(count.saturating_mul(2).max(11), entry_size);
-            self.spend_memory(count.saturating_mul(blocks));
-        }
-    }
-
-    /// For a table of `Arc`s, each with a pointer, two counts and a block of its own.
-    pub fn spend_on_shared(&mut self, count: usize, item_size: usize) {
-        self.spend_on_list(count, item_size + 32 + BLOCK_OVERHEAD);
     }
 
     pub fn enter_shape(&mut self) {

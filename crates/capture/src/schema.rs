@@ -10,7 +10,7 @@ use opmeter_model::{
     Histogram, IrSizes, Kind, Name, OpId, OpInfo, Partition, Peaks, Phase, Process, Profile, Row, RowKey,
     RunKey, RunTime, Runs, Sample, Series, SettingsKey, Shape, Stamp, TelemetryKey, Thread, Timing, Work,
 };
-use opmeter_model::{Error, Result};
+use opmeter_model::{Error, Result, footprint};
 
 /// Stores each struct as a message. Leaving out one of its fields is a compile error.
 macro_rules! messages {
@@ -186,7 +186,7 @@ impl Value for Histogram {
         let start = writer.out.open(number);
         let mut next = 0;
         for (bucket, count) in self.buckets() {
-            writer.budget.spend_memory(BUCKET_MEMORY);
+            writer.budget.spend_memory(footprint::BUCKET);
             writer.out.bare_varint((bucket - next).into());
             writer.out.bare_varint(count);
             next = bucket + 1;
@@ -204,7 +204,7 @@ impl Value for Histogram {
             if bucket > Self::LAST_BUCKET.into() || count == 0 {
                 return Err(damaged("a histogram has an impossible bucket"));
             }
-            reader.budget.spend_memory(BUCKET_MEMORY);
+            reader.budget.spend_memory(footprint::BUCKET);
             histogram.add(bucket as u16, count);
             next = bucket + 1;
         }
@@ -212,9 +212,6 @@ impl Value for Histogram {
         Ok(histogram)
     }
 }
-
-/// Twice a bucket's size, since its list grows by doubling.
-const BUCKET_MEMORY: usize = 2 * Histogram::BUCKET_BYTES;
 
 /// The number and the contents of the one field among the first `choices` that is there.
 fn one_of(raw: Raw<'_>, choices: usize) -> Result<(usize, Raw<'_>)> {

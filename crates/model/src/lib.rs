@@ -4,6 +4,7 @@
 pub mod compare;
 mod counters;
 mod error;
+pub mod footprint;
 mod graph;
 mod histogram;
 mod loss;

@@ -3,10 +3,12 @@
 use std::{iter, slice};
 
 use super::Layout;
-use super::memory::{self, Allowance};
 use super::rows::{self, CountedRun};
-use opmeter_model::{Counters, GraphCycles, Kind, Name, Phase, Profile, Stamp, to_cycles};
+use opmeter_model::{Counters, GraphCycles, Kind, Name, Phase, Profile, Stamp, footprint, to_cycles};
 use opmeter_model::{Error, Result};
+
+/// Grants the bytes of new entries, and those by which the histograms of old ones grow.
+pub type Allowance<'a> = &'a mut dyn FnMut(usize, usize) -> Result<()>;
 
 /// One run's values, a slot each.
 #[derive(Clone, Copy, Debug)]
@@ -113,7 +115,8 @@ fn growth(
 ) -> usize {
     let (none, mut bytes) = (Counters::default(), 0);
     let counters = profile.counters.get(model).unwrap_or_else(|| {
-        bytes += memory::in_tree::<Name, Counters>(profile.counters.len(), 1) + memory::of_name(model);
+        bytes += footprint::of_new_entries::<Name, Counters>(profile.counters.len(), 1)
+            + footprint::of_text(model);
         &none
     });
     let (mut new_graphs, mut new_metrics) = (0, 0);
@@ -121,15 +124,15 @@ fn growth(
         let known = counters.graphs.get(&graph).map(|graph| graph.ops.len());
         new_graphs += usize::from(known.is_none());
         let known = known.unwrap_or(0);
-        bytes += memory::in_tree::<i64, u64>(known, ops.saturating_sub(known));
+        bytes += footprint::of_new_entries::<i64, u64>(known, ops.saturating_sub(known));
     }
     for name in metrics.iter().filter(|&name| !counters.extra_metrics.contains_key(name)) {
         new_metrics += 1;
-        bytes += memory::of_name(name);
+        bytes += footprint::of_text(name);
     }
     bytes
-        + memory::in_tree::<i64, GraphCycles>(counters.graphs.len(), new_graphs)
-        + memory::in_tree::<Name, i64>(counters.extra_metrics.len(), new_metrics)
+        + footprint::of_new_entries::<i64, GraphCycles>(counters.graphs.len(), new_graphs)
+        + footprint::of_new_entries::<Name, i64>(counters.extra_metrics.len(), new_metrics)
 }
 
 fn counters_of<'a>(profile: &'a mut Profile, model: &Name) -> &'a mut Counters {

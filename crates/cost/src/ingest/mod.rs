@@ -3,7 +3,6 @@
 mod counters;
 mod join;
 mod layout;
-mod memory;
 mod rows;
 #[cfg(test)]
 mod tests;

@@ -3,10 +3,9 @@
 use std::sync::Arc;
 
 use super::counters::Slots;
-use super::memory;
 use opmeter_model::{
     CallPath, GraphRuns, Histogram, Kind, Loss, Name, OpId, PathIndex, Phase, Profile, RowKey, RunKey,
-    RunTime, Runs, Sample, Series, Stamp, Timing,
+    RunTime, Runs, Sample, Series, Stamp, Timing, footprint,
 };
 
 /// An op whose counter is above 0, or that is known to have run.
@@ -46,7 +45,7 @@ pub(super) struct CountedRun {
 pub(super) fn least_growth(profile: &Profile, slots: Slots) -> usize {
     let ops = (0..slots.layout.graph_count()).flat_map(|graph| slots.layout.op_slots(graph));
     let rows = ops.filter(|&slot| slots.calls_at(slot) > 0).count();
-    memory::of_rows(profile.rows.len(), rows.saturating_sub(profile.rows.len()))
+    footprint::of_new_rows(profile.rows.len(), rows.saturating_sub(profile.rows.len()))
 }
 
 impl CountedRun {
@@ -155,21 +154,21 @@ impl CountedRun {
         let (mut new_rows, mut histograms) = (0, 0);
         for op in self.ops() {
             match profile.rows.get(&op.key) {
-                Some(row) => histograms += memory::of_bucket(&row.time.histogram, mean_ns(op)),
+                Some(row) => histograms += footprint::of_new_sample(&row.time.histogram, mean_ns(op)),
                 None => new_rows += 1,
             }
         }
-        let mut entries =
-            memory::of_rows(profile.rows.len(), new_rows) + memory::of_paths(self.new_paths.len());
+        let mut entries = footprint::of_new_rows(profile.rows.len(), new_rows)
+            + footprint::of_new_paths(self.new_paths.len());
         let none = Runs::default();
         let runs = profile.runs.get(&self.run_key()).unwrap_or_else(|| {
-            entries += memory::in_tree::<RunKey, Runs>(profile.runs.len(), 1);
+            entries += footprint::of_new_entries::<RunKey, Runs>(profile.runs.len(), 1);
             &none
         });
         let ran = (0..).zip(&self.graphs).filter(|(_, graph)| !graph.ops.is_empty());
         let new_graphs = ran.filter(|&(index, _)| !runs.graphs.contains_key(&Some(index))).count();
-        entries += memory::in_tree::<Option<i64>, GraphRuns>(runs.graphs.len(), new_graphs);
-        (entries, histograms + memory::of_bucket(&runs.time.histogram, self.run_ns))
+        entries += footprint::of_new_entries::<Option<i64>, GraphRuns>(runs.graphs.len(), new_graphs);
+        (entries, histograms + footprint::of_new_sample(&runs.time.histogram, self.run_ns))
     }
 
     /// The call paths of `profile` must be those that `new` saw.

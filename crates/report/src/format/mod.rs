@@ -18,7 +18,7 @@ pub mod xla;
 use std::io::Write;
 use std::path::Path;
 
-use self::working_memory::working_bytes;
+use self::working_memory::WorkingMemory;
 use crate::query::ViewOptions;
 use opmeter_model::Profile;
 use opmeter_model::{Error, Result};
@@ -39,20 +39,47 @@ pub struct Format {
     pub extensions: &'static [&'static str],
     /// Whether the output would garble a terminal.
     pub is_binary: bool,
+    /// What it allocates besides its output.
+    working_memory: WorkingMemory,
     pub write: fn(&Profile, &Options, &mut dyn Write) -> Result<()>,
 }
 
 const REPORTS: &[Format] = &[
-    Format { name: "text", extensions: &[".txt"], is_binary: false, write: text::write_full },
-    Format { name: "short", extensions: &[], is_binary: false, write: text::write_short },
-    Format { name: "csv", extensions: &[".csv"], is_binary: false, write: csv::write },
-    Format { name: "json", extensions: &[".json"], is_binary: false, write: json::write },
+    Format {
+        name: "text",
+        extensions: &[".txt"],
+        is_binary: false,
+        working_memory: WorkingMemory::HOLDS_TABLES,
+        write: text::write_full,
+    },
+    Format {
+        name: "short",
+        extensions: &[],
+        is_binary: false,
+        working_memory: WorkingMemory::STREAMS_ROWS,
+        write: text::write_short,
+    },
+    Format {
+        name: "csv",
+        extensions: &[".csv"],
+        is_binary: false,
+        working_memory: WorkingMemory::STREAMS_ROWS,
+        write: csv::write,
+    },
+    Format {
+        name: "json",
+        extensions: &[".json"],
+        is_binary: false,
+        working_memory: WorkingMemory::STREAMS_ROWS,
+        write: json::write,
+    },
 ];
 
 const CAPTURE: Format = Format {
     name: "capture",
     extensions: &[".opm"],
     is_binary: true,
+    working_memory: WorkingMemory::HOLDS_EVENTS,
     write: |profile, _, out| Ok(out.write_all(&opmeter_capture::to_bytes(profile)?)?),
 };
 
@@ -96,13 +123,13 @@ impl Format {
 
     /// [`Self::write`], in a host: it fails rather than run out of memory.
     pub fn write_if_it_fits(&self, profile: &Profile, options: &Options, out: &mut dyn Write) -> Result<()> {
-        headroom::check(working_bytes(self, profile))?;
+        headroom::check(self.working_memory.bytes_for(profile))?;
         (self.write)(profile, options, out)
     }
 
     /// The same, into memory.
     pub fn to_bytes(&self, profile: &Profile, options: &Options) -> Result<Vec<u8>> {
-        let mut buffer = Buffer::leaving(working_bytes(self, profile))?;
+        let mut buffer = Buffer::leaving(self.working_memory.bytes_for(profile))?;
         (self.write)(profile, options, &mut buffer)?;
         Ok(buffer.bytes)
     }

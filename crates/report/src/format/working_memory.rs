@@ -1,28 +1,48 @@
-//! What a format allocates besides its output: measured figures, with some to spare.
-//! `c_tests/survive/no_memory_for_reports.c` aborts if one is too low.
+//! What a format allocates besides its output.
+//!
+//! Rust aborts when an allocation fails, and a profiler must not abort its host. So the library
+//! checks that this much memory is free before it starts a format. The figures were measured, and
+//! have some to spare. `c_tests/survive/no_memory_for_reports.c` aborts if one is too low.
 
-use super::Format;
 use opmeter_model::{Name, Profile};
 
-pub fn working_bytes(format: &Format, profile: &Profile) -> usize {
-    let (per_row, per_event, copies_of_names) = match format.name {
-        "short" | "csv" | "json" => (400, 0, 0),
-        "pprof" | "folded" => (400, 0, 5),
-        "capture" | "chrome" | "html" => (400, 200, 3),
-        "xla-passes" => (400, 200, 5),
-        _ => (2500, 0, 5),
-    };
-    let size = |name: &Option<Name>| name.as_ref().map_or(0, |name| name.as_bytes().len());
-    let (mut names, mut described) = (0, 0);
-    for key in profile.rows.keys() {
-        names += key.op_type.as_bytes().len() + size(&key.name);
+/// What any format may need for each call path and each described op.
+const BYTES_PER_PATH_OR_OP: usize = 300;
+
+/// How a format's needs grow with the profile.
+#[derive(Clone, Copy, Debug)]
+pub struct WorkingMemory {
+    /// For each row and each telemetry status.
+    pub bytes_per_row: usize,
+    /// For each event of the timeline.
+    pub bytes_per_event: usize,
+    /// How many copies of all the names it may hold at once.
+    pub copies_of_names: usize,
+}
+
+impl WorkingMemory {
+    /// For a format that writes each row as it comes to it.
+    pub const STREAMS_ROWS: Self = Self { bytes_per_row: 400, bytes_per_event: 0, copies_of_names: 0 };
+    /// For a format that spells out the name of every frame before it writes.
+    pub const HOLDS_NAMES: Self = Self { copies_of_names: 5, ..Self::STREAMS_ROWS };
+    /// For a format that sorts or encodes the timeline before it writes.
+    pub const HOLDS_EVENTS: Self = Self { bytes_per_event: 200, copies_of_names: 3, ..Self::STREAMS_ROWS };
+    /// For a format that lays out whole tables before it writes.
+    pub const HOLDS_TABLES: Self = Self { bytes_per_row: 2500, ..Self::HOLDS_NAMES };
+
+    pub fn bytes_for(self, profile: &Profile) -> usize {
+        let size = |name: &Option<Name>| name.as_ref().map_or(0, |name| name.as_bytes().len());
+        let (mut name_bytes, mut described_ops) = (0, 0);
+        for key in profile.rows.keys() {
+            name_bytes += key.op_type.as_bytes().len() + size(&key.name);
+        }
+        for op in profile.graphs.values().flat_map(|graph| graph.ops.values()) {
+            name_bytes += size(&op.name) + size(&op.long_name);
+            described_ops += 1;
+        }
+        self.bytes_per_row * (profile.rows.len() + profile.telemetry.len())
+            + BYTES_PER_PATH_OR_OP * (profile.paths.len() + described_ops)
+            + self.bytes_per_event * profile.timeline.len()
+            + self.copies_of_names * name_bytes
     }
-    for op in profile.graphs.values().flat_map(|graph| graph.ops.values()) {
-        names += size(&op.name) + size(&op.long_name);
-        described += 1;
-    }
-    per_row * (profile.rows.len() + profile.telemetry.len())
-        + 300 * (profile.paths.len() + described)
-        + per_event * profile.timeline.len()
-        + copies_of_names * names
 }

@@ -9,16 +9,41 @@ mod stacks;
 #[cfg(test)]
 mod tests;
 
+use super::WorkingMemory;
 use crate::Format;
 use crate::query::Entry;
 use crate::query::ViewOptions;
 use opmeter_model::{Profile, Row, RowKey};
 
 pub const FORMATS: &[Format] = &[
-    Format { name: "chrome", extensions: &[".trace.json", ".trace"], is_binary: false, write: chrome::write },
-    Format { name: "pprof", extensions: &[".pb.gz", ".pprof"], is_binary: true, write: pprof::write },
-    Format { name: "folded", extensions: &[".folded"], is_binary: false, write: folded::write },
-    Format { name: "prometheus", extensions: &[".prom"], is_binary: false, write: prometheus::write },
+    Format {
+        name: "chrome",
+        extensions: &[".trace.json", ".trace"],
+        is_binary: false,
+        working_memory: WorkingMemory::HOLDS_EVENTS,
+        write: chrome::write,
+    },
+    Format {
+        name: "pprof",
+        extensions: &[".pb.gz", ".pprof"],
+        is_binary: true,
+        working_memory: WorkingMemory::HOLDS_NAMES,
+        write: pprof::write,
+    },
+    Format {
+        name: "folded",
+        extensions: &[".folded"],
+        is_binary: false,
+        working_memory: WorkingMemory::HOLDS_NAMES,
+        write: folded::write,
+    },
+    Format {
+        name: "prometheus",
+        extensions: &[".prom"],
+        is_binary: false,
+        working_memory: WorkingMemory::HOLDS_TABLES,
+        write: prometheus::write,
+    },
 ];
 
 /// Whether the filters of the reports let a key through.

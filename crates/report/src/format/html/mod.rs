@@ -4,6 +4,7 @@ mod drawings;
 
 use std::io::{self, Write};
 
+use super::WorkingMemory;
 use crate::format::json::Document;
 use crate::layout::json_writer::Json;
 use crate::query::ViewOptions;
@@ -11,8 +12,13 @@ use crate::{Format, Options};
 use opmeter_model::Profile;
 use opmeter_model::Result;
 
-pub const FORMATS: &[Format] =
-    &[Format { name: "html", extensions: &[".html", ".htm"], is_binary: false, write }];
+pub const FORMATS: &[Format] = &[Format {
+    name: "html",
+    extensions: &[".html", ".htm"],
+    is_binary: false,
+    working_memory: WorkingMemory::HOLDS_EVENTS,
+    write,
+}];
 
 /// The rows of a table, unless the options give a limit. Far more would make the page slow to open.
 const ROWS: usize = 5_000;

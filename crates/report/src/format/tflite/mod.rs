@@ -22,6 +22,7 @@ pub use summarizer::Section;
 pub use summary::{Style, Summary};
 pub use tables::{full_output, short_summary};
 
+use super::WorkingMemory;
 use crate::Format;
 
 macro_rules! tflite {
@@ -30,6 +31,7 @@ macro_rules! tflite {
             name: Style::$style.format_name(),
             extensions: &[],
             is_binary: $is_binary,
+            working_memory: WorkingMemory::HOLDS_TABLES,
             write: |profile, options, out| summary::write(Style::$style, profile, options, out),
         }
     };

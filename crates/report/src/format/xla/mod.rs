@@ -11,9 +11,22 @@ mod replay;
 
 pub use passes::finished_passes;
 
+use super::WorkingMemory;
 use crate::Format;
 
 pub const FORMATS: &[Format] = &[
-    Format { name: "xla-passes", extensions: &[], is_binary: false, write: passes::write },
-    Format { name: "xla-profile", extensions: &[], is_binary: false, write: profile::write },
+    Format {
+        name: "xla-passes",
+        extensions: &[],
+        is_binary: false,
+        working_memory: WorkingMemory { copies_of_names: 5, ..WorkingMemory::HOLDS_EVENTS },
+        write: passes::write,
+    },
+    Format {
+        name: "xla-profile",
+        extensions: &[],
+        is_binary: false,
+        working_memory: WorkingMemory::HOLDS_TABLES,
+        write: profile::write,
+    },
 ];
