@@ -126,7 +126,9 @@ impl<'a> Fold<'a> {
             Role::Ignored => {}
             Role::Marker { marker } => self.end_call(marker, span.track, start_ns),
             Role::Status { source, code } => self.add_status(span, start_ns, source, code),
-            _ => return self.begin(span, start_ns),
+            Role::Fixed | Role::Plain | Role::Compile | Role::Instruction { .. } | Role::Added => {
+                return self.begin(span, start_ns);
+            }
         }
         Ok(())
     }

@@ -2,10 +2,12 @@
 
 use std::collections::BTreeMap;
 
+use strum::EnumCount;
+
 use super::{Blank, Name, OpId, OpInfo, Seldom, Series, Timing};
 
 /// What a span stands for. The values are those of the C ABI and of captures.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, EnumCount)]
 #[repr(u32)]
 pub enum Kind {
     Default = 1,
@@ -23,7 +25,7 @@ pub enum Kind {
 }
 
 impl Kind {
-    const ALL: [Self; 11] = [
+    const ALL: [Self; Self::COUNT] = [
         Self::Default,
         Self::Op,
         Self::DelegateOp,
@@ -68,7 +70,7 @@ impl Kind {
 }
 
 /// The values are those of the C ABI and of captures.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash, EnumCount)]
 #[repr(u32)]
 pub enum Phase {
     #[default]
@@ -78,7 +80,7 @@ pub enum Phase {
 }
 
 impl Phase {
-    pub const ALL: [Self; 3] = [Self::Steady, Self::WarmUp, Self::Init];
+    pub const ALL: [Self; Self::COUNT] = [Self::Steady, Self::WarmUp, Self::Init];
 
     pub fn from_number(number: u32) -> Option<Self> {
         Self::ALL.get(number as usize).copied()
@@ -226,18 +228,22 @@ impl Row {
     }
 
     pub fn merge(&mut self, other: &Self) {
+        // Every field is named, so that a new one cannot be left out of a merge.
+        let Self { time, self_ns, recursive_ns, uncertain_ns, run_order, memory, sizes, work, failures } =
+            other;
+        // The run order is that of the earliest sample.
         let seniority = |row: &Self| (row.count() == 0, row.time.series.first, row.run_order);
         if seniority(other) < seniority(self) {
-            self.run_order = other.run_order;
+            self.run_order = *run_order;
         }
-        self.time.merge(&other.time);
-        self.self_ns = self.self_ns.saturating_add(other.self_ns);
-        self.recursive_ns = self.recursive_ns.saturating_add(other.recursive_ns);
-        self.uncertain_ns = self.uncertain_ns.saturating_add(other.uncertain_ns);
-        self.memory.merge_with(&other.memory, Series::merge);
-        self.sizes.merge_with(&other.sizes, IrSizes::merge);
-        self.work.merge_with(&other.work, Work::merge);
-        for (name, &count) in &other.failures {
+        self.time.merge(time);
+        self.self_ns = self.self_ns.saturating_add(*self_ns);
+        self.recursive_ns = self.recursive_ns.saturating_add(*recursive_ns);
+        self.uncertain_ns = self.uncertain_ns.saturating_add(*uncertain_ns);
+        self.memory.merge_with(memory, Series::merge);
+        self.sizes.merge_with(sizes, IrSizes::merge);
+        self.work.merge_with(work, Work::merge);
+        for (name, &count) in failures {
             let total = self.failures.entry(name.clone()).or_default();
             *total = total.saturating_add(count);
         }

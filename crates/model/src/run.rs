@@ -62,15 +62,17 @@ pub struct Runs {
 
 impl Runs {
     pub fn merge(&mut self, other: &Self) {
-        self.time.merge(&other.time);
-        self.split.merge(&other.split);
-        self.given_total.merge(&other.given_total);
-        self.given_memory.merge(&other.given_memory);
-        self.delegate_total.merge(&other.delegate_total);
-        for (&index, theirs) in &other.graphs {
+        // Every field is named, so that a new one cannot be left out of a merge.
+        let Self { time, split, given_total, given_memory, graphs, delegate_total } = other;
+        self.time.merge(time);
+        self.split.merge(split);
+        self.given_total.merge(given_total);
+        self.given_memory.merge(given_memory);
+        self.delegate_total.merge(delegate_total);
+        for (&index, GraphRuns { self_time, tflite_total }) in graphs {
             let ours = self.graphs.entry(index).or_default();
-            ours.self_time.merge(&theirs.self_time);
-            ours.tflite_total.merge(&theirs.tflite_total);
+            ours.self_time.merge(self_time);
+            ours.tflite_total.merge(tflite_total);
         }
     }
 }

@@ -1,5 +1,7 @@
 //! One line of a table.
 
+use strum::EnumCount;
+
 use super::Load;
 use super::group::Group;
 use crate::query::ViewOptions;
@@ -7,7 +9,7 @@ use opmeter_model::{Kind, Name, OpInfo, Profile, Row, RowKey, Seldom};
 use opmeter_sys::{prefetch, prefetch_all};
 
 /// The table that a row belongs in.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, EnumCount)]
 pub enum Section {
     Ops,
     Spans,
@@ -15,7 +17,7 @@ pub enum Section {
 }
 
 impl Section {
-    pub const ALL: [Self; 3] = [Self::Ops, Self::Spans, Self::Passes];
+    pub const ALL: [Self; Self::COUNT] = [Self::Ops, Self::Spans, Self::Passes];
 
     fn of(kind: Kind) -> Self {
         match kind {

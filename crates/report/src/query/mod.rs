@@ -31,7 +31,7 @@ pub struct View<'a> {
     pub totals: Totals,
     /// What stands in for the entries that the options group.
     groups: Vec<Entry<'a>>,
-    self_ns: [u64; 3],
+    self_ns: [u64; Section::ALL.len()],
     /// Time outside any pass that no run covers.
     outside_passes_ns: u64,
 }
@@ -71,7 +71,7 @@ impl<'a> View<'a> {
             partitions: Vec::new(),
             totals: Totals::default(),
             groups: Vec::new(),
-            self_ns: [0; 3],
+            self_ns: [0; Section::ALL.len()],
             outside_passes_ns: 0,
         }
     }
@@ -134,7 +134,7 @@ impl<'a> View<'a> {
     }
 }
 
-fn set_shares(entries: &mut [Entry], wholes: [u64; 3]) {
+fn set_shares(entries: &mut [Entry], wholes: [u64; Section::ALL.len()]) {
     for entry in entries {
         entry.share = ratio(entry.self_ns() as f64, wholes[entry.section() as usize] as f64);
     }

@@ -1,9 +1,11 @@
 //! Which rows a report shows, and how it groups and orders them.
 
+use strum::EnumCount;
+
 use opmeter_model::{Name, Phase};
 
 /// Largest first, but for `Name` and `RunOrder`.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, EnumCount)]
 pub enum SortKey {
     #[default]
     SelfTime,
@@ -22,7 +24,7 @@ pub enum SortKey {
 }
 
 impl SortKey {
-    pub const ALL: [Self; 12] = [
+    pub const ALL: [Self; Self::COUNT] = [
         Self::SelfTime,
         Self::TotalTime,
         Self::Mean,
@@ -57,7 +59,7 @@ impl SortKey {
 }
 
 /// What a table's rows stand for.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, EnumCount)]
 pub enum Grouping {
     #[default]
     Op,
@@ -67,7 +69,7 @@ pub enum Grouping {
 }
 
 impl Grouping {
-    pub const ALL: [Self; 4] = [Self::Op, Self::Type, Self::Graph, Self::Layer];
+    pub const ALL: [Self; Self::COUNT] = [Self::Op, Self::Type, Self::Graph, Self::Layer];
 
     /// The spelling on the command line.
     pub fn label(self) -> &'static str {

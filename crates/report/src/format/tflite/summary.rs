@@ -2,6 +2,8 @@
 
 use std::io::Write;
 
+use strum::EnumCount;
+
 use super::options::Tables;
 use super::summarizer::{self, Section};
 use super::{cell, proto, tables};
@@ -9,7 +11,7 @@ use crate::Options;
 use opmeter_model::{Error, Result};
 use opmeter_model::{Phase, Profile};
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, EnumCount)]
 pub enum Style {
     Text,
     Short,
@@ -19,7 +21,7 @@ pub enum Style {
 }
 
 impl Style {
-    const ALL: [Self; 5] = [Self::Text, Self::Short, Self::Csv, Self::Proto, Self::BenchmarkProto];
+    const ALL: [Self; Self::COUNT] = [Self::Text, Self::Short, Self::Csv, Self::Proto, Self::BenchmarkProto];
 
     pub const fn format_name(self) -> &'static str {
         match self {
