@@ -247,6 +247,7 @@ const _: () = {
     assert!(offset_of!(opmeter_context_prefix, reserved) == 4);
     assert!(offset_of!(opmeter_context_prefix, api) == 8);
     assert!(size_of::<opmeter_context_prefix>() == 16);
+    assert!(matches!(opmeter_record::Recorder::PREFIX_OFFSETS, [0, 4, 8]));
 };
 
 pub(crate) static API: opmeter_api = opmeter_api {

@@ -10,8 +10,8 @@ use super::handle::{self, Custom, Handle};
 use super::profile::opmeter_profile;
 use super::status::{guard, opmeter_status};
 use crate::hosts::output::Output;
-use opmeter_model::{Error, Result};
-use opmeter_record::{Clock, HostClock, Keep, Options, Recorder};
+use opmeter_model::{Error, Result, RowKey};
+use opmeter_record::{Clock, HostClock, Options, Recorder, TimelineMode};
 
 /// Everything that one profiler records. A process may have any number of them.
 pub struct opmeter_context {
@@ -78,9 +78,9 @@ impl opmeter_context_options {
             memory_budget: Some(self.memory_budget).filter(|&bytes| bytes != 0),
             timeline_capacity: Some(self.timeline_capacity).filter(|&events| events != 0),
             timeline: match self.timeline_mode {
-                OPMETER_TIMELINE_NEWEST => Keep::Newest,
-                OPMETER_TIMELINE_OLDEST => Keep::Oldest,
-                OPMETER_TIMELINE_OFF => Keep::Nothing,
+                OPMETER_TIMELINE_NEWEST => TimelineMode::Newest,
+                OPMETER_TIMELINE_OLDEST => TimelineMode::Oldest,
+                OPMETER_TIMELINE_OFF => TimelineMode::Off,
                 other => return Err(unknown("TIMELINE", other)),
             },
             clock: match (self.clock, self.now_ns) {
@@ -94,7 +94,8 @@ impl opmeter_context_options {
             },
             start_stopped: self.start_stopped != 0,
             process_memory: self.process_memory != 0,
-            api: ptr::from_ref(&API).cast(),
+            is_step: RowKey::is_summarized_by_tflite,
+            api: Some(&API),
         })
     }
 }

@@ -6,7 +6,7 @@ use super::args::{self, Growable};
 use super::context::{opmeter_context, record, recorder};
 use super::status::{guard, opmeter_status};
 use opmeter_model::Loss;
-use opmeter_record::{Details, Recorder, Subject, Text};
+use opmeter_record::{Details, GivenKey, Recorder, Text};
 
 /// Stands for an open span of one context, on any thread. 0 means "not recorded". No value is used
 /// twice, so a late or repeated end is counted and changes nothing.
@@ -101,7 +101,7 @@ pub unsafe extern "C" fn opmeter_event_begin(
     record!(fast event_begin(context, r#type, kind, op_index, graph_index), |recorder| {
         // SAFETY: `type` is null or a C string, for the length of this call.
         let name = unsafe { Text::from_c(r#type) };
-        recorder.begin(Subject { name, kind, index: op_index, graph: graph_index })
+        recorder.begin(GivenKey::new(name, kind, op_index, graph_index))
     })
 }
 
@@ -118,7 +118,7 @@ pub unsafe extern "C" fn opmeter_event_begin_n(
     record!(fast event_begin_n(context, r#type, type_size, kind, op_index, graph_index), |recorder| {
         // SAFETY: `type` is null or has `type_size` bytes, for the length of this call.
         let name = unsafe { Text::from_parts(r#type, type_size) };
-        recorder.begin(Subject { name, kind, index: op_index, graph: graph_index })
+        recorder.begin(GivenKey::new(name, kind, op_index, graph_index))
     })
 }
 
@@ -137,7 +137,7 @@ pub unsafe extern "C" fn opmeter_event_begin_child(
     record!(event_begin_child(context, parent, r#type, kind, op_index, graph_index), |recorder| {
         // SAFETY: `type` is null or a C string, for the length of this call.
         let name = unsafe { Text::from_c(r#type) };
-        recorder.begin_child(parent, Subject { name, kind, index: op_index, graph: graph_index })
+        recorder.begin_child(parent, GivenKey::new(name, kind, op_index, graph_index))
     })
 }
 
@@ -157,7 +157,7 @@ pub unsafe extern "C" fn opmeter_event_begin_child_n(
         |recorder| {
             // SAFETY: `type` is null or has `type_size` bytes, for the length of this call.
             let name = unsafe { Text::from_parts(r#type, type_size) };
-            recorder.begin_child(parent, Subject { name, kind, index: op_index, graph: graph_index })
+            recorder.begin_child(parent, GivenKey::new(name, kind, op_index, graph_index))
         }
     )
 }
@@ -210,7 +210,7 @@ pub unsafe extern "C" fn opmeter_event_add(
     record!(fast event_add(context, r#type, kind, duration_ns, op_index, graph_index), |recorder| {
         // SAFETY: `type` is null or a C string, for the length of this call.
         let name = unsafe { Text::from_c(r#type) };
-        recorder.add(Subject { name, kind, index: op_index, graph: graph_index }, duration_ns)
+        recorder.add(GivenKey::new(name, kind, op_index, graph_index), duration_ns)
     })
 }
 
@@ -228,7 +228,7 @@ pub unsafe extern "C" fn opmeter_event_add_n(
     record!(fast event_add_n(context, r#type, type_size, kind, duration_ns, op_index, graph_index), |recorder| {
         // SAFETY: `type` is null or has `type_size` bytes, for the length of this call.
         let name = unsafe { Text::from_parts(r#type, type_size) };
-        recorder.add(Subject { name, kind, index: op_index, graph: graph_index }, duration_ns)
+        recorder.add(GivenKey::new(name, kind, op_index, graph_index), duration_ns)
     })
 }
 
@@ -248,8 +248,8 @@ pub unsafe extern "C" fn opmeter_event_add_with(
         let name = unsafe { Text::from_c(r#type) };
         // SAFETY: `details` is null or has the size that it declares.
         let details = unsafe { read_details(recorder, details) };
-        let subject = Subject { name, kind, index: op_index, graph: graph_index };
-        recorder.add_with(subject, duration_ns, &details)
+        let key = GivenKey::new(name, kind, op_index, graph_index);
+        recorder.add_with(key, duration_ns, &details)
     })
 }
 
@@ -272,8 +272,8 @@ pub unsafe extern "C" fn opmeter_event_add_with_n(
             let name = unsafe { Text::from_parts(r#type, type_size) };
             // SAFETY: `details` is null or has the size that it declares.
             let details = unsafe { read_details(recorder, details) };
-            let subject = Subject { name, kind, index: op_index, graph: graph_index };
-            recorder.add_with(subject, duration_ns, &details)
+            let key = GivenKey::new(name, kind, op_index, graph_index);
+            recorder.add_with(key, duration_ns, &details)
         }
     )
 }
@@ -322,7 +322,7 @@ unsafe fn register(
 ) -> opmeter_model::Result<()> {
     // SAFETY: the context is null or alive, and `out` is null or writable.
     let (recorder, out) = unsafe { (recorder(context)?, args::output(out, "out")?) };
-    out.write(recorder.register(Subject { name: name.into(), kind, index, graph })?);
+    out.write(recorder.register(GivenKey::new(name.into(), kind, index, graph))?);
     Ok(())
 }
 

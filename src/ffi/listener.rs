@@ -6,7 +6,7 @@ use super::args::{self, Growable};
 use super::context::{opmeter_context, recorder};
 use super::status::{guard, opmeter_status};
 use super::string::{opmeter_pair, opmeter_str};
-use opmeter_record::{Heard, Listener, SettingsReport};
+use opmeter_record::{Listener, SettingsReport, SpanKey, Status, Terminated};
 
 /// Stands for a listener of one context. Never 0, and never used twice.
 pub type opmeter_listener_id = u64;
@@ -89,10 +89,10 @@ unsafe impl Send for Callbacks {}
 // SAFETY: as above.
 unsafe impl Sync for Callbacks {}
 
-fn event(heard: &Heard<&[u8]>, source: u32) -> opmeter_event {
+fn event(heard: &SpanKey<Terminated>, source: u32) -> opmeter_event {
     opmeter_event {
         struct_size: size_of::<opmeter_event>(),
-        name: opmeter_str::borrowing(heard.name),
+        name: opmeter_str::borrowing(heard.name.bytes()),
         op_index: heard.index,
         graph_index: heard.graph,
         kind: heard.kind as u32,
@@ -103,7 +103,7 @@ fn event(heard: &Heard<&[u8]>, source: u32) -> opmeter_event {
 // Each call below is sound because the host vouches for its callbacks until they are finalized, and
 // the arguments outlast the call.
 impl Listener for Callbacks {
-    fn begin(&self, heard: &Heard<&[u8]>) -> Option<u64> {
+    fn begin(&self, heard: &SpanKey<Terminated>) -> Option<u64> {
         // SAFETY: see above.
         let handle =
             self.0.on_begin.map_or(0, |on_begin| unsafe { on_begin(self.0.user_data, &event(heard, 0)) });
@@ -123,23 +123,23 @@ impl Listener for Callbacks {
         }
     }
 
-    fn add(&self, heard: &Heard<&[u8]>, duration_ns: u64) {
+    fn add(&self, heard: &SpanKey<Terminated>, duration_ns: u64) {
         if let Some(on_add) = self.0.on_add {
             // SAFETY: see above.
             unsafe { on_add(self.0.user_data, &event(heard, 0), duration_ns) };
         }
     }
 
-    fn status(&self, heard: &Heard<&[u8]>, word: u64) {
+    fn status(&self, heard: &SpanKey<Terminated>, status: Status) {
         if let Some(on_status) = self.0.on_status {
             // SAFETY: see above.
-            unsafe { on_status(self.0.user_data, &event(heard, (word >> 32) as u32), word as u32) };
+            unsafe { on_status(self.0.user_data, &event(heard, status.source), status.code) };
         }
     }
 
     fn settings(
         &self,
-        heard: &Heard<&[u8]>,
+        heard: &SpanKey<Terminated>,
         &SettingsReport { source, data, pairs, pair_count }: &SettingsReport,
     ) {
         if let Some(on_settings) = self.0.on_settings {

@@ -8,7 +8,7 @@ use super::context::{opmeter_context, record};
 use super::event::{OPMETER_EVENT_DELEGATE_TELEMETRY, OPMETER_EVENT_TELEMETRY, opmeter_event_add};
 use super::string::{opmeter_pair, opmeter_str};
 use opmeter_model::{Kind, Loss};
-use opmeter_record::{Recorder, SettingsReport, Text};
+use opmeter_record::{Recorder, SettingsReport, Status, Text};
 
 /// Nobody in particular. The sources have TFLite's values, and others pass through unchecked.
 /// A status word is `(uint64_t)source << 32 | code`, and any code but 0 is a failure.
@@ -70,7 +70,7 @@ pub unsafe extern "C" fn opmeter_telemetry_report_op_event(
     graph_index: i64,
     status: u32,
 ) {
-    let word = Recorder::status_word(OPMETER_SOURCE_INTERPRETER, status);
+    let word = Status { source: OPMETER_SOURCE_INTERPRETER, code: status }.to_word();
     // SAFETY: the context and the name are passed on as they came, under the same rules.
     unsafe { opmeter_event_add(context, name, OPMETER_EVENT_TELEMETRY, word, op_index, graph_index) }
 }
@@ -97,7 +97,7 @@ pub unsafe extern "C" fn opmeter_telemetry_report_delegate_op_event(
     source: u32,
     code: u32,
 ) {
-    let word = Recorder::status_word(source, code);
+    let word = Status { source, code }.to_word();
     // SAFETY: the context and the name are passed on as they came, under the same rules.
     unsafe { opmeter_event_add(context, name, OPMETER_EVENT_DELEGATE_TELEMETRY, word, op_index, graph_index) }
 }

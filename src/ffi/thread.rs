@@ -3,7 +3,7 @@
 use super::context::{Maker, maker, opmeter_context};
 use super::event::{opmeter_event_id, opmeter_span};
 use super::handle::{self, Borrowed, Handle};
-use opmeter_record::Lane;
+use opmeter_record::ThreadHandle;
 use opmeter_sys::panics::contained;
 
 /// One thread's way into one context: the cheapest way to record. The context owns it.
@@ -12,7 +12,7 @@ pub struct opmeter_thread {
 }
 
 impl Handle for opmeter_thread {
-    type Object = Lane;
+    type Object = ThreadHandle;
     type Ownership = Borrowed;
 }
 
@@ -23,7 +23,7 @@ impl Handle for opmeter_thread {
 pub unsafe extern "C" fn opmeter_context_thread(context: *mut opmeter_context) -> *mut opmeter_thread {
     // SAFETY: the context is null or has not been freed.
     let Maker::Us(recorder) = (unsafe { maker(context) }) else { return handle::lend(None) };
-    handle::lend(contained(|| recorder.current().map(|current| current.lane())))
+    handle::lend(contained(|| recorder.thread_handle()))
 }
 
 /// opmeter_event_begin_id, through a handle.

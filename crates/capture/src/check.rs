@@ -19,7 +19,7 @@ pub fn profile(profile: &Profile, budget: &mut Budget) -> Result<()> {
         [&runs.given_total, &runs.given_memory, &runs.delegate_total].into_iter().try_for_each(series)?;
         for graph in runs.graphs.values() {
             series(&graph.self_time)?;
-            series(&graph.tflite_total)?;
+            series(&graph.step_total)?;
         }
     }
     for (cause, &count) in &profile.losses {

@@ -102,7 +102,7 @@ fn expected() -> Profile {
         given_memory: series(&[42]),
         graphs: [
             (None, GraphRuns::default()),
-            (Some(0), GraphRuns { self_time: series(&[43]), tflite_total: series(&[44]) }),
+            (Some(0), GraphRuns { self_time: series(&[43]), step_total: series(&[44]) }),
         ]
         .into(),
         delegate_total: series(&[45]),

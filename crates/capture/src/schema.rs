@@ -68,7 +68,7 @@ messages! {
     RunKey { 1 model, 2 phase }
     Runs { 1 time, 2 split, 3 given_total, 4 given_memory, 5 graphs, 6 delegate_total }
     RunTime { 1 attributed_ns, 2 unattributed_ns, 3 overlap_ns }
-    GraphRuns { 1 self_time, 2 tflite_total }
+    GraphRuns { 1 self_time, 2 step_total } // `tflite_total` in docs/capture.proto
 
     TelemetryKey { 1 model, 2 name, 3 source, 4 code, 5 graph, 6 op }
     SettingsKey { 1 name, 2 source, 3 key }

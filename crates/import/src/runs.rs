@@ -100,7 +100,7 @@ impl RunTable {
             for (graph, ops_ns, tflite_ns) in run.graphs {
                 let totals = runs.graphs.entry(graph).or_default();
                 totals.self_time.record(signed(ops_ns), run.began);
-                totals.tflite_total.record(signed(tflite_ns), run.began);
+                totals.step_total.record(signed(tflite_ns), run.began);
             }
             if run.delegate_ns > 0 {
                 runs.delegate_total.record(signed(run.delegate_ns), run.began);

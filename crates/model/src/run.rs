@@ -42,8 +42,9 @@ impl RunTime {
 pub struct GraphRuns {
     /// The self times of its ops.
     pub self_time: Series,
-    /// TFLite's run total: its summarized events other than `Kind::DelegateOp`, nested or not.
-    pub tflite_total: Series,
+    /// The total of its steps, nested or not, other than `Kind::DelegateOp`s. The steps are the events
+    /// that [`RowKey::is_summarized_by_tflite`](crate::RowKey::is_summarized_by_tflite) takes, so this is TFLite's run total.
+    pub step_total: Series,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
@@ -69,10 +70,10 @@ impl Runs {
         self.given_total.merge(given_total);
         self.given_memory.merge(given_memory);
         self.delegate_total.merge(delegate_total);
-        for (&index, GraphRuns { self_time, tflite_total }) in graphs {
+        for (&index, GraphRuns { self_time, step_total }) in graphs {
             let ours = self.graphs.entry(index).or_default();
             ours.self_time.merge(self_time);
-            ours.tflite_total.merge(tflite_total);
+            ours.step_total.merge(step_total);
         }
     }
 }

@@ -1,28 +1,15 @@
-//! Snapshots that the recorder takes by itself: checkpoints, and one at the end.
-#![forbid(unsafe_code)]
+//! Snapshots that a context takes by itself: checkpoints, and one at the end.
 
-use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
 
-use crate::thread::lane::Current;
-use crate::{Clock, Control, Recorder};
-use opmeter_model::Result;
 use opmeter_model::{Loss, Profile};
 use opmeter_sys::clock::monotonic_ns;
 
-/// Takes a snapshot away, or the reason why there is none. Recording knows nothing of formats or files.
-pub type Sink = Arc<dyn Fn(Result<Profile>) -> Result<()> + Send + Sync>;
+use crate::clock::Clock;
+use crate::shared::{Checkpoint, Control, NEVER, Shared, Sink};
+use crate::thread::{Context, Current};
 
-/// The due time while there is no checkpoint to write, or one is being written.
-pub const NEVER: u64 = u64::MAX;
-
-#[derive(Clone)]
-pub struct Checkpoint {
-    interval_ns: u64,
-    sink: Sink,
-}
-
-impl Recorder {
+impl Shared {
     /// From now on, the end of a run or an outermost pass gives `sink` a snapshot, if `interval_ns`
     /// has passed since it finished with the last one.
     pub fn set_checkpoint(&self, sink: Option<Sink>, interval_ns: u64) {
@@ -39,8 +26,11 @@ impl Recorder {
     pub fn set_final_sink(&self, sink: Option<Sink>) {
         self.control.lock().at_end = sink;
     }
+}
 
-    pub(crate) fn finish(&self) {
+impl Context<'_> {
+    /// Gives the final sink its snapshot, the first time that it is called.
+    pub fn finish(&self) {
         let (sink, is_in_forked_child) = {
             let mut control = self.control.lock();
             (control.at_end.take(), control.is_in_forked_child)
@@ -65,29 +55,29 @@ impl Recorder {
 
 impl Current<'_> {
     #[inline(always)]
-    pub(crate) fn has_checkpoint(self) -> bool {
-        self.recorder().checkpoint_due_ns.load(Relaxed) != NEVER
+    pub fn has_checkpoint(self) -> bool {
+        self.context().checkpoint_due_ns.load(Relaxed) != NEVER
     }
 
-    pub(crate) fn checkpoint_if_due(self) {
-        let recorder = self.recorder();
-        let due_ns = recorder.checkpoint_due_ns.load(Relaxed);
+    pub fn checkpoint_if_due(self) {
+        let context = self.context();
+        let due_ns = context.checkpoint_due_ns.load(Relaxed);
         // Of the threads that find it due, one writes and the others go on.
         if due_ns == NEVER
-            || recorder.checkpoint_clock_ns() < due_ns
-            || recorder.checkpoint_due_ns.compare_exchange(due_ns, NEVER, Relaxed, Relaxed).is_err()
+            || context.checkpoint_clock_ns() < due_ns
+            || context.checkpoint_due_ns.compare_exchange(due_ns, NEVER, Relaxed, Relaxed).is_err()
         {
             return;
         }
-        let started = recorder.options.clock.now();
-        let Some(Checkpoint { interval_ns, sink }) = recorder.control.lock().checkpoint.clone() else {
+        let started = context.options.clock.now();
+        let Some(Checkpoint { interval_ns, sink }) = context.control.lock().checkpoint.clone() else {
             return;
         };
-        if sink(recorder.snapshot()).is_err() {
-            recorder.count(Loss::CheckpointFailed);
+        if sink(context.snapshot()).is_err() {
+            context.count(Loss::CheckpointFailed);
         }
-        let due_ns = recorder.checkpoint_clock_ns().saturating_add(interval_ns);
-        recorder.schedule_checkpoint(due_ns, &recorder.control.lock());
+        let due_ns = context.checkpoint_clock_ns().saturating_add(interval_ns);
+        context.schedule_checkpoint(due_ns, &context.control.lock());
         self.exclude_since(started);
     }
 }

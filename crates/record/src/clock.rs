@@ -1,4 +1,12 @@
 //! The clock that a context reads, and the conversion of its ticks to nanoseconds.
+//!
+//! A *tick* is one unit of the clock: a cycle of the counter, or a nanosecond on the other clocks.
+//! Events are stamped in ticks, and converted when they are folded.
+//!
+//! Nothing tells us the counter's rate, so it is measured. The first context of a process reads the
+//! counter and the system's clock together, which is the *anchor*. The rate is the ratio of how far
+//! the two have moved since then, and the ticks that they have moved are the *baseline*.
+#![allow(unsafe_code)]
 
 use std::ffi::c_void;
 use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::Relaxed};
@@ -150,7 +158,8 @@ impl Rate {
 static COUNTER_IS_TRUSTED: AtomicBool = AtomicBool::new(false);
 static ANCHOR_TICKS: AtomicU64 = AtomicU64::new(0);
 static ANCHOR_NS: AtomicU64 = AtomicU64::new(0);
-/// The rate, under the logarithm of the baseline it was measured over, so the larger word is better.
+/// The low bits are the rate, and the high bits the logarithm of the baseline that it was measured
+/// over. So of two such words, the larger is the better measurement.
 static CALIBRATION: AtomicU64 = AtomicU64::new(0);
 const RATE_BITS: u32 = 58;
 /// A baseline this long (2^32 ticks) gives parts per billion; a later one could span a suspend.

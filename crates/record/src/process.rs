@@ -1,37 +1,34 @@
-//! The live recorders of the process, for the three things that concern them all: a thread's exit,
-//! `fork`, and the process's exit.
+//! The live contexts of the process, for the three things that concern them all.
+//!
+//! - **A thread exits.** It gives up its lane in each context.
+//! - **The process exits.** Each context that was never freed writes its final report.
+//! - **The process forks.** Every lock is taken before the fork and released after it, so that the
+//!   child inherits nothing in mid-change. The child then forgets the parent's measurements, so that
+//!   merging the two counts nothing twice, and frees the lanes of the threads that it does not have.
+#![allow(unsafe_code)]
 
 use std::ffi::c_void;
-
+use std::pin::Pin;
 use std::ptr;
 use std::sync::OnceLock;
 
-use crate::lock::Lock;
-use crate::span::cross_thread::Side;
-use crate::{Recorder, clock};
 use opmeter_model::{Error, Result};
+use opmeter_sys::lock::Lock;
 use opmeter_sys::panics::contained;
 use opmeter_sys::process::{self, Once};
 use opmeter_sys::thread::{ExitHook, Label};
 
-struct Live(*const Recorder);
+use crate::clock;
+use crate::thread::{Context, SealedContext};
 
-// SAFETY: a recorder is `Sync`.
-unsafe impl Send for Live {}
+/// A context is only used through this while the lock is held, and is removed before it is dropped.
+static CONTEXTS: Lock<Vec<Pin<&'static SealedContext>>> = Lock::new(Vec::new());
 
-impl Live {
-    fn get(&self) -> &Recorder {
-        // SAFETY: a recorder is pinned, and takes itself off the list before it is dropped.
-        unsafe { &*self.0 }
-    }
-}
-
-static RECORDERS: Lock<Vec<Live>> = Lock::new(Vec::new());
-/// Only set under `set_up`'s `Once`, so nobody ever waits for it.
-static THREAD_EXIT: OnceLock<ExitHook> = OnceLock::new();
-
-pub fn set_up() -> Result<()> {
+/// Installs the handlers, once. Returns the hook that a thread arms when it takes a lane.
+pub fn set_up() -> Result<ExitHook> {
     static ONCE: Once = Once::new();
+    /// Only set under `ONCE`, so nobody ever waits for it.
+    static THREAD_EXIT: OnceLock<ExitHook> = OnceLock::new();
     extern "C" fn once() {
         clock::set_anchor();
         if let Some(hook) = ExitHook::new(at_thread_exit)
@@ -42,115 +39,119 @@ pub fn set_up() -> Result<()> {
         }
     }
     ONCE.call(once);
-    match THREAD_EXIT.get() {
-        Some(_) => Ok(()),
-        None => Err(Error::Limit("the process has no room for a thread key or a fork handler".into())),
+    let no_room = || Error::Limit("the process has no room for a thread key or a fork handler".into());
+    THREAD_EXIT.get().copied().ok_or_else(no_room)
+}
+
+/// # Safety
+/// The context must be given to [`remove`] before it is dropped.
+pub unsafe fn add(context: Pin<&SealedContext>) {
+    // SAFETY: the context is pinned, and the caller keeps it for as long as it is in the list.
+    CONTEXTS.lock().push(unsafe { Pin::new_unchecked(&*ptr::from_ref(&*context)) });
+}
+
+pub fn remove(context: &SealedContext) {
+    let mut contexts = CONTEXTS.lock();
+    contexts.retain(|live| !ptr::eq(&**live, context));
+    // A leak checker should find nothing once the last context is freed.
+    if contexts.is_empty() {
+        contexts.shrink_to_fit();
     }
 }
 
-pub fn add(recorder: &Recorder) {
-    RECORDERS.lock().push(Live(recorder));
-}
-
-pub fn remove(recorder: &Recorder) {
-    if recorder.is_registered {
-        let mut recorders = RECORDERS.lock();
-        recorders.retain(|live| !ptr::eq(live.0, recorder));
-        // A leak checker should find nothing once the last context is freed.
-        if recorders.is_empty() {
-            recorders.shrink_to_fit();
-        }
-    }
-}
-
-pub fn watch_for_thread_exit() {
-    if let Some(hook) = THREAD_EXIT.get() {
-        hook.arm();
-    }
-}
-
-fn for_each_recorder(each: fn(&Recorder)) {
-    for live in RECORDERS.lock().iter() {
-        contained(|| each(live.get()));
+fn for_each_context(each: for<'r> fn(&'r Context<'r>)) {
+    for context in CONTEXTS.lock().iter() {
+        contained(|| context.enter(each));
     }
 }
 
 extern "C" fn at_thread_exit(_: *mut c_void) {
-    for_each_recorder(|recorder| {
-        if let Some(lane) = recorder.lanes.find() {
-            lane.vacate();
+    for_each_context(|context| {
+        if let Some(lane) = context.lanes.find() {
+            lane.pack_up();
+            // SAFETY: the thread has left its own code, so no call of ours is further up its stack.
+            unsafe { lane.give_up() };
         }
     });
 }
 
 extern "C" fn at_exit() {
-    for_each_recorder(Recorder::finish);
+    for_each_context(|context| context.finish());
 }
 
-/// Takes every lock, in their order, so that the child inherits none in mid-change.
+/// Takes every lock, in the order that the crate's documentation gives.
 extern "C" fn before_fork() {
-    let recorders = RECORDERS.lock();
-    // SAFETY: the C library runs one of the two handlers below on this thread, and they resume all
-    // of these. No recorder is dropped meanwhile, since that needs the registry.
-    unsafe {
-        for recorder in recorders.iter().map(Live::get) {
-            recorder.control.suspend(recorder.control.lock());
-            recorder.lanes.admission.suspend(recorder.lanes.admission.lock());
-            for lane in recorder.lanes.all() {
-                lane.totals.suspend(lane.totals.lock());
-                lane.side.suspend(lane.side.lock());
+    let contexts = CONTEXTS.lock();
+    for context in contexts.iter() {
+        // SAFETY: the C library runs `after_fork` on this thread, and that resumes all of these. No
+        // context is dropped meanwhile, since that needs the list.
+        context.enter(|context| unsafe {
+            context.control.lock().suspend();
+            context.lanes.admission.lock().suspend();
+            context.listeners.changes().lock().suspend();
+            for lane in context.lanes.all() {
+                lane.totals.lock().suspend();
+                lane.mailbox.lock().suspend();
             }
-            recorder.catalog.suspend(recorder.catalog.lock());
-        }
-        RECORDERS.suspend(recorders);
+            context.catalog.lock().suspend();
+        });
     }
+    // SAFETY: `after_fork` resumes this too, and it is static.
+    unsafe { contexts.suspend() };
 }
 
 extern "C" fn after_fork_in_parent() {
-    after_fork(|_| {});
+    // SAFETY: the C library calls this after `before_fork`, on the same thread.
+    unsafe { after_fork(false) };
 }
 
 extern "C" fn after_fork_in_child() {
-    after_fork(start_afresh);
+    // SAFETY: as in the parent, and the child has only this thread.
+    unsafe { after_fork(true) };
 }
 
-fn after_fork(then: fn(&Recorder)) {
-    // SAFETY: `before_fork` suspended each of these on this thread. No lane has been added since,
-    // as admission is released after the lanes.
-    unsafe {
-        let Some(recorders) = RECORDERS.resume() else { return };
-        for recorder in recorders.iter().map(Live::get) {
-            drop(recorder.catalog.resume());
-            for lane in recorder.lanes.all() {
-                drop((lane.side.resume(), lane.totals.resume()));
+/// # Safety
+/// This thread must have just run [`before_fork`]. If `is_child`, no other thread may exist.
+unsafe fn after_fork(is_child: bool) {
+    // SAFETY: `before_fork` suspended it.
+    let Some(contexts) = (unsafe { CONTEXTS.resume() }) else { return };
+    for context in contexts.iter() {
+        // SAFETY: `before_fork` suspended each of these. No lane has been added since, as admission
+        // is released after the lanes.
+        context.enter(|context| unsafe {
+            drop(context.catalog.resume());
+            for lane in context.lanes.all() {
+                drop((lane.mailbox.resume(), lane.totals.resume()));
             }
-            drop((recorder.lanes.admission.resume(), recorder.control.resume()));
-            then(recorder);
+            drop((
+                context.listeners.changes().resume(),
+                context.lanes.admission.resume(),
+                context.control.resume(),
+            ));
+        });
+        if is_child {
+            // SAFETY: the caller's contract.
+            context.enter(|context| unsafe { start_afresh(context) });
         }
     }
 }
 
-/// The child forgets the parent's measurements, so that merging the two counts nothing twice, and
-/// frees the lanes of the threads that it does not have.
-fn start_afresh(recorder: &Recorder) {
-    let mut control = recorder.control.lock();
-    for lane in recorder.lanes.all() {
+/// # Safety
+/// The calling thread must be the only one in the process.
+unsafe fn start_afresh<'r>(context: &'r Context<'r>) {
+    let mut control = context.control.lock();
+    for lane in context.lanes.all() {
         let mut totals = lane.totals.lock();
         lane.reset(&mut totals);
         if lane.if_current().is_some() {
-            totals.tenants.latest().label = Label::current();
-            continue;
+            totals.history.latest().label = Label::current();
+        } else {
+            totals.history.latest().label = Label::default();
+            // SAFETY: the lane is not this thread's, and there is no other.
+            unsafe { lane.reclaim(&mut totals) };
         }
-        totals.tenants.latest().label = Label::default();
-        lane.pending.rewind(&mut totals.cursor);
-        let side = &mut *lane.side.lock();
-        *side = Side::default();
-        lane.stack.clear(side);
-        lane.levels.clear();
-        lane.calls.abandon();
-        lane.owner.give_up();
     }
-    recorder.reset_shared(&mut control);
+    context.forget_measurements(&mut control);
     control.is_in_forked_child = true;
-    recorder.schedule_checkpoint(0, &control);
+    context.schedule_checkpoint(0, &control);
 }

@@ -2,6 +2,7 @@
 //!
 //! A program is a list of [`Step`]s that also says when time passes. Each is played once for every
 //! [`Path`] through the recorder, and all must give exactly the model's times.
+#![allow(unsafe_code)]
 
 use std::cell::RefCell;
 use std::collections::BTreeMap;
@@ -143,8 +144,8 @@ impl Model {
     }
 }
 
-fn subject(op: i64) -> Subject<'static> {
-    Subject::new("OP", Kind::Op, op, 0)
+fn op_key(op: i64) -> GivenKey<'static> {
+    GivenKey::of("OP", Kind::Op, op, 0)
 }
 
 fn pass_name(op: i64) -> Option<&'static str> {
@@ -168,7 +169,7 @@ struct Player<'a> {
 
 impl Player<'_> {
     fn id(&self, op: i64) -> Id {
-        self.recorder.register(subject(op)).unwrap()
+        self.recorder.register(op_key(op)).unwrap()
     }
 
     fn opened(&mut self, token: Span, op: i64) {
@@ -214,10 +215,10 @@ impl Player<'_> {
     fn take(&mut self, step: &Step, check: impl Fn(&Profile, &Model)) {
         let recorder = self.recorder;
         match *step {
-            Step::Begin { op, way: Way::Name } => self.opened(recorder.begin(subject(op)), op),
+            Step::Begin { op, way: Way::Name } => self.opened(recorder.begin(op_key(op)), op),
             Step::Begin { op, way: Way::Id } => self.opened(recorder.begin_id(self.id(op)), op),
             Step::Begin { op, way: Way::ThreadHandle } => {
-                self.opened(recorder.current().unwrap().lane().begin_id(self.id(op)), op);
+                self.opened(recorder.thread_handle().unwrap().begin_id(self.id(op)), op);
             }
             Step::Pass { pass } => {
                 let op = FIRST_PASS + pass as i64;
@@ -238,12 +239,12 @@ impl Player<'_> {
                 if by_id {
                     recorder.add_id(&Burst::default(), self.id(op), ns);
                 } else {
-                    recorder.add(subject(op), ns);
+                    recorder.add(op_key(op), ns);
                 }
                 self.model.sample(op, ns, ns);
             }
             Step::Status { op } => {
-                recorder.report(Subject::new("OP", Kind::Telemetry, op, 0), 1 << 32);
+                recorder.report(GivenKey::of("OP", Kind::Telemetry, op, 0), Status { source: 1, code: 0 });
                 self.model.statuses += 1;
             }
             Step::Wait { ns } => {
@@ -328,13 +329,13 @@ enum Path {
 struct Deaf;
 
 impl Listener for Deaf {
-    fn begin(&self, _: &Heard<&[u8]>) -> Option<u64> {
+    fn begin(&self, _: &SpanKey<Terminated>) -> Option<u64> {
         Some(1)
     }
     fn end(&self, _: u64, _: Option<[i64; 2]>) {}
-    fn add(&self, _: &Heard<&[u8]>, _: u64) {}
-    fn status(&self, _: &Heard<&[u8]>, _: u64) {}
-    fn settings(&self, _: &Heard<&[u8]>, _: &SettingsReport) {}
+    fn add(&self, _: &SpanKey<Terminated>, _: u64) {}
+    fn status(&self, _: &SpanKey<Terminated>, _: Status) {}
+    fn settings(&self, _: &SpanKey<Terminated>, _: &SettingsReport) {}
 }
 
 unsafe extern "C" fn read_clock(clock: *mut c_void) -> u64 {
@@ -364,7 +365,7 @@ fn play_exactly(path: Path, mut options: Options, steps: &[Step]) -> Profile {
 fn order_and_structure(profile: &Profile) -> impl PartialEq + std::fmt::Debug {
     let run_order: Vec<u64> = profile.rows.values().map(|row| row.run_order).collect();
     let graphs = profile.runs[&RunKey::default()].graphs.values();
-    let sums: Vec<_> = graphs.map(|graph| (graph.self_time.sum, graph.tflite_total.sum)).collect();
+    let sums: Vec<_> = graphs.map(|graph| (graph.self_time.sum, graph.step_total.sum)).collect();
     (run_order, sums, &profile.paths, &profile.timeline, profile.outside_passes_ns)
 }
 
@@ -375,7 +376,7 @@ proptest! {
     fn statistics_are_exact_on_every_path(
         steps in prop_oneof![steps(), laps(), repeated_runs()],
         capacity in 1..400_usize,
-        timeline in prop::sample::select(vec![Keep::Newest, Keep::Oldest]),
+        timeline in prop::sample::select(vec![TimelineMode::Newest, TimelineMode::Oldest]),
     ) {
         let options = Options { timeline, timeline_capacity: Some(capacity), ..Options::default() };
         let profiles = [Path::Fast, Path::General, Path::HostClock].map(|path| play_exactly(path, options, &steps));
@@ -404,12 +405,12 @@ proptest! {
 
 thread_local! {
     /// The calls that this thread has handed to the general path, but for those that only fold.
-    static DETOURS: RefCell<Vec<&'static str>> = RefCell::default();
+    static FALLBACKS: RefCell<Vec<&'static str>> = RefCell::default();
 }
 
-pub fn count_detour(call: &'static str) {
+pub fn count_fallback(call: &'static str) {
     if !call.starts_with("fold") {
-        DETOURS.with_borrow_mut(|calls| calls.push(call));
+        FALLBACKS.with_borrow_mut(|calls| calls.push(call));
     }
 }
 
@@ -429,15 +430,15 @@ fn once_learnt_a_graph_stays_on_the_fast_path_unless_there_is_a_listener() {
         Step::Status { op: 5 },
         Step::NewRun,
     ];
-    let detours = |path, runs: usize| {
+    let fallbacks = |path, runs: usize| {
         let steps = run.iter().cycle().take(runs * run.len()).flat_map(|step| [step.clone(), wait.clone()]);
         play_exactly(path, Options::default(), &steps.collect::<Vec<_>>());
-        DETOURS.take().len()
+        FALLBACKS.take().len()
     };
     // The first snapshot of a process times some events of its own.
-    detours(Path::Fast, 1);
-    assert_eq!(detours(Path::Fast, 200), detours(Path::Fast, 2));
-    assert!(detours(Path::General, 200) > 200 * run.len());
+    fallbacks(Path::Fast, 1);
+    assert_eq!(fallbacks(Path::Fast, 200), fallbacks(Path::Fast, 2));
+    assert!(fallbacks(Path::General, 200) > 200 * run.len());
 }
 
 #[test]
@@ -446,7 +447,7 @@ fn spans_that_overlap_at_random_take_bounded_memory() {
     let (mut open, mut random) = (std::collections::VecDeque::new(), 1_u64);
     for _ in 0..100_000 {
         random = random.wrapping_mul(6_364_136_223_846_793_005).wrapping_add(1);
-        open.push_back(recorder.begin(subject((random >> 60) as i64)));
+        open.push_back(recorder.begin(op_key((random >> 60) as i64)));
         if open.len() > 3 {
             recorder.end(open.pop_front().unwrap());
         }
@@ -458,4 +459,44 @@ fn spans_that_overlap_at_random_take_bounded_memory() {
         "{}",
         profile.paths.len()
     );
+}
+
+#[test]
+fn adapters_keep_apart_in_a_context_and_on_each_thread() {
+    let recorder = Recorder::new(Options::default()).unwrap();
+    assert_eq!(recorder.adapter_state(|| 1_u8), Some(&1));
+    assert_eq!(recorder.adapter_state(|| "second"), Some(&"second"));
+    assert_eq!(recorder.adapter_state(|| 3_u8), Some(&1));
+
+    let count = || {
+        recorder.with_thread_state(|calls: &mut u32, _| {
+            *calls += 1;
+            *calls
+        })
+    };
+    assert_eq!((count(), count()), (Some(1), Some(2)));
+    assert_eq!(recorder.with_thread_state(|other: &mut u64, _| *other), Some(0));
+    // The second thread takes over the first one's lane, but not its state.
+    for _ in 0..2 {
+        assert_eq!(thread::scope(|scope| scope.spawn(count).join().unwrap()), Some(1));
+    }
+    assert_eq!(count(), Some(3));
+}
+
+#[test]
+fn a_span_that_is_no_step_takes_the_fast_path_and_no_place_in_the_run_order() {
+    let clock = &*Box::leak(Box::new(AtomicU64::new(0)));
+    SCRIPT_NS.set(Some(clock));
+    let recorder = Recorder::new(Options::default()).unwrap();
+    let wrapper = || recorder.end(recorder.begin(GivenKey::of("wrapper", Kind::Default, -1, -1)));
+    let run = recorder.run_begin(Text::Null, Phase::Steady);
+    recorder.end(recorder.begin(op_key(0)));
+    wrapper();
+    FALLBACKS.take();
+    (0..10).for_each(|_| wrapper());
+    assert_eq!(FALLBACKS.take(), [""; 0]);
+    recorder.end(recorder.begin(op_key(1)));
+    recorder.run_end(run);
+    let rows = recorder.snapshot().unwrap().rows;
+    assert_eq!((rows[&key(0)].run_order, rows[&key(1)].run_order), (0, 1));
 }

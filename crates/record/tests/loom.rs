@@ -1,19 +1,23 @@
 //! Every interleaving of the lock-free structures of the event path, checked by Loom.
 #![allow(dead_code, missing_docs)]
 
-mod sync {
-    pub use loom::sync::atomic::{AtomicU64, AtomicUsize, Ordering};
+mod memory {
+    pub mod sync {
+        pub use loom::sync::atomic::{AtomicU64, AtomicUsize, Ordering};
+    }
 }
 
+#[path = "../src/stats/buffer.rs"]
+mod buffer;
+#[path = "../src/listeners/epoch.rs"]
+mod epoch;
 #[path = "../src/thread/frame.rs"]
 mod frame;
 #[path = "../src/thread/owner.rs"]
 mod owner;
-#[path = "../src/stats/buffer.rs"]
-mod pending;
-#[path = "../src/listeners/epoch.rs"]
-mod visits;
 
+use buffer::{Buffer, BufferSlot, Cursor};
+use epoch::Epoch;
 use frame::{Frame, OpenSpan};
 use loom::cell::UnsafeCell;
 use loom::sync::atomic::AtomicBool;
@@ -21,38 +25,36 @@ use loom::sync::atomic::Ordering::{Acquire, Release};
 use loom::sync::{Arc, Mutex};
 use loom::thread;
 use owner::{Owner, attention};
-use pending::{Cursor, Pending, Slot};
-use visits::Visits;
 
 #[test]
 fn each_record_is_folded_once_and_whole_whoever_folds_it() {
-    fn fold(pending: &Pending, (cursor, folded): &mut (Cursor, Vec<[u64; 4]>)) {
-        folded.extend(pending.take(cursor).iter().map(Slot::read));
+    fn fold(buffer: &Buffer, (cursor, folded): &mut (Cursor, Vec<[u64; 4]>)) {
+        folded.extend(buffer.take(cursor).iter().map(BufferSlot::read));
     }
 
     loom::model(|| {
-        let pending = Arc::new(Pending::new((0..3).map(|_| Slot::default()).collect()));
+        let buffer = Arc::new(Buffer::new((0..3).map(|_| BufferSlot::default()).collect()));
         let totals = Arc::new(Mutex::new((Cursor::default(), Vec::new())));
         let snapshot = thread::spawn({
-            let (pending, totals) = (pending.clone(), totals.clone());
-            move || fold(&pending, &mut totals.lock().unwrap())
+            let (buffer, totals) = (buffer.clone(), totals.clone());
+            move || fold(&buffer, &mut totals.lock().unwrap())
         });
-        pending.push([1; 4]);
-        pending.push([2; 4]);
+        buffer.push([1; 4]);
+        buffer.push([2; 4]);
         if let Ok(mut totals) = totals.try_lock() {
-            fold(&pending, &mut totals);
-            pending.rewind(&mut totals.0);
+            fold(&buffer, &mut totals);
+            buffer.rewind(&mut totals.0);
         }
-        pending.push([3; 4]);
+        buffer.push([3; 4]);
         snapshot.join().unwrap();
         let mut totals = totals.lock().unwrap();
-        fold(&pending, &mut totals);
+        fold(&buffer, &mut totals);
         assert_eq!(totals.1, [[1; 4], [2; 4], [3; 4]]);
     });
 }
 
 fn span(token: u64, flags: u64) -> OpenSpan {
-    OpenSpan { token, start: token, child: 0, entry: token, scope: token, flags }
+    OpenSpan { token, start: token, child: 0, tag: token, scope: token, flags }
 }
 
 #[test]
@@ -151,22 +153,22 @@ fn a_request_is_taken_once_even_as_the_lane_changes_hands() {
 #[test]
 fn a_listener_is_only_freed_once_no_visit_can_reach_it() {
     loom::model(|| {
-        let list = Arc::new((Visits::default(), AtomicBool::new(true), Plain::default()));
+        let list = Arc::new((Epoch::default(), AtomicBool::new(true), Plain::default()));
         let visitor = thread::spawn({
             let list = list.clone();
             move || {
-                let (visits, is_linked, listener) = &*list;
+                let (epoch, is_linked, listener) = &*list;
                 for _ in 0..2 {
-                    let _visit = visits.begin();
+                    let _visit = epoch.begin();
                     if is_linked.load(Acquire) {
                         listener.read();
                     }
                 }
             }
         });
-        let (visits, is_linked, listener) = &*list;
+        let (epoch, is_linked, listener) = &*list;
         is_linked.store(false, Release);
-        visits.wait(thread::yield_now);
+        epoch.wait(thread::yield_now);
         listener.change();
         visitor.join().unwrap();
     });

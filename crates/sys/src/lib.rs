@@ -1,8 +1,10 @@
 //! Everything that depends on the operating system or the processor.
 
+pub mod binary;
 pub mod clock;
 pub mod file_id;
 pub mod headroom;
+pub mod lock;
 pub mod output;
 pub mod panics;
 pub mod path;
@@ -17,6 +19,16 @@ pub use thread_message::ThreadMessage;
 
 #[cfg(not(all(target_os = "linux", any(target_arch = "x86_64", target_arch = "aarch64"))))]
 compile_error!("opmeter supports Linux on x86-64 and aarch64; crates/sys is the code to port");
+
+/// Compares without measuring either string first, which saves a call.
+///
+/// # Safety
+/// Both must be C strings.
+#[inline(always)]
+pub unsafe fn are_c_strings_equal(left: *const std::ffi::c_char, right: *const std::ffi::c_char) -> bool {
+    // SAFETY: the caller's contract.
+    unsafe { libc::strcmp(left, right) == 0 }
+}
 
 /// A hint to start loading the cache line at `address`, which need not be valid.
 #[inline(always)]

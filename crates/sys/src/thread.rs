@@ -7,12 +7,13 @@ use std::ffi::{CString, c_void};
 #[inline(always)]
 pub fn identity() -> usize {
     let pointer: usize;
-    // SAFETY: the ELF TLS ABI keeps the thread pointer here, and the read changes nothing.
+    // SAFETY: the ELF TLS ABI keeps the thread pointer here, and the read changes nothing. It counts
+    // as a read of memory so that it is made again after a call, in which a fiber may change threads.
     unsafe {
         #[cfg(target_arch = "x86_64")]
-        std::arch::asm!("mov {}, fs:0", out(reg) pointer, options(pure, nomem, nostack, preserves_flags));
+        std::arch::asm!("mov {}, fs:0", out(reg) pointer, options(pure, readonly, nostack, preserves_flags));
         #[cfg(target_arch = "aarch64")]
-        std::arch::asm!("mrs {}, tpidr_el0", out(reg) pointer, options(pure, nomem, nostack, preserves_flags));
+        std::arch::asm!("mrs {}, tpidr_el0", out(reg) pointer, options(pure, readonly, nostack, preserves_flags));
     }
     pointer
 }

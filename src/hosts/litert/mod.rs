@@ -11,8 +11,5 @@ pub mod telemetry;
 
 pub use attach::{Delegate, PluginOptions, Settings};
 
-/// `get`, which a build for size would leave as a call.
-#[inline(always)]
-fn item<T>(items: &[T], index: usize) -> Option<&T> {
-    if index < items.len() { Some(&items[index]) } else { None }
-}
+/// `TelemetrySource::TFLITE_INTERPRETER`: the source of the statuses that are not a delegate's.
+const INTERPRETER: u32 = 1;

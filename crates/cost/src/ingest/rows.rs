@@ -194,7 +194,7 @@ impl CountedRun {
             attributed_ns = attributed_ns.saturating_add(self_ns);
             let totals = runs.graphs.entry(Some(index)).or_default();
             totals.self_time.record(to_sample(self_ns), at);
-            totals.tflite_total.record(to_sample(total_ns), at);
+            totals.step_total.record(to_sample(total_ns), at);
         }
         runs.time.record(self.run_ns, at);
         runs.split.merge(&RunTime::of(self.run_ns, attributed_ns));

@@ -149,7 +149,7 @@ impl Dice {
             given_total: self.series(),
             given_memory: self.series(),
             graphs: self.some(2, |dice| {
-                (dice.maybe(Self::index), GraphRuns { self_time: dice.series(), tflite_total: dice.series() })
+                (dice.maybe(Self::index), GraphRuns { self_time: dice.series(), step_total: dice.series() })
             }),
             delegate_total: self.series(),
         }

@@ -1,26 +1,36 @@
-//! The identities that all threads of a context share: sites, which become rows, and the nodes of
-//! the call tree. A thread only comes here the first time it meets one.
-#![forbid(unsafe_code)]
+//! The call tree that all threads of a context share.
+//!
+//! - A *site* is a key together with the model and the phase that it ran in. Each becomes one row.
+//! - A *node* is a site as it was reached by one path of callers. Threads keep their statistics by
+//!   node, and a snapshot adds up the nodes of a site to make its row. So call paths cost nothing extra.
+//! - A *scope* says which node a span begins in.
+//!
+//! ```text
+//!   root ─ run ─┬─ WHILE ─── ADD      Two nodes of one site, and so one row.
+//!               ├─ IF ────── ADD
+//!               └─ (other callers) ─ ...
+//! ```
+//!
+//! The tree has to stay bounded whatever a host does, so it is cut in two ways. Past [`MAX_DEPTH`], a
+//! node hangs beside its parent instead of below it. And once a site has [`MAX_CALLERS`] nodes, further
+//! callers share one node under a *stand-in*, "(other callers)". A stand-in forgets the path but keeps
+//! all that is [`Inherited`]. Both cuts only change call paths: rows stay exact.
 
 use std::iter;
 
-use crate::budget::Budget;
-use crate::identity::interner::Interner;
-use crate::identity::names::Names;
-use crate::identity::settings::Settings;
 use opmeter_model::{Kind, Phase};
 
-/// Deeper spans are listed beside the deepest one. Their rows are exact all the same.
+use super::names::{NO_NAME, OTHER_CALLERS};
+use super::{Interner, Role, SpanKey};
+use crate::memory::Budget;
+
 const MAX_DEPTH: u8 = 48;
 /// Spans that overlap at random would otherwise make call paths without end.
 const MAX_CALLERS: u16 = 256;
-const OTHER_CALLERS: &[u8] = b"(other callers)";
+/// This leaves the top two bits of each half of a [`Scope`] free.
 const MAX_NODES: u32 = 1 << 30;
-/// The number of the empty name, which is also the model of a host that names none.
-const NO_NAME: u32 = 0;
 
-/// Where a span begins: a node of the call tree, and the stand-in node that has the same
-/// [`Setting`] but no callers. The top two bits are free.
+/// Where a span begins. The low half is a node, and the high half is the stand-in for that node.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
 pub struct Scope(pub u64);
 
@@ -36,134 +46,100 @@ impl Scope {
         self.0 as u32
     }
 
+    /// The scope inside the stand-in.
     pub fn without_callers(self) -> Self {
         let stand_in = (self.0 >> 32) as u32;
         Self::new(stand_in, stand_in)
     }
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub enum Role {
-    Span,
-    /// A report with this status word.
-    Status(u64),
-    /// The name is the model's.
-    Run(Phase),
-    /// A partition that has no span; the index counts those of its graph.
-    Partition,
-    /// Not an event: a span of another thread, as a parent on this one.
-    Elsewhere,
-}
-
-/// What tells one kind of event from another within a scope. An index that is absent is -1.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub struct Key<'a> {
-    pub name: &'a [u8],
-    pub kind: Kind,
-    pub role: Role,
-    pub index: i64,
-    pub graph: i64,
-}
-
-impl<'a> Key<'a> {
-    pub fn new(name: &'a [u8], kind: Kind, index: i64, graph: i64) -> Self {
-        // A runtime event's two values are statuses, not indices.
-        let (index, graph) = if kind == Kind::Runtime { (-1, -1) } else { (index.max(-1), graph.max(-1)) };
-        Self { name, kind, role: Role::Span, index, graph }
-    }
-
-    pub fn with_role(self, role: Role) -> Self {
-        Self { role, ..self }
-    }
-}
-
 /// A row's identity, with names as numbers.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct Site {
+    pub key: SpanKey<u32>,
     pub model: u32,
     pub phase: Phase,
-    pub name: u32,
-    pub kind: Kind,
-    pub role: Role,
-    pub index: i64,
-    pub graph: i64,
-    /// The site of the partition around a delegate op, or of the pass that a status is about.
+    /// The site of the partition around a delegate's op, or of the pass that a status is about.
     pub within: Option<u32>,
 }
 
-/// What a span inherits from those around it.
+/// What a span takes over from the spans around it.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
-pub struct Setting {
+struct Inherited {
     model: u32,
     phase: Phase,
     /// The node of the innermost run on the same thread.
-    pub run: Option<u32>,
+    run: Option<u32>,
     in_pass: bool,
     /// The site of the innermost op.
     op: Option<u32>,
 }
 
+impl Inherited {
+    fn site(&self, key: SpanKey<u32>) -> Site {
+        Site { key, model: self.model, phase: self.phase, within: None }
+    }
+}
+
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
 pub struct Node {
-    /// The root is its own parent.
+    /// The root is node 0, and its own parent.
     pub parent: u32,
-    /// `None` for a node that call paths pass over.
+    /// `None` for the root, and where a path crosses to another thread. Call paths skip such nodes.
     pub site: Option<u32>,
-    /// What it was begun in.
-    pub setting: Setting,
-    /// A pass inside itself.
+    /// Whether it is a pass inside itself.
     pub is_recursive: bool,
+    inherited: Inherited,
     depth: u8,
 }
 
-/// A registered id's key, with the name as a number.
-#[derive(Clone, Copy, PartialEq, Eq, Hash)]
-pub struct Registered {
-    pub name: u32,
-    pub kind: Kind,
-    pub index: i64,
-    pub graph: i64,
-}
-
-/// Where a key landed in the call tree.
-pub struct Placed {
-    pub name: u32,
-    /// The scope asked for, or its stand-in if the site has too many callers.
+/// Where a key landed in the tree.
+pub struct Placement {
+    /// The scope that was asked for, or its stand-in if the site has too many callers.
     pub outside: Scope,
+    /// The scope of what begins inside it. Its node is the key's own.
     pub inside: Scope,
+    /// The key's graph or, for a delegate's op that gave none, its partition's.
     pub graph: i64,
+    /// The node of the run that it is part of.
     pub run: Option<u32>,
     pub is_outermost_pass: bool,
 }
 
 #[derive(Default)]
-pub struct Catalog {
-    pub names: Names,
-    pub sites: Interner<Site>,
-    pub nodes: Interner<Node>,
-    pub registered: Interner<Registered>,
-    pub settings: Settings,
-    /// By site.
+pub struct CallTree {
+    sites: Interner<Site>,
+    nodes: Interner<Node>,
+    /// How many nodes each site has.
     callers: Vec<u16>,
 }
 
-impl Catalog {
+impl CallTree {
     pub fn new(budget: &Budget) -> Option<Self> {
-        let mut catalog = Self::default();
-        catalog.names.intern(b"", budget)?;
-        catalog.nodes.intern(Node::default(), budget)?;
-        Some(catalog)
+        let mut tree = Self::default();
+        tree.nodes.intern(Node::default(), budget)?;
+        Some(tree)
     }
 
-    pub fn place(&mut self, mut outside: Scope, key: &Key, budget: &Budget) -> Option<Placed> {
-        let name = self.names.intern(key.name, budget)?;
-        let mut setting = self.setting_inside(outside.node());
-        let site = match key.role {
-            Role::Elsewhere => {
-                setting.run = None;
-                None
-            }
-            _ => Some(self.site(outside, &setting, name, key, budget)?),
+    /// In the order of their numbers.
+    pub fn sites(&self) -> &[Site] {
+        self.sites.values()
+    }
+
+    /// In the order of their numbers.
+    pub fn nodes(&self) -> &[Node] {
+        self.nodes.values()
+    }
+
+    /// Finds or makes the node of `key` in the scope `outside`. `None` if there is no memory.
+    pub fn place(&mut self, mut outside: Scope, key: SpanKey<u32>, budget: &Budget) -> Option<Placement> {
+        let mut inherited = self.inherited_inside(outside.node());
+        let site = if key.role == Role::Elsewhere {
+            // A run only adds up the time of its own thread.
+            inherited.run = None;
+            None
+        } else {
+            Some(self.intern_site(self.site_of(key, outside, &inherited), budget)?)
         };
         // Passes nest properly, so their paths are finite, and recursion shows in the path alone.
         let is_crowded = |site: u32| self.callers[site as usize] >= MAX_CALLERS && key.kind != Kind::Pass;
@@ -178,41 +154,33 @@ impl Catalog {
         } else {
             (above.parent, MAX_DEPTH)
         };
-        let node = self.node(Node { parent, site, setting, is_recursive, depth }, budget)?;
-        let stand_in = self.stand_in(self.setting_inside(node), budget)?;
-        Some(Placed {
-            name,
+        let node = self.intern_node(Node { parent, site, inherited, is_recursive, depth }, budget)?;
+        let stand_in = self.stand_in(self.inherited_inside(node), budget)?;
+        Some(Placement {
             outside,
             inside: Scope::new(node, stand_in),
-            graph: site.map_or(-1, |site| self.sites.get(site).graph),
-            run: setting.run,
-            is_outermost_pass: is_pass && !setting.in_pass,
+            graph: site.map_or(-1, |site| self.sites.get(site).key.graph),
+            run: inherited.run,
+            is_outermost_pass: is_pass && !inherited.in_pass,
         })
     }
 
-    fn site(
-        &mut self,
-        outside: Scope,
-        setting: &Setting,
-        name: u32,
-        key: &Key,
-        budget: &Budget,
-    ) -> Option<u32> {
-        let Key { kind, role, index, graph, .. } = *key;
-        let mut site =
-            Site { model: setting.model, phase: setting.phase, name, kind, role, index, graph, within: None };
-        match role {
-            Role::Run(phase) => site = Site { model: name, phase, name: NO_NAME, ..site },
-            Role::Status(_) if kind == Kind::Pass => site.within = self.nodes.get(outside.node()).site,
-            Role::Span if kind.is_inside_delegate() => {
-                site.within = setting.op;
-                if let Some(op) = setting.op.filter(|_| graph < 0) {
-                    site.graph = self.sites.get(op).graph;
+    fn site_of(&self, key: SpanKey<u32>, outside: Scope, inherited: &Inherited) -> Site {
+        let mut site = inherited.site(key);
+        match key.role {
+            Role::Run(phase) => {
+                site = Site { key: key.with_name(NO_NAME), model: key.name, phase, within: None }
+            }
+            Role::Status(_) if key.kind == Kind::Pass => site.within = self.nodes.get(outside.node()).site,
+            Role::Span if key.kind.is_inside_delegate() => {
+                site.within = inherited.op;
+                if let Some(op) = inherited.op.filter(|_| key.graph < 0) {
+                    site.key.graph = self.sites.get(op).key.graph;
                 }
             }
-            _ => {}
+            Role::Span | Role::Status(_) | Role::Partition | Role::Elsewhere => {}
         }
-        self.intern_site(site, budget)
+        site
     }
 
     fn intern_site(&mut self, site: Site, budget: &Budget) -> Option<u32> {
@@ -222,7 +190,7 @@ impl Catalog {
         Some(number)
     }
 
-    fn node(&mut self, node: Node, budget: &Budget) -> Option<u32> {
+    fn intern_node(&mut self, node: Node, budget: &Budget) -> Option<u32> {
         let known = self.nodes.values().len();
         let number = self.nodes.intern(node, budget).filter(|&number| number < MAX_NODES)?;
         if let Some(site) = node.site.filter(|_| number as usize == known) {
@@ -231,34 +199,23 @@ impl Catalog {
         Some(number)
     }
 
-    fn stand_in(&mut self, setting: Setting, budget: &Budget) -> Option<u32> {
-        let site = Site {
-            model: setting.model,
-            phase: setting.phase,
-            name: self.names.intern(OTHER_CALLERS, budget)?,
-            kind: Kind::Default,
-            role: Role::Span,
-            index: -1,
-            graph: -1,
-            within: None,
-        };
-        let site = Some(self.intern_site(site, budget)?);
-        self.node(
-            Node { parent: setting.run.unwrap_or(0), site, setting, is_recursive: false, depth: 1 },
-            budget,
-        )
+    fn stand_in(&mut self, inherited: Inherited, budget: &Budget) -> Option<u32> {
+        let site =
+            self.intern_site(inherited.site(SpanKey::unindexed(OTHER_CALLERS, Kind::Default)), budget)?;
+        let parent = inherited.run.unwrap_or(0);
+        self.intern_node(Node { parent, site: Some(site), inherited, is_recursive: false, depth: 1 }, budget)
     }
 
-    fn setting_inside(&self, number: u32) -> Setting {
+    fn inherited_inside(&self, number: u32) -> Inherited {
         let node = self.nodes.get(number);
-        let Some(site) = node.site.map(|site| self.sites.get(site)) else { return node.setting };
-        match (site.role, site.kind) {
+        let Some(site) = node.site.map(|site| self.sites.get(site)) else { return node.inherited };
+        match (site.key.role, site.key.kind) {
             (Role::Run(phase), _) => {
-                Setting { model: site.model, phase, run: Some(number), op: None, ..node.setting }
+                Inherited { model: site.model, phase, run: Some(number), op: None, ..node.inherited }
             }
-            (Role::Span | Role::Partition, Kind::Op) => Setting { op: node.site, ..node.setting },
-            (Role::Span, Kind::Pass) => Setting { in_pass: true, ..node.setting },
-            _ => node.setting,
+            (Role::Span | Role::Partition, Kind::Op) => Inherited { op: node.site, ..node.inherited },
+            (Role::Span, Kind::Pass) => Inherited { in_pass: true, ..node.inherited },
+            _ => node.inherited,
         }
     }
 

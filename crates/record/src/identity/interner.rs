@@ -1,5 +1,4 @@
-//! Numbers for distinct values, within the budget.
-#![forbid(unsafe_code)]
+//! Gives each distinct value a number, counting from 0, within the budget.
 
 use std::borrow::Borrow;
 use std::hash::{BuildHasher, Hash};
@@ -7,7 +6,7 @@ use std::hash::{BuildHasher, Hash};
 use foldhash::fast::FixedState;
 use hashbrown::HashTable;
 
-use crate::budget::Budget;
+use crate::memory::Budget;
 
 pub fn hash_of(value: &(impl Hash + ?Sized)) -> u64 {
     FixedState::default().hash_one(value)
@@ -26,13 +25,13 @@ impl<T> Default for Interner<T> {
     }
 }
 
-/// The table uses both ends of a hash.
+/// Makes a cut hash whole again, since the table uses bits from both of its ends.
 fn spread(hash: u32) -> u64 {
     u64::from(hash) << 32 | u64::from(hash)
 }
 
 impl<T> Interner<T> {
-    /// By number.
+    /// In the order of their numbers.
     pub fn values(&self) -> &[T] {
         &self.values
     }

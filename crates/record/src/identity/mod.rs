@@ -1,4 +1,66 @@
-pub mod call_tree;
-pub mod interner;
-pub mod names;
-pub mod settings;
+//! What an event is: its [`SpanKey`], and its place in the call tree.
+//!
+//! The [`Catalog`] numbers all of that once for the whole context. It is behind one lock, so a thread
+//! only comes to it the first time it meets an event, and keeps the answer in its own cache.
+
+mod call_tree;
+mod interner;
+mod key;
+mod names;
+mod settings;
+mod text;
+
+pub use call_tree::{CallTree, Node, Placement, Scope, Site};
+pub use interner::{Interner, hash_of};
+pub use key::{GivenKey, Role, SpanKey, Status, event_kind};
+pub use text::{PackedText, Terminated, Text};
+
+use self::names::Names;
+use self::settings::Settings;
+use crate::memory::{Arena, Budget};
+
+/// The number of a registered key. Never 0.
+pub type Id = u32;
+
+pub struct Catalog<'r> {
+    pub names: Names<'r>,
+    pub tree: CallTree,
+    pub settings: Settings,
+    /// The key of each id, from id 1.
+    registered: Interner<SpanKey<u32>>,
+}
+
+impl<'r> Catalog<'r> {
+    pub fn new(budget: &Budget) -> Option<Self> {
+        let (names, tree) = (Names::new(budget)?, CallTree::new(budget)?);
+        Some(Self { names, tree, settings: Settings::default(), registered: Interner::default() })
+    }
+
+    /// The same key always gives the same id.
+    pub fn register(&mut self, key: SpanKey<&[u8]>, arena: &'r Arena, budget: &Budget) -> Option<Id> {
+        let known = self.names.find(key.name).and_then(|name| self.registered.find(&key.with_name(name)));
+        let number = known.or_else(|| {
+            budget.has_room_for_rows().then_some(())?;
+            let name = self.names.intern(key.name, arena, budget)?;
+            self.registered.intern(key.with_name(name), budget)
+        });
+        number?.checked_add(1)
+    }
+
+    pub fn key_of_id(&self, id: Id) -> Option<SpanKey<Terminated<'r>>> {
+        let key = self.registered.values().get(id.wrapping_sub(1) as usize)?;
+        Some(key.with_name(self.names.get(key.name)))
+    }
+
+    /// Puts an event in the call tree. Also gives the context's own copy of its name.
+    pub fn place(
+        &mut self,
+        outside: Scope,
+        key: &SpanKey<&[u8]>,
+        arena: &'r Arena,
+        budget: &Budget,
+    ) -> Option<(Placement, Terminated<'r>)> {
+        let name = self.names.intern(key.name, arena, budget)?;
+        Some((self.tree.place(outside, key.with_name(name), budget)?, self.names.get(name)))
+    }
+}

@@ -1,9 +1,8 @@
-//! The newest value of each setting.
-#![forbid(unsafe_code)]
+//! The newest value of each setting that a host reported as a key and a value.
 
-use crate::budget::Budget;
-use crate::identity::interner::Interner;
-use crate::identity::names::Names;
+use super::Interner;
+use super::names::Names;
+use crate::memory::{Arena, Budget};
 
 /// The report's name, its source and the setting's key, with names as numbers.
 pub type SettingId = (u32, u32, u32);
@@ -15,11 +14,12 @@ pub struct Settings {
 }
 
 impl Settings {
-    pub fn set(
+    pub fn set<'r>(
         &mut self,
-        names: &mut Names,
+        names: &mut Names<'r>,
         (report, source): (&[u8], u32),
         (key, value): (&[u8], &[u8]),
+        arena: &'r Arena,
         budget: &Budget,
     ) -> Option<()> {
         let known = || self.ids.find(&(names.find(report)?, source, names.find(key)?));
@@ -31,7 +31,7 @@ impl Settings {
             return Some(());
         }
         budget.has_room_for_rows().then_some(())?;
-        let id = (names.intern(report, budget)?, source, names.intern(key, budget)?);
+        let id = (names.intern(report, arena, budget)?, source, names.intern(key, arena, budget)?);
         let mut kept = budget.with_capacity(value.len())?;
         kept.extend_from_slice(value);
         budget.reserve(&mut self.values, 1)?;

@@ -1,26 +1,27 @@
 //! Lets a thread that has unlinked something wait for another that may still be looking at it.
-#![forbid(unsafe_code)]
 
-use crate::sync::AtomicU64;
-use crate::sync::Ordering::{AcqRel, Acquire, Relaxed};
+use crate::memory::sync::AtomicU64;
+use crate::memory::sync::Ordering::{AcqRel, Acquire, Relaxed};
 
-/// One thread's count, which is odd during a visit.
+/// One reader's count. It goes up as a *visit* to the list begins and again as it ends, so it is odd
+/// during a visit.
 ///
 /// Both sides change it only by read-modify-write. So a visit either is seen by the waiter, or sees
-/// all that the waiter did before.
+/// all that the waiter did before. It has a cache line to itself, since every event changes it.
 #[derive(Default)]
-pub struct Visits(AtomicU64);
+#[repr(align(64))]
+pub struct Epoch(AtomicU64);
 
 /// Ends when dropped, even by a panic, or a waiter would wait for ever.
-pub struct Visit<'a>(&'a Visits);
+pub struct Visit<'a>(&'a Epoch);
 
-impl Visits {
-    /// For the visiting thread.
+impl Epoch {
+    /// For the reader.
     pub fn is_visiting(&self) -> bool {
         self.0.load(Relaxed) % 2 == 1
     }
 
-    /// For the visiting thread. `None` if it is in a visit already.
+    /// For the reader. `None` if it is in a visit already.
     pub fn begin(&self) -> Option<Visit<'_>> {
         if self.is_visiting() {
             return None;
@@ -37,7 +38,7 @@ impl Visits {
         }
     }
 
-    /// For a thread that vanished in a fork.
+    /// For a reader whose thread vanished in a fork.
     pub fn abandon(&self) {
         self.0.store(0, Relaxed);
     }

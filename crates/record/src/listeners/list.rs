@@ -1,288 +1,175 @@
-//! Listeners, which can be added and removed while events flow.
+//! A linked list that threads walk without a lock, while others add to it and remove from it.
 //!
-//! They are a linked list that threads walk without a lock. A removal unlinks, then waits for the
-//! visits that are going on.
+//! Each walking thread has a [`Reader`], and each walk is a *visit*. A removal has two steps:
+//!
+//! 1. [`List::unlink`] takes the link out, so that no later visit finds it.
+//! 2. [`Unlinked::free`] waits for the visits that are going on, which may be at that link, and drops it.
+//!
+//! A thread that is itself in a visit would wait for ever in step 2. It hands the link to
+//! [`Reader::free`], which puts that step off until its visit has ended.
+//!
+//! The invariant: a link is only followed under the `changes` lock or during a visit.
+#![allow(unsafe_code)]
 
 use std::cell::Cell;
-use std::ffi::c_void;
+use std::marker::PhantomData;
+use std::sync::Arc;
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 use std::sync::atomic::{AtomicBool, AtomicPtr};
 use std::time::Duration;
-use std::{iter, thread};
+use std::{iter, mem, thread};
 
-use crate::listeners::epoch::Visits;
-use crate::stats::record::Details;
-use crate::thread::lane::{Current, Lane};
-use crate::{Recorder, Span, Subject, Text, mode};
-use opmeter_model::{Error, Result};
-use opmeter_model::{Kind, Loss};
-use opmeter_sys::process::peak_resident_bytes;
+use opmeter_sys::lock::Lock;
 
-/// An event as listeners get it: with the indices that the host gave, whatever they were.
-#[derive(Clone, Copy)]
-pub struct Heard<Name> {
-    pub name: Name,
-    pub kind: Kind,
-    pub index: i64,
-    pub graph: i64,
-}
+use super::epoch::Epoch;
+use crate::memory::{Budget, GrowList};
 
-impl<'a> Heard<Text<'a>> {
-    pub(crate) fn of(subject: Subject<'a>, kind: Kind) -> Self {
-        Self { name: subject.name, kind, index: subject.index, graph: subject.graph }
-    }
-}
-
-pub struct SettingsReport {
-    pub source: u32,
-    /// The reporter's own object, or null.
-    pub data: *const c_void,
-    /// The caller's array of keys and values, as it came through the C ABI.
-    pub pairs: *const c_void,
-    pub pair_count: usize,
-}
-
-/// Called on the thread that records. A NUL follows each name. Dropping it is the finalizer.
-pub trait Listener: Send + Sync {
-    /// The handle to pass to [`Self::end`], or `None` for no end.
-    fn begin(&self, event: &Heard<&[u8]>) -> Option<u64>;
-    fn end(&self, handle: u64, metadata: Option<[i64; 2]>);
-    fn add(&self, event: &Heard<&[u8]>, duration_ns: u64);
-    fn status(&self, event: &Heard<&[u8]>, word: u64);
-    fn settings(&self, event: &Heard<&[u8]>, report: &SettingsReport);
-}
-
-/// Something to remember about an open span.
-#[derive(Clone, Copy)]
-pub struct Note {
-    pub token: Span,
-    /// The listener whose handle `value` is, or [`PEAK_MEMORY`].
-    listener: u64,
-    value: u64,
-}
-
-/// No listener has this id: the note's value is the peak resident size at the span's begin.
-const PEAK_MEMORY: u64 = 0;
-
-struct Link {
-    id: u64,
-    kinds: u32,
+struct Link<T> {
+    item: T,
+    /// Lets a visit that is under way skip the item, even if it comes by a link that was removed too.
     is_removed: AtomicBool,
-    next: AtomicPtr<Link>,
-    listener: Box<dyn Listener>,
+    next: AtomicPtr<Link<T>>,
 }
 
-/// In the order they were added. Changed only under the recorder's `control` lock.
-#[derive(Default)]
-pub struct Listeners(AtomicPtr<Link>);
+/// Its items are in the order they were added.
+pub struct List<T> {
+    first: AtomicPtr<Link<T>>,
+    /// One for each reader.
+    epochs: GrowList<Epoch>,
+    changes: Lock<()>,
+    /// As with an `Arc`, any thread may see an item, and any thread may drop it.
+    _items: PhantomData<Arc<T>>,
+}
 
-impl Listeners {
-    /// # Safety
-    /// The caller must hold `control`, or be inside [`Current::visit`], while it uses the links.
-    unsafe fn links(&self) -> impl Iterator<Item = &Link> {
-        // SAFETY: a link is only freed once it is unlinked and every visit that saw it has ended.
-        let follow = |pointer: &AtomicPtr<Link>| unsafe { pointer.load(Acquire).as_ref() };
-        iter::successors(follow(&self.0), move |link| follow(&link.next))
+impl<T> Default for List<T> {
+    fn default() -> Self {
+        let (first, epochs, changes) = Default::default();
+        Self { first, epochs, changes, _items: PhantomData }
     }
 }
 
-impl Drop for Listeners {
+impl<T> List<T> {
+    /// # Safety
+    /// The caller must hold `changes`, or be in a visit, for as long as it uses the links.
+    unsafe fn links(&self) -> impl Iterator<Item = &Link<T>> {
+        // SAFETY: a link is only freed once it is unlinked and every visit that saw it has ended.
+        let follow = |pointer: &AtomicPtr<Link<T>>| unsafe { pointer.load(Acquire).as_ref() };
+        iter::successors(follow(&self.first), move |link| follow(&link.next))
+    }
+
+    /// For the fork handlers.
+    pub fn changes(&self) -> &Lock<()> {
+        &self.changes
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.first.load(Acquire).is_null()
+    }
+
+    pub fn push(&self, item: T) {
+        let link = Box::new(Link { item, is_removed: AtomicBool::new(false), next: AtomicPtr::default() });
+        let _changes = self.changes.lock();
+        // SAFETY: `changes` is held.
+        let end = unsafe { self.links() }.last().map_or(&self.first, |last| &last.next);
+        end.store(Box::into_raw(link), Release);
+    }
+
+    /// Takes out the first item that `is_wanted` takes.
+    pub fn unlink(&self, is_wanted: impl Fn(&T) -> bool) -> Option<Unlinked<'_, T>> {
+        let _changes = self.changes.lock();
+        let mut pointer = &self.first;
+        // SAFETY: `changes` is held.
+        for link in unsafe { self.links() } {
+            if is_wanted(&link.item) {
+                link.is_removed.store(true, Relaxed);
+                return Some(Unlinked { list: self, link: pointer.swap(link.next.load(Acquire), Release) });
+            }
+            pointer = &link.next;
+        }
+        None
+    }
+
+    pub fn reader(&self, budget: &Budget) -> Option<Reader<'_, T>> {
+        // Under the lock, a removal either finds this epoch or has unlinked before the first visit.
+        let _changes = self.changes.lock();
+        Some(Reader {
+            list: self,
+            epoch: self.epochs.push(Epoch::default(), budget)?,
+            put_off: Cell::default(),
+        })
+    }
+}
+
+impl<T> Drop for List<T> {
     fn drop(&mut self) {
-        let mut link = *self.0.get_mut();
+        let mut link = *self.first.get_mut();
         while !link.is_null() {
-            // SAFETY: each link came from `Box::into_raw`, and nothing is visiting any more.
+            // SAFETY: each link came from `Box::into_raw`, and no reader outlives the list.
             link = unsafe { Box::from_raw(link) }.next.into_inner();
         }
     }
 }
 
-/// A lane's part in calling listeners.
-#[derive(Default)]
-pub struct Calls {
-    visits: Visits,
-    /// Links that a callback of this thread removed, to free once it has returned.
-    retired: Cell<Vec<*mut Link>>,
-    /// Kept for its capacity.
-    scratch: Cell<Vec<Note>>,
+/// An item that no new visit can find. Dropping this without [`Self::free`] leaks the item.
+#[must_use]
+pub struct Unlinked<'a, T> {
+    list: &'a List<T>,
+    link: *mut Link<T>,
 }
 
-impl Calls {
-    fn is_in_callback(&self) -> bool {
-        self.visits.is_visiting()
-    }
-
-    /// For a lane whose thread vanished in a fork, perhaps in the middle of using the vectors.
-    pub fn abandon(&self) {
-        self.visits.abandon();
-        std::mem::forget((self.retired.take(), self.scratch.take()));
+impl<T> Unlinked<'_, T> {
+    /// Waits for the visits that are going on, then drops the item.
+    pub fn free(self) {
+        for epoch in self.list.epochs.iter() {
+            epoch.wait(|| thread::sleep(Duration::from_micros(20)));
+        }
+        // SAFETY: it came from `Box::into_raw`, it was unlinked once, and every visit that could have
+        // seen it has ended.
+        drop(unsafe { Box::from_raw(self.link) });
     }
 }
 
-impl Recorder {
-    /// `kinds` is a mask of [`Kind`] values. Returns the listener's id.
-    pub fn add_listener(&self, kinds: u32, listener: Box<dyn Listener>) -> u64 {
-        let mut control = self.control.lock();
-        control.listeners_added += 1;
-        let id = control.listeners_added;
-        let link =
-            Link { id, kinds, is_removed: AtomicBool::new(false), next: AtomicPtr::default(), listener };
-        // SAFETY: `control` is held.
-        let tail = unsafe { self.listeners.links() }.last().map_or(&self.listeners.0, |last| &last.next);
-        tail.store(Box::into_raw(Box::new(link)), Release);
-        self.set_mode(mode::HAS_LISTENERS, true, &control);
-        id
+/// One thread's way to walk a list. Its cell keeps it from being shared, so its epoch has one writer.
+pub struct Reader<'a, T> {
+    list: &'a List<T>,
+    epoch: &'a Epoch,
+    /// What to free when the visit that is going on has ended.
+    put_off: Cell<Vec<Unlinked<'a, T>>>,
+}
+
+impl<'a, T> Reader<'a, T> {
+    pub fn is_visiting(&self) -> bool {
+        self.epoch.is_visiting()
     }
 
-    /// Drops the listener once no thread is in a callback that was running at the time: before
-    /// returning or, if called from a callback, when that one has returned.
-    pub fn remove_listener(&self, id: u64) -> Result<()> {
-        let removed = {
-            let control = self.control.lock();
-            // SAFETY: `control` is held.
-            let (links, pointers) = unsafe { (self.listeners.links(), self.listeners.links()) };
-            let pointers = iter::once(&self.listeners.0).chain(pointers.map(|link| &link.next));
-            let (link, pointer) = links
-                .zip(pointers)
-                .find(|(link, _)| link.id == id)
-                .ok_or_else(|| Error::NotFound(format!("the context has no listener {id}")))?;
-            link.is_removed.store(true, Relaxed);
-            let removed = pointer.swap(link.next.load(Acquire), Release);
-            self.set_mode(mode::HAS_LISTENERS, !self.listeners.0.load(Acquire).is_null(), &control);
-            removed
-        };
-        match self.lanes.find().filter(|lane| lane.calls.is_in_callback()) {
-            Some(lane) => {
-                let mut retired = lane.calls.retired.take();
-                retired.push(removed);
-                lane.calls.retired.set(retired);
+    /// Calls `each` with every item. It may visit again, or change the list.
+    pub fn visit(&self, mut each: impl FnMut(&T)) {
+        let outermost = self.epoch.begin();
+        // SAFETY: this reader is in a visit: the one just begun, or one further up the stack.
+        for link in unsafe { self.list.links() } {
+            if !link.is_removed.load(Relaxed) {
+                each(&link.item);
             }
-            // SAFETY: it has just been unlinked.
-            None => unsafe { self.free_link(removed) },
         }
-        Ok(())
-    }
-
-    /// # Safety
-    /// `link` must be unlinked, and not yet freed.
-    unsafe fn free_link(&self, link: *mut Link) {
-        // A lane that is admitted after this sees the list without the link.
-        drop(self.lanes.admission.lock());
-        for lane in self.lanes.all() {
-            lane.calls.visits.wait(|| thread::sleep(Duration::from_micros(20)));
-        }
-        // SAFETY: it came from `Box::into_raw`, and every visit that could have seen it has ended.
-        drop(unsafe { Box::from_raw(link) });
-    }
-}
-
-impl Lane {
-    /// Removes a span's first note if `wanted` takes its listener, and says whether it has more.
-    fn take_note(&self, token: Span, wanted: fn(u64) -> bool) -> Option<(Note, bool)> {
-        let notes = &mut self.side.lock().notes;
-        let position = notes.partition_point(|note| note.token < token);
-        notes.get(position).filter(|note| note.token == token && wanted(note.listener))?;
-        Some((notes.remove(position), notes.get(position).is_some_and(|next| next.token == token)))
-    }
-
-    /// Gives a span the growth of the peak resident size, unless the host gave its own figure.
-    pub(crate) fn add_memory_growth(&self, token: Span, details: &mut Details) {
-        if self.recorder().options.process_memory
-            && let Some((note, _)) = self.take_note(token, |listener| listener == PEAK_MEMORY)
-        {
-            details
-                .memory_bytes
-                .get_or_insert(peak_resident_bytes().saturating_sub(note.value).cast_signed());
-        }
-    }
-}
-
-impl Current<'_> {
-    fn visit(self, mut each: impl FnMut(&Link)) {
-        let (recorder, outermost) = (self.recorder(), self.lane().calls.visits.begin());
-        // SAFETY: the lane is in a visit.
-        unsafe { recorder.listeners.links() }
-            .filter(|link| !link.is_removed.load(Relaxed))
-            .for_each(&mut each);
         if let Some(visit) = outermost {
             drop(visit);
-            for link in self.calls.retired.take() {
-                // SAFETY: it was unlinked before it was retired, and is retired once.
-                unsafe { recorder.free_link(link) };
-            }
+            self.put_off.take().into_iter().for_each(Unlinked::free);
         }
     }
 
-    /// Events that a callback itself causes are recorded but not announced, or it might never return.
-    fn for_each_listener(self, event: Heard<Text>, mut each: impl FnMut(&Link, &Heard<&[u8]>)) {
-        if self.recorder().mode.load(Relaxed) & mode::HAS_LISTENERS == 0 || self.calls.is_in_callback() {
-            return;
+    /// [`Unlinked::free`], now or else as soon as this reader's visit has ended.
+    pub fn free(&self, unlinked: Unlinked<'a, T>) {
+        if !self.is_visiting() {
+            return unlinked.free();
         }
-        let Heard { name, kind, index, graph } = event;
-        let announced = name.terminated(|name| {
-            self.visit(|link| {
-                if link.kinds & kind as u32 != 0 {
-                    each(link, &Heard { name, kind, index, graph });
-                }
-            });
-        });
-        if announced.is_none() {
-            self.recorder().count(Loss::OutOfMemory);
-        }
+        let mut put_off = self.put_off.take();
+        put_off.push(unlinked);
+        self.put_off.set(put_off);
     }
 
-    #[inline]
-    pub(crate) fn announce(self, event: Heard<Text>, call: impl Fn(&dyn Listener, &Heard<&[u8]>)) {
-        self.for_each_listener(event, |link, event| call(&*link.listener, event));
-    }
-
-    /// Returns the notes for [`Self::keep_notes`], if there are any.
-    pub(crate) fn announce_begin(self, event: Heard<Text>) -> Option<Vec<Note>> {
-        let recorder = self.recorder();
-        let samples_memory = recorder.options.process_memory && event.kind != Kind::Run;
-        if recorder.mode.load(Relaxed) & mode::HAS_LISTENERS == 0 && !samples_memory {
-            return None;
-        }
-        let mut notes = self.calls.scratch.take();
-        let mut add = |listener, value| {
-            if notes.try_reserve(1).is_err() {
-                return recorder.count(Loss::OutOfMemory);
-            }
-            // The memory note goes first, since an end needs it before it calls the listeners.
-            let position = if listener == PEAK_MEMORY { 0 } else { notes.len() };
-            notes.insert(position, Note { token: 0, listener, value });
-        };
-        self.for_each_listener(event, |link, event| {
-            if let Some(handle) = link.listener.begin(event) {
-                add(link.id, handle);
-            }
-        });
-        if samples_memory {
-            add(PEAK_MEMORY, peak_resident_bytes());
-        }
-        Some(notes)
-    }
-
-    pub(crate) fn keep_notes(self, token: Span, mut notes: Vec<Note>) {
-        let (recorder, kept) = (self.recorder(), &mut self.side.lock().notes);
-        match recorder.budget.reserve(kept, notes.len()) {
-            Some(()) => kept.extend(notes.iter().map(|&note| Note { token, ..note })),
-            None => recorder.count(Loss::OutOfMemory),
-        }
-        notes.clear();
-        self.calls.scratch.set(notes);
-    }
-
-    /// Tells the listeners that heard the span begin, and are still there. `lane` is the span's.
-    pub(crate) fn announce_end(self, lane: &Lane, token: Span, metadata: Option<[i64; 2]>) {
-        while let Some((note, has_more)) = lane.take_note(token, |_| true) {
-            self.visit(|link| {
-                if link.id == note.listener {
-                    link.listener.end(note.value, metadata);
-                }
-            });
-            if !has_more {
-                break;
-            }
-        }
+    /// For a reader whose thread vanished in a fork, perhaps in the middle of changing its vector.
+    pub fn abandon(&mut self) {
+        self.epoch.abandon();
+        mem::forget(self.put_off.take());
     }
 }

@@ -1,2 +1,7 @@
-pub mod assemble;
-pub mod copy;
+//! Snapshots: `copy.rs` copies a context under its locks, and `assemble.rs` turns the copies into a
+//! profile with no lock held. A snapshot's memory is not charged to the budget.
+
+mod assemble;
+mod copy;
+mod failures;
+mod identities;

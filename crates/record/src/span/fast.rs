@@ -1,21 +1,29 @@
-//! The usual case: the event is the one that came next last time, and spans end in order.
+//! The fast path: the event is the one that came next last time, and spans end in order.
 //!
-//! Nothing here locks, allocates, panics or writes memory that another thread writes. Each call either
-//! does the whole job or changes nothing and hands over to [`crate::span::detour`]. The library is built
-//! for size, so this code avoids the closures and iterators that such a build leaves as calls.
+//! A begin checks the cache's guess, fills a frame and reads the cycle counter. An end reads the
+//! counter, and appends a record. Most of that runs while the processor waits for the counter.
+//!
+//! The rules for this file:
+//!
+//! - Nothing here locks, allocates, panics, or writes memory that another thread writes.
+//! - Each call either does the whole job, or changes nothing and hands over to [`fallback`].
+//! - It gives exactly the general path's results. The tests play one model of events through both.
+//!
+//! It need not ask about listeners, clocks or other threads. Whatever needs the general path sets a
+//! bit in the owner's word, and then `undisturbed` finds no lane.
 
 use std::cell::Cell;
 
-use crate::clock::cycle_counter;
-use crate::span::detour;
-use crate::stats::record::{Record, What};
-use crate::thread::cache::{EntryRef, mark};
-use crate::thread::frame::Frame;
-use crate::thread::lane::{Current, FOLD_AT, Lane, sequence_of};
-use crate::{Id, Recorder, Span, Subject, Text, clock};
-use opmeter_model::Kind;
+use opmeter_model::Phase;
 
-/// Events that a host reports in one go, and that can share a clock reading.
+use super::fallback;
+use super::status::graph_of_status;
+use crate::clock::{counter_rate, cycle_counter};
+use crate::identity::{GivenKey, Id, Role, Scope, Status, Text};
+use crate::stats::{Record, RecordType, Tag};
+use crate::thread::{Call, Context, Current, Entry, Lane, Slot, Span, flag, sequence_of};
+
+/// A clock reading that is shared by finished events which a host reports in one go.
 #[derive(Default)]
 pub struct Burst(Cell<u64>);
 
@@ -25,252 +33,288 @@ impl Burst {
     pub fn end(&self) {
         self.0.set(0);
     }
+
+    #[inline(always)]
+    fn now(&self) -> u64 {
+        if self.0.get() == 0 {
+            self.0.set(cycle_counter());
+        }
+        self.0.get()
+    }
 }
 
-impl Current<'_> {
-    /// Whether `guess` is for `subject`, apart from its name.
+impl<'r> Current<'r> {
+    /// The guess, if `call` may use it here.
     #[inline(always)]
-    fn is_in_place_of(self, guess: EntryRef, subject: Subject) -> bool {
-        guess.prefetch_identities();
-        guess.plain_scope == self.scope().0
-            && guess.index == subject.index
-            && guess.graph == subject.graph
-            && guess.kind as u32 == subject.kind
-    }
-
-    /// Everything but the clock reading, which the caller publishes with the token.
-    #[inline(always)]
-    fn prepare(self, frame: &Frame, entry: EntryRef) -> Span {
-        self.entries.confirm(entry);
-        frame.prepare(entry.address(), entry.inside.0);
-        self.take_token()
+    fn guess_for(self, call: Call) -> Option<&'r Entry<'r>> {
+        self.cache.guess().filter(|guess| guess.fits(call, self.scope()))
     }
 
     #[inline(always)]
-    pub(crate) fn try_open(self, entry: EntryRef) -> Option<Span> {
-        let frame = self.stack.push()?;
-        let token = self.prepare(frame, entry);
-        frame.publish(token, cycle_counter());
+    fn guess_for_id(self, id: Id, scope: Scope) -> Option<&'r Entry<'r>> {
+        self.cache.guess().filter(|guess| guess.fits_id(id, scope))
+    }
+
+    /// The guess, if it is right for `key` in all but the name.
+    #[inline(always)]
+    fn guess_in_place_of(self, call: Call, key: GivenKey) -> Option<&'r Entry<'r>> {
+        let guess = self.guess_for(call)?;
+        guess.prefetch_keys();
+        let known = guess.key();
+        (known.index == key.index && known.graph == key.graph && known.kind as u32 == key.kind)
+            .then_some(guess)
+    }
+
+    /// Opens a span but for the clock reading, which the caller publishes with the token.
+    #[inline(always)]
+    fn prepare(self, slot: &Slot<'r>, entry: &'r Entry<'r>) -> Span {
+        self.cache.confirm(entry);
+        slot.entry.set(entry);
+        slot.prepare(entry.tag.0.into(), entry.inside.0);
+        self.token_for(entry)
+    }
+
+    /// `None` if the stack is full.
+    #[inline(always)]
+    pub(super) fn try_open(self, entry: &'r Entry<'r>) -> Option<Span> {
+        let slot = self.stack.push()?;
+        let token = self.prepare(slot, entry);
+        slot.publish(token, cycle_counter());
         Some(token)
-    }
-
-    /// Writes down `frame`'s span, which has `token`, and frees the frame. Returns whether to fold.
-    #[inline(always)]
-    fn write_span(self, frame: &Frame, parent: &Frame, token: Span, now: u64) -> bool {
-        let (start, tag) = (frame.start(), self.entry_of(frame).tag);
-        let record = Record { start, end: now, child: frame.child(), tag, sequence: sequence_of(token) };
-        parent.exclude_measured(now.saturating_sub(start));
-        frame.free();
-        self.pending.push(record.to_words()) >= FOLD_AT
     }
 
     #[inline(always)]
     fn try_begin_id(self, id: Id) -> Option<Span> {
-        let guess = self.entries.guess();
-        if guess.is_for_id(id, self.scope().0) { self.try_open(guess) } else { None }
+        self.try_open(self.guess_for_id(id, self.scope())?)
     }
 
-    /// # Safety
-    /// The top frame must hold `span`.
+    /// Writes down the innermost span, and frees its slot. Returns whether a fold is due.
     #[inline(always)]
-    pub(crate) unsafe fn end_top(self, span: Span, now: u64) {
-        let frame = self.stack.top();
-        // SAFETY: the top frame holds a span, and `write_span` frees it.
-        let parent = unsafe { self.stack.lower() };
-        if self.write_span(frame, parent, span, now) {
-            detour::fold(self, now);
+    fn write_span(self, slot: &Slot, parent: &Slot, token: Span, now: u64) -> bool {
+        let (start, tag) = (slot.start(), Tag(slot.tag() as u32));
+        let record = Record { start, end: now, child: slot.child(), tag, sequence: sequence_of(token) };
+        parent.exclude_measured(now.saturating_sub(start));
+        slot.free();
+        self.append(record)
+    }
+
+    /// Ends the innermost span, which has `token`. `None` if no span is open.
+    #[inline(always)]
+    fn end_top(self, token: Span, now: u64) -> Option<()> {
+        let (slot, parent) = (self.stack.top(), self.stack.pop()?);
+        if self.write_span(slot, parent, token, now) {
+            fallback::fold(self, now);
         }
+        Some(())
     }
 
     #[inline(always)]
     fn try_end_at(self, span: Span, now: u64) -> bool {
-        let is_top = self.stack.top().is_plainly(span);
-        if is_top {
-            // SAFETY: the top frame holds `span`.
-            unsafe { self.end_top(span, now) };
-        }
-        is_top
+        self.stack.top().is_plainly(span) && self.end_top(span, now).is_some()
     }
 
+    /// The next span takes the slot of the one that ends.
     #[inline(always)]
     fn try_next(self, span: Span, id: Id) -> Option<Span> {
-        let (frame, guess) = (self.stack.top(), self.entries.guess());
-        if !frame.is_plainly(span) {
-            return None;
-        }
-        // SAFETY: the top frame holds `span`.
-        let parent = unsafe { self.stack.below_top() };
-        if !guess.is_for_id(id, parent.scope()) {
-            return None;
-        }
+        let slot = Some(self.stack.top()).filter(|slot| slot.is_plainly(span))?;
+        let parent = self.stack.below_top()?;
+        let guess = self.guess_for_id(id, Scope(parent.scope()))?;
         let now = cycle_counter();
-        if self.write_span(frame, parent, span, now) {
-            // SAFETY: the top frame held a span, and has been freed.
-            unsafe { self.stack.lower() };
-            return Some(detour::fold_and_open(self, now, guess));
+        if self.write_span(slot, parent, span, now) {
+            self.stack.pop();
+            return Some(fallback::fold_and_open(self, now, guess));
         }
-        let token = self.prepare(frame, guess);
-        frame.publish(token, now);
+        let token = self.prepare(slot, guess);
+        slot.publish(token, now);
         Some(token)
     }
 
+    /// Writes down an event that was never open, and folds if that is due.
     #[inline(always)]
-    fn add_guessed(self, guess: EntryRef, duration_ns: u64, now: u64) {
-        self.entries.confirm(guess);
-        self.stack.top().exclude(clock::counter_rate(now).to_ticks(duration_ns));
-        let (tag, sequence) = (guess.tag.as_a(What::Added), sequence_of(self.take_token()));
-        self.write_finished(Record { start: now, end: duration_ns, child: 0, tag, sequence });
+    fn write_finished(self, guess: &'r Entry<'r>, tag: Tag, start: u64, end: u64) {
+        self.cache.confirm(guess);
+        if self.append(Record { start, end, child: 0, tag, sequence: sequence_of(self.token_for(guess)) }) {
+            fallback::fold(self, cycle_counter());
+        }
     }
 
-    /// Writes down an event that has no frame, and folds if that is due.
     #[inline(always)]
-    pub(crate) fn write_finished(self, event: Record) {
-        if self.pending.push(event.to_words()) >= FOLD_AT {
-            detour::fold(self, cycle_counter());
-        }
+    fn add_guessed(self, guess: &'r Entry<'r>, duration_ns: u64, now: u64) {
+        self.stack.top().exclude(counter_rate(now).to_ticks(duration_ns));
+        self.write_finished(guess, guess.tag.as_a(RecordType::Added), now, duration_ns);
     }
 
     #[inline(always)]
     fn try_pass_end(self, name: Text) -> bool {
-        let (now, frame) = (cycle_counter(), self.stack.top());
-        let entry = self.entry_of(frame);
-        let is_ended = entry.kind == Kind::Pass
-            && entry.plain_scope != u64::MAX
-            && name.equals(entry.name)
-            && self.try_end_at(frame.token(), now);
-        if is_ended && entry.is_outermost_pass && self.has_checkpoint() {
-            detour::checkpoint(self);
+        let (now, slot) = (cycle_counter(), self.stack.top());
+        let entry = slot.entry.get();
+        let is_ended =
+            entry.is_fast_pass() && name.equals(entry.key().name) && self.try_end_at(slot.token(), now);
+        if is_ended && entry.is_outermost_pass() && self.has_checkpoint() {
+            fallback::checkpoint(self);
         }
         is_ended
     }
 }
 
-impl Recorder {
+impl<'r> Context<'r> {
     #[inline(always)]
-    pub fn begin(&self, subject: Subject) -> Span {
-        let name = subject.name.pack();
+    pub fn begin(&'r self, key: GivenKey) -> Span {
+        let name = key.name.pack();
         if let Some(lane) = self.lanes.undisturbed()
-            && let guess = lane.entries.guess()
-            && lane.is_in_place_of(guess, subject)
+            && let Some(guess) = lane.guess_in_place_of(Call::Event, key)
         {
-            if subject.name.equals(guess.name)
+            if key.name.equals(guess.key().name)
                 && let Some(span) = lane.try_open(guess)
             {
                 return span;
             }
-            return detour::begin_in_place_of(lane, name, guess);
+            return fallback::begin_in_place_of(lane, name, guess);
         }
-        detour::begin(self, name, subject.kind, subject.index, subject.graph)
+        fallback::begin(self, name, key.kind, key.index, key.graph)
     }
 
     #[inline(always)]
-    pub fn begin_id(&self, id: Id) -> Span {
+    pub fn begin_id(&'r self, id: Id) -> Span {
         if let Some(lane) = self.lanes.undisturbed()
             && let Some(span) = lane.try_begin_id(id)
         {
             return span;
         }
-        detour::begin_id(self, id)
+        fallback::begin_id(self, id)
     }
 
     #[inline(always)]
-    pub fn end(&self, span: Span) {
+    pub fn end(&'r self, span: Span) {
         match self.lanes.undisturbed() {
             Some(lane) if lane.try_end_at(span, cycle_counter()) => {}
-            _ => detour::end(self, span),
+            _ => fallback::end(self, span),
         }
     }
 
-    /// Ends `span` and begins the next on one clock read.
     #[inline(always)]
-    pub fn next(&self, span: Span, id: Id) -> Span {
+    pub fn next(&'r self, span: Span, id: Id) -> Span {
         if let Some(lane) = self.lanes.undisturbed()
             && let Some(span) = lane.try_next(span, id)
         {
             return span;
         }
-        detour::next(self, span, id)
+        fallback::next(self, span, id)
     }
 
-    /// Adds an event that the host timed. For the telemetry kinds, `value` is a status word.
     #[inline(always)]
-    pub fn add(&self, subject: Subject, value: u64) {
+    pub fn add(&'r self, key: GivenKey, value: u64) {
         if let Some(lane) = self.lanes.undisturbed()
-            && let guess = lane.entries.guess()
-            && lane.is_in_place_of(guess, subject)
-            && subject.name.equals(guess.name)
+            && let Some(guess) = lane.guess_in_place_of(Call::Event, key)
+            && key.name.equals(guess.key().name)
         {
             return lane.add_guessed(guess, value, cycle_counter());
         }
-        detour::add(self, &Subject { ..subject }, value)
-    }
-
-    /// As [`Self::add`], for an id of a kind that has durations.
-    #[inline(always)]
-    pub fn add_id(&self, burst: &Burst, id: Id, duration_ns: u64) {
-        match self.lanes.undisturbed() {
-            Some(lane) if lane.entries.guess().is_for_id(id, lane.scope().0) => {
-                if burst.0.get() == 0 {
-                    burst.0.set(cycle_counter());
-                }
-                lane.add_guessed(lane.entries.guess(), duration_ns, burst.0.get());
-            }
-            _ => {
-                burst.end();
-                detour::add_id(self, id, duration_ns);
-            }
-        }
+        // A copy, so that the key only goes to memory on this branch.
+        fallback::add(self, &GivenKey { ..key }, value)
     }
 
     #[inline(always)]
-    pub fn pass_start(&self, name: Text) {
+    pub fn add_id(&'r self, burst: &Burst, id: Id, duration_ns: u64) {
         if let Some(lane) = self.lanes.undisturbed()
-            && let guess = lane.entries.guess()
-            && guess.plain_scope == lane.scope().0 | mark::PASS
-            && name.equals(guess.name)
-            && let Some(_) = lane.try_open(guess)
+            && let Some(guess) = lane.guess_for_id(id, lane.scope())
         {
-            return lane.skip_in_run_order();
+            return lane.add_guessed(guess, duration_ns, burst.now());
         }
-        detour::pass_start(self, name.pack());
+        burst.end();
+        fallback::add_id(self, id, duration_ns);
     }
 
     #[inline(always)]
-    pub fn pass_end(&self, name: Text) {
+    pub fn pass_start(&'r self, name: Text) {
+        if let Some(lane) = self.lanes.undisturbed()
+            && let Some(guess) = lane.guess_for(Call::Pass)
+            && name.equals(guess.key().name)
+            && lane.try_open(guess).is_some()
+        {
+            return;
+        }
+        fallback::pass_start(self, name.pack());
+    }
+
+    #[inline(always)]
+    pub fn pass_end(&'r self, name: Text) {
         match self.lanes.undisturbed() {
             Some(lane) if lane.try_pass_end(name) => {}
-            _ => detour::pass_end(self, name.pack()),
+            _ => fallback::pass_end(self, name.pack()),
         }
+    }
+
+    #[inline(always)]
+    pub fn run_begin(&'r self, model: Text, phase: Phase) -> Span {
+        let model = if model.is_null() { Text::Bytes(&[]) } else { model };
+        if let Some(lane) = self.lanes.undisturbed()
+            && let Some(guess) = lane.guess_for(Call::Run)
+            && guess.key().role == Role::Run(phase)
+            && model.equals(guess.key().name)
+            && let Some(run) = lane.try_open(guess)
+        {
+            lane.stack.top().add_flags(flag::RUN);
+            lane.restart_run_order(run);
+            return run;
+        }
+        fallback::run_begin(self, model.pack(), phase)
+    }
+
+    #[inline(always)]
+    pub fn run_end(&'r self, run: Span) {
+        if let Some(lane) = self.lanes.undisturbed()
+            && lane.stack.top().has_only(flag::RUN, run)
+            && !lane.has_checkpoint()
+            && lane.end_top(run, cycle_counter()).is_some()
+        {
+            return;
+        }
+        fallback::end(self, run);
+    }
+
+    #[inline(always)]
+    pub fn report(&'r self, key: GivenKey, status: Status) {
+        let counted = GivenKey { graph: graph_of_status(key.index, key.graph), ..key };
+        if let Some(lane) = self.lanes.undisturbed()
+            && let Some(guess) = lane.guess_in_place_of(Call::Status, counted)
+            && guess.key().role == Role::Status(status)
+            && key.name.equals(guess.key().name)
+        {
+            let now = cycle_counter();
+            return lane.write_finished(guess, guess.tag, now, now);
+        }
+        fallback::report(self, &GivenKey { ..key }, status);
     }
 }
 
-/// A lane as a thread handle. On any other thread than its own, the calls go through the recorder.
-impl Lane {
+/// The calls of a thread handle. On any thread but the lane's owner, they go through the context.
+impl<'r> Lane<'r> {
     #[inline(always)]
-    pub fn begin_id(&self, id: Id) -> Span {
+    pub fn begin_id(&'r self, id: Id) -> Span {
         if let Some(lane) = self.if_undisturbed()
             && let Some(span) = lane.try_begin_id(id)
         {
             return span;
         }
-        detour::begin_id(self.recorder(), id)
+        fallback::begin_id(self.context, id)
     }
 
     #[inline(always)]
-    pub fn end(&self, span: Span) {
+    pub fn end(&'r self, span: Span) {
         match self.if_undisturbed() {
             Some(lane) if lane.try_end_at(span, cycle_counter()) => {}
-            _ => detour::end(self.recorder(), span),
+            _ => fallback::end(self.context, span),
         }
     }
 
     #[inline(always)]
-    pub fn next(&self, span: Span, id: Id) -> Span {
+    pub fn next(&'r self, span: Span, id: Id) -> Span {
         if let Some(lane) = self.if_undisturbed()
             && let Some(span) = lane.try_next(span, id)
         {
             return span;
         }
-        detour::next(self.recorder(), span, id)
+        fallback::next(self.context, span, id)
     }
 }

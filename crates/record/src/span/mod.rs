@@ -1,8 +1,16 @@
-pub mod begin;
-pub mod cross_thread;
-pub mod detour;
-pub mod end;
-pub mod fast;
-pub mod fast_runs;
-pub mod inferred;
-pub mod status;
+//! Begins and ends.
+//!
+//! Every call starts in `fast.rs`, which either does the whole job or changes nothing and goes
+//! through `fallback.rs` to the general path. That is the rest of this folder. It starts by attending
+//! to what other threads have asked of the lane, and may lock the lane's totals or mailbox for a moment.
+
+mod announce;
+mod begin;
+mod cross_thread;
+mod end;
+mod fallback;
+mod fast;
+mod resolve;
+mod status;
+
+pub use fast::Burst;

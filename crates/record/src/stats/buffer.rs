@@ -1,15 +1,14 @@
 //! The records that a thread has written and nobody has folded yet.
-#![forbid(unsafe_code)]
 
-use crate::sync::Ordering::{Acquire, Relaxed, Release};
-use crate::sync::{AtomicU64, AtomicUsize};
+use crate::memory::sync::Ordering::{Acquire, Relaxed, Release};
+use crate::memory::sync::{AtomicU64, AtomicUsize};
 
 pub type Words = [u64; 4];
 
 #[derive(Default)]
-pub struct Slot([AtomicU64; 4]);
+pub struct BufferSlot([AtomicU64; 4]);
 
-impl Slot {
+impl BufferSlot {
     #[inline(always)]
     pub fn read(&self) -> Words {
         [self.0[0].load(Relaxed), self.0[1].load(Relaxed), self.0[2].load(Relaxed), self.0[3].load(Relaxed)]
@@ -21,17 +20,17 @@ impl Slot {
 ///
 /// Rewinding rather than wrapping keeps the writer in a few cache-resident slots. It only reaches
 /// the rest while a snapshot has the cursor.
-pub struct Pending {
+pub struct Buffer {
     len: AtomicUsize,
-    slots: Vec<Slot>,
+    slots: Box<[BufferSlot]>,
 }
 
 /// How far the slots have been read.
 #[derive(Clone, Default)]
 pub struct Cursor(usize);
 
-impl Pending {
-    pub fn new(slots: Vec<Slot>) -> Self {
+impl Buffer {
+    pub fn new(slots: Box<[BufferSlot]>) -> Self {
         Self { len: AtomicUsize::new(0), slots }
     }
 
@@ -39,11 +38,11 @@ impl Pending {
     #[inline(always)]
     pub fn push(&self, words: Words) -> usize {
         let len = self.len.load(Relaxed);
-        let slots = self.slots.as_slice();
+        let slots = &*self.slots;
         if len >= slots.len() {
             return len;
         }
-        let Slot([first, second, third, fourth]) = &slots[len];
+        let BufferSlot([first, second, third, fourth]) = &slots[len];
         first.store(words[0], Relaxed);
         second.store(words[1], Relaxed);
         third.store(words[2], Relaxed);
@@ -63,7 +62,7 @@ impl Pending {
     }
 
     /// The slots written since the last call.
-    pub fn take(&self, cursor: &mut Cursor) -> &[Slot] {
+    pub fn take(&self, cursor: &mut Cursor) -> &[BufferSlot] {
         let len = self.len.load(Acquire);
         &self.slots[std::mem::replace(&mut cursor.0, len)..len]
     }

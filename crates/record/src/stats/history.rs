@@ -1,5 +1,4 @@
 //! The threads that have used a lane, one after another.
-#![forbid(unsafe_code)]
 
 use opmeter_model::RunTime;
 use opmeter_sys::thread::Label;
@@ -7,7 +6,7 @@ use opmeter_sys::thread::Label;
 const REMEMBERED: usize = 16;
 
 #[derive(Clone, Copy, Default)]
-pub struct Tenant {
+pub struct Occupant {
     /// The default label stands for all the threads that are too old to remember.
     pub label: Label,
     /// The number of its first event in the timeline.
@@ -17,29 +16,29 @@ pub struct Tenant {
 
 /// Oldest first.
 #[derive(Clone, Default)]
-pub struct Tenants {
-    tenants: [Tenant; REMEMBERED],
+pub struct History {
+    occupants: [Occupant; REMEMBERED],
     count: usize,
 }
 
-impl Tenants {
-    pub fn all(&self) -> &[Tenant] {
-        &self.tenants[..self.count]
+impl History {
+    pub fn all(&self) -> &[Occupant] {
+        &self.occupants[..self.count]
     }
 
-    pub fn latest(&mut self) -> &mut Tenant {
-        &mut self.tenants[self.count.saturating_sub(1)]
+    pub fn latest(&mut self) -> &mut Occupant {
+        &mut self.occupants[self.count.saturating_sub(1)]
     }
 
     pub fn admit(&mut self, label: Label, first_event: u64) {
         if self.count == REMEMBERED {
-            let [oldest, next, ..] = &mut self.tenants;
+            let [oldest, next, ..] = &mut self.occupants;
             oldest.label = Label::default();
             oldest.split.merge(&next.split);
-            self.tenants.copy_within(2.., 1);
+            self.occupants.copy_within(2.., 1);
             self.count -= 1;
         }
-        self.tenants[self.count] = Tenant { label, first_event, split: RunTime::default() };
+        self.occupants[self.count] = Occupant { label, first_event, split: RunTime::default() };
         self.count += 1;
     }
 

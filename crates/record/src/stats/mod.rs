@@ -1,11 +1,33 @@
-pub mod buffer;
-pub mod fold;
-pub mod fold_loop;
-pub mod history;
-pub mod node;
-pub mod pages;
-pub mod record;
-pub mod run_totals;
-pub mod timeline;
-pub mod totals;
-pub mod window;
+//! Records, and the statistics that they are folded into.
+//!
+//! The event path only appends a [`Record`] to its lane's [`Buffer`]. All the arithmetic waits for the
+//! *fold*, which works through a few hundred records in one loop. That keeps the cache misses of the
+//! statistics out of the ops that are being timed.
+//!
+//! ```text
+//!   Buffer ──fold──▶ Totals ─┬─ for each node: sums, extremes and a histogram
+//!                            ├─ for each run and graph: run totals
+//!                            └─ the timeline
+//! ```
+//!
+//! A lane numbers the nodes of the call tree in the order that it meets them. That number is the
+//! node's *index*, and a record's [`Tag`] carries it. Nothing here knows of threads or locks: whoever
+//! has `&mut Totals` may fold.
+
+mod buffer;
+mod fold;
+mod fold_loop;
+mod history;
+mod node;
+mod pages;
+mod record;
+mod run_totals;
+mod timeline;
+mod totals;
+mod window;
+
+pub use buffer::{Buffer, BufferSlot, Cursor};
+pub use node::{HotStats, RareStats};
+pub use record::{Details, Record, RecordType, Tag};
+pub use timeline::{Timeline, TimelineEntry, TimelineMode};
+pub use totals::Totals;

@@ -1,10 +1,9 @@
 //! One thread's statistics for one node of the call tree.
-#![forbid(unsafe_code)]
 
-use crate::budget::Budget;
-use crate::stats::pages::Buckets;
-use crate::stats::run_totals::Account;
-use crate::stats::window::Window;
+use super::pages::Pages;
+use super::run_totals::SumId;
+use super::window::Window;
+use crate::memory::Budget;
 use opmeter_model::{Histogram, IrSizes, RunTime, Sample, Series, Stamp, Work};
 
 /// What every sample changes, in two cache lines. That leaves out the count, which the histogram has,
@@ -13,7 +12,7 @@ use opmeter_model::{Histogram, IrSizes, RunTime, Sample, Series, Stamp, Work};
 /// Stamps hold clock ticks until a snapshot converts them.
 #[derive(Clone)]
 #[repr(C, align(64))]
-pub struct Hot {
+pub struct HotStats {
     window: Window,
     /// The values that are in the window and are no new extreme, so that one comparison tests all that.
     least_usual: u32,
@@ -26,13 +25,13 @@ pub struct Hot {
     max: u32,
     last: u32,
     last_sequence: u32,
-    pub account: Account,
+    pub sum_id: SumId,
 }
 
-const _: () = assert!(size_of::<Hot>() == 128);
+const _: () = assert!(size_of::<HotStats>() == 128);
 
-impl Hot {
-    pub fn new(account: Account) -> Self {
+impl HotStats {
+    pub fn new(sum_id: SumId) -> Self {
         Self {
             window: Window::NEW,
             least_usual: 0,
@@ -45,7 +44,7 @@ impl Hot {
             max: 0,
             last: 0,
             last_sequence: 0,
-            account,
+            sum_id,
         }
     }
 
@@ -61,8 +60,8 @@ impl Hot {
     }
 
     /// Counts any sample. What the window cannot hold goes to the pages of `cell`, which is this one.
-    pub fn count(&mut self, ns: u32, cell: usize, buckets: &mut Buckets, budget: &Budget) {
-        let mut spill = |ns: u64, count: u8| buckets.add(cell, ns, count, budget);
+    pub fn count(&mut self, ns: u32, index: usize, pages: &mut Pages, budget: &Budget) {
+        let mut spill = |ns: u64, count: u8| pages.add(index, ns, count, budget);
         let (low, high) = self.window.bounds();
         if low <= ns && ns <= high {
             if !self.window.try_count(ns) {
@@ -97,8 +96,8 @@ impl Hot {
         self.sum
     }
 
-    pub fn histogram(&self, cell: usize, buckets: &Buckets) -> Histogram {
-        let mut histogram = buckets.histogram(cell);
+    pub fn histogram(&self, index: usize, pages: &Pages) -> Histogram {
+        let mut histogram = pages.histogram(index);
         self.window.for_each(&mut |ns, count| histogram.add(Histogram::bucket_of(ns), count.into()));
         histogram
     }
@@ -124,7 +123,7 @@ impl Hot {
 
 /// What only some samples change.
 #[derive(Clone, Default)]
-pub struct Cold {
+pub struct ColdStats {
     pub node: u32,
     /// A position among the thread's [`Rare`]s.
     pub rare: Option<u32>,
@@ -138,7 +137,7 @@ pub struct Cold {
 
 /// What most cells never need.
 #[derive(Clone, Default)]
-pub struct Rare {
+pub struct RareStats {
     pub long: Series,
     pub long_self_ns: u64,
     pub memory: Series,

@@ -1,14 +1,13 @@
 //! What the windows of a thread's cells do not hold of their histograms, in pages of one octave and one cache line each.
-#![forbid(unsafe_code)]
 
-use crate::budget::Budget;
+use crate::memory::Budget;
 
 use opmeter_model::Histogram;
 use opmeter_sys::prefetch;
 
 const PER_PAGE: usize = Histogram::BUCKETS_PER_OCTAVE;
 /// Set aside, but not touched, with each cell, so that outliers rarely need an allocation.
-const PAGES_PER_CELL: usize = 14;
+const PAGES_PER_NODE: usize = 14;
 const NO_PAGE: u32 = u32::MAX;
 const DIGITS: u8 = 4;
 
@@ -41,7 +40,7 @@ impl List {
 
 #[derive(Clone, Copy, Default)]
 struct Addition {
-    cell: u32,
+    index: u32,
     bucket: u16,
     count: u16,
 }
@@ -59,7 +58,7 @@ impl Addition {
 }
 
 #[derive(Clone, Default)]
-pub struct Buckets {
+pub struct Pages {
     pages: Vec<Page>,
     links: Vec<Link>,
     /// By cell.
@@ -71,14 +70,14 @@ pub struct Buckets {
     waiting_count: usize,
 }
 
-impl Buckets {
+impl Pages {
     /// Makes sure that `cell`, the newest, has a histogram.
-    pub fn make_room_for(&mut self, cell: usize, budget: &Budget) -> Option<()> {
+    pub fn make_room_for(&mut self, index: usize, budget: &Budget) -> Option<()> {
         // Overflow rows make do with the pages that other rows left unused.
         if budget.has_room_for_rows() {
-            self.reserve(((cell + 1) * PAGES_PER_CELL).saturating_sub(self.pages.len()), budget)?;
+            self.reserve(((index + 1) * PAGES_PER_NODE).saturating_sub(self.pages.len()), budget)?;
         }
-        if cell == self.lists.len() {
+        if index == self.lists.len() {
             budget.reserve(&mut self.lists, 1)?;
             budget.push(&mut self.unlisted, 0)?;
             self.lists.push(List::EMPTY);
@@ -92,37 +91,37 @@ impl Buckets {
     }
 
     /// Counts a value `count` times, at the latest by the next [`Self::settle`].
-    pub fn add(&mut self, cell: usize, ns: u64, count: u8, budget: &Budget) {
+    pub fn add(&mut self, index: usize, ns: u64, count: u8, budget: &Budget) {
         if self.waiting_count == self.waiting.len() {
             self.settle(budget);
         }
-        prefetch(self.lists.as_ptr().wrapping_add(cell));
+        prefetch(self.lists.as_ptr().wrapping_add(index));
         self.waiting[self.waiting_count] =
-            Addition { cell: cell as u32, bucket: Histogram::bucket_of(ns), count: count.into() };
+            Addition { index: index as u32, bucket: Histogram::bucket_of(ns), count: count.into() };
         self.waiting_count += 1;
     }
 
     pub fn settle(&mut self, budget: &Budget) {
         let (waiting, count) = (self.waiting, std::mem::take(&mut self.waiting_count));
         for addition in &waiting[..count] {
-            let page = self.lists[addition.cell as usize].recent[addition.octave() % 4] as usize;
+            let page = self.lists[addition.index as usize].recent[addition.octave() % 4] as usize;
             prefetch(self.pages.as_ptr().wrapping_add(page));
             prefetch(self.links.as_ptr().wrapping_add(page));
         }
         for &addition in &waiting[..count] {
             if self.apply(addition, budget).is_none() {
-                self.unlisted[addition.cell as usize] += u64::from(addition.count);
+                self.unlisted[addition.index as usize] += u64::from(addition.count);
             }
         }
     }
 
     #[inline(always)]
     fn apply(&mut self, addition: Addition, budget: &Budget) -> Option<()> {
-        let (cell, octave) = (addition.cell as usize, addition.octave());
-        let mut page = self.lists[cell].recent[octave % 4];
+        let (index, octave) = (addition.index as usize, addition.octave());
+        let mut page = self.lists[index].recent[octave % 4];
         if page == NO_PAGE || usize::from(self.links[page as usize].octave) != octave {
             page = self.page(addition, 0, budget)?;
-            self.lists[cell].recent[octave % 4] = page;
+            self.lists[index].recent[octave % 4] = page;
         }
         let (sum, carries) = self.pages[page as usize].0[addition.slot()].overflowing_add(addition.count);
         if carries {
@@ -145,31 +144,31 @@ impl Buckets {
     }
 
     fn page(&mut self, addition: Addition, digit: u8, budget: &Budget) -> Option<u32> {
-        let (cell, octave) = (addition.cell as usize, addition.octave() as u8);
-        if self.lists[cell].octaves >> octave & 1 != 0
+        let (index, octave) = (addition.index as usize, addition.octave() as u8);
+        if self.lists[index].octaves >> octave & 1 != 0
             && let Some((page, _)) =
-                self.walk(cell).find(|(_, link)| (link.octave, link.digit) == (octave, digit))
+                self.walk(index).find(|(_, link)| (link.octave, link.digit) == (octave, digit))
         {
             return Some(page);
         }
         let page = u32::try_from(self.pages.len()).ok().filter(|&page| page < NO_PAGE)?;
         self.reserve(1, budget)?;
-        let list = &mut self.lists[cell];
+        let list = &mut self.lists[index];
         list.octaves |= 1 << octave;
         self.links.push(Link { next: std::mem::replace(&mut list.first, page), octave, digit });
         self.pages.push(Page([0; PER_PAGE]));
         Some(page)
     }
 
-    fn walk(&self, cell: usize) -> impl Iterator<Item = (u32, Link)> {
+    fn walk(&self, index: usize) -> impl Iterator<Item = (u32, Link)> {
         let at = |page: u32| self.links.get(page as usize).map(|&link| (page, link));
-        std::iter::successors(at(self.lists[cell].first), move |(_, link)| at(link.next))
+        std::iter::successors(at(self.lists[index].first), move |(_, link)| at(link.next))
     }
 
     /// What has been settled.
-    pub fn histogram(&self, cell: usize) -> Histogram {
+    pub fn histogram(&self, index: usize) -> Histogram {
         let mut histogram = Histogram::default();
-        for (page, link) in self.walk(cell) {
+        for (page, link) in self.walk(index) {
             let first_bucket = u16::from(link.octave) * PER_PAGE as u16;
             for (bucket, &count) in (first_bucket..).zip(&self.pages[page as usize].0) {
                 histogram.add(bucket, u64::from(count) << (16 * link.digit));
@@ -179,8 +178,8 @@ impl Buckets {
     }
 
     /// The samples that are not in the histogram, for want of memory.
-    pub fn unlisted(&self, cell: usize) -> u64 {
-        self.unlisted[cell]
+    pub fn unlisted(&self, index: usize) -> u64 {
+        self.unlisted[index]
     }
 
     pub fn clear(&mut self) {
@@ -198,24 +197,24 @@ mod tests {
 
     #[test]
     fn counts_carry_past_sixteen_bits_and_octaves_that_share_a_place_stay_apart() {
-        let (mut buckets, budget) = (Buckets::default(), Budget::new(1 << 20));
+        let (mut pages, budget) = (Pages::default(), Budget::new(1 << 20));
         let mut expected = Histogram::default();
-        buckets.make_room_for(0, &budget).unwrap();
+        pages.make_room_for(0, &budget).unwrap();
         for round in 0..2000 {
             let (ns, count) = if round % 100 == 0 { (1600, 1) } else { (100, 255) };
             expected.add(Histogram::bucket_of(ns), count.into());
-            buckets.add(0, ns, count, &budget);
+            pages.add(0, ns, count, &budget);
         }
-        buckets.settle(&budget);
-        assert_eq!(buckets.histogram(0), expected);
+        pages.settle(&budget);
+        assert_eq!(pages.histogram(0), expected);
     }
 
     #[test]
     fn a_carry_goes_on_through_full_digits() {
-        let (mut buckets, budget) = (Buckets::default(), Budget::new(1 << 20));
-        buckets.make_room_for(0, &budget).unwrap();
-        let largest = Addition { cell: 0, bucket: 7, count: u16::MAX };
-        (0..70_000).for_each(|_| buckets.apply(largest, &budget).unwrap());
-        assert_eq!(buckets.histogram(0).buckets().collect::<Vec<_>>(), [(7, 70_000 * 65_535)]);
+        let (mut pages, budget) = (Pages::default(), Budget::new(1 << 20));
+        pages.make_room_for(0, &budget).unwrap();
+        let largest = Addition { index: 0, bucket: 7, count: u16::MAX };
+        (0..70_000).for_each(|_| pages.apply(largest, &budget).unwrap());
+        assert_eq!(pages.histogram(0).buckets().collect::<Vec<_>>(), [(7, 70_000 * 65_535)]);
     }
 }

@@ -1,12 +1,11 @@
 //! What a thread writes down for the fold.
-#![forbid(unsafe_code)]
 
-use crate::stats::buffer::Words;
+use super::buffer::Words;
 
 /// What a record is, and so what its fields hold.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[repr(u8)]
-pub enum What {
+pub enum RecordType {
     /// `start`, `end` and `child` are ticks.
     Span,
     /// A span that is an outermost pass outside any run.
@@ -28,7 +27,7 @@ pub enum What {
     DiscardedRun,
 }
 
-impl What {
+impl RecordType {
     const ALL: [Self; 12] = [
         Self::Span,
         Self::LonePass,
@@ -50,35 +49,35 @@ impl What {
 pub struct Tag(pub u32);
 
 impl Tag {
-    pub const MAX_CELLS: usize = 1 << 24;
+    pub const MAX_NODES: usize = 1 << 24;
 
     #[inline(always)]
-    pub fn new(what: What, cell: usize) -> Self {
-        Self((what as u32) << 24 | cell as u32)
+    pub fn new(record_type: RecordType, index: usize) -> Self {
+        Self((record_type as u32) << 24 | index as u32)
     }
 
     #[inline(always)]
-    pub fn cell(self) -> usize {
-        self.0 as usize % Self::MAX_CELLS
+    pub fn index(self) -> usize {
+        self.0 as usize % Self::MAX_NODES
     }
 
-    pub fn what(self) -> What {
-        What::ALL[(self.0 >> 24) as usize]
-    }
-
-    #[inline(always)]
-    pub fn is(self, what: What) -> bool {
-        self.0 >> 24 == what as u32
+    pub fn record_type(self) -> RecordType {
+        RecordType::ALL[(self.0 >> 24) as usize]
     }
 
     #[inline(always)]
-    pub fn as_a(self, what: What) -> Self {
-        Self::new(what, self.cell())
+    pub fn is(self, record_type: RecordType) -> bool {
+        self.0 >> 24 == record_type as u32
+    }
+
+    #[inline(always)]
+    pub fn as_a(self, record_type: RecordType) -> Self {
+        Self::new(record_type, self.index())
     }
 
     #[inline(always)]
     pub fn is_event(self) -> bool {
-        self.0 < (What::Metadata as u32) << 24
+        self.0 < (RecordType::Metadata as u32) << 24
     }
 }
 
@@ -104,9 +103,15 @@ impl Record {
     }
 
     /// A note about this record's event. `child` carries the event's time.
-    pub fn note(&self, what: What, first: u64, second: u64) -> Self {
-        let time = if self.tag.what() == What::Added { self.start } else { self.end };
-        Self { start: first, end: second, child: time, tag: self.tag.as_a(what), sequence: self.sequence }
+    pub fn note(&self, record_type: RecordType, first: u64, second: u64) -> Self {
+        let time = if self.tag.record_type() == RecordType::Added { self.start } else { self.end };
+        Self {
+            start: first,
+            end: second,
+            child: time,
+            tag: self.tag.as_a(record_type),
+            sequence: self.sequence,
+        }
     }
 }
 
@@ -132,16 +137,16 @@ impl Details {
             return;
         }
         if let Some([first, second]) = self.metadata {
-            push(event.note(What::Metadata, first.cast_unsigned(), second.cast_unsigned()));
+            push(event.note(RecordType::Metadata, first.cast_unsigned(), second.cast_unsigned()));
         }
         if let Some(bytes) = self.memory_bytes {
-            push(event.note(What::Memory, bytes.cast_unsigned(), 0));
+            push(event.note(RecordType::Memory, bytes.cast_unsigned(), 0));
         }
         if let Some([flops, bytes]) = self.work {
-            push(event.note(What::Work, flops, bytes));
+            push(event.note(RecordType::Work, flops, bytes));
         }
         if let Some(total_ns) = self.total_ns {
-            push(event.note(What::GivenTotal, total_ns, 0));
+            push(event.note(RecordType::GivenTotal, total_ns, 0));
         }
     }
 }

@@ -1,33 +1,32 @@
 //! Adds up what a thread does within each run, graph by graph.
-#![forbid(unsafe_code)]
 
 use std::mem;
 
-use crate::budget::Budget;
-use crate::identity::interner::Interner;
-use opmeter_model::{GraphRuns, Kind, RowKey, RunTime, Series, Stamp};
+use crate::identity::Interner;
+use crate::memory::Budget;
+use opmeter_model::{GraphRuns, Kind, RunTime, Series, Stamp};
 
 /// The sums that a graph keeps apart, since each total takes a different set of them.
 #[derive(Clone, Copy)]
-pub enum Column {
+pub enum Category {
     Ops,
     /// Ops around `Kind::DelegateProfiledOp`s. TFLite gives those no span, so its total leaves them out.
     Partitions,
     DelegateOps,
-    SummarizedSpans,
+    OtherSteps,
     OutermostPasses,
     Rest,
 }
 
 /// With two to spare, so that finding a sheet takes no division.
-const COLUMNS: usize = 8;
+const CATEGORIES: usize = 8;
 
-impl Column {
-    pub fn of(kind: Kind, name: &[u8], is_outermost_pass: bool) -> Self {
+impl Category {
+    pub fn of(kind: Kind, is_step: bool, is_outermost_pass: bool) -> Self {
         match kind {
             Kind::Op | Kind::DelegateProfiledOp => Self::Ops,
             Kind::DelegateOp => Self::DelegateOps,
-            _ if RowKey::is_summarized_by_tflite(kind, name) => Self::SummarizedSpans,
+            _ if is_step => Self::OtherSteps,
             _ if is_outermost_pass => Self::OutermostPasses,
             _ => Self::Rest,
         }
@@ -36,15 +35,15 @@ impl Column {
 
 /// One column of one graph in one run, or nowhere.
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub struct Account(u32);
+pub struct SumId(u32);
 
-impl Account {
+impl SumId {
     pub const NONE: Self = Self(u32::MAX);
 
     /// For an op that has turned out to be a partition.
     pub fn for_partition(self) -> Self {
-        let is_op = self != Self::NONE && self.0 as usize % COLUMNS == Column::Ops as usize;
-        if is_op { Self(self.0 + Column::Partitions as u32) } else { self }
+        let is_op = self != Self::NONE && self.0 as usize % CATEGORIES == Category::Ops as usize;
+        if is_op { Self(self.0 + Category::Partitions as u32) } else { self }
     }
 }
 
@@ -81,7 +80,7 @@ impl Sum {
 }
 
 #[derive(Clone, Default)]
-struct Sheet {
+struct GraphSums {
     is_in_use: bool,
     finished: GraphRuns,
 }
@@ -96,43 +95,43 @@ pub struct Closed {
 }
 
 #[derive(Clone, Default)]
-pub struct Ledger {
+pub struct RunTotals {
     /// The run's node and the graph, for each sheet.
     keys: Interner<(u32, i64)>,
-    sheets: Vec<Sheet>,
+    graphs: Vec<GraphSums>,
     /// By account.
     sums: Vec<Sum>,
     /// The sheets with a sum in use. It has room for them all.
     in_use: Vec<u32>,
 }
 
-impl Ledger {
-    pub fn account(&mut self, run: u32, graph: i64, column: Column, budget: &Budget) -> Option<Account> {
-        budget.reserve(&mut self.sheets, 1)?;
-        budget.reserve(&mut self.sums, COLUMNS)?;
-        let unused = self.sheets.len() + 1 - self.in_use.len();
+impl RunTotals {
+    pub fn sum_id(&mut self, run: u32, graph: i64, category: Category, budget: &Budget) -> Option<SumId> {
+        budget.reserve(&mut self.graphs, 1)?;
+        budget.reserve(&mut self.sums, CATEGORIES)?;
+        let unused = self.graphs.len() + 1 - self.in_use.len();
         budget.reserve(&mut self.in_use, unused)?;
-        let sheet = self.keys.intern((run, graph), budget)?;
-        self.sheets.resize_with(self.keys.values().len(), Sheet::default);
-        self.sums.resize(self.sheets.len() * COLUMNS, Sum::default());
-        Some(Account(sheet * COLUMNS as u32 + column as u32))
+        let graph_sums = self.keys.intern((run, graph), budget)?;
+        self.graphs.resize_with(self.keys.values().len(), GraphSums::default);
+        self.sums.resize(self.graphs.len() * CATEGORIES, Sum::default());
+        Some(SumId(graph_sums * CATEGORIES as u32 + category as u32))
     }
 
     /// `None` for [`Account::NONE`].
     #[inline(always)]
-    pub fn sum(&mut self, account: Account) -> Option<&mut Sum> {
+    pub fn sum(&mut self, sum_id: SumId) -> Option<&mut Sum> {
         let sums = self.sums.as_mut_slice();
-        if (account.0 as usize) < sums.len() { Some(&mut sums[account.0 as usize]) } else { None }
+        if (sum_id.0 as usize) < sums.len() { Some(&mut sums[sum_id.0 as usize]) } else { None }
     }
 
     /// Adds a time, of which `others_ns` is not self time.
-    pub fn post(&mut self, account: Account, ns: u64, others_ns: u64) {
-        let Some(sum) = self.sum(account) else { return };
+    pub fn post(&mut self, sum_id: SumId, ns: u64, others_ns: u64) {
+        let Some(sum) = self.sum(sum_id) else { return };
         sum.add(ns);
         sum.exclude(others_ns);
-        let position = account.0 / COLUMNS as u32;
+        let position = sum_id.0 / CATEGORIES as u32;
         if !mem::replace(&mut sum.is_used, true)
-            && !mem::replace(&mut self.sheets[position as usize].is_in_use, true)
+            && !mem::replace(&mut self.graphs[position as usize].is_in_use, true)
         {
             self.in_use.push(position);
         }
@@ -143,11 +142,11 @@ impl Ledger {
         self.in_use.retain(|&position| {
             let is_ours = run.is_none_or(|run| self.keys.get(position).0 == run);
             if is_ours {
-                let sheet = &mut self.sheets[position as usize];
-                let sums = &mut self.sums[position as usize * COLUMNS..][..COLUMNS];
-                each(sums, &mut sheet.finished);
+                let graph_sums = &mut self.graphs[position as usize];
+                let sums = &mut self.sums[position as usize * CATEGORIES..][..CATEGORIES];
+                each(sums, &mut graph_sums.finished);
                 sums.fill(Sum::default());
-                sheet.is_in_use = false;
+                graph_sums.is_in_use = false;
             }
             !is_ours
         });
@@ -165,7 +164,7 @@ impl Ledger {
                 record_ns(&mut finished.self_time, ops_ns, at);
             }
             if ops.is_used || spans.is_used {
-                record_ns(&mut finished.tflite_total, ops.total.saturating_add(spans.total), at);
+                record_ns(&mut finished.step_total, ops.total.saturating_add(spans.total), at);
             }
             if passes.is_used {
                 closed.outside_passes_ns = Some(run_ns.saturating_sub(passes.total));
@@ -185,14 +184,14 @@ impl Ledger {
 
     /// The run's node, the graph and its totals, for each graph that ran in a finished run.
     pub fn graphs(&self) -> impl Iterator<Item = (u32, i64, &GraphRuns)> {
-        let all = self.keys.values().iter().zip(&self.sheets);
-        all.map(|(&(run, graph), sheet)| (run, graph, &sheet.finished))
-            .filter(|(.., totals)| totals.self_time.count > 0 || totals.tflite_total.count > 0)
+        let all = self.keys.values().iter().zip(&self.graphs);
+        all.map(|(&(run, graph), graph_sums)| (run, graph, &graph_sums.finished))
+            .filter(|(.., totals)| totals.self_time.count > 0 || totals.step_total.count > 0)
     }
 
     pub fn clear(&mut self) {
         self.in_use.clear();
-        self.sheets.fill_with(Sheet::default);
+        self.graphs.fill_with(GraphSums::default);
         self.sums.fill(Sum::default());
     }
 }

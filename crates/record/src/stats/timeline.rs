@@ -1,29 +1,28 @@
 //! A thread's bounded list of events.
-#![forbid(unsafe_code)]
 
 use std::collections::VecDeque;
 
-use crate::budget::Budget;
-use crate::stats::record::{Record, Tag};
+use super::record::{Record, Tag};
+use crate::memory::Budget;
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-pub enum Keep {
+pub enum TimelineMode {
     #[default]
     Newest,
     Oldest,
-    Nothing,
+    Off,
 }
 
 /// A record without its `child`.
 #[derive(Clone, Copy, Default)]
-pub struct Kept {
+pub struct TimelineEntry {
     pub start: u64,
     pub end: u64,
     pub tag: Tag,
     pub sequence: u32,
 }
 
-impl From<Record> for Kept {
+impl From<Record> for TimelineEntry {
     #[inline(always)]
     fn from(Record { start, end, tag, sequence, .. }: Record) -> Self {
         Self { start, end, tag, sequence }
@@ -32,10 +31,10 @@ impl From<Record> for Kept {
 
 #[derive(Clone)]
 pub struct Timeline {
-    keep: Keep,
+    keep: TimelineMode,
     capacity: usize,
     /// Event number `n` is at `n % capacity`.
-    events: Vec<Kept>,
+    events: Vec<TimelineEntry>,
     /// By event number, ascending. Most hosts give none, so it has no place in `Kept`.
     metadata: VecDeque<(u64, [i64; 2])>,
     seen: u64,
@@ -43,7 +42,7 @@ pub struct Timeline {
 
 impl Timeline {
     /// Without the memory for `capacity` events, it keeps none and counts them all as dropped.
-    pub fn new(keep: Keep, capacity: usize, budget: &Budget) -> Self {
+    pub fn new(keep: TimelineMode, capacity: usize, budget: &Budget) -> Self {
         let events = budget.with_capacity(capacity);
         let capacity = if events.is_some() { capacity } else { 0 };
         Self { keep, capacity, events: events.unwrap_or_default(), metadata: VecDeque::new(), seen: 0 }
@@ -51,15 +50,19 @@ impl Timeline {
 
     /// The places for up to `wanted` more events, and at least one. What is written there is kept
     /// once [`Self::advance`] counts it; until then they may still hold the oldest events.
-    pub fn places<'a>(&'a mut self, wanted: usize, discard: &'a mut [Kept]) -> &'a mut [Kept] {
-        if self.seen >= self.capacity as u64 && (self.keep != Keep::Newest || self.capacity == 0) {
+    pub fn places<'a>(
+        &'a mut self,
+        wanted: usize,
+        discard: &'a mut [TimelineEntry],
+    ) -> &'a mut [TimelineEntry] {
+        if self.seen >= self.capacity as u64 && (self.keep != TimelineMode::Newest || self.capacity == 0) {
             let count = wanted.min(discard.len());
             return &mut discard[..count];
         }
         let first = (self.seen % self.capacity as u64) as usize;
         let end = self.capacity.min(first + wanted);
         if self.events.len() < end {
-            self.events.resize(end, Kept::default());
+            self.events.resize(end, TimelineEntry::default());
         }
         &mut self.events[first..end]
     }
@@ -92,7 +95,7 @@ impl Timeline {
     }
 
     fn first_kept(&self) -> u64 {
-        if self.keep == Keep::Newest { self.seen - self.len() as u64 } else { 0 }
+        if self.keep == TimelineMode::Newest { self.seen - self.len() as u64 } else { 0 }
     }
 
     /// The number that the next event will get.
@@ -101,7 +104,7 @@ impl Timeline {
     }
 
     pub fn is_on(&self) -> bool {
-        self.keep != Keep::Nothing
+        self.keep != TimelineMode::Off
     }
 
     pub fn dropped(&self) -> u64 {
@@ -109,7 +112,7 @@ impl Timeline {
     }
 
     /// The kept events in the order they ended, each with its number and metadata.
-    pub fn events(&self) -> impl Iterator<Item = (u64, Kept, Option<[i64; 2]>)> {
+    pub fn events(&self) -> impl Iterator<Item = (u64, TimelineEntry, Option<[i64; 2]>)> {
         (self.first_kept()..).take(self.len()).map(|number| {
             let noted = self.metadata.binary_search_by_key(&number, |&(number, _)| number);
             (

@@ -1,23 +1,23 @@
 //! All that a thread has folded: its cells, run totals and timeline.
-#![forbid(unsafe_code)]
 
 use hashbrown::HashTable;
 
-use crate::budget::Budget;
+use super::buffer::Cursor;
+use super::history::History;
+use super::node::{ColdStats, HotStats, RareStats};
+use super::pages::Pages;
+use super::record::{RecordType, Tag};
+use super::run_totals::{Category, RunTotals, SumId};
+use super::timeline::Timeline;
 use crate::clock::Rate;
-use crate::identity::call_tree::{Key, Placed, Role};
-use crate::identity::interner::hash_of;
-use crate::stats::buffer::Cursor;
-use crate::stats::history::Tenants;
-use crate::stats::node::{Cold, Hot, Rare};
-use crate::stats::pages::Buckets;
-use crate::stats::record::{Tag, What};
-use crate::stats::run_totals::{Account, Column, Ledger};
-use crate::stats::timeline::Timeline;
+use crate::identity::hash_of;
+use crate::identity::{Placement, Role, SpanKey};
+use crate::memory::Budget;
 use opmeter_model::Kind;
+use opmeter_sys::thread::Label;
 
 #[derive(Clone, Copy)]
-pub struct Tallies {
+pub struct Counts {
     pub clock_went_back: u64,
     pub out_of_memory: u64,
     pub outside_passes_ns: Option<u64>,
@@ -27,7 +27,7 @@ pub struct Tallies {
     gaps: u64,
 }
 
-impl Tallies {
+impl Counts {
     const NONE: Self = Self {
         clock_went_back: 0,
         out_of_memory: 0,
@@ -60,15 +60,15 @@ pub struct Totals {
     pub cursor: Cursor,
     /// A reset is due. It is put off so that `fork` does not have to copy every page.
     pub is_stale: bool,
-    pub hot: Vec<Hot>,
-    pub cold: Vec<Cold>,
-    pub rare: Vec<Rare>,
+    pub hot: Vec<HotStats>,
+    pub cold: Vec<ColdStats>,
+    pub rare: Vec<RareStats>,
     by_node: HashTable<u32>,
-    pub buckets: Buckets,
-    pub ledger: Ledger,
+    pub pages: Pages,
+    pub run_totals: RunTotals,
     pub timeline: Timeline,
-    pub tenants: Tenants,
-    pub tallies: Tallies,
+    pub history: History,
+    pub counts: Counts,
 }
 
 impl Totals {
@@ -80,74 +80,85 @@ impl Totals {
             cold: Vec::new(),
             rare: Vec::new(),
             by_node: HashTable::new(),
-            buckets: Buckets::default(),
-            ledger: Ledger::default(),
+            pages: Pages::default(),
+            run_totals: RunTotals::default(),
             timeline,
-            tenants: Tenants::default(),
-            tallies: Tallies::NONE,
+            history: History::default(),
+            counts: Counts::NONE,
         }
     }
 
-    fn cell_of(&self, node: u32) -> Option<usize> {
+    fn index_of(&self, node: u32) -> Option<usize> {
         self.by_node
-            .find(hash_of(&node), |&cell| self.cold[cell as usize].node == node)
-            .map(|&cell| cell as usize)
+            .find(hash_of(&node), |&index| self.cold[index as usize].node == node)
+            .map(|&index| index as usize)
     }
 
     /// The tag for the events of a key, whose cell is made if it is new.
-    pub fn tag_for(&mut self, key: &Key, placed: &Placed, run_order: u64, budget: &Budget) -> Option<Tag> {
-        let what = match key.role {
+    pub fn tag_for(
+        &mut self,
+        key: &SpanKey<&[u8]>,
+        placement: &Placement,
+        is_step: bool,
+        run_order: u64,
+        budget: &Budget,
+    ) -> Option<Tag> {
+        let record_type = match key.role {
             Role::Partition | Role::Elsewhere => return Some(Tag::default()),
-            Role::Status(_) => What::Status,
-            Role::Run(_) => What::Run,
-            Role::Span if placed.is_outermost_pass && placed.run.is_none() => What::LonePass,
-            Role::Span => What::Span,
+            Role::Status(_) => RecordType::Status,
+            Role::Run(_) => RecordType::Run,
+            Role::Span if placement.is_outermost_pass && placement.run.is_none() => RecordType::LonePass,
+            Role::Span => RecordType::Span,
         };
         if key.kind == Kind::DelegateProfiledOp
-            && let Some(partition) = self.cell_of(placed.outside.node())
+            && let Some(partition) = self.index_of(placement.outside.node())
         {
-            self.hot[partition].account = self.hot[partition].account.for_partition();
+            self.hot[partition].sum_id = self.hot[partition].sum_id.for_partition();
         }
-        let node = placed.inside.node();
-        if let Some(cell) = self.cell_of(node) {
-            return Some(Tag::new(what, cell));
+        let node = placement.inside.node();
+        if let Some(index) = self.index_of(node) {
+            return Some(Tag::new(record_type, index));
         }
-        let account = match placed.run {
-            Some(run) if what != What::Status => {
-                let column = Column::of(key.kind, key.name, placed.is_outermost_pass);
-                self.ledger.account(run, placed.graph, column, budget)?
+        let sum_id = match placement.run {
+            Some(run) if record_type != RecordType::Status => {
+                let category = Category::of(key.kind, is_step, placement.is_outermost_pass);
+                self.run_totals.sum_id(run, placement.graph, category, budget)?
             }
-            _ => Account::NONE,
+            _ => SumId::NONE,
         };
-        let cell = Some(self.hot.len()).filter(|&cell| cell < Tag::MAX_CELLS)?;
-        self.buckets.make_room_for(cell, budget)?;
-        budget.reserve_in_table(&mut self.by_node, |&cell| hash_of(&self.cold[cell as usize].node))?;
+        let index = Some(self.hot.len()).filter(|&index| index < Tag::MAX_NODES)?;
+        self.pages.make_room_for(index, budget)?;
+        budget.reserve_in_table(&mut self.by_node, |&index| hash_of(&self.cold[index as usize].node))?;
         budget.reserve(&mut self.hot, 1)?;
-        budget.push(&mut self.cold, Cold { node, run_order, ..Cold::default() })?;
-        self.hot.push(Hot::new(account));
+        budget.push(&mut self.cold, ColdStats { node, run_order, ..ColdStats::default() })?;
+        self.hot.push(HotStats::new(sum_id));
         self.by_node
-            .insert_unique(hash_of(&node), cell as u32, |&cell| hash_of(&self.cold[cell as usize].node));
-        Some(Tag::new(what, cell))
+            .insert_unique(hash_of(&node), index as u32, |&index| hash_of(&self.cold[index as usize].node));
+        Some(Tag::new(record_type, index))
     }
 
     /// Closes the books of a thread that has exited.
-    pub fn end_tenancy(&mut self) {
-        self.ledger.discard_open_runs();
-        self.tallies.last_lone_pass = u64::MAX;
+    pub fn end_thread(&mut self, label: Label) {
+        self.history.latest().label = label;
+        self.run_totals.discard_open_runs();
+        self.counts.last_lone_pass = u64::MAX;
     }
 
     /// Forgets every sample. The cells stay, since entries point to them.
-    pub fn clear(&mut self) {
+    pub fn clear_if_stale(&mut self) {
+        if !self.is_stale {
+            return;
+        }
         for (hot, cold) in self.hot.iter_mut().zip(&mut self.cold) {
-            *hot = Hot::new(hot.account);
-            *cold = Cold { node: cold.node, run_order: cold.run_order, ..Cold::default() };
+            *hot = HotStats::new(hot.sum_id);
+            *cold = ColdStats { node: cold.node, run_order: cold.run_order, ..ColdStats::default() };
         }
         self.rare.clear();
-        self.buckets.clear();
-        self.ledger.clear();
+        self.pages.clear();
+        self.run_totals.clear();
         self.timeline.clear();
-        self.tenants.clear();
-        self.tallies = Tallies::NONE;
+        self.history.clear();
+        self.counts = Counts::NONE;
         self.is_stale = false;
     }
 }

@@ -1,5 +1,4 @@
 //! The busiest part of a histogram, kept beside its cell so that a usual sample touches no page.
-#![forbid(unsafe_code)]
 
 const SLOTS: u32 = 64;
 

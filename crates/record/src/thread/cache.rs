@@ -1,312 +1,264 @@
-//! A thread's own cache of the catalog: from a scope and a key to the cell that gets the sample.
+//! A thread's own cache of the catalog.
+//!
+//! An [`Entry`] is the catalog's answer for one key in one scope: the scope inside it, and the tag
+//! that leads its records to their statistics. There are three ways to an entry, each a fallback for
+//! the one before:
+//!
+//! 1. The *guess*. Each entry remembers which one came after it last time. Graphs run in the same
+//!    order every time, so checking that guess nearly always replaces a search.
+//! 2. A hash table, in this file.
+//! 3. The catalog, under its lock, the first time that the thread meets the key.
+//!
+//! Entries are in the arena, in the order of their first use. That is the order in which a graph
+//! comes to them again, so those ahead can be prefetched.
+//!
+//! Only the lane's owner touches any of this. It adds entries and ids under the lane's totals lock,
+//! which the fork handlers take, so a child never inherits a table that is half changed.
 
-use std::cell::{Cell, UnsafeCell};
-use std::ops::Deref;
-use std::ptr::{self, NonNull};
+use std::cell::{Cell, RefCell};
+use std::ptr;
 
 use hashbrown::HashTable;
-
-use crate::budget::Budget;
-use crate::identity::call_tree::{Key, Placed, Role, Scope};
-use crate::identity::interner::hash_of;
-use crate::identity::names::KeptName;
-use crate::stats::node::Hot;
-use crate::stats::record::Tag;
-use opmeter_model::{Kind, RowKey};
+use opmeter_model::Kind;
 use opmeter_sys::{prefetch, prefetch_for_later};
 
-/// Entries are allocated in the order they are first used, so they can be prefetched within a chunk.
-const FIRST_CHUNK: usize = 32;
-const LARGEST_CHUNK: usize = 4096;
+use crate::identity::{Id, Placement, Role, Scope, SpanKey, Terminated, hash_of};
+use crate::memory::{Arena, Budget, Pool};
+use crate::stats::{HotStats, Tag};
+
+const FIRST_BLOCK: usize = 32;
+const LARGEST_BLOCK: usize = 4096;
 /// In entries: enough for a fetch from main memory. The processor does not prefetch across pages.
 const PREFETCH_DISTANCE: usize = 24;
 
-/// The top bits of a `plain_scope` that only the calls for its sort of entry may match.
-pub mod mark {
-    pub const PASS: u64 = 1 << 62;
-    pub const RUN: u64 = 2 << 62;
-    pub const STATUS: u64 = 3 << 62;
+/// The calls that have a fast path. An entry only matches the one that it was made for.
+#[derive(Clone, Copy)]
+#[repr(u64)]
+pub enum Call {
+    Event = 0,
+    Pass = 1 << 62,
+    Run = 2 << 62,
+    Status = 3 << 62,
 }
 
-/// What a begin by id and an end need, kept small since with many ops it comes from main memory.
-/// Other threads read the fields that are not cells, which never change.
+/// Like a [`Call`], this takes a bit that no scope uses.
+const NOT_A_STEP: u64 = 1 << 31;
+/// No scope equals this, with any call.
+const NO_FAST_PATH: u64 = 1 << 30;
+
+/// What a begin by id needs. It is kept small, since with many ops it comes from main memory.
 #[repr(C)]
-pub struct Entry {
-    /// `outside`, if the fast path may use the entry; else something that no scope equals.
-    pub plain_scope: u64,
-    /// The entry that was used after this one last time. Graphs run in the same order each time, so
-    /// this guess nearly always saves the hashing.
-    pub next: Cell<EntryRef>,
+pub struct Entry<'r> {
+    /// The scope that it is in, its [`Call`] and the two bits above, so that one comparison tests all.
+    fast_match: u64,
+    /// The entry that was used after this one last time.
+    next: Cell<Option<&'r Entry<'r>>>,
     pub inside: Scope,
     pub tag: Tag,
     /// The registered id that stands for the same key, or 0.
-    pub id: Cell<u32>,
-    identity: NonNull<Identity>,
-    /// Only for prefetching.
-    cell: Cell<*const Hot>,
+    pub id: Cell<Id>,
+    rest: &'r EntryRest<'r>,
+    /// Where its statistics are. This is only ever prefetched, never followed.
+    stats: Cell<*const HotStats>,
 }
 
-/// The rest of an entry.
-#[repr(C)]
-pub struct Identity {
-    pub index: i64,
-    pub graph: i64,
-    pub kind: Kind,
-    pub is_outermost_pass: bool,
-    pub name: KeptName,
-    pub role: Role,
+/// The rest of an entry, in one cache line.
+struct EntryRest<'r> {
+    key: SpanKey<Terminated<'r>>,
     outside: Scope,
+    is_outermost_pass: bool,
 }
 
-impl Deref for Entry {
-    type Target = Identity;
+const _: () = assert!(size_of::<Entry>() == 48 && size_of::<EntryRest>() == 64);
 
+impl<'r> Entry<'r> {
     #[inline(always)]
-    fn deref(&self) -> &Identity {
-        // SAFETY: a recorder never frees, moves or changes an identity while it lives.
-        unsafe { self.identity.as_ref() }
-    }
-}
-
-impl Entry {
-    pub fn key(&self) -> Key<'_> {
-        Key {
-            name: self.name.bytes(),
-            kind: self.kind,
-            role: self.role,
-            index: self.index,
-            graph: self.graph,
-        }
+    pub fn key(&self) -> &'r SpanKey<Terminated<'r>> {
+        &self.rest.key
     }
 
     #[inline(always)]
-    pub fn is_for_id(&self, id: u32, scope: u64) -> bool {
-        self.id.get() == id && id != 0 && self.plain_scope == scope
+    pub fn is_outermost_pass(&self) -> bool {
+        self.rest.is_outermost_pass
     }
 
-    /// Starts to load the identities that a graph will come to after this one.
+    /// See [`Options::is_step`](crate::Options::is_step).
     #[inline(always)]
-    pub fn prefetch_identities(&self) {
-        prefetch(self.identity.as_ptr().wrapping_add(PREFETCH_DISTANCE));
+    pub fn is_step(&self) -> bool {
+        self.fast_match & NOT_A_STEP == 0
     }
 
-    fn is_for(&self, scope: Scope, key: &Key) -> bool {
-        self.outside == scope && self.key() == *key
-    }
-
-    /// Whether it advances the run order of TFLite's layouts.
-    pub fn is_summarized(&self) -> bool {
-        self.role == Role::Span && RowKey::is_summarized_by_tflite(self.kind, self.name.bytes())
-    }
-}
-
-/// Must not leave the recorder that it came from.
-#[derive(Clone, Copy)]
-#[repr(transparent)]
-pub struct EntryRef(NonNull<Entry>);
-
-impl EntryRef {
+    /// Whether the fast path may use it for `call` in `scope`, if the key is right too.
     #[inline(always)]
-    pub fn address(self) -> u64 {
-        self.0.as_ptr().expose_provenance() as u64
+    pub fn fits(&self, call: Call, scope: Scope) -> bool {
+        self.fast_match & !NOT_A_STEP == scope.0 | call as u64
     }
 
-    /// # Safety
-    /// `address` must come from [`Self::address`].
+    /// Whether the fast path may use it for the calls of passes.
     #[inline(always)]
-    pub unsafe fn from_address(address: u64) -> Self {
-        // SAFETY: the address of an entry is not null.
-        Self(unsafe { NonNull::new_unchecked(ptr::with_exposed_provenance_mut(address as usize)) })
+    pub fn is_fast_pass(&self) -> bool {
+        self.fast_match & (Call::Status as u64 | NO_FAST_PATH) == Call::Pass as u64
+    }
+
+    #[inline(always)]
+    pub fn fits_id(&self, id: Id, scope: Scope) -> bool {
+        self.id.get() == id && id != 0 && self.fits(Call::Event, scope)
+    }
+
+    /// Starts to load the keys that a graph will come to after this one.
+    #[inline(always)]
+    pub fn prefetch_keys(&self) {
+        prefetch(ptr::from_ref(self.rest).wrapping_add(PREFETCH_DISTANCE));
+    }
+
+    pub fn has_key(&self, key: &SpanKey<&[u8]>) -> bool {
+        self.key().with_name(self.key().name.bytes()) == *key
+    }
+
+    fn is_for(&self, scope: Scope, key: &SpanKey<&[u8]>) -> bool {
+        self.rest.outside == scope && self.has_key(key)
+    }
+
+    fn hash(&self) -> u64 {
+        hash(self.rest.outside, &self.key().with_name(self.key().name.bytes()))
     }
 }
 
-impl Deref for EntryRef {
-    type Target = Entry;
+fn hash(scope: Scope, key: &SpanKey<&[u8]>) -> u64 {
+    hash_of(&(scope, key))
+}
 
-    #[inline(always)]
-    fn deref(&self) -> &Entry {
-        // SAFETY: a recorder never frees or moves an entry while it lives.
-        unsafe { self.0.as_ref() }
+/// The call whose fast path can handle a key, if there is one.
+fn fast_call(key: &SpanKey<Terminated>) -> Option<Call> {
+    match (key.role, key.kind) {
+        // The fast path compares names as C strings.
+        _ if key.name.bytes().contains(&0) => None,
+        (Role::Run(_), _) => Some(Call::Run),
+        (Role::Status(_), _) => Some(Call::Status),
+        (Role::Span, Kind::Pass) => Some(Call::Pass),
+        // For the other kinds, the value of an added event is not a duration.
+        (Role::Span, kind) => (kind.is_op() || kind == Kind::Default).then_some(Call::Event),
+        (Role::Partition | Role::Elsewhere, _) => None,
     }
 }
 
 #[derive(Default)]
-struct Storage {
-    entries: Chunks<Entry>,
-    identities: Chunks<Identity>,
-    table: HashTable<EntryRef>,
-    /// Where the lane's first cell was when we last heard.
-    cells: Option<*const Hot>,
+struct Tables<'r> {
+    entries: Pool<'r, Entry<'r>>,
+    rests: Pool<'r, EntryRest<'r>>,
+    by_key: HashTable<&'r Entry<'r>>,
+    /// Where the lane's statistics started when we last heard.
+    first_stats: *const HotStats,
     /// The key behind each registered id that this thread has used.
-    ids: Vec<Option<IdKey>>,
+    ids: Vec<Option<SpanKey<Terminated<'r>>>>,
 }
 
-#[derive(Clone, Copy)]
-pub struct IdKey {
-    pub name: KeptName,
-    pub kind: Kind,
-    pub index: i64,
-    pub graph: i64,
+impl<'r> Tables<'r> {
+    fn allocate(
+        &mut self,
+        rest: EntryRest<'r>,
+        (fast_match, inside, tag): (u64, Scope, Tag),
+        arena: &'r Arena,
+        budget: &Budget,
+    ) -> Option<&'r Entry<'r>> {
+        let block_size = self.by_key.len().clamp(FIRST_BLOCK, LARGEST_BLOCK);
+        let rest = self.rests.put(rest, block_size, arena, budget)?;
+        let stats = Cell::new(self.first_stats.wrapping_add(tag.index()));
+        let entry = Entry { fast_match, next: Cell::new(None), inside, tag, id: Cell::new(0), rest, stats };
+        let entry = self.entries.put(entry, block_size, arena, budget)?;
+        entry.next.set(Some(entry));
+        Some(entry)
+    }
 }
 
-/// For the owning thread alone. It adds entries and ids under the lane's totals lock, so that a fork
-/// never catches them half made.
-pub struct Entries {
-    last: Cell<EntryRef>,
-    storage: UnsafeCell<Storage>,
+#[repr(C)]
+pub struct Cache<'r> {
+    last_used: Cell<&'r Entry<'r>>,
+    tables: RefCell<Tables<'r>>,
 }
 
-impl Entries {
-    /// Starts with an entry that matches nothing, so that a guess is never null.
-    pub fn new(budget: &Budget) -> Option<Self> {
-        let mut storage = Storage::default();
-        let identity = Identity {
-            index: -1,
-            graph: -1,
-            kind: Kind::Default,
-            is_outermost_pass: false,
-            name: KeptName::EMPTY,
-            role: Role::Elsewhere,
-            outside: Scope(u64::MAX),
-        };
-        let blank = storage.allocate(identity, u64::MAX, Scope::ROOT, Tag::default(), budget)?;
-        Some(Self { last: Cell::new(blank), storage: UnsafeCell::new(storage) })
+impl<'r> Cache<'r> {
+    /// Also returns an entry that matches nothing, for the places that cannot be empty.
+    pub fn new(arena: &'r Arena, budget: &Budget) -> Option<(Self, &'r Entry<'r>)> {
+        let mut tables = Tables::default();
+        let key = SpanKey::unindexed(c"".into(), Kind::Default).with_role(Role::Elsewhere);
+        let rest = EntryRest { key, outside: Scope(u64::MAX), is_outermost_pass: false };
+        let blank = tables.allocate(rest, (NO_FAST_PATH, Scope::ROOT, Tag::default()), arena, budget)?;
+        Some((Self { last_used: Cell::new(blank), tables: RefCell::new(tables) }, blank))
     }
 
-    fn with_storage<T>(&self, work: impl FnOnce(&mut Storage) -> T) -> T {
-        // SAFETY: one thread uses this, and no `work` in this file comes back here.
-        work(unsafe { &mut *self.storage.get() })
-    }
-
+    /// The entry that came next last time.
     #[inline(always)]
-    pub fn guess(&self) -> EntryRef {
-        self.last.get().next.get()
+    pub fn guess(&self) -> Option<&'r Entry<'r>> {
+        self.last_used.get().next.get()
     }
 
-    /// Notes that the guess was right, and spreads the fold's cache misses over the time before it.
+    /// Notes that the guess was right. It also starts to load what the fold will need for this event,
+    /// which spreads the fold's cache misses over the time before it.
     #[inline(always)]
-    pub fn confirm(&self, entry: EntryRef) {
-        prefetch(entry.0.as_ptr().wrapping_add(PREFETCH_DISTANCE));
-        prefetch_for_later(entry.cell.get());
-        prefetch_for_later(entry.cell.get().wrapping_byte_add(64));
-        self.last.set(entry);
+    pub fn confirm(&self, entry: &'r Entry<'r>) {
+        prefetch(ptr::from_ref(entry).wrapping_add(PREFETCH_DISTANCE));
+        prefetch_for_later(entry.stats.get());
+        prefetch_for_later(entry.stats.get().wrapping_byte_add(64));
+        self.last_used.set(entry);
     }
 
     /// Notes the entry that was used, for the next guess.
-    pub fn learn(&self, entry: EntryRef) {
-        self.last.replace(entry).next.set(entry);
+    pub fn learn(&self, entry: &'r Entry<'r>) {
+        self.last_used.replace(entry).next.set(Some(entry));
     }
 
-    pub fn find(&self, scope: Scope, key: &Key) -> Option<EntryRef> {
-        let guess = self.guess();
-        if guess.is_for(scope, key) {
-            return Some(guess);
-        }
-        self.with_storage(|storage| {
-            storage.table.find(hash(scope, key), |entry| entry.is_for(scope, key)).copied()
-        })
+    pub fn find(&self, scope: Scope, key: &SpanKey<&[u8]>) -> Option<&'r Entry<'r>> {
+        let search =
+            || self.tables.borrow().by_key.find(hash(scope, key), |entry| entry.is_for(scope, key)).copied();
+        self.guess().filter(|guess| guess.is_for(scope, key)).or_else(search)
     }
 
     pub fn insert(
         &self,
-        key: &Key,
-        placed: &Placed,
-        name: KeptName,
+        key: SpanKey<Terminated<'r>>,
+        placement: &Placement,
         tag: Tag,
+        is_step: bool,
+        arena: &'r Arena,
         budget: &Budget,
-    ) -> Option<EntryRef> {
-        let plain_scope = match key.role {
-            _ if key.name.contains(&0) => u64::MAX,
-            Role::Span if key.kind == Kind::Pass => placed.outside.0 | mark::PASS,
-            Role::Run(_) => placed.outside.0 | mark::RUN,
-            Role::Status(_) => placed.outside.0 | mark::STATUS,
-            Role::Span if RowKey::is_summarized_by_tflite(key.kind, key.name) => placed.outside.0,
-            _ => u64::MAX,
-        };
-        let rehash = |entry: &EntryRef| hash(entry.outside, &entry.key());
-        self.with_storage(|storage| {
-            budget.reserve_in_table(&mut storage.table, rehash)?;
-            let Key { index, graph, kind, role, .. } = *key;
-            let Placed { is_outermost_pass, outside, inside, .. } = *placed;
-            let identity = Identity { index, graph, kind, is_outermost_pass, name, role, outside };
-            let entry = storage.allocate(identity, plain_scope, inside, tag, budget)?;
-            storage.table.insert_unique(rehash(&entry), entry, rehash);
-            Some(entry)
-        })
+    ) -> Option<&'r Entry<'r>> {
+        let Placement { outside, inside, is_outermost_pass, .. } = *placement;
+        let fast_match = fast_call(&key).map_or(NO_FAST_PATH, |call| outside.0 | call as u64);
+        let fast_match = if is_step { fast_match } else { fast_match | NOT_A_STEP };
+        let tables = &mut *self.tables.borrow_mut();
+        budget.reserve_in_table(&mut tables.by_key, |entry| entry.hash())?;
+        let rest = EntryRest { key, outside, is_outermost_pass };
+        let entry = tables.allocate(rest, (fast_match, inside, tag), arena, budget)?;
+        tables.by_key.insert_unique(entry.hash(), entry, |entry| entry.hash());
+        Some(entry)
     }
 
-    /// Keeps up with the lane's cells, which move as they grow.
-    pub fn follow_cells(&self, cells: &[Hot]) {
-        self.with_storage(|storage| {
-            if storage.cells.replace(cells.as_ptr()) != Some(cells.as_ptr()) {
-                for entry in &storage.table {
-                    entry.cell.set(cells.as_ptr().wrapping_add(entry.tag.cell()));
-                }
+    /// Keeps the prefetches up with the lane's statistics, which move as they grow.
+    pub fn follow_stats(&self, stats: &[HotStats]) {
+        let tables = &mut *self.tables.borrow_mut();
+        if std::mem::replace(&mut tables.first_stats, stats.as_ptr()) != stats.as_ptr() {
+            for entry in &tables.by_key {
+                entry.stats.set(stats.as_ptr().wrapping_add(entry.tag.index()));
             }
-        });
+        }
     }
 
-    pub fn id_key(&self, id: u32) -> Option<IdKey> {
-        self.with_storage(|storage| storage.ids.get(id as usize).copied().flatten())
+    pub fn key_of_id(&self, id: Id) -> Option<SpanKey<Terminated<'r>>> {
+        self.tables.borrow().ids.get(id as usize).copied().flatten()
     }
 
-    pub fn remember_id(&self, id: u32, key: IdKey, budget: &Budget) -> Option<()> {
-        self.with_storage(|Storage { ids, .. }| {
-            let len = ids.len().max(id as usize + 1);
-            budget.reserve(ids, len - ids.len())?;
-            ids.resize(len, None);
-            ids[id as usize] = Some(key);
-            Some(())
-        })
+    pub fn remember_id(&self, id: Id, key: SpanKey<Terminated<'r>>, budget: &Budget) -> Option<()> {
+        let ids = &mut self.tables.borrow_mut().ids;
+        let len = ids.len().max(id as usize + 1);
+        budget.reserve(ids, len - ids.len())?;
+        ids.resize(len, None);
+        ids[id as usize] = Some(key);
+        Some(())
     }
-}
 
-impl Storage {
-    /// An entry's first guess is itself.
-    fn allocate(
-        &mut self,
-        identity: Identity,
-        plain_scope: u64,
-        inside: Scope,
-        tag: Tag,
-        budget: &Budget,
-    ) -> Option<EntryRef> {
-        let chunk_size = self.table.len().clamp(FIRST_CHUNK, LARGEST_CHUNK);
-        let identity = push(&mut self.identities, chunk_size, budget, |_| identity)?;
-        let cell = Cell::new(self.cells.unwrap_or(ptr::null()).wrapping_add(tag.cell()));
-        let make = |own| Entry {
-            plain_scope,
-            next: Cell::new(EntryRef(own)),
-            inside,
-            tag,
-            id: Cell::new(0),
-            cell,
-            identity,
-        };
-        push(&mut self.entries, chunk_size, budget, make).map(EntryRef)
+    /// For a cache whose thread vanished in a fork, perhaps while it was searching the tables.
+    pub fn abandon(&mut self) {
+        self.tables = RefCell::new(std::mem::take(self.tables.get_mut()));
     }
-}
-
-/// Items that never move.
-type Chunks<T> = Vec<Vec<T>>;
-
-/// `make` gets the address that its item will have.
-fn push<T>(
-    chunks: &mut Chunks<T>,
-    chunk_size: usize,
-    budget: &Budget,
-    make: impl FnOnce(NonNull<T>) -> T,
-) -> Option<NonNull<T>> {
-    if chunks.last().is_none_or(|chunk| chunk.len() == chunk.capacity()) {
-        budget.reserve(chunks, 1)?;
-        chunks.push(budget.with_capacity(chunk_size)?);
-    }
-    let chunk = chunks.last_mut()?;
-    let address = NonNull::new(chunk.as_mut_ptr().wrapping_add(chunk.len()))?;
-    chunk.push(make(address));
-    Some(address)
-}
-
-fn hash(scope: Scope, key: &Key) -> u64 {
-    hash_of(&(scope, key))
 }

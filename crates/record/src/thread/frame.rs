@@ -1,10 +1,16 @@
-//! An open span, written by its own thread and readable by any other.
-#![forbid(unsafe_code)]
+//! A frame holds one open span. Its lane's owner writes it, and any other thread may read it.
+//!
+//! The owner takes no lock, so a reader could see parts of two spans. The token prevents that, as a
+//! sequence lock would: it is 0 while the frame is free or being filled, it is written last, and no
+//! token is used twice. A reader that finds the same token before and after has read one span.
+//!
+//! Every field is atomic, so a call from the wrong thread can give wrong times but nothing worse.
 
-use crate::sync::AtomicU64;
-use crate::sync::Ordering::{Acquire, Relaxed, Release};
+use crate::memory::sync::AtomicU64;
+use crate::memory::sync::Ordering::{Acquire, Relaxed, Release};
 
-/// Set in a frame's token so that the fast path's comparison fails and its flags get looked at.
+/// Set in the token of a frame that has flags. The fast path's comparison of tokens then fails, so it
+/// never has to look at the flags itself.
 const FLAGGED: u64 = 1 << 63;
 
 /// A frame's contents.
@@ -14,33 +20,30 @@ pub struct OpenSpan {
     pub start: u64,
     /// The ticks since `start` that belong to something else.
     pub child: u64,
-    /// The address of its entry.
-    pub entry: u64,
+    /// The tag that its record will have.
+    pub tag: u64,
     /// The scope of the spans that begin inside it.
     pub scope: u64,
     pub flags: u64,
 }
 
-/// The token doubles as a sequence lock: it is 0 while the frame is free or being filled, and no
-/// token is used twice.
 #[derive(Default)]
-#[repr(align(64))]
 pub struct Frame {
     token: AtomicU64,
     start: AtomicU64,
     child: AtomicU64,
-    entry: AtomicU64,
+    tag: AtomicU64,
     scope: AtomicU64,
     flags: AtomicU64,
-    /// The last token that another thread ended here. Only used under the lane's side lock.
+    /// The last token that another thread ended here. Only used under the lane's mailbox lock.
     ended_elsewhere: AtomicU64,
 }
 
 impl Frame {
     /// The first half of opening a free frame: what can be done before the clock is read.
     #[inline(always)]
-    pub fn prepare(&self, entry: u64, scope: u64) {
-        self.entry.store(entry, Release);
+    pub fn prepare(&self, tag: u64, scope: u64) {
+        self.tag.store(tag, Release);
         self.scope.store(scope, Release);
         self.child.store(0, Release);
     }
@@ -53,7 +56,7 @@ impl Frame {
 
     /// Opens a free frame.
     pub fn fill(&self, span: &OpenSpan) {
-        self.prepare(span.entry, span.scope);
+        self.prepare(span.tag, span.scope);
         self.child.store(span.child, Release);
         self.flags.store(span.flags, Release);
         self.publish(if span.flags == 0 { span.token } else { span.token | FLAGGED }, span.start);
@@ -91,7 +94,7 @@ impl Frame {
             token: token & !FLAGGED,
             start: self.start.load(Acquire),
             child: self.child.load(Acquire),
-            entry: self.entry.load(Acquire),
+            tag: self.tag.load(Acquire),
             scope: self.scope.load(Acquire),
             flags: if token & FLAGGED == 0 { 0 } else { self.flags.load(Acquire) },
         };
@@ -109,8 +112,8 @@ impl Frame {
     }
 
     #[inline(always)]
-    pub fn entry(&self) -> u64 {
-        self.entry.load(Relaxed)
+    pub fn tag(&self) -> u64 {
+        self.tag.load(Relaxed)
     }
 
     #[inline(always)]
@@ -153,12 +156,11 @@ impl Frame {
         self.ended_elsewhere.store(token, Relaxed);
     }
 
-    /// For the owner, under the side lock: moves `other`'s span here.
+    /// For the owner, under the mailbox lock: moves all that `other` holds here.
     pub fn take_from(&self, other: &Self) {
         self.free();
-        if let Some(span) = other.read() {
-            self.fill(&span);
-        }
+        let (tag, scope, child) = (other.tag(), other.scope(), other.child());
+        self.fill(&other.read().unwrap_or(OpenSpan { tag, scope, child, ..OpenSpan::default() }));
         self.ended_elsewhere.store(other.ended_elsewhere.load(Relaxed), Relaxed);
         other.free();
     }

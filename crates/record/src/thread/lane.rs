@@ -1,262 +1,261 @@
-//! The state of one thread in one context. A thread that exits leaves its lane to the next.
+//! A lane is the state of one thread in one context. A thread that exits leaves its lane to the next.
+//!
+//! # Who may touch what
+//!
+//! | Part | The owner | Other threads |
+//! | --- | --- | --- |
+//! | [`Local`]: stack, cache, adapters' state | freely | never |
+//! | frames of open spans | writes without a lock | read under the mailbox lock |
+//! | `buffer` of records | appends without a lock | read under the totals lock |
+//! | `totals` | folds into them under their lock | the same, for a snapshot |
+//! | `mailbox` | under its lock | under its lock |
+//!
+//! The compiler enforces the first row. `Local` is private to this file, and the only way to it is a
+//! [`Current`]: the proof, made by comparing thread identities, that the calling thread owns the lane.
+//! A `Current` cannot leave its thread, and neither can anything that it lends. The only ways to end
+//! ownership are the two `unsafe` functions here.
+#![allow(unsafe_code)]
 
-use std::alloc::{self, Layout};
-use std::cell::Cell;
+use std::any::Any;
+use std::cell::{Cell, RefCell, UnsafeCell};
 use std::marker::PhantomData;
+use std::mem;
 use std::ops::Deref;
-use std::sync::MutexGuard;
+use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::Relaxed;
-use std::sync::atomic::{AtomicPtr, AtomicU64};
 
-use crate::budget::Budget;
-use crate::identity::call_tree::Scope;
-
-use crate::listeners::list::Calls;
-use crate::lock::Lock;
-use crate::span::cross_thread::Side;
-use crate::span::inferred::Levels;
-use crate::stats::buffer::{Pending, Slot};
-use crate::stats::record::{Details, Record};
-use crate::stats::timeline::{Keep, Kept, Timeline};
-use crate::stats::totals::Totals;
-use crate::thread::cache::{Entries, EntryRef};
-use crate::thread::frame::Frame;
-use crate::thread::owner::{Owner, attention};
-use crate::thread::stack::Stack;
-use crate::{Recorder, Span};
+use opmeter_sys::lock::{Guard, Lock};
 use opmeter_sys::thread;
 
-/// A token is a sequence number above the number of its lane.
-pub const LANE_BITS: u32 = 14;
-/// Few enough records to stay in the first-level cache.
-pub const FOLD_AT: usize = 256;
+use super::cache::Cache;
+use super::owner::Owner;
+use super::stack::Stack;
+use super::{Context, FOLD_AT, Mailbox, Memo, Span, attention, token};
+use crate::listeners::{Reader, Subscription};
+use crate::shared::Shared;
+use crate::stats::{Buffer, BufferSlot, Timeline, TimelineEntry, TimelineMode, Totals};
+
 /// How far a thread can run ahead of a snapshot that is copying its totals.
-const PENDING_SLOTS: usize = 8192;
+const MOST_BUFFER_SLOTS: usize = 8192;
 const DEFAULT_TIMELINE: usize = 16_384;
 
 #[repr(C, align(64))]
-pub struct Lane {
-    /// Other threads read this cache line to find their own lanes.
-    pub(crate) owner: Owner,
-    pub(crate) next: AtomicPtr<Lane>,
-    recorder: *const Recorder,
-    pub(crate) number: u64,
-
+pub struct Lane<'r> {
+    // Other threads read this cache line to find their own lanes, so the event path never writes it.
+    owner: Owner,
+    pub context: &'r Context<'r>,
+    pub number: u64,
     /// Spans with smaller tokens began before the last reset.
-    pub(crate) reset_at: AtomicU64,
-    _rest_of_line: [u64; 3],
+    pub reset_at: AtomicU64,
+    _rest_of_line: [u64; 4],
 
-    pub(crate) pending: Pending,
-    pub(crate) next_token: AtomicU64,
-    pub(crate) stack: Stack,
-    pub(crate) entries: Entries,
-    /// The sequence number that has run order 0. Events that take no place in that order move it up.
-    pub(crate) order_origin: Cell<u32>,
-    pub(crate) levels: Levels,
-    pub(crate) calls: Calls,
-    pub(crate) totals: Lock<Totals>,
-    pub(crate) side: Lock<Side>,
+    // All else that the fast path needs is in the next line.
+    pub buffer: Buffer,
+    next_token: AtomicU64,
+    local: UnsafeCell<Local<'r>>,
+
+    /// Use [`Self::lock_totals`], unless a reset that was put off should stay so.
+    pub totals: Lock<Totals>,
+    pub mailbox: Lock<Mailbox<'r>>,
 }
 
-impl Lane {
-    pub(crate) fn new(recorder: &Recorder, number: u64, first_sequence: u64) -> Option<Box<Self>> {
-        let Recorder { budget, options, .. } = recorder;
+/// The part of a lane that is for its owner alone.
+#[repr(C)]
+pub struct Local<'r> {
+    pub stack: Stack<'r>,
+    pub cache: Cache<'r>,
+    /// An event's run order is its sequence number less this. An event that is not a step moves it up.
+    pub order_origin: Cell<u32>,
+    pub listeners: Reader<'r, Subscription>,
+    /// Always empty between calls. It is kept for its capacity.
+    pub spare_memos: Cell<Vec<Memo>>,
+    /// One state of each type that an adapter has asked for on this thread.
+    pub adapter_states: RefCell<Vec<Box<dyn Any + Send>>>,
+}
+
+/// Has the compiler check that `local` is the only part of a lane that needs the promises below.
+const _: fn(&Lane) = |Lane {
+                          owner,
+                          context,
+                          number,
+                          reset_at,
+                          _rest_of_line,
+                          buffer,
+                          next_token,
+                          local: _,
+                          totals,
+                          mailbox,
+                      }| {
+    let _: &(dyn Send + Sync) = &(owner, context, number, reset_at, buffer, next_token, totals, mailbox);
+};
+
+// SAFETY: `local` is only used by one thread at a time, its owner, and the owner's word orders each
+// change of owner. Nothing in it is tied to a thread, and no other lane can reach its cells.
+unsafe impl Send for Lane<'_> {}
+// SAFETY: as above.
+unsafe impl Sync for Lane<'_> {}
+
+impl<'r> Lane<'r> {
+    /// A vacant lane, or `None` if there is no memory for one.
+    pub(super) fn new(context: &'r Context<'r>, number: u64, first_sequence: u64) -> Option<Self> {
+        let Shared { budget, options, arena, listeners, .. } = &**context;
         // Once many threads have come, the rest get less, and in the end no timeline.
-        let slots = if budget.is_below_quarters(1) { budget.limit() / 64 / size_of::<Slot>() } else { 0 };
+        let slots =
+            if budget.is_below_quarters(1) { budget.limit() / 64 / size_of::<BufferSlot>() } else { 0 };
         let events = match options.timeline_capacity {
-            _ if options.timeline == Keep::Nothing || !budget.is_below_quarters(2) => 0,
+            _ if options.timeline == TimelineMode::Off || !budget.is_below_quarters(2) => 0,
             Some(events) => events,
-            None => DEFAULT_TIMELINE.min(budget.limit() / 16 / size_of::<Kept>()),
+            None => DEFAULT_TIMELINE.min(budget.limit() / 16 / size_of::<TimelineEntry>()),
         };
-        let entries = Entries::new(budget)?;
+        let (cache, blank_entry) = Cache::new(arena, budget)?;
+        let buffer = Buffer::new(zeroed_slots(slots.clamp(2 * FOLD_AT, MOST_BUFFER_SLOTS), budget)?);
+        let (stack, frames) = Stack::new(blank_entry, arena, budget)?;
+        let local = Local {
+            stack,
+            cache,
+            order_origin: Cell::new(first_sequence as u32),
+            listeners: listeners.reader(budget)?,
+            spare_memos: Cell::default(),
+            adapter_states: RefCell::default(),
+        };
         let lane = Self {
             owner: Owner::default(),
-            next: AtomicPtr::default(),
-            recorder,
+            context,
             number,
-
             reset_at: AtomicU64::new(0),
-            _rest_of_line: [0; 3],
-            pending: Pending::new(zeroed_slots(slots.clamp(2 * FOLD_AT, PENDING_SLOTS), budget)?),
-            next_token: AtomicU64::new(first_sequence << LANE_BITS | number),
-            stack: Stack::new(budget, entries.guess().address(), Scope::ROOT.0)?,
-            entries,
-
-            order_origin: Cell::new(first_sequence as u32),
-            levels: Levels::default(),
-            calls: Calls::default(),
+            _rest_of_line: [0; 4],
+            buffer,
+            next_token: AtomicU64::new(token::token(first_sequence, number)),
+            local: UnsafeCell::new(local),
             totals: Lock::new(Totals::new(Timeline::new(options.timeline, events, budget))),
-            side: Lock::new(Side::default()),
+            mailbox: Lock::new(Mailbox::new(frames)),
         };
-        lane.owner.set(attention::MODE, recorder.mode.load(Relaxed) != 0);
-        // SAFETY: the layout is not empty, and a fresh block of it may be written and boxed.
-        budget.spend(size_of::<Self>(), || unsafe {
-            let block = std::ptr::NonNull::new(alloc::alloc(Layout::new::<Self>()).cast::<Self>())?;
-            block.write(lane);
-            Some(Box::from_raw(block.as_ptr()))
-        })
+        lane.set_attention(attention::MODE, context.mode.load(Relaxed) != 0);
+        Some(lane)
     }
 
-    #[inline(always)]
-    pub fn recorder(&self) -> &Recorder {
-        // SAFETY: a recorder is pinned, and outlives its lanes.
-        unsafe { &*self.recorder }
+    /// The identity of the owner, or 0 if the lane is vacant.
+    pub(super) fn owner(&self) -> usize {
+        self.owner.thread()
+    }
+
+    pub fn set_attention(&self, bit: usize, is_set: bool) {
+        self.owner.set(bit, is_set);
+    }
+
+    /// Makes the calling thread the owner, if the lane is vacant.
+    pub(super) fn take(&'r self) -> Option<Current<'r>> {
+        self.owner.take(thread::identity()).then_some(Current(self, PhantomData))
     }
 
     /// The lane, if it is the calling thread's.
     #[inline(always)]
-    pub fn if_current(&self) -> Option<Current<'_>> {
-        if self.owner.thread() == thread::identity() { Some(Current(self, PhantomData)) } else { None }
+    pub fn if_current(&'r self) -> Option<Current<'r>> {
+        (self.owner.thread() == thread::identity()).then_some(Current(self, PhantomData))
     }
 
     /// The lane, if it is the calling thread's and the fast path may use it.
     #[inline(always)]
-    pub(crate) fn if_undisturbed(&self) -> Option<Current<'_>> {
-        if self.owner.is_undisturbed(thread::identity()) { Some(Current(self, PhantomData)) } else { None }
+    pub fn if_undisturbed(&'r self) -> Option<Current<'r>> {
+        self.owner.is_undisturbed(thread::identity()).then_some(Current(self, PhantomData))
     }
 
     /// Locks the totals, and carries out a reset that was put off.
-    pub(crate) fn lock_totals(&self) -> MutexGuard<'_, Totals> {
-        fresh(self.totals.lock())
+    pub fn lock_totals(&self) -> Guard<'_, Totals> {
+        let mut totals = self.totals.lock();
+        totals.clear_if_stale();
+        totals
     }
 
-    pub(crate) fn fold_into(&self, totals: &mut Totals) {
-        let Recorder { budget, options, .. } = self.recorder();
-        let slots = self.pending.take(&mut totals.cursor);
-        totals.fold(slots, options.clock.rate(), budget);
-    }
-
-    pub(crate) fn reset(&self, totals: &mut Totals) {
+    /// Forgets what was measured, and has the owner leave out the spans that are open.
+    pub fn reset(&self, totals: &mut Totals) {
         self.reset_at.store(self.next_token.load(Relaxed), Relaxed);
-        self.owner.set(attention::RESET, true);
-        self.pending.take(&mut totals.cursor);
+        self.set_attention(attention::RESET, true);
+        self.buffer.take(&mut totals.cursor);
         totals.is_stale = true;
     }
-}
 
-fn fresh(mut totals: MutexGuard<'_, Totals>) -> MutexGuard<'_, Totals> {
-    if totals.is_stale {
-        totals.clear();
+    /// Makes the lane vacant and empty, whatever its owner was in the middle of.
+    ///
+    /// # Safety
+    /// The owner must not exist any more, and no other thread may be taking the lane.
+    pub unsafe fn reclaim(&self, totals: &mut Totals) {
+        // SAFETY: with no owner, nothing else refers to the local part.
+        let local = unsafe { &mut *self.local.get() };
+        self.buffer.rewind(&mut totals.cursor);
+        let mailbox = &mut *self.mailbox.lock();
+        mailbox.clear();
+        local.stack.clear(&mut mailbox.frames);
+        local.cache.abandon();
+        local.listeners.abandon();
+        // These change without a lock, so they may be half made.
+        mem::forget((local.spare_memos.take(), mem::take(&mut local.adapter_states)));
+        self.owner.give_up();
     }
-    totals
 }
 
 /// Zeroed by the allocator, so that the pages stay untouched until a snapshot makes them needed.
-fn zeroed_slots(count: usize, budget: &Budget) -> Option<Vec<Slot>> {
-    let layout = Layout::array::<Slot>(count).ok()?;
-    // SAFETY: `count` is not 0, all zeros is a valid slot, and the layout is the vector's own.
+fn zeroed_slots(count: usize, budget: &crate::memory::Budget) -> Option<Box<[BufferSlot]>> {
+    let layout = std::alloc::Layout::array::<BufferSlot>(count).ok().filter(|layout| layout.size() > 0)?;
+    // SAFETY: the layout is not empty, all zeros is a valid slot, and the layout is the box's own.
     budget.spend(layout.size(), || unsafe {
-        let block = alloc::alloc_zeroed(layout).cast::<Slot>();
-        (!block.is_null()).then(|| Vec::from_raw_parts(block, count, count))
+        let block = std::alloc::alloc_zeroed(layout).cast::<BufferSlot>();
+        (!block.is_null()).then(|| Box::from_raw(std::ptr::slice_from_raw_parts_mut(block, count)))
     })
 }
 
-/// A lane, with the proof that the calling thread owns it and may use its cells.
+/// A lane, with the proof that the calling thread owns it. It dereferences to the [`Local`] part.
 #[derive(Clone, Copy)]
 #[repr(transparent)]
-pub struct Current<'a>(&'a Lane, PhantomData<*const ()>);
+pub struct Current<'r>(&'r Lane<'r>, PhantomData<*const ()>);
 
-impl Deref for Current<'_> {
-    type Target = Lane;
+impl<'r> Deref for Current<'r> {
+    type Target = Local<'r>;
 
     #[inline(always)]
-    fn deref(&self) -> &Lane {
-        self.0
+    fn deref(&self) -> &Local<'r> {
+        // SAFETY: this thread owned the lane when it made the proof, the proof cannot have left the
+        // thread, and ownership only ends when no proof is left.
+        unsafe { &*self.0.local.get() }
     }
 }
 
-impl<'a> Current<'a> {
-    pub fn lane(self) -> &'a Lane {
+impl<'r> Current<'r> {
+    /// The parts that other threads can reach too.
+    #[inline(always)]
+    pub fn lane(self) -> &'r Lane<'r> {
         self.0
     }
 
     #[inline(always)]
-    pub(crate) fn scope(self) -> Scope {
-        Scope(self.stack.top().scope())
+    pub fn context(self) -> &'r Context<'r> {
+        self.0.context
+    }
+
+    /// The token that the next event will get.
+    #[inline(always)]
+    pub fn next_token(self) -> Span {
+        self.0.next_token.load(Relaxed)
     }
 
     #[inline(always)]
-    pub(crate) fn take_token(self) -> Span {
-        let token = self.next_token.load(Relaxed);
-        self.next_token.store(token + (1 << LANE_BITS), Relaxed);
-        token
+    pub fn take_token(self) -> Span {
+        let taken = self.next_token();
+        self.0.next_token.store(token::after(taken), Relaxed);
+        taken
     }
 
+    /// The [`attention`] bits that other threads have set as requests since the last call.
     #[inline(always)]
-    pub(crate) fn skip_in_run_order(self) {
-        self.order_origin.set(self.order_origin.get().wrapping_add(1));
+    pub fn take_requests(self) -> usize {
+        self.0.owner.take_requests()
     }
 
-    #[inline(always)]
-    pub(crate) fn entry_of(self, frame: &Frame) -> EntryRef {
-        // SAFETY: every frame up to the top one holds an entry of this recorder.
-        unsafe { EntryRef::from_address(frame.entry()) }
+    /// Makes the lane vacant.
+    ///
+    /// # Safety
+    /// No other proof of owning this lane, and nothing that one has lent, may be used again.
+    pub unsafe fn give_up(self) {
+        self.0.owner.give_up();
     }
-
-    /// Deals with what other threads have asked for. The general path starts here.
-    #[inline]
-    pub(crate) fn attend(self) {
-        let requests = self.owner.take_requests();
-        if requests & attention::RESET != 0 {
-            self.flag_spans_for_reset();
-        }
-        if requests & attention::HANDED_ENDS != 0 {
-            self.close_handed_spans();
-        }
-    }
-
-    /// Writes down an event that ended at `now`.
-    pub(crate) fn write(self, event: Record, details: &Details, now: u64) {
-        self.write_without_folding(event, details);
-        self.fold_if_due(now);
-    }
-
-    pub(crate) fn write_without_folding(self, event: Record, details: &Details) {
-        details.emit(event, |record| _ = self.pending.push(record.to_words()));
-    }
-
-    #[inline]
-    pub(crate) fn is_fold_due(self) -> bool {
-        self.pending.used() >= FOLD_AT
-    }
-
-    #[inline]
-    pub(crate) fn fold_if_due(self, now: u64) {
-        if self.is_fold_due() {
-            self.fold_and_exclude(now);
-        }
-    }
-
-    /// Folds, and keeps the time from `now` until it is done out of the open span's self time.
-    pub(crate) fn fold_and_exclude(self, now: u64) {
-        if self.fold() {
-            self.exclude_since(now);
-        }
-    }
-
-    /// Takes the time since `then` out of the open span's self time.
-    pub(crate) fn exclude_since(self, then: u64) {
-        self.stack.top().exclude(self.recorder().options.clock.now().saturating_sub(then));
-    }
-
-    /// Folds, unless a snapshot has the totals and there is room to go on without waiting for it.
-    pub(crate) fn fold(self) -> bool {
-        let mut totals = match self.totals.try_lock() {
-            Some(totals) => fresh(totals),
-            None if self.pending.room() > 2 * Details::MAX_RECORDS => return false,
-            None => self.lock_totals(),
-        };
-        self.fold_and_rewind(&mut totals);
-        true
-    }
-
-    pub(crate) fn fold_and_rewind(self, totals: &mut Totals) {
-        self.fold_into(totals);
-        self.pending.rewind(&mut totals.cursor);
-    }
-}
-
-#[inline(always)]
-pub fn sequence_of(token: Span) -> u32 {
-    (token >> LANE_BITS) as u32
 }

@@ -1,6 +1,26 @@
-pub mod cache;
-pub mod frame;
-pub mod lane;
-pub mod owner;
-pub mod stack;
-pub mod table;
+//! Lanes: the state of each thread in a context, and the rules for who may touch it.
+//!
+//! `lane.rs` has those rules, and `context.rs` finds the calling thread's lane. Start with them.
+
+mod cache;
+mod context;
+mod frame;
+mod lane;
+mod mailbox;
+mod owner;
+mod settle;
+mod stack;
+mod table;
+mod token;
+mod writing;
+
+pub use cache::{Call, Entry};
+pub use context::{Context, SealedContext, ThreadHandle};
+pub use frame::OpenSpan;
+pub use lane::{Current, Lane};
+pub use mailbox::{HandedEnd, Mailbox, Memo, Unsettled};
+pub use owner::attention;
+pub use settle::{Settled, flag};
+pub use stack::Slot;
+pub use token::{Span, sequence_of};
+pub use writing::FOLD_AT;

@@ -1,21 +1,25 @@
-//! Which thread has a lane, and what it has to attend to.
-#![forbid(unsafe_code)]
+//! The word that says which thread owns a lane, and what that thread has to attend to.
+//!
+//! A thread's identity is a multiple of 8, which leaves three low bits for [`attention`]. The fast
+//! path compares the whole word with the bare identity. That one comparison fails both for another
+//! thread and whenever a bit is set.
 
-use crate::sync::AtomicUsize;
-use crate::sync::Ordering::{Acquire, Relaxed, Release};
+use crate::memory::sync::AtomicUsize;
+use crate::memory::sync::Ordering::{Acquire, Relaxed, Release};
 
 /// Any of these turns the fast path off.
 pub mod attention {
-    /// Requests from other threads, which last until an owner has taken them.
+    /// Another thread has ended one of the lane's spans.
     pub const HANDED_ENDS: usize = 1;
+    /// The context has been reset.
     pub const RESET: usize = 2;
-    pub(crate) const REQUESTS: usize = HANDED_ENDS | RESET;
-    /// The recorder has a mode set.
+    /// Those two are requests, which stay set until an owner has taken them.
+    pub(super) const REQUESTS: usize = HANDED_ENDS | RESET;
+    /// The context has a mode set.
     pub const MODE: usize = 4;
-    pub(crate) const ALL: usize = REQUESTS | MODE;
+    pub(super) const ALL: usize = REQUESTS | MODE;
 }
 
-/// A thread's identity or 0, with the [`attention`] bits, so that one comparison tests them all.
 #[derive(Default)]
 pub struct Owner(AtomicUsize);
 
@@ -31,20 +35,24 @@ impl Owner {
         self.0.load(Relaxed) == thread
     }
 
-    /// For a vacant lane, which no other thread may be taking. `thread` must be a multiple of 8.
-    pub fn take(&self, thread: usize) {
-        self.0.fetch_or(thread, Relaxed);
+    /// Makes `thread` the owner if the lane is vacant, and says whether it was.
+    pub fn take(&self, thread: usize) -> bool {
+        self.0
+            .fetch_update(Acquire, Relaxed, |word| (word & !attention::ALL == 0).then_some(word | thread))
+            .is_ok()
     }
 
+    /// Releases all that the owner wrote to whichever thread takes the lane next.
     pub fn give_up(&self) {
         self.0.fetch_and(attention::ALL, Release);
     }
 
+    /// Changes only [`attention`] bits, whatever it is given.
     pub fn set(&self, bit: usize, is_set: bool) {
         if is_set {
-            self.0.fetch_or(bit, Release);
+            self.0.fetch_or(bit & attention::ALL, Release);
         } else {
-            self.0.fetch_and(!bit, Release);
+            self.0.fetch_and(!(bit & attention::ALL), Release);
         }
     }
 

@@ -1,44 +1,100 @@
 //! A thread's open spans, oldest first.
+//!
+//! ```text
+//!   first                 top             last
+//!     ▼                    ▼                ▼
+//!   │ root │ span │ ... │ span │ free │ ... │ free │
+//! ```
+//!
+//! The first slot is no span: it holds the scope outside all of them, so there is always a top.
+//! Tokens ascend from the second slot, and every slot above the top is free.
+//!
+//! The [`Stack`] is the owner's. Other threads get [`Frames`], which shows them the same slots, but
+//! only the atomic part of each. `Frames` is kept under the mailbox lock, and the calls that move
+//! spans between slots ask for it, so no other thread ever sees a span in mid-move.
+//!
+//! Slots are in the arena. A stack that grows leaves its old slots there, so a reference to one is
+//! always valid, though it no longer follows the span.
+#![allow(unsafe_code)]
 
-use std::cell::{Cell, UnsafeCell};
+use std::cell::Cell;
+use std::marker::PhantomData;
+use std::ops::Deref;
+use std::slice;
 
-use crate::budget::Budget;
-use crate::span::cross_thread::Side;
-use crate::thread::frame::{Frame, OpenSpan};
+use super::frame::{Frame, OpenSpan};
+use super::{Entry, Span};
+use crate::identity::Scope;
+use crate::memory::{Arena, Budget};
 
 const FIRST_CAPACITY: usize = 32;
 /// Past this, a host is leaking spans. Ending one out of order costs time in proportion to it.
 const MAX_CAPACITY: usize = 16_384;
 
-/// Frame 0 is always there and is no span: it gives the scope outside all of them. Tokens ascend
-/// from frame 1, and the frames above `top` are free.
-///
-/// `top` and `last` are the owning thread's. Frames only move while the owner holds the lane's side
-/// lock, so other threads read under that lock; a `Side` argument is the proof.
-pub struct Stack {
-    top: Cell<*const Frame>,
-    last: Cell<*const Frame>,
-    frames: UnsafeCell<Vec<Frame>>,
+/// A frame, and the part of it that is for the owner alone. It is one cache line.
+#[repr(align(64))]
+pub struct Slot<'r> {
+    frame: Frame,
+    pub entry: Cell<&'r Entry<'r>>,
 }
 
-impl Stack {
-    pub fn new(budget: &Budget, root_entry: u64, root_scope: u64) -> Option<Self> {
-        let mut frames = budget.with_capacity::<Frame>(FIRST_CAPACITY)?;
-        frames.resize_with(FIRST_CAPACITY, Frame::default);
-        frames[0].prepare(root_entry, root_scope);
-        let (top, last) = (frames.as_ptr(), frames.as_ptr().wrapping_add(FIRST_CAPACITY - 1));
-        Some(Self { top: Cell::new(top), last: Cell::new(last), frames: UnsafeCell::new(frames) })
+const _: () = assert!(size_of::<Slot>() == 64);
+
+impl Deref for Slot<'_> {
+    type Target = Frame;
+
+    #[inline(always)]
+    fn deref(&self) -> &Frame {
+        &self.frame
+    }
+}
+
+impl<'r> Slot<'r> {
+    fn allocate(count: usize, entry: &'r Entry<'r>, arena: &'r Arena, budget: &Budget) -> Option<&'r [Self]> {
+        Some(arena.filled(count, budget, || Self { frame: Frame::default(), entry: Cell::new(entry) })?)
     }
 
-    fn frames(&self) -> &[Frame] {
-        // SAFETY: the vector only changes in `make_room`, which excludes other threads by the side
-        // lock, and across which the owner keeps no frame.
-        unsafe { &*self.frames.get() }
+    fn take_from(&self, other: &Self) {
+        self.frame.take_from(other);
+        self.entry.set(other.entry.get());
+    }
+}
+
+/// The invariant: `first` and `last` are the ends of one `&'r [Slot]`, and `top` is within it. These
+/// are pointers rather than an index so that the fast path has no bounds to check.
+pub struct Stack<'r> {
+    top: Cell<*const Slot<'r>>,
+    first: Cell<*const Slot<'r>>,
+    last: Cell<*const Slot<'r>>,
+    _slots: PhantomData<&'r [Slot<'r>]>,
+}
+
+impl<'r> Stack<'r> {
+    pub fn new(root: &'r Entry<'r>, arena: &'r Arena, budget: &Budget) -> Option<(Self, Frames<'r>)> {
+        let slots = Slot::allocate(FIRST_CAPACITY, root, arena, budget)?;
+        slots[0].prepare(0, Scope::ROOT.0);
+        let (top, first, last) = Default::default();
+        let stack = Self { top, first, last, _slots: PhantomData };
+        stack.move_to(slots, 0);
+        Some((stack, Frames(slots)))
+    }
+
+    fn move_to(&self, slots: &'r [Slot<'r>], top: usize) {
+        assert!(top < slots.len());
+        self.first.set(slots.as_ptr());
+        self.top.set(slots.as_ptr().wrapping_add(top));
+        self.last.set(slots.as_ptr().wrapping_add(slots.len() - 1));
+    }
+
+    fn slots(&self) -> &'r [Slot<'r>] {
+        let count = 1 + (self.last.get().addr() - self.first.get().addr()) / size_of::<Slot>();
+        // SAFETY: by the invariant, this is the slice that `move_to` was given.
+        unsafe { slice::from_raw_parts(self.first.get(), count) }
     }
 
     #[inline(always)]
-    pub fn top(&self) -> &Frame {
-        // SAFETY: `top` always points into the frames.
+    pub fn top(&self) -> &'r Slot<'r> {
+        // SAFETY: by the invariant, `top` points to a slot.
         unsafe { &*self.top.get() }
     }
 
@@ -47,100 +103,99 @@ impl Stack {
         self.top.get() == self.last.get()
     }
 
-    /// The free frame that is now on top.
+    /// Raises the top to a free slot, and returns that. `None` if the stack is full.
     #[inline(always)]
-    pub fn push(&self) -> Option<&Frame> {
+    pub fn push(&self) -> Option<&'r Slot<'r>> {
         if self.is_full() {
             return None;
         }
-        // SAFETY: the top frame is not the last.
-        let frame = unsafe { self.top.get().add(1) };
-        self.top.set(frame);
+        // SAFETY: the top is not the last slot.
+        self.top.set(unsafe { self.top.get().add(1) });
         Some(self.top())
     }
 
-    /// Makes the frame below the top one the top, and returns it.
-    ///
-    /// # Safety
-    /// The top frame must hold a span, or have just done so; the caller frees it.
+    /// `None` if no span is open.
     #[inline(always)]
-    pub unsafe fn lower(&self) -> &Frame {
-        // SAFETY: the same contract.
-        let below = unsafe { self.below_top() };
+    pub fn below_top(&self) -> Option<&'r Slot<'r>> {
+        // SAFETY: the top is not the first slot.
+        (self.top.get() != self.first.get()).then(|| unsafe { &*self.top.get().sub(1) })
+    }
+
+    /// Lowers the top, and returns the new one. The caller frees the old one.
+    #[inline(always)]
+    pub fn pop(&self) -> Option<&'r Slot<'r>> {
+        let below = self.below_top()?;
         self.top.set(self.top.get().wrapping_sub(1));
-        below
+        Some(below)
     }
 
-    /// The frame below the top one.
-    ///
-    /// # Safety
-    /// The top frame must hold a span.
-    #[inline(always)]
-    pub unsafe fn below_top(&self) -> &Frame {
-        // SAFETY: frame 0 is below every span.
-        unsafe { &*self.top.get().sub(1) }
+    /// The root's slot and those of the open spans.
+    pub fn open(&self) -> &'r [Slot<'r>] {
+        &self.slots()[..=(self.top.get().addr() - self.first.get().addr()) / size_of::<Slot>()]
     }
 
-    /// For the owner: frame 0 and the open ones.
-    pub fn open(&self) -> &[Frame] {
-        let frames = self.frames();
-        &frames[..=(self.top.get().addr() - frames.as_ptr().addr()) / size_of::<Frame>()]
-    }
-
-    /// For the owner.
-    pub fn position(&self, token: u64) -> Option<usize> {
+    /// Where a span is in [`Self::open`].
+    pub fn position(&self, token: Span) -> Option<usize> {
         search(self.open(), token)
     }
 
-    pub fn find<'a>(&'a self, token: u64, _side: &'a Side) -> Option<&'a Frame> {
-        search(self.frames(), token).map(|position| &self.frames()[position])
-    }
-
-    /// The open spans, as far as they stay open while they are read.
-    pub fn spans<'a>(&'a self, _side: &'a Side) -> impl Iterator<Item = OpenSpan> + 'a {
-        self.frames()[1..].iter().map_while(Frame::read)
-    }
-
-    /// For the owner: removes the spans at or above position `from` that `keep` refuses.
-    pub fn retain(&self, from: usize, _side: &mut Side, mut keep: impl FnMut(usize, &Frame) -> bool) {
+    /// Removes the spans at or above position `from` that `keep` refuses.
+    pub fn retain(&self, from: usize, _locked: &mut Frames, mut keep: impl FnMut(usize, &Frame) -> bool) {
         let open = self.open();
         let mut kept = from.max(1);
-        for (position, frame) in open.iter().enumerate().skip(kept) {
-            if !keep(position, frame) {
-                frame.free();
+        for (position, slot) in open.iter().enumerate().skip(kept) {
+            if !keep(position, slot) {
+                slot.free();
                 continue;
             }
             if kept != position {
-                open[kept].take_from(frame);
+                open[kept].take_from(slot);
             }
             kept += 1;
         }
-        self.top.set(self.frames().as_ptr().wrapping_add(kept.min(open.len()) - 1));
+        self.move_to(self.slots(), kept.min(open.len()) - 1);
     }
 
-    /// Forgets every span, whatever state a thread that vanished in a fork left them in.
-    pub fn clear(&self, _side: &mut Side) {
-        self.frames()[1..].iter().for_each(Frame::free);
-        self.top.set(self.frames().as_ptr());
+    /// Forgets every span. A thread that vanished in a fork may have been anywhere in [`Self::push`]
+    /// or [`Self::pop`], so this does not go by the top.
+    pub fn clear(&self, _locked: &mut Frames) {
+        self.slots()[1..].iter().for_each(|slot| slot.free());
+        self.move_to(self.slots(), 0);
     }
 
-    /// For the owner: doubles the capacity, if that is allowed.
-    pub fn make_room(&self, budget: &Budget, _side: &mut Side) -> Option<()> {
-        let (depth, capacity) = (self.open().len() - 1, self.frames().len());
+    /// Doubles the capacity, if that is allowed.
+    pub fn grow(&self, frames: &mut Frames<'r>, arena: &'r Arena, budget: &Budget) -> Option<()> {
+        let (open, capacity) = (self.open(), self.slots().len());
         if capacity >= MAX_CAPACITY || !budget.has_room_for_rows() {
             return None;
         }
-        // SAFETY: the side lock keeps other threads out, and the owner holds no frame here.
-        let frames = unsafe { &mut *self.frames.get() };
-        budget.reserve(frames, capacity)?;
-        frames.resize_with(2 * capacity, Frame::default);
-        self.top.set(frames.as_ptr().wrapping_add(depth));
-        self.last.set(frames.as_ptr().wrapping_add(2 * capacity - 1));
+        let slots = Slot::allocate(2 * capacity, open[0].entry.get(), arena, budget)?;
+        slots.iter().zip(open).for_each(|(new, old)| new.take_from(old));
+        self.move_to(slots, open.len() - 1);
+        *frames = Frames(slots);
         Some(())
     }
 }
 
-fn search(frames: &[Frame], token: u64) -> Option<usize> {
-    let position = 1 + frames[1..].partition_point(|frame| (1..token).contains(&frame.token()));
-    (token != 0 && frames.get(position)?.token() == token).then_some(position)
+/// A stack as other threads see it.
+pub struct Frames<'r>(&'r [Slot<'r>]);
+
+// SAFETY: its methods only reach the frames, which are atomic, and never a slot's cell.
+unsafe impl Send for Frames<'_> {}
+
+impl Frames<'_> {
+    pub fn find(&self, token: Span) -> Option<&Frame> {
+        search(self.0, token).map(|position| &self.0[position].frame)
+    }
+
+    /// The open spans, as far as they stay open while they are read.
+    pub fn spans(&self) -> impl Iterator<Item = OpenSpan> {
+        self.0[1..].iter().map_while(|slot| slot.frame.read())
+    }
+}
+
+/// Other threads call this too, so it must only look at frames.
+fn search(slots: &[Slot], token: Span) -> Option<usize> {
+    let position = 1 + slots[1..].partition_point(|slot| (1..token).contains(&slot.frame.token()));
+    (token != 0 && slots.get(position)?.frame.token() == token).then_some(position)
 }

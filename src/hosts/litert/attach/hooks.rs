@@ -1,5 +1,9 @@
 //! The functions that the runtime calls in place of its own. Each passes the call on, whatever
 //! becomes of the recording.
+//!
+//! We put our own `prepare` and `invoke` into each node's registration, and keep the originals. A hook
+//! finds our state through a spare field of the subgraph's `TfLiteContext`. That state must outlive
+//! every call of a hook, so it is only freed when the runtime destroys the subgraph.
 
 use std::ffi::c_int;
 use std::ptr;
@@ -27,8 +31,7 @@ struct Attachment {
 
 /// A subgraph's destructor hands each buffer back to its delegate. So a tensor of our own, with a
 /// buffer that belongs to this, tells us when to let go.
-static UNDERTAKER: layout::Delegate =
-    layout::Delegate { free_buffer: Some(detach), ..layout::Delegate::EMPTY };
+static DETACHER: layout::Delegate = layout::Delegate { free_buffer: Some(detach), ..layout::Delegate::EMPTY };
 
 /// Hooks a subgraph for the rest of its life. It stays acquired: the runtime then keeps our
 /// `replace_nodes`, through which we see the partitions of delegates that come after us.
@@ -42,7 +45,7 @@ pub unsafe fn attach(host: Host, index: usize, interpreter: &Arc<Interpreter>) {
     // tensor can be added it is never freed.
     unsafe {
         let replace_nodes = ptr::replace(&raw mut (*context).replace_nodes, replace_nodes);
-        let attachment = Box::into_raw(Box::new(Attachment { owner: &UNDERTAKER, replace_nodes, subgraph }));
+        let attachment = Box::into_raw(Box::new(Attachment { owner: &DETACHER, replace_nodes, subgraph }));
         let subgraph = &raw mut (*attachment).subgraph;
         (*subgraph).profiler.subgraph = subgraph;
         interpreter.subgraphs[index].store(subgraph, Relaxed);
@@ -50,7 +53,7 @@ pub unsafe fn attach(host: Host, index: usize, interpreter: &Arc<Interpreter>) {
         let mut added = 0;
         if ((*context).add_tensors)(context, 1, &mut added) == OK {
             let tensor = (*context).tensors.add(added as usize);
-            ((*tensor).delegate, (*tensor).buffer_handle) = (&UNDERTAKER, 0);
+            ((*tensor).delegate, (*tensor).buffer_handle) = (&DETACHER, 0);
         }
         (*subgraph).rescan(false);
     }
@@ -65,7 +68,7 @@ pub unsafe fn attached<'a>(context: *mut Context) -> Option<&'a Interpreter> {
     unsafe {
         let attachment = (*context).spare.cast::<Attachment>();
         let is_ours = !attachment.is_null()
-            && attachment.cast::<*const layout::Delegate>().read_unaligned() == &raw const UNDERTAKER;
+            && attachment.cast::<*const layout::Delegate>().read_unaligned() == &raw const DETACHER;
         is_ours.then(|| &*(*attachment).subgraph.interpreter)
     }
 }

@@ -7,11 +7,11 @@ use std::sync::atomic::{AtomicPtr, AtomicU64, AtomicUsize};
 use super::delegate::Delegate;
 use super::hooks;
 use super::subgraph::Subgraph;
-use crate::hosts::litert::runtime::binary;
 use crate::hosts::litert::runtime::host::Host;
 use crate::hosts::litert::runtime::layout::{IN_MODEL, Registration};
 use opmeter_model::{GraphKey, Name, Phase};
 use opmeter_record::Recorder;
+use opmeter_sys::binary;
 
 pub struct Interpreter {
     pub delegate: Arc<Delegate>,
@@ -78,7 +78,7 @@ fn default_name(hosts: &[Host]) -> Name {
     let tensors = hosts.iter().flat_map(|host| (0..host.tensor_count()).filter_map(|at| host.raw_tensor(at)));
     let weights: Vec<usize> =
         tensors.filter(|tensor| tensor.allocation == IN_MODEL).map(|tensor| tensor.data.addr()).collect();
-    binary::model_file_at(&weights).unwrap_or_else(|| {
+    binary::file_mapped_at(&weights, b".tflite").unwrap_or_else(|| {
         let mut checksum = crc32fast::Hasher::new();
         for host in hosts {
             let is_original = |index: &usize| host.replaced(*index).is_none();

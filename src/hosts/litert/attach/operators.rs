@@ -2,10 +2,9 @@
 
 use std::ffi::{CStr, c_char};
 
-use crate::hosts::litert::item;
 use opmeter_model::Name;
 use opmeter_record::Id;
-use opmeter_sys::prefetch;
+use opmeter_sys::{are_c_strings_equal, prefetch};
 
 /// In bytes: a few names.
 const PREFETCH_DISTANCE: usize = 192;
@@ -23,11 +22,11 @@ impl Operators {
     /// `name` must be a C string.
     #[inline(always)]
     pub unsafe fn id_if_named(&self, index: usize, name: *const c_char) -> Option<Id> {
-        let &(start, id) = item(&self.list, index)?;
+        let &(start, id) = self.list.get(index)?;
         let known = self.names.as_ptr().wrapping_add(start);
         prefetch(known.wrapping_add(PREFETCH_DISTANCE));
-        // SAFETY: both are C strings. Comparing without measuring first saves a call.
-        if unsafe { libc::strcmp(name, known.cast()) } == 0 { Some(id) } else { None }
+        // SAFETY: both are C strings.
+        unsafe { are_c_strings_equal(name, known.cast()) }.then_some(id)
     }
 
     /// Makes this the last operator, unless some before it are missing. They arrive in order, and a

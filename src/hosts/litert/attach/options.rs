@@ -1,13 +1,11 @@
 //! The delegate's options, and reading them from the keys and values of `load_delegate`.
 #![forbid(unsafe_code)]
 
-use std::ffi::OsStr;
-use std::os::unix::ffi::OsStrExt;
 use std::path::PathBuf;
 use std::time::Duration;
 
-use opmeter_model::Name;
-use opmeter_model::{Error, Result};
+use opmeter_model::{Error, Name, Result};
+use opmeter_sys::path;
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct Settings {
@@ -41,7 +39,7 @@ impl PluginOptions {
         };
         match key {
             b"output" | b"model" if value.is_empty() => return Err(wrong("a name")),
-            b"output" => self.output = Some(OsStr::from_bytes(value).into()),
+            b"output" => self.output = Some(path::from_bytes(value).into()),
             b"format" => self.format = Some(text.into_owned()),
             b"model" => self.settings.model = Some(value.into()),
             b"warmup" => self.settings.warmup_runs = text.parse().map_err(|_| wrong("a number of runs"))?,

@@ -1,18 +1,23 @@
 //! Timing nodes, and telling where an invoke begins and ends, which TFLite does not announce.
+//!
+//! A run begins with the first node of the outermost subgraph, and ends after its last node or at a
+//! failure. Where two timed nodes follow each other, the first is *chained*: its span is left open,
+//! and the second ends it and begins its own on one reading of the clock.
 
 use std::ptr;
 use std::sync::atomic::Ordering::Relaxed;
 
 use super::subgraph::{Subgraph, Timing, UNREGISTERED, role};
+use crate::hosts::litert::INTERPRETER;
 use crate::hosts::litert::runtime::layout::{ERROR, OK, Status};
 use opmeter_model::Kind;
-use opmeter_record::{Recorder, Span, Subject};
+use opmeter_record::{GivenKey, Recorder, Span};
 use opmeter_sys::thread;
 
 #[inline(never)]
 fn report(recorder: &Recorder, name: &[u8], status: Status, index: i64, graph: i64) {
-    let word = Recorder::status_word(Recorder::INTERPRETER, status as u32);
-    recorder.report(Subject::new(name, Kind::Telemetry, index, graph), word);
+    let status = opmeter_record::Status { source: INTERPRETER, code: status as u32 };
+    recorder.report(GivenKey::of(name, Kind::Telemetry, index, graph), status);
 }
 
 impl Subgraph {
@@ -49,7 +54,7 @@ impl Subgraph {
     #[inline(never)]
     fn begin_unregistered(&self, recorder: &Recorder) -> Span {
         self.unchain(recorder);
-        recorder.begin(Subject::new(&b"(overflow)"[..], Kind::Op, -1, self.index))
+        recorder.begin(GivenKey::of(&b"(overflow)"[..], Kind::Op, -1, self.index))
     }
 
     /// Ends the previous node's span, when what comes next is not a node.
@@ -128,9 +133,8 @@ impl Subgraph {
 
     #[inline(always)]
     fn for_each_that_ran(&self, action: impl Fn(&Self)) {
-        let (thread, mut subgraphs) = (thread::identity(), &self.interpreter.subgraphs[..]);
-        while let [subgraph, others @ ..] = subgraphs {
-            subgraphs = others;
+        let thread = thread::identity();
+        for subgraph in &self.interpreter.subgraphs {
             // SAFETY: subgraphs are only destroyed with their interpreter, which is running. One that
             // this thread has just run is not in use on another.
             if let Some(subgraph) = unsafe { subgraph.load(Relaxed).as_ref() }

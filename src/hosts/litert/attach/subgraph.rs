@@ -1,4 +1,12 @@
 //! Our state for one subgraph: its nodes, their original kernels, and what was last said of them.
+//!
+//! - A *node* is one op of the subgraph, and its *kernel* is the functions that prepare and run it.
+//! - A *partition* is a node that stands for others, which a delegate has taken over. XNNPACK runs
+//!   those as its own *operators*, and can report the time of each.
+//! - The *plan* is the list of the nodes that run, in order.
+//!
+//! The runtime moves and adds nodes without telling us. So each hook checks that its node is where we
+//! last saw it, and has us look at the whole subgraph again if it is not.
 
 use std::cell::{Cell, RefCell};
 use std::ffi::{CStr, c_char};
@@ -12,11 +20,10 @@ use super::operators::Operators;
 use super::profiler::Profiler;
 use crate::hosts::litert::describe::shapes;
 use crate::hosts::litert::describe::{self, Contents};
-use crate::hosts::litert::item;
 use crate::hosts::litert::runtime::host::Host;
 use crate::hosts::litert::runtime::layout::{IntArray, KernelFn, Node, NodeEntry};
 use opmeter_model::{GraphKey, Kind, OpId};
-use opmeter_record::{Burst, Id, Recorder, Span, Subject};
+use opmeter_record::{Burst, GivenKey, Id, Recorder, Span};
 
 /// The id of a node for which the recorder had no room.
 pub const UNREGISTERED: Id = 0;
@@ -120,16 +127,11 @@ impl Subgraph {
     /// A node's index and step, unless nodes have moved or been added since [`Self::rescan`].
     #[inline(always)]
     pub fn find(&self, node: &Node) -> Option<(usize, Step)> {
-        // A build for size would divide. The product is exact for any entry, and the rest fail below.
-        const RECIPROCAL: usize = (1_usize << 32).div_ceil(size_of::<NodeEntry>());
-        let offset = std::ptr::from_ref(node).addr().wrapping_sub(self.first_node.get());
-        let index = offset.wrapping_mul(RECIPROCAL) >> 32;
+        let index =
+            std::ptr::from_ref(node).addr().wrapping_sub(self.first_node.get()) / size_of::<NodeEntry>();
         // SAFETY: the step is copied out before anything else can borrow the steps.
         let Ok(steps) = (unsafe { self.steps.try_borrow_unguarded() }) else { return None };
-        match item(steps, index) {
-            Some(step) if step.inputs == node.inputs => Some((index, *step)),
-            _ => None,
-        }
+        steps.get(index).filter(|step| step.inputs == node.inputs).map(|step| (index, *step))
     }
 
     /// Hooks the nodes that are new. `has_operators` is for the partitions among them.
@@ -187,8 +189,8 @@ impl Subgraph {
             ];
             let role =
                 roles.iter().filter(|(_, applies)| *applies).fold(role::PLANNED, |all, (bit, _)| all | bit);
-            let subject = Subject::new(op.op_type.as_bytes(), Kind::Op, index as i64, self.index);
-            steps[index].timing = Timing { id: recorder.register(subject).unwrap_or(UNREGISTERED), role };
+            let key = GivenKey::of(op.op_type.as_bytes(), Kind::Op, index as i64, self.index);
+            steps[index].timing = Timing { id: recorder.register(key).unwrap_or(UNREGISTERED), role };
         }
         self.steps.replace(steps);
         self.plan.replace(plan);
@@ -202,7 +204,7 @@ impl Subgraph {
         self.burst.end();
         // SAFETY: nothing else can borrow the notes before this borrow ends.
         let Ok(notes) = (unsafe { self.notes.try_borrow_unguarded() }) else { return false };
-        matches!(item(notes, partition), Some(Notes { has_operators: true, .. }))
+        notes.get(partition).is_some_and(|notes| notes.has_operators)
     }
 
     /// Whether the plan ends in a node that we do not see.
@@ -221,7 +223,7 @@ impl Subgraph {
         };
         // SAFETY: nothing else can borrow the notes before this borrow ends.
         if let Ok(notes) = unsafe { self.notes.try_borrow_unguarded() }
-            && let Some(notes) = item(notes, partition)
+            && let Some(notes) = notes.get(partition)
             // SAFETY: the caller's contract.
             && let Some(id) = unsafe { notes.operators.id_if_named(index as usize, name) }
         {
@@ -234,10 +236,10 @@ impl Subgraph {
     #[cold]
     #[inline(never)]
     fn add_new_operator(&self, recorder: &Recorder, partition: usize, name: &CStr, ns: u64, index: i64) {
-        let subject = Subject::new(name.to_bytes(), Kind::DelegateProfiledOp, index, self.index);
+        let key = GivenKey::of(name.to_bytes(), Kind::DelegateProfiledOp, index, self.index);
         self.burst.end();
-        let Ok(id) = recorder.register(subject) else {
-            return recorder.add(subject, ns);
+        let Ok(id) = recorder.register(key) else {
+            return recorder.add(key, ns);
         };
         recorder.add_id(&self.burst, id, ns);
         if self.notes.borrow_mut()[partition].operators.replace_from(index as usize, name, id) {

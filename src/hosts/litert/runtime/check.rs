@@ -2,10 +2,10 @@
 
 use std::mem::offset_of;
 
-use super::binary::Binary;
 use super::host::Host;
 use super::layout::{Context, NO_BUFFER, NodeEntry, OK};
 use opmeter_model::Name;
+use opmeter_sys::binary::Binary;
 
 pub type Refusal = &'static str;
 

@@ -1,6 +1,5 @@
 //! Reads the runtime's own structures, for which no package ships headers. It knows nothing of recording.
 
-pub mod binary;
 pub mod check;
 pub mod host;
 pub mod layout;

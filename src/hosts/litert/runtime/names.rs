@@ -1,6 +1,6 @@
 //! The names of TFLite's built-in ops and element types, by their codes.
 
-/// In the order of their codes. One string takes less room than a table of pointers.
+/// In the order of their codes.
 const BUILTINS: &str = "\
     ADD AVERAGE_POOL_2D CONCATENATION CONV_2D DEPTHWISE_CONV_2D DEPTH_TO_SPACE DEQUANTIZE EMBEDDING_LOOKUP \
     FLOOR FULLY_CONNECTED HASHTABLE_LOOKUP L2_NORMALIZATION L2_POOL_2D LOCAL_RESPONSE_NORMALIZATION \

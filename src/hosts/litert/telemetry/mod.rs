@@ -1,5 +1,6 @@
 //! TFLite's telemetry callback table: ours for a runtime to call, and a host's for us to call.
 
+mod inferred;
 mod profiler;
 mod receiver;
 

@@ -3,9 +3,10 @@
 use std::ffi::c_char;
 use std::{iter, ptr};
 
-use super::{NO_HANDLE, Settings, Table};
+use super::{NO_HANDLE, Settings, Table, inferred};
+use crate::hosts::litert::INTERPRETER;
 use opmeter_model::Kind;
-use opmeter_record::{Recorder, SettingsReport, Subject, Text};
+use opmeter_record::{GivenKey, Recorder, SettingsReport, Status, Text};
 use opmeter_sys::panics::contained;
 
 /// `kTfLiteCancelled`: the run was stopped between nodes, so the last one is not to blame.
@@ -38,23 +39,25 @@ unsafe fn call<T>(
     contained(|| Some(body(recorder, name)))
 }
 
-fn source_of(word: u64) -> u32 {
-    (word >> 32) as u32
-}
-
 /// The callbacks drop the kind, but only the interpreter uses its own source.
-fn status_kind(word: u64) -> Kind {
-    if source_of(word) == Recorder::INTERPRETER { Kind::Telemetry } else { Kind::DelegateTelemetry }
+fn status_kind(status: Status) -> Kind {
+    if status.source == INTERPRETER { Kind::Telemetry } else { Kind::DelegateTelemetry }
 }
 
 unsafe extern "C" fn event(table: *mut Table, name: *const c_char, word: u64) {
+    let status = Status::from_word(word);
     let report = |recorder: &Recorder, name: Text| {
-        let subject = Subject::new(name, status_kind(word), -1, 0);
+        let key = GivenKey::of(name, status_kind(status), -1, 0);
         // The interpreter reports `Invoke` after every run of every subgraph.
-        if source_of(word) == Recorder::INTERPRETER && name.bytes() == b"Invoke" {
-            recorder.report_graph_end(subject, word, ![0, CANCELLED].contains(&(word as u32)));
+        if status.source == INTERPRETER && name.bytes() == b"Invoke" {
+            inferred::report_graph_end(
+                recorder,
+                key,
+                status,
+                status.is_failure() && status.code != CANCELLED,
+            );
         } else {
-            recorder.report(subject, word);
+            recorder.report(key, status);
         }
     };
     // SAFETY: TFLite passes the table that it was given, and a C string.
@@ -62,10 +65,11 @@ unsafe extern "C" fn event(table: *mut Table, name: *const c_char, word: u64) {
 }
 
 unsafe extern "C" fn op_event(table: *mut Table, name: *const c_char, op: i64, graph: i64, word: u64) {
+    let status = Status::from_word(word);
     // SAFETY: as in `event`.
     unsafe {
         call(table, name, |recorder, name| {
-            recorder.report(Subject::new(name, status_kind(word), op, graph), word)
+            recorder.report(GivenKey::of(name, status_kind(status), op, graph), status)
         })
     };
 }
@@ -73,7 +77,7 @@ unsafe extern "C" fn op_event(table: *mut Table, name: *const c_char, op: i64, g
 unsafe extern "C" fn settings(table: *mut Table, name: *const c_char, settings: *const Settings) {
     // SAFETY: TFLite passes null or settings that last for the call.
     let Some(&Settings { source, data }) = (unsafe { settings.as_ref() }) else { return };
-    let kind = if source == Recorder::INTERPRETER { Kind::Settings } else { Kind::DelegateSettings };
+    let kind = if source == INTERPRETER { Kind::Settings } else { Kind::DelegateSettings };
     let report = SettingsReport { source, data, pairs: ptr::null(), pair_count: 0 };
     // SAFETY: as in `event`.
     unsafe {
@@ -83,7 +87,7 @@ unsafe extern "C" fn settings(table: *mut Table, name: *const c_char, settings: 
 
 unsafe extern "C" fn begin_op(table: *mut Table, name: *const c_char, op: i64, graph: i64) -> u32 {
     // SAFETY: as in `event`.
-    unsafe { call(table, name, |recorder, name| recorder.begin_inferred(name, op, graph)) }
+    unsafe { call(table, name, |recorder, name| inferred::begin(recorder, name, op, graph)) }
         .flatten()
         .unwrap_or(NO_HANDLE)
 }
@@ -91,7 +95,7 @@ unsafe extern "C" fn begin_op(table: *mut Table, name: *const c_char, op: i64, g
 unsafe extern "C" fn end_op(table: *mut Table, handle: u32) {
     if handle != NO_HANDLE {
         // SAFETY: as in `event`.
-        unsafe { call(table, ptr::null(), |recorder, _| recorder.end_inferred(handle)) };
+        unsafe { call(table, ptr::null(), |recorder, _| recorder.end_by_short_token(handle)) };
     }
 }
 
@@ -104,5 +108,5 @@ unsafe extern "C" fn timed_op(
 ) {
     let duration_ns = microseconds.saturating_mul(1000);
     // SAFETY: as in `event`.
-    unsafe { call(table, name, |recorder, name| recorder.add_inferred(name, duration_ns, op, graph)) };
+    unsafe { call(table, name, |recorder, name| inferred::add(recorder, name, duration_ns, op, graph)) };
 }

@@ -1,10 +1,9 @@
 //! A host's table as a listener, with the routing of TFLite's `TelemetryProfiler`.
 
-use std::ffi::c_char;
 use std::ptr::NonNull;
 
 use super::{NO_HANDLE, Settings, Table};
-use opmeter_record::{Heard, Listener, SettingsReport};
+use opmeter_record::{Listener, SettingsReport, SpanKey, Status, Terminated};
 
 pub struct Receiver {
     /// What the callbacks get, since a receiver may keep its state around the table.
@@ -26,16 +25,13 @@ impl Receiver {
     }
 }
 
-fn name(event: &Heard<&[u8]>) -> *const c_char {
-    event.name.as_ptr().cast()
-}
-
 // Each call below is sound because `new` vouches for the callback, and a NUL follows a heard name.
 impl Listener for Receiver {
-    fn begin(&self, event: &Heard<&[u8]>) -> Option<u64> {
+    fn begin(&self, event: &SpanKey<Terminated>) -> Option<u64> {
         let begin_op = self.callbacks.begin_op.filter(|_| event.kind.is_op())?;
         // SAFETY: see above.
-        let handle = unsafe { begin_op(self.original.as_ptr(), name(event), event.index, event.graph) };
+        let handle =
+            unsafe { begin_op(self.original.as_ptr(), event.name.as_ptr(), event.index, event.graph) };
         (handle != NO_HANDLE).then_some(handle.into())
     }
 
@@ -46,30 +42,36 @@ impl Listener for Receiver {
         }
     }
 
-    fn add(&self, event: &Heard<&[u8]>, duration_ns: u64) {
+    fn add(&self, event: &SpanKey<Terminated>, duration_ns: u64) {
         if let Some(timed_op) = self.callbacks.timed_op.filter(|_| event.kind.is_op()) {
             // SAFETY: see above.
             unsafe {
-                timed_op(self.original.as_ptr(), name(event), duration_ns / 1000, event.index, event.graph)
+                timed_op(
+                    self.original.as_ptr(),
+                    event.name.as_ptr(),
+                    duration_ns / 1000,
+                    event.index,
+                    event.graph,
+                )
             };
         }
     }
 
-    fn status(&self, event: &Heard<&[u8]>, word: u64) {
-        let table = self.original.as_ptr();
+    fn status(&self, event: &SpanKey<Terminated>, status: Status) {
+        let (table, word) = (self.original.as_ptr(), status.to_word());
         match (event.index, self.callbacks.event, self.callbacks.op_event) {
             // SAFETY: see above.
-            (-1, Some(plain_event), _) => unsafe { plain_event(table, name(event), word) },
+            (-1, Some(plain_event), _) => unsafe { plain_event(table, event.name.as_ptr(), word) },
             (-1, None, _) | (_, _, None) => {}
             // SAFETY: see above.
-            (op, _, Some(op_event)) => unsafe { op_event(table, name(event), op, event.graph, word) },
+            (op, _, Some(op_event)) => unsafe { op_event(table, event.name.as_ptr(), op, event.graph, word) },
         }
     }
 
-    fn settings(&self, event: &Heard<&[u8]>, &SettingsReport { source, data, .. }: &SettingsReport) {
+    fn settings(&self, event: &SpanKey<Terminated>, &SettingsReport { source, data, .. }: &SettingsReport) {
         if let Some(settings) = self.callbacks.settings {
             // SAFETY: see above.
-            unsafe { settings(self.original.as_ptr(), name(event), &Settings { source, data }) };
+            unsafe { settings(self.original.as_ptr(), event.name.as_ptr(), &Settings { source, data }) };
         }
     }
 }

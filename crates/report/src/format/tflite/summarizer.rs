@@ -116,7 +116,7 @@ impl Model<'_> {
         };
         let mut calculator =
             self.calculator(|key| key.graph == graph && is_in_subgraph(key) && !is_itemized(key));
-        let totals = self.runs.graphs.get(&graph).map(|runs| runs.tflite_total.clone()).unwrap_or_default();
+        let totals = self.runs.graphs.get(&graph).map(|runs| runs.step_total.clone()).unwrap_or_default();
         calculator.run_totals = totals_or_one_run(&totals, &calculator);
         if index == 0 {
             calculator.run_memory = self.runs.given_memory.clone();

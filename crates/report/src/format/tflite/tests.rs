@@ -28,7 +28,7 @@ impl Sketch {
 
     fn end_run(&mut self, total_ns: i64) {
         let now = self.now;
-        self.runs().graphs.entry(Some(0)).or_default().tflite_total.record(total_ns, now);
+        self.runs().graphs.entry(Some(0)).or_default().step_total.record(total_ns, now);
     }
 
     fn bytes(&self, format: &str) -> Vec<u8> {

@@ -1,4 +1,4 @@
-//! What can be learned from an address in the runtime's memory.
+//! What can be learned from an address in the host's memory.
 
 use std::ffi::{c_int, c_void};
 use std::ops::Range;
@@ -73,11 +73,11 @@ fn position_of(needle: &[u8], bytes: &[u8]) -> Option<usize> {
     (!found.is_null()).then(|| found.addr() - bytes.as_ptr().addr())
 }
 
-/// The name, less its folder and `.tflite`, of the model file that is mapped at one of `addresses`.
-pub fn model_file_at(addresses: &[usize]) -> Option<Name> {
+/// The name, less its folder and `ending`, of a file with that ending that is mapped at one of `addresses`.
+pub fn file_mapped_at(addresses: &[usize], ending: &[u8]) -> Option<Name> {
     let maps = std::fs::read("/proc/self/maps").ok()?;
     maps.split(|&byte| byte == b'\n').find_map(|line| {
-        let stem = line.strip_suffix(b".tflite")?.rsplit(|&byte| byte == b'/').next()?;
+        let stem = line.strip_suffix(ending)?.rsplit(|&byte| byte == b'/').next()?;
         let (start, end) = str::from_utf8(line.split(|&byte| byte == b' ').next()?).ok()?.split_once('-')?;
         let mapping = usize::from_str_radix(start, 16).ok()?..usize::from_str_radix(end, 16).ok()?;
         addresses.iter().any(|address| mapping.contains(address)).then(|| stem.into())

@@ -1,17 +1,15 @@
 //! What hosts say about graphs, ops and themselves, kept for every snapshot.
-#![forbid(unsafe_code)]
 
-use std::any::Any;
 use std::mem;
 
-use crate::Recorder;
+use super::Shared;
 use opmeter_model::Result;
 use opmeter_model::{Graph, GraphKey, Name, OpId, OpInfo, Profile, Shape};
 
 /// A tree's nodes are about half full, and its strings and shapes are blocks of their own.
 const SLACK: usize = 3;
 
-impl Recorder {
+impl Shared {
     /// Changes the profile that every later snapshot starts from. `change` must not call back in.
     pub fn describe<T>(&self, change: impl FnOnce(&mut Profile) -> T) -> T {
         change(&mut self.control.lock().described)
@@ -92,13 +90,6 @@ impl Recorder {
         self.budget
             .spend(new - old, || self.budget.has_room_for_rows().then_some(()))
             .ok_or_else(|| self.over_budget())
-    }
-
-    /// An object of an adapter's that lasts as long as the recorder, made on first use.
-    pub fn attachment<T: Any + Send + Sync>(&self, make: impl FnOnce() -> T) -> Option<&T> {
-        // Under the lock, so that a fork never catches it half made.
-        let _control = self.control.lock();
-        self.attachment.get_or_init(|| Box::new(make())).downcast_ref()
     }
 }
 

@@ -1,5 +1,7 @@
 //! The memory budget. Everything that recording allocates is charged here first, and may fail.
-#![forbid(unsafe_code)]
+//!
+//! As the budget fills, recording gives things up in steps. Past one quarter, new threads get a
+//! smaller buffer; past two, no timeline; past three, new ops go to overflow rows.
 
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 
@@ -13,6 +15,11 @@ pub struct Budget {
 impl Budget {
     pub fn new(limit: usize) -> Self {
         Self { limit, used: AtomicUsize::new(0) }
+    }
+
+    /// For memory that is not the host's to limit, such as a snapshot's.
+    pub fn unlimited() -> Self {
+        Self::new(usize::MAX)
     }
 
     pub fn limit(&self) -> usize {
@@ -52,6 +59,13 @@ impl Budget {
         let mut items = Vec::new();
         self.spend(capacity.checked_mul(size_of::<T>())?, || items.try_reserve_exact(capacity).ok())?;
         Some(items)
+    }
+
+    /// A box that can fail. It holds an array of one, since only a vector can allocate that way.
+    pub fn boxed<T>(&self, item: T) -> Option<Box<[T; 1]>> {
+        let mut items = self.with_capacity(1)?;
+        items.push(item);
+        items.try_into().ok()
     }
 
     /// Makes room for `more` items. Growing by a quarter wastes less of the budget than doubling.

@@ -1,0 +1,137 @@
+//! The part of a context that belongs to no thread. Every field is constant, atomic or locked.
+
+mod describe;
+mod options;
+
+use std::any::Any;
+use std::sync::Arc;
+use std::sync::atomic::Ordering::Relaxed;
+use std::sync::atomic::{AtomicU32, AtomicU64};
+
+use opmeter_model::{Error, Loss, Profile, Result, Stamp};
+use opmeter_sys::clock::{monotonic_ns, unix_ns};
+use opmeter_sys::lock::Lock;
+
+pub use self::options::Options;
+use crate::clock::Clock;
+use crate::listeners::{List, Subscription};
+use crate::memory::{Arena, Budget, GrowList};
+
+/// The bits of a context's mode. Any of them turns the fast path off.
+pub mod mode {
+    pub const STOPPED: u32 = 1;
+    pub const HAS_LISTENERS: u32 = 2;
+    /// The clock is not the cycle counter, or memory is sampled.
+    pub const ALWAYS_GENERAL: u32 = 4;
+}
+
+/// Takes a snapshot away, or the reason why there is none. Recording knows nothing of formats or files.
+pub type Sink = Arc<dyn Fn(Result<Profile>) -> Result<()> + Send + Sync>;
+
+/// The time at which a checkpoint is due, while there is none to write or one is being written.
+pub const NEVER: u64 = u64::MAX;
+
+#[derive(Clone)]
+pub struct Checkpoint {
+    pub interval_ns: u64,
+    pub sink: Sink,
+}
+
+/// What changes rarely, and never on the event path.
+#[derive(Default)]
+pub struct Control {
+    /// What every snapshot starts from: descriptions, and results that did not come as events.
+    pub described: Profile,
+    /// What the budget was charged for the results in `described`, which a reset frees.
+    results_bytes: usize,
+    pub checkpoint: Option<Checkpoint>,
+    /// Gets one snapshot as the context or the process ends.
+    pub at_end: Option<Sink>,
+    pub listeners_added: u64,
+    pub is_in_forked_child: bool,
+}
+
+/// A [`Recorder`](crate::Recorder) dereferences to this, for the calls that concern no thread.
+pub struct Shared {
+    /// Only changed under `control`.
+    pub(crate) mode: AtomicU32,
+    pub(crate) options: Options,
+    /// The Unix time at which the clock read 0.
+    pub(crate) origin_unix_ns: u64,
+    pub(crate) listeners: List<Subscription>,
+    pub(crate) checkpoint_due_ns: AtomicU64,
+    pub(crate) budget: Budget,
+    losses: [AtomicU64; Loss::ALL.len()],
+    pub(crate) control: Lock<Control>,
+    /// One object of each type that an adapter has asked for.
+    pub(crate) adapters: GrowList<Box<dyn Any + Send + Sync>>,
+    /// Gives the cost of one event in picoseconds. It records events itself, so it comes from above.
+    pub(crate) event_cost_ps: fn(Clock) -> Option<u64>,
+    pub(crate) arena: Arena,
+}
+
+impl Shared {
+    pub(crate) fn new(mut options: Options, event_cost_ps: fn(Clock) -> Option<u64>) -> Result<Self> {
+        let budget = Budget::new(options.checked_budget()?);
+        options.clock = options.clock.or_fallback();
+        let can_be_fast = matches!(options.clock, Clock::Counter) && !options.process_memory;
+        Ok(Self {
+            mode: AtomicU32::new(if can_be_fast { 0 } else { mode::ALWAYS_GENERAL }),
+            options,
+            origin_unix_ns: match options.clock {
+                Clock::Host(_) => 0,
+                Clock::Counter | Clock::System => unix_ns().saturating_sub(monotonic_ns()),
+            },
+            listeners: List::default(),
+            checkpoint_due_ns: AtomicU64::new(NEVER),
+            budget,
+            losses: Default::default(),
+            control: Lock::default(),
+            adapters: GrowList::default(),
+            event_cost_ps,
+            arena: Arena::default(),
+        })
+    }
+
+    #[inline(always)]
+    pub fn is_enabled(&self) -> bool {
+        self.mode.load(Relaxed) & mode::STOPPED == 0
+    }
+
+    #[inline]
+    pub(crate) fn has_listeners(&self) -> bool {
+        self.mode.load(Relaxed) & mode::HAS_LISTENERS != 0
+    }
+
+    /// Counts one misuse or loss, for reports to show.
+    #[cold]
+    pub fn count(&self, cause: Loss) {
+        self.losses[cause as usize].fetch_add(1, Relaxed);
+    }
+
+    pub(crate) fn losses(&self) -> impl Iterator<Item = (Loss, u64)> {
+        Loss::ALL.iter().copied().zip(&self.losses).map(|(cause, count)| (cause, count.load(Relaxed)))
+    }
+
+    /// The present, for a result that goes in through [`Self::add_results`].
+    pub fn stamp(&self) -> Stamp {
+        let clock = &self.options.clock;
+        let now = clock.now();
+        Stamp {
+            time_ns: self.origin_unix_ns.saturating_add(clock.time_ns(now, clock.rate_at(now))),
+            sequence: 0,
+        }
+    }
+
+    /// Forgets the losses and the results, and keeps the descriptions.
+    pub(crate) fn forget_measurements(&self, control: &mut Control) {
+        self.losses.iter().for_each(|count| count.store(0, Relaxed));
+        self.budget.refund(std::mem::take(&mut control.results_bytes));
+        let Profile { graphs, peaks, labels, .. } = std::mem::take(&mut control.described);
+        control.described = Profile { graphs, peaks, labels, ..Profile::default() };
+    }
+
+    pub(crate) fn over_budget(&self) -> Error {
+        Error::Limit(format!("the context has used up its memory budget of {} bytes", self.budget.limit()))
+    }
+}

@@ -1,0 +1,54 @@
+//! Where the fast path hands over to code that could panic.
+//!
+//! Each of these catches a panic, and is `extern "C"` so that the compiler knows that none gets out.
+//! The fast path can then jump to one, and needs no guard and no stack frame of its own.
+#![allow(improper_ctypes_definitions, reason = "only Rust calls these")]
+
+use opmeter_model::Phase;
+use opmeter_sys::panics::contained;
+
+use crate::identity::{GivenKey, Id, PackedText, Status};
+use crate::stats::Details;
+use crate::thread::{Context, Current, Entry, Span};
+
+macro_rules! fallbacks {
+    ($(fn $name:ident($($argument:ident: $type:ty),*) $(-> $result:ty)? $body:block)*) => {$(
+        #[cold]
+        #[inline(never)]
+        pub extern "C" fn $name<'r>($($argument: $type),*) $(-> $result)? {
+            #[cfg(test)]
+            crate::tests::count_fallback(stringify!($name));
+            contained(|| $body)
+        }
+    )*};
+}
+
+fallbacks! {
+    fn begin(context: &'r Context<'r>, name: PackedText, kind: u32, index: i64, graph: i64) -> Span {
+        context.begin_child(0, GivenKey::new(name.unpack(), kind, index, graph))
+    }
+    // The rest of the key is taken from `entry`, so the caller need not keep it while it compares names.
+    fn begin_in_place_of(lane: Current<'r>, name: PackedText, entry: &Entry) -> Span {
+        let key = entry.key();
+        lane.context().begin_child(0, GivenKey::of(name.unpack(), key.kind, key.index, key.graph))
+    }
+    fn begin_id(context: &'r Context<'r>, id: Id) -> Span { context.begin_id_at(id, None) }
+    fn end(context: &'r Context<'r>, span: Span) { context.end_with(span, Details::default()) }
+    fn next(context: &'r Context<'r>, span: Span, id: Id) -> Span { context.end_and_begin(span, id) }
+    fn add(context: &'r Context<'r>, key: &GivenKey, value: u64) {
+        context.add_with(*key, value, &Details::default())
+    }
+    fn add_id(context: &'r Context<'r>, id: Id, duration_ns: u64) { context.add_registered(id, duration_ns) }
+    fn pass_start(context: &'r Context<'r>, name: PackedText) { context.open_pass(name.unpack()) }
+    fn pass_end(context: &'r Context<'r>, name: PackedText) { context.close_pass(name.unpack(), None) }
+    fn run_begin(context: &'r Context<'r>, model: PackedText, phase: Phase) -> Span {
+        context.open_run(model.unpack(), phase)
+    }
+    fn report(context: &'r Context<'r>, key: &GivenKey, status: Status) { context.report_about(*key, status, None) }
+    fn checkpoint(lane: Current<'r>) { lane.checkpoint_if_due() }
+    fn fold(lane: Current<'r>, now: u64) { lane.fold_and_exclude(now) }
+    fn fold_and_open(lane: Current<'r>, now: u64, entry: &'r Entry<'r>) -> Span {
+        lane.fold_and_exclude(now);
+        lane.try_open(entry).unwrap_or(0)
+    }
+}

@@ -1,0 +1,35 @@
+//! Tokens: the numbers that stand for open spans.
+//!
+//! ```text
+//!   63  62                                         14 13          0
+//!   │ 0 │ sequence: counts the events of the lane    │ lane's number │
+//! ```
+//!
+//! So a lane's tokens ascend, none is used twice, and any thread can tell whose a token is.
+
+/// A token for an open span, or 0 for "not recorded".
+pub type Span = u64;
+
+const LANE_BITS: u32 = 14;
+/// One fewer than the bits allow, so that a token's low 32 bits are never all ones.
+pub const MAX_LANES: u64 = (1 << LANE_BITS) - 1;
+
+#[inline(always)]
+pub fn token(sequence: u64, lane: u64) -> Span {
+    sequence << LANE_BITS | lane
+}
+
+#[inline(always)]
+pub fn after(token: Span) -> Span {
+    token + (1 << LANE_BITS)
+}
+
+pub fn lane_of(token: Span) -> u64 {
+    token % (1 << LANE_BITS)
+}
+
+/// The low bits of the sequence, which are enough to put nearby events in order.
+#[inline(always)]
+pub fn sequence_of(token: Span) -> u32 {
+    (token >> LANE_BITS) as u32
+}
