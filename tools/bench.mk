@@ -12,6 +12,12 @@ bench-recording: stage peers
 	@echo; $(BUILD)/bench-recording/footprint
 	@benches/recording/library-size $(STAGE)/lib/libopmeter.so
 
+# Compares this build with others, such as its parent commit's: LIBRARIES="a.so b.so".
+.PHONY: bench-versus
+bench-versus: stage
+	@$(call build-project,benches/recording,$(BUILD)/bench-recording)
+	@$(BUILD)/bench-recording/versus "$(STAGE)/lib/libopmeter.so" $(LIBRARIES)
+
 # The benchmark is only run by hand, so CI checks that it still builds.
 .PHONY: test-bench-build
 CI_TARGETS += test-bench-build
