@@ -82,6 +82,11 @@ pub fn of_text(name: &Name) -> usize {
 
 // What a host says about its graphs and ops, charged to its context's memory budget.
 
+/// A graph of `model`, with the first node of its tree of ops.
+pub fn of_new_graph(model: &Name) -> usize {
+    (NODE_ENTRIES + 1) * size_of::<OpInfo>() + model.as_bytes().len()
+}
+
 /// An op's description, as an entry of its graph.
 pub fn of_op_info(info: &OpInfo) -> usize {
     // Every field is named, so that a new one cannot go uncounted by accident.

@@ -9,7 +9,6 @@ mod graph;
 mod histogram;
 mod loss;
 mod name;
-pub mod order;
 mod path;
 mod process;
 mod row;

@@ -3,11 +3,7 @@
 use std::mem;
 
 use super::Shared;
-use opmeter_model::Result;
-use opmeter_model::{Graph, GraphKey, Name, OpId, OpInfo, Profile, Shape};
-
-/// A tree's nodes are about half full, and its strings and shapes are blocks of their own.
-const SLACK: usize = 3;
+use opmeter_model::{Graph, GraphKey, Name, OpId, OpInfo, Profile, Result, footprint};
 
 impl Shared {
     /// Changes the profile that every later snapshot starts from. `change` must not call back in.
@@ -41,7 +37,7 @@ impl Shared {
     pub fn describe_graph(&self, key: GraphKey, name: Option<Name>, is_entry: bool) -> Result<()> {
         self.describe(|profile| {
             let graph = self.graph(profile, key)?;
-            self.recharge(name_footprint(graph.name.as_ref()), name_footprint(name.as_ref()))?;
+            self.recharge(footprint::of_name(graph.name.as_ref()), footprint::of_name(name.as_ref()))?;
             (graph.name, graph.is_entry) = (name, is_entry);
             Ok(())
         })
@@ -55,7 +51,10 @@ impl Shared {
     pub fn describe_op(&self, graph: GraphKey, index: i64, info: OpInfo) -> Result<()> {
         self.describe(|profile| {
             let ops = &mut self.graph(profile, graph)?.ops;
-            self.recharge(ops.get(&OpId::Index(index)).map_or(0, footprint), footprint(&info))?;
+            self.recharge(
+                ops.get(&OpId::Index(index)).map_or(0, footprint::of_op_info),
+                footprint::of_op_info(&info),
+            )?;
             ops.insert(OpId::Index(index), info);
             Ok(())
         })
@@ -63,7 +62,8 @@ impl Shared {
 
     pub fn set_label(&self, key: Name, value: Option<Name>) -> Result<()> {
         self.describe(|profile| {
-            let size = |value: Option<&Name>| name_footprint(value.and(Some(&key))) + name_footprint(value);
+            let size =
+                |value: Option<&Name>| footprint::of_name(value.and(Some(&key))) + footprint::of_name(value);
             self.recharge(size(profile.labels.get(&key)), size(value.as_ref()))?;
             match value {
                 Some(value) => profile.labels.insert(key, value),
@@ -75,8 +75,7 @@ impl Shared {
 
     fn graph<'a>(&self, profile: &'a mut Profile, key: GraphKey) -> Result<&'a mut Graph> {
         if !profile.graphs.contains_key(&key) {
-            // The first op of a graph brings a whole node of the tree.
-            self.recharge(0, 12 * size_of::<OpInfo>() + key.model.as_bytes().len())?;
+            self.recharge(0, footprint::of_new_graph(&key.model))?;
         }
         Ok(profile.graphs.entry(key).or_default())
     }
@@ -91,30 +90,4 @@ impl Shared {
             .spend(new - old, || self.budget.has_room_for_rows().then_some(()))
             .ok_or_else(|| self.over_budget())
     }
-}
-
-/// Roughly the memory that a description takes.
-fn footprint(info: &OpInfo) -> usize {
-    let OpInfo { op_type, name, long_name, short_name, description, category, layer, .. } = info;
-    let optional = [op_type, name, long_name, short_name, description, category, layer].into_iter().flatten();
-    let names =
-        optional.chain(&info.output_names).chain(info.attributes.keys()).chain(info.attributes.values());
-    SLACK * size_of::<OpInfo>()
-        + names.map(Some).map(name_footprint).sum::<usize>()
-        + info.operands.iter().chain(&info.results).map(shape_footprint).sum::<usize>()
-        + size_of_val(info.calls.as_slice())
-}
-
-fn name_footprint(name: Option<&Name>) -> usize {
-    name.map_or(0, |name| SLACK * size_of::<Name>() + name.as_bytes().len())
-}
-
-fn shape_footprint(shape: &Shape) -> usize {
-    SLACK * size_of::<Shape>()
-        + match shape {
-            Shape::Array(array) => {
-                array.element.as_bytes().len() + array.dims.as_deref().map_or(0, size_of_val)
-            }
-            Shape::Tuple(elements) => elements.iter().map(shape_footprint).sum(),
-        }
 }
