@@ -1,4 +1,23 @@
 //! How numbers, names, options, lists and maps are stored, and what it may cost to load them.
+//!
+//! The contents of a capture are one message with three fields:
+//!
+//! ```text
+//! 1 profile   the data, which refers to both tables by position
+//! 2 keys      the table of the row keys that timeline events share
+//! 3 strings   the table of all names; the first is always the empty string
+//! ```
+//!
+//! The writer fills the tables while it writes the profile, so they come last in the file. The reader
+//! takes them in the opposite order.
+//!
+//! A type that is stored as one field implements [`Value`]. [`Field`] builds on that for a field that
+//! may be absent or repeated. `schema` uses the two to store the model's structs.
+//!
+//! # Invariants
+//!
+//! - The reader charges its [`Budget`] for a list, a map or a table, and checks it, before allocating.
+//! - `write` charges exactly what `read` does. Otherwise a file could be written that cannot be read.
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
@@ -14,18 +33,19 @@ const PROFILE: usize = 1;
 const KEYS: usize = 2;
 const STRINGS: usize = 3;
 
-/// What can be one occurrence of a field.
+/// A type that is stored as one occurrence of a field.
 pub trait Value: Sized {
-    /// What each one points to, which a list or a map pays for before it makes any.
+    /// The bytes that every value of this type allocates. A list or a map charges them for all its
+    /// values before it makes any.
     const BLOCK: usize = 0;
 
     fn write(&self, number: usize, writer: &mut Writer);
     fn read(raw: Raw, reader: &mut Reader) -> Result<Self>;
 }
 
-/// What can be all the occurrences of a field.
+/// A type that is stored as all the occurrences of a field: none, one or many.
 pub trait Field: Sized {
-    /// As [`Value::BLOCK`].
+    /// The same as [`Value::BLOCK`], for a whole field.
     const BLOCKS: usize = 0;
 
     fn write_field(&self, number: usize, writer: &mut Writer);
@@ -151,7 +171,7 @@ impl Value for bool {
     }
 }
 
-/// As `sint64`.
+/// Stored as a `sint64`, whose lowest bit is the sign.
 impl Value for i64 {
     fn write(&self, number: usize, writer: &mut Writer) {
         writer.out.varint(number, (self << 1 ^ self >> 63) as u64);
@@ -172,7 +192,7 @@ impl Value for f64 {
     }
 }
 
-/// As a position in the string table.
+/// Stored as a position in the string table.
 impl Value for Name {
     fn write(&self, number: usize, writer: &mut Writer) {
         writer.budget.spend_text(self.as_bytes().len());
@@ -217,7 +237,7 @@ impl Value for SharedKey {
 
 macro_rules! pointers {
     ($($pointer:ident),*) => {$(
-        /// As what it points to.
+        /// Stored as the value that it points to.
         impl<T: Value> Value for $pointer<T> {
             const BLOCK: usize = footprint::of_block::<T>();
 
@@ -273,7 +293,7 @@ impl<T: Value> Field for Option<T> {
     }
 }
 
-/// Never packed.
+/// Stored as one occurrence for each element. Numbers are never packed into one.
 impl<T: Value> Field for Vec<T> {
     fn write_field(&self, number: usize, writer: &mut Writer) {
         writer.budget.spend_memory(footprint::of_list(self.len(), size_of::<T>() + T::BLOCK));
@@ -289,7 +309,7 @@ impl<T: Value> Field for Vec<T> {
     }
 }
 
-/// As repeated entries, with the key in field 1 and the value in field 2.
+/// Stored as repeated entries, with the key in field 1 and the value in field 2.
 impl<K: Field + Ord, V: Field> Field for BTreeMap<K, V> {
     fn write_field(&self, number: usize, writer: &mut Writer) {
         writer.budget.spend_memory(footprint::of_tree(

@@ -1,4 +1,18 @@
-//! The stored format: a profile as an `.opm` file.
+//! The stored format: a profile as an `.opm` file, called a capture.
+//!
+//! Each module is one layer, from the outside in:
+//!
+//! ```text
+//! file    the frame: magic number, version, length and checksum
+//! schema  the field number of everything in a profile
+//! codec   how each type of value is stored, and the tables of strings and keys
+//! wire    the bytes of Protocol Buffers
+//! ```
+//!
+//! A file may be damaged or hostile. `limits` bounds what loading it can cost, and `check` tests the
+//! rules that formats rely on. The writer applies both too, so it never makes a file that cannot be read.
+//!
+//! A stored capture must open in every later release. `docs/capture-format.md` specifies the format.
 #![forbid(unsafe_code)]
 
 mod check;
@@ -18,7 +32,8 @@ pub use file::{from_bytes, load, to_bytes};
 
 use opmeter_model::Error;
 
-/// With a kind after it, the category of each event in our `chrome` export. The importer knows it by this.
+/// In our `chrome` export, each event's category is this followed by its kind. The importer recognizes
+/// the export by it.
 pub const CHROME_CATEGORY_PREFIX: &str = "opmeter.";
 
 /// Contents that break the format's rules. `file` says whether they were being read or written.

@@ -10,7 +10,8 @@ pub const PAYLOAD_BYTES: u64 = 256 * MIB;
 /// Memory is charged by the sizes of the model's types, through `opmeter_model::footprint`. When one
 /// of those types grows, this limit has to grow with it.
 const MEMORY_BYTES: u64 = 640 * MIB;
-/// Names are stored once, but a report spells them out at every use.
+/// Names are stored once, but a report spells them out at every use. This bounds that text, so that a
+/// small file cannot make a huge report.
 const TEXT_BYTES: u64 = 256 * MIB;
 const TEXT_BYTES_PER_PAYLOAD_BYTE: u64 = 256;
 pub const SHAPE_DEPTH: u32 = 128;

@@ -1,6 +1,14 @@
 //! The field numbers of everything in a profile. `docs/capture.proto` says the same to other readers.
 //!
-//! A number keeps its meaning for ever: give a new field the next free one.
+//! Structs are listed in the `messages!` table. Each enum with data is written by hand below it, as a
+//! `oneof`: a message that holds exactly one field, whose number says which variant it is.
+//!
+//! Old files must keep opening, and older releases must not misread new ones. So:
+//!
+//! - A number keeps its type and its meaning for ever. Give a new field the next free one.
+//! - A field that a file lacks reads as zero, empty or `None`. That must be right for old files.
+//! - An older reader skips a new field, but refuses a new variant. A new variant, or a field that changes
+//!   what others mean, needs a new version in `file`.
 
 use super::codec::{Field, Reader, SharedKey, Value, Writer, parse};
 use super::damaged;
@@ -33,6 +41,7 @@ macro_rules! messages {
     )*};
 }
 
+/// The function is never called. It only lets the compiler infer the type of a field.
 const fn blocks_of<T, F: Field>(_field: fn(&T) -> &F) -> usize {
     F::BLOCKS
 }
@@ -90,6 +99,7 @@ messages! {
     Process { 1 id, 2 name, 3 origin_unix_ns, 4 host }
 }
 
+/// An [`Event`] whose key is stored in the key table.
 struct StoredEvent {
     key: SharedKey,
     thread: u32,
@@ -135,7 +145,7 @@ impl Value for [i64; 2] {
     }
 }
 
-/// As the low half and the high half.
+/// Stored as the low half and the high half.
 impl Value for u128 {
     fn write(&self, number: usize, writer: &mut Writer) {
         (*self as u64, (self >> 64) as u64).write(number, writer);
@@ -180,7 +190,7 @@ impl Value for Phase {
     }
 }
 
-/// As packed pairs: how many empty buckets to skip, then the next bucket's count.
+/// Stored as packed pairs: how many empty buckets to skip, then the next bucket's count.
 impl Value for Histogram {
     fn write(&self, number: usize, writer: &mut Writer) {
         let start = writer.out.open(number);
@@ -296,7 +306,8 @@ impl Value for Dim {
     }
 }
 
-/// In a message of their own, so that a scalar's empty list differs from an unknown rank.
+/// The dimensions are stored in a message of their own, so that a scalar's empty list differs from an
+/// unknown rank.
 impl Field for Option<Vec<Dim>> {
     fn write_field(&self, number: usize, writer: &mut Writer) {
         if let Some(dims) = self {

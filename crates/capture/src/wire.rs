@@ -1,6 +1,21 @@
 //! The Protocol Buffers wire format, read in place.
 //!
-//! Generated message types would build a whole tree before any limit could be applied to it.
+//! Generated message types would build a whole tree before any limit could be applied to it. Here a
+//! message is first scanned, without allocating, to find where each field is and how often it occurs.
+//! The caller can then refuse a count that is too large before it makes anything.
+//!
+//! A *varint* is an integer in seven bits to a byte, lowest first. A message is a series of fields:
+//!
+//! ```text
+//! +-------------------------------+---------------------------------------------+
+//! | key, a varint:                | wire type 0: a varint                       |
+//! | field number << 3 | wire type | wire type 1: 8 bytes;  wire type 5: 4 bytes |
+//! |                               | wire type 2: a length, then that many bytes |
+//! +-------------------------------+---------------------------------------------+
+//! ```
+//!
+//! Strings and nested messages both have wire type 2. A field whose number is unknown is skipped, which
+//! is how an older release reads a newer file.
 
 use prost::encoding::{decode_varint, encode_varint};
 
@@ -87,6 +102,7 @@ impl<'a> Message<'a> {
         }
     }
 
+    /// Visits every occurrence of a field, in order.
     pub fn each(&self, number: usize, mut visit: impl FnMut(Raw<'a>) -> Result<()>) -> Result<()> {
         let (first, mut left) = self.fields[number];
         let mut rest = &self.bytes[first as usize..];
@@ -156,6 +172,8 @@ impl Encoder {
         self.bytes.len()
     }
 
+    /// The length belongs in front of the contents, but its own size was unknown until they were
+    /// written. So it is appended, and then rotated into place.
     pub fn close(&mut self, start: usize) {
         let end = self.bytes.len();
         self.bare_varint((end - start) as u64);

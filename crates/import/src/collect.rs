@@ -1,4 +1,8 @@
 //! The first pass: from events to records.
+//!
+//! An event with a duration goes straight to the sorter of spans. Begins and ends go to a sorter of their
+//! own, to be paired once they are in time order. An event that cannot be used is counted and left out.
+//! [`Collector::into_profile`] then runs the second pass.
 
 use super::document::{Document, not_a_trace};
 use super::event::Event;

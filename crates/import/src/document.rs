@@ -1,4 +1,14 @@
 //! Walks a trace's outer structure through a window that holds a few events at a time.
+//!
+//! ```text
+//! buffer:  | already read | start ... still to read ... end | free |
+//! ```
+//!
+//! A scan never resumes. If it runs out of bytes, the unread part moves to the front, more is read, and
+//! the scan starts again from `start`. The buffer doubles when one event fills it. An event borrows from
+//! the buffer, so it is valid only during the call that it is handed to.
+//!
+//! Running out of input is not an error, since a tracer that crashed leaves a trace with no end.
 
 use super::event::Event;
 use super::json::{Scan, Scanner, Stop, find_quote_or_backslash, unescape};

@@ -1,4 +1,20 @@
 //! The second pass: replays spans in time order, to find their nesting and self time.
+//!
+//! Spans arrive in the order of their starts, and the longest first among those that start together.
+//! Each track has a stack of the spans that have begun, and a clock. Before a span is pushed, the clock
+//! advances to its start. The time that passes goes to the span on top of the stack, and spans that
+//! have ended are popped.
+//!
+//! ```text
+//! outer   |-------------------|
+//! inner        |------|
+//! self    |outer|inner| outer |
+//! ```
+//!
+//! Spans need not nest. One that ends while a later one goes on is *overtaken*: it stays under the top
+//! of the stack, where it gets no more time, until it is cleared away.
+//!
+//! A span's count and duration are added to its row when it begins, and its self time when it is closed.
 
 use std::hash::BuildHasher;
 use std::sync::Arc;
@@ -24,6 +40,7 @@ pub struct Span {
     pub run: Option<u64>,
 }
 
+/// The tag of a record that has no run. No real run id is likely to have this value.
 const NO_RUN: u64 = u64::MAX / 3;
 
 /// Of the spans that begin together, the longest comes first.
@@ -57,6 +74,7 @@ struct Frame {
     is_in_compile: bool,
 }
 
+/// How far the replay of one track has got.
 #[derive(Clone, Default)]
 struct Lane {
     /// In the order they began.
@@ -73,6 +91,7 @@ pub struct Fold<'a> {
     origin_unix_ns: u64,
     /// What is added to every time, so that none is negative.
     shift_ns: Option<u64>,
+    /// Each label's [`Label::nesting_rank`].
     ranks: Vec<(u8, u64)>,
     /// Each label's row, outside a compile and inside one.
     label_rows: Vec<[Option<u32>; 2]>,
@@ -82,7 +101,7 @@ pub struct Fold<'a> {
     tables: Tables,
     runs: RunTable,
     markers: Markers,
-    /// Until the end, its events name tracks, not threads.
+    /// Until [`Self::finish`], the `thread` of each of its events is the number of a track.
     profile: Profile,
     overflowed: u64,
     off_timeline: u64,

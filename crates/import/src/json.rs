@@ -2,6 +2,9 @@
 //!
 //! It accepts what tracers write beyond the standard: a comma before a closing bracket, `NaN` and
 //! `Infinity`, and any bytes inside strings.
+//!
+//! Every byte of a trace passes through the small functions here, so they are always inlined into the
+//! loop that reads an event.
 
 use std::borrow::Cow;
 
@@ -122,7 +125,7 @@ impl<'a> Scanner<'a> {
             word @ ([b'0'..=b'9' | b'-', ..] | b"true" | b"false" | b"NaN" | b"Infinity") => word,
             b"null" => b"",
             _ => {
-                // Where zeros cut a word short, they are at fault.
+                // If zero bytes cut the word short, stop at them, so that the trace counts as cut short.
                 self.at += if rest[length] == 0 { length } else { 0 };
                 return Err(Stop::NoValue);
             }

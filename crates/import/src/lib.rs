@@ -1,8 +1,27 @@
-//! Imports Chrome trace JSON.
+//! Imports Chrome trace JSON, as jax, ONNX Runtime, clang and others write it.
 //!
-//! Events may come in any order, and only the whole file says which tool wrote it. So the first
-//! pass (`document`, `collect`) turns each event into a small record and sorts those, on disk if
-//! need be, and the second (`pair`, `fold`) replays them in time order into a profile.
+//! A trace can be larger than memory, its events may come in any order, and only the whole file says
+//! which tool wrote it. So there are two passes, with a sort between them:
+//!
+//! ```text
+//! first pass    source     undoes gzip and UTF-16
+//!               document   walks the JSON, one event at a time (with json and event)
+//!               collect    turns each event into a record (with producers, labels and tracks)
+//!               sort       puts the records in time order, on disk if need be
+//! second pass   pair       joins begins to ends, and sorts the spans that result with the others
+//!               fold       replays the spans into a profile (with tables, runs and markers)
+//! ```
+//!
+//! # Terms
+//!
+//! - A *producer* is a tool that writes traces.
+//! - A *label* is what an event says it is: a row's key, and a role. Each distinct label has a number.
+//! - A *track* is a sequence in which spans nest, which is usually a thread. Each has a number too.
+//! - An *edge* is an event that only begins a span or only ends one.
+//! - A *record* is a span or an edge in 32 bytes, with those numbers in place of any text.
+//!
+//! Memory must not grow with the number of events, so every table has a bound in `limits`. The result
+//! must not depend on the order of the events, except where `docs/traces.md` says so.
 
 mod collect;
 mod document;

@@ -1,4 +1,9 @@
 //! Pairs begins with ends, to make spans.
+//!
+//! Edges arrive in time order. An end closes a begin of the same *scope*, which is its track or, for an
+//! asynchronous pair, its id. Edges with the same time are taken in the order of the file. That order
+//! means nothing on a track that was not written in time order, which is called *shuffled*. Such edges
+//! are held until the time moves on, and then put in the order that makes the most sense.
 
 use foldhash::fast::RandomState;
 use hashbrown::HashMap;

@@ -22,7 +22,7 @@ pub struct Run {
     attributed_ns: u64,
     /// How many of the events that TFLite summarizes it has had.
     pub summarized: u64,
-    /// The graph, its ops' self time, and TFLite's total.
+    /// For each graph: its index, its ops' self time, and TFLite's total.
     graphs: Vec<(Option<i64>, u64, u64)>,
     delegate_ns: u64,
 }

@@ -1,4 +1,8 @@
-//! Sorts more records than memory should hold: sorted batches go to a temporary file and are merged.
+//! Sorts more records than memory should hold.
+//!
+//! Records gather in a batch. A full batch is sorted and appended to a temporary file. At the end the
+//! batches are merged, reading a little of each at a time. Every batch in the file but the last is full,
+//! so its place follows from its number. A trace that fits in one batch never touches the disk.
 
 use std::cmp::Reverse;
 use std::collections::BinaryHeap;
@@ -14,7 +18,7 @@ use opmeter_model::{Error, Result};
 const RECORD_BYTES: usize = 32;
 /// Small in tests, so that they spill.
 const BATCH_RECORDS: usize = if cfg!(test) { 50 } else { 1 << 18 };
-/// What the batches being merged share.
+/// The memory for reading, shared between all the batches that are being merged.
 const MERGE_BYTES: usize = if cfg!(test) { 1 << 10 } else { 8 << 20 };
 /// The most records with one time and order that are handed over together.
 const GROUP_RECORDS: usize = 1 << 16;
@@ -26,6 +30,7 @@ pub struct Record {
     pub order: u64,
     pub label: u32,
     pub track: u32,
+    /// A span's run, or an edge's asynchronous id.
     pub tag: u64,
 }
 

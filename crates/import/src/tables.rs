@@ -9,8 +9,8 @@ use super::labels::overflow_key;
 use super::limits;
 use opmeter_model::{CallPath, Histogram, Kind, Profile, Row, RowKey, Stamp};
 
-/// A row's own histogram is sparse, and slow to add to. So many rows that have had so many calls
-/// count in an array instead.
+/// A row's own histogram is sparse, and slow to add to. Once a row has had `BUSY_CALLS` calls, it
+/// counts in an array of all the buckets instead. At most `BUSY_ROWS` rows get one.
 const BUSY_ROWS: usize = 2048;
 const BUSY_CALLS: u64 = 128;
 
@@ -27,7 +27,7 @@ pub struct Path {
 pub struct Tables {
     pub rows: Vec<(Arc<RowKey>, Row)>,
     row_positions: HashMap<Arc<RowKey>, u32, RandomState>,
-    /// For each row.
+    /// Each row's array of buckets, if it has one.
     buckets: Vec<Option<Box<[u32; BUCKETS]>>>,
     busy_rows: usize,
     pub paths: Vec<Path>,

@@ -7,7 +7,7 @@ use super::Name;
 /// One model's counters, summed over its runs.
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Counters {
-    /// Unrounded.
+    /// The rate at which the cycles were counted, exactly as it was given.
     pub clock_ghz: f64,
     /// By graph index.
     pub graphs: BTreeMap<i64, GraphCycles>,

@@ -23,7 +23,7 @@ pub enum Error {
     /// A size, nesting or memory limit was reached.
     #[error("{0}")]
     Limit(String),
-    /// Making this one, or telling of it, allocates nothing.
+    /// Memory is short. Neither making this error nor getting its [`Error::message`] allocates.
     #[error("{NO_MEMORY}")]
     NoMemory,
     /// One of the host's callbacks reported a failure.

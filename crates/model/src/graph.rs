@@ -46,7 +46,7 @@ pub struct Cost {
 
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct OpInfo {
-    /// For ops that have no row to say it.
+    /// The op's type. It is needed for an op that never ran, and so has no row whose key gives it.
     pub op_type: Option<Name>,
     pub name: Option<Name>,
     /// A fuller form of the name, such as an instruction's HLO text, and a brief form of that.

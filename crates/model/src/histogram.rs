@@ -1,14 +1,26 @@
-//! A log-linear histogram of nanoseconds.
+//! A histogram of durations in nanoseconds, whose buckets grow with the values in them.
+//!
+//! An *octave* is the range from one power of two to the next. Each octave is cut into 32 buckets of
+//! equal width, so the middle of a bucket is within 1.6% of every value in it.
+//!
+//! ```text
+//! values       width of a bucket   bucket numbers
+//! 0 to 63      1                   0 to 63
+//! 64 to 127    2                   64 to 95
+//! 128 to 255   4                   96 to 127      and so on, up to 1919
+//! ```
+//!
+//! Bucket numbers are stored in captures, so this layout must never change. It also means that any two
+//! histograms merge exactly, by adding their counts.
 
-/// 32 buckets to an octave, so a bucket's middle is within 1.6% of every value in it. Values under
-/// 64 have a bucket each. The bucket numbers are stored in captures and must never change.
+/// Stores only the buckets that hold something, since one op's durations fall in few of them.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Histogram {
-    /// Ascending by bucket; no count is 0.
+    /// In ascending order of bucket number. No count is 0.
     counts: Vec<Bucket>,
 }
 
-/// Packed, as padding would be over a third of every histogram.
+/// Packed, because padding would otherwise take over a third of every histogram's memory.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[repr(C, packed(2))]
 struct Bucket {
@@ -20,10 +32,11 @@ impl Histogram {
     pub const BUCKETS_PER_OCTAVE: usize = 32;
     /// The bucket of `u64::MAX`.
     pub const LAST_BUCKET: u16 = 1919;
-    /// What each bucket that holds something takes.
+    /// The memory of each bucket that holds something.
     pub const BUCKET_BYTES: usize = size_of::<Bucket>();
 
     pub fn bucket_of(value: u64) -> u16 {
+        // The shift leaves a value's top six bits. It is 0 for values under 64.
         let shift = (value | 32).ilog2() - 5;
         ((shift << 5) + (value >> shift) as u32) as u16
     }

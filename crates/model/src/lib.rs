@@ -1,4 +1,35 @@
 //! The data model that every input feeds and every format reads. No I/O happens here.
+//!
+//! ```text
+//! recorder's snapshot --+               +--> formats (text, json, pprof, ...)
+//! capture file ---------+--> Profile ---+--> compare::Merger --> a summed Profile
+//! imported trace -------+               +--> compare::Comparison --> a Diff
+//! ```
+//!
+//! # Terms
+//!
+//! - A *span* is one timed interval on a thread. An *op* is a span that runs an operator of a graph,
+//!   and a *pass* is a span of a compiler. [`Kind`] says which a span is.
+//! - A *run* is one execution of a model, such as an inference. Each run is in one [`Phase`].
+//! - A *row* holds the statistics of all the spans with one identity, which is a [`RowKey`].
+//! - A span's *self time* is the time during which it was the innermost open span of its thread.
+//! - A *call path* is a row together with the chain of spans that it ran inside.
+//! - A *delegate* is a backend that takes over parts of a graph. Each such part is a *partition*.
+//! - A *loss* is something that could not be recorded. It is counted under a [`Loss`].
+//!
+//! # Invariants
+//!
+//! The fields of [`Profile`] are public, so whoever fills one must keep to what their comments say.
+//! Formats rely on that: they index `threads`, `processes` and `paths` without checking. The capture
+//! crate's `check` module tests these rules on every file that it reads or writes.
+//!
+//! Sums are integers, and they saturate rather than wrap. So profiles add up to the same result in any
+//! order, and an absurd figure cannot cause a panic.
+//!
+//! # Adding a field
+//!
+//! The compiler points to the merge and to the capture's schema, since both name every field. Then add
+//! the field to `docs/capture.proto`, to [`footprint`] if it allocates, and to the formats that show it.
 #![forbid(unsafe_code)]
 
 pub mod compare;
@@ -52,8 +83,8 @@ pub fn given_index(index: i64) -> Option<i64> {
 /// Everything that is known about one or more processes.
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Profile {
-    /// Ops, other spans and passes, of every phase. No row is empty. A tree's nodes are half empty,
-    /// so they hold only pointers.
+    /// Ops, other spans and passes, of every phase. No row is empty. Keys and rows are behind
+    /// pointers because the nodes of a `BTreeMap` are about half empty, which would waste their size.
     pub rows: BTreeMap<Arc<RowKey>, Box<Row>>,
     /// Self time by call path. A path comes after its parent.
     pub paths: Vec<CallPath>,

@@ -31,7 +31,7 @@ impl CallPath {
 pub struct PathIndex(HashTable<u32>);
 
 impl PathIndex {
-    /// With room for `more` paths, since growing visits every key again.
+    /// Indexes `paths`, and leaves room for `more`, since growing the table hashes every key again.
     pub fn of(paths: &[CallPath], more: usize) -> Self {
         let mut index = Self(HashTable::with_capacity(paths.len() + more));
         for (at, path) in paths.iter().enumerate() {

@@ -7,8 +7,8 @@ pub trait Blank: Clone + PartialEq + 'static {
     const BLANK: &'static Self;
 }
 
-/// Reads and writes as a `T`, but takes one word until it is written to. The time that a large
-/// profile takes to make and to report goes with the bytes in a row.
+/// Reads and writes as a `T`, but takes one word until it is written to. Small rows matter,
+/// because the time to make and report a large profile grows with the size of a row.
 #[derive(Clone, Debug, Default)]
 pub struct Seldom<T>(Option<Box<T>>);
 
@@ -17,7 +17,7 @@ impl<T: Blank> Seldom<T> {
         self.0.as_deref().is_none_or(|value| value == T::BLANK)
     }
 
-    /// Takes no memory for what has nothing to add.
+    /// Merges `other` into this value. Nothing is allocated if `other` was never written to.
     pub fn merge_with(&mut self, other: &Self, merge: fn(&mut T, &T)) {
         if let Some(other) = &other.0 {
             merge(self, other);

@@ -17,12 +17,12 @@ pub struct Sample {
     pub value: i64,
 }
 
-/// Integer samples, summed without rounding. Only `count` has a meaning while it is 0.
+/// Integer samples, summed without rounding. While `count` is 0, the other fields mean nothing.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Series {
     pub count: u64,
     pub sum: i128,
-    /// Saturates, which takes samples of centuries.
+    /// It saturates, but only with durations of centuries.
     pub sum_of_squares: u128,
     pub min: i64,
     pub max: i64,

@@ -1,4 +1,10 @@
-//! What the events of jax, ONNX Runtime and clang mean.
+//! What the events of each producer mean. A new producer gets a module here, and a case in [`label`].
+//!
+//! Meaning is given in two steps. During the first pass, [`label`] sees one event at a time. Between the
+//! passes, [`settle`] sees all the labels, and decides what depends on the rest of the trace.
+//!
+//! The first argument of `Labels::find` is a letter that keeps one kind of label apart from the others.
+//! Each kind needs a letter of its own. The fields that a producer reads are listed in `event::Args`.
 
 pub mod clang;
 mod jax;

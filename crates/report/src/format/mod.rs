@@ -1,4 +1,23 @@
-//! Formats: pure functions from a profile and options to bytes.
+//! The list of formats. A format is a pure function from a profile and options to bytes.
+//!
+//! | module | formats | for |
+//! | --- | --- | --- |
+//! | `text`, `csv`, `json`, `html` | `text`, `short`, `csv`, `json`, `html` | opmeter's own reports |
+//! | `export` | `chrome`, `pprof`, `folded`, `prometheus` | other tools |
+//! | `tflite`, `xla` | `tflite*`, `xla-*` | scripts that read TFLite's and XLA's reports |
+//! | the capture crate | `capture` | keeping a whole profile |
+//!
+//! The C ABI, checkpoints and the command all find a format through [`Format::all`].
+//!
+//! # Adding a format
+//!
+//! 1. Write a function with the type of [`Format::write`]. Take figures from [`crate::query`], so that
+//!    they agree with the other formats. A name can hold any bytes, so escape it as the format requires.
+//! 2. Add a [`Format`] to one of the lists that [`Format::all`] joins. The tests in `properties` then
+//!    give it empty profiles and hostile names.
+//! 3. Add its name to `c_tests/survive/no_memory_for_reports.c`, which tests its `working_memory`.
+//!
+//! `tests/python/test_same_bytes.py` pins the bytes of the existing formats.
 
 mod csv;
 mod export;
@@ -110,7 +129,8 @@ impl Format {
         Self::named(name.or_else(by_ending).unwrap_or("text"))
     }
 
-    /// [`Self::choose`] for `what`, which comes only as `text` or `json`.
+    /// Chooses as [`Self::choose`] does, for output that has only the formats `text` and `json`. `what`
+    /// names that output in an error.
     pub fn is_json(what: &str, name: Option<&str>, path: Option<&Path>) -> Result<bool> {
         match name.map_or_else(|| Self::choose(None, path).map(|format| format.name), Ok)? {
             "text" => Ok(false),
@@ -121,13 +141,14 @@ impl Format {
         }
     }
 
-    /// [`Self::write`], in a host: it fails rather than run out of memory.
+    /// Writes the profile, or fails at once if the memory for that is not free. The library uses this,
+    /// because running out of memory would abort its host.
     pub fn write_if_it_fits(&self, profile: &Profile, options: &Options, out: &mut dyn Write) -> Result<()> {
         headroom::check(self.working_memory.bytes_for(profile))?;
         (self.write)(profile, options, out)
     }
 
-    /// The same, into memory.
+    /// Writes the profile into memory, and also fails if there is no room for the output.
     pub fn to_bytes(&self, profile: &Profile, options: &Options) -> Result<Vec<u8>> {
         let mut buffer = Buffer::leaving(self.working_memory.bytes_for(profile))?;
         (self.write)(profile, options, &mut buffer)?;

@@ -1,4 +1,28 @@
 //! What our formats say about a profile, worked out once so that they cannot disagree.
+//!
+//! ```text
+//! Profile --View::all--> a View for each model and phase --ranked--> the rows of one table
+//!                          entries      each row, with its share and its load
+//!                          partitions   what each delegate ran, and what it replaced
+//!                          totals       the sum of the loads
+//!                          groups       entries merged by type, graph or layer
+//! ```
+//!
+//! # Terms
+//!
+//! - An [`Entry`] is one line of a table: a row of the profile, or a group of rows.
+//! - A [`Section`] is one of the three tables: ops, other spans, or passes.
+//! - A [`Load`] is the FLOPs and bytes of an entry's calls, with the rates that follow from them.
+//! - An entry is *kept* if it passes the filters of the [`ViewOptions`].
+//! - An entry is *counted* if totals take its load. A loop is not counted when its body has rows, for
+//!   example, since its cost includes theirs.
+//!
+//! # Invariants
+//!
+//! - Filters never change a share or a total. So a view has an entry for every row, kept or not.
+//! - `View::entries` is never reordered, because partitions refer to entries by position. Ranking sorts
+//!   references to them.
+//! - An unknown figure is `None`, never 0 or NaN. [`ratio`] divides in a way that keeps it so.
 
 mod entry;
 mod group;
@@ -29,8 +53,9 @@ pub struct View<'a> {
     pub entries: Vec<Entry<'a>>,
     pub partitions: Vec<Delegated<'a>>,
     pub totals: Totals,
-    /// What stands in for the entries that the options group.
+    /// If the options group a section, these take the place of its entries.
     groups: Vec<Entry<'a>>,
+    /// The sum of the self times in each section.
     self_ns: [u64; Section::ALL.len()],
     /// Time outside any pass that no run covers.
     outside_passes_ns: u64,

@@ -20,7 +20,8 @@ impl Totals {
     /// Decides which entries stand for work that others stand for too, and sums the rest.
     pub(super) fn count_once<'a>(entries: &mut [Entry<'a>], partitions: &[Delegated]) -> Self {
         let calls = |entry: &Entry<'a>| entry.info.map_or(&[][..], |info| &info.calls);
-        // A graph that has rows is a pair with no op; an op that a partition covers, a pair with one.
+        // `(graph, None)` says that the graph has rows of its own. `(graph, Some(op))` says that a
+        // partition with a known cost replaced that op.
         let mut covered = BTreeSet::new();
         if entries.iter().any(|entry| !calls(entry).is_empty()) {
             for entry in entries.iter().filter(|entry| entry.section() == Section::Ops) {

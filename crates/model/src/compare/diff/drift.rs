@@ -1,4 +1,8 @@
 //! How fast the machine was in each capture, and how much rows vary once that is taken out.
+//!
+//! A row's *level* in a capture is the logarithm of its time. A slower machine adds about the same amount
+//! to every level, so the median over a capture's rows gives that capture's *offset*. Drift is the
+//! difference between the offsets of the two sides.
 
 use super::noise::{Difference, Prior, mean, median};
 use super::track::{Point, Track};
@@ -8,7 +12,8 @@ use super::{Side, Statistic};
 const FEWEST_ROWS: usize = 3;
 /// The most that the other rows count for in one row's variance: as much as three captures a side.
 const MOST_PRIOR_FREEDOM: usize = 4;
-/// In medians of the rows' distances from the drift; four deviations of a normal distribution.
+/// A row is unusual if it lies this many times as far from the drift as the median row does. That is
+/// four standard deviations of a normal distribution.
 const UNUSUAL_SIZE: f64 = 6.0;
 
 /// What the rows have in common, by one statistic.
@@ -81,7 +86,8 @@ impl Background {
     }
 }
 
-/// If exactly half of the rows changed, that is their own doing and no drift.
+/// The median, or with two middle values, the point between them that is nearest 0. So if exactly half
+/// of the rows changed, that counts as their own doing and not as drift.
 fn median_nearest_zero(values: &mut [f64]) -> Option<f64> {
     median(values)?;
     Some(0.0_f64.clamp(values[(values.len() - 1) / 2], values[values.len() / 2]))

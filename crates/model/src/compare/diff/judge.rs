@@ -1,4 +1,30 @@
 //! Gives each row, each total and the whole comparison a verdict.
+//!
+//! # Terms
+//!
+//! - A *track* is one row, or one model's total, across all the captures that have it.
+//! - A *change* is the logarithm of the new time over the base time, so a slowdown and the speed-up
+//!   that undoes it have the same size. Changes become plain fractions only in a [`Shift`].
+//! - *Drift* is the change of the median row. A machine that got slower shows up as drift.
+//! - *Noise* is the largest change that the variation between captures explains.
+//! - A *chance* is the probability of a false alarm that a test is allowed.
+//! - A *finding* is the result of one test of a track: by its mean or its typical time, and either as
+//!   measured or with drift taken out.
+//!
+//! # From a finding to a verdict
+//!
+//! ```text
+//! is the change within the threshold?    yes: unchanged
+//! is it beyond noise, or obvious?        no:  inconclusive
+//! otherwise, by its sign:                regression or improvement
+//! ```
+//!
+//! A change is *obvious* if it is so large that it needs no measure of noise. That is the only kind that
+//! can be judged with one capture a side. The `OBVIOUS_` constants say what it takes.
+//!
+//! Rows are judged with drift taken out, and totals first as measured. The rows share one chance between
+//! them, so that a model with many ops raises no more false alarms than a small one.
+//! `make bench-capture` counts false alarms and missed slowdowns: run it after changing a constant here.
 
 use std::cmp::Reverse;
 
@@ -14,15 +40,16 @@ const CHANCE: f64 = 0.01;
 /// The chance that goes with the noise that is shown for drift, which decides no exit status.
 const DRIFT_CHANCE: f64 = 0.05;
 
-// A change is obvious, and needs no measure of noise, if every capture of one side is this many
-// times slower than every capture of the other,
+/// For a change to be obvious, every capture of one side must be this many times as slow as every
+/// capture of the other.
 const OBVIOUS_RATIO: f64 = 1.5;
-// it is this share of all the time,
+/// An obvious change is also at least this share of the time of all rows.
 const OBVIOUS_SHARE: f64 = 0.005;
-// it rests on this many calls or else this much time in each capture,
+/// An obvious change rests on this many calls in each capture, or else on this much time.
 const OBVIOUS_CALLS: u64 = 5;
 const OBVIOUS_NS: f64 = 100e6;
-// and, for a mean, it is this many standard errors, so that a few interrupted calls cannot make it.
+/// An obvious change of a mean is this many standard errors, so that a few interrupted calls cannot
+/// make it.
 const OBVIOUS_ERRORS: f64 = 4.0;
 
 /// In a row that takes this long in a capture, a few slow calls are its own and not interruptions.
@@ -106,7 +133,8 @@ impl Finding {
         }
     }
 
-    /// 1 unless noise is known to explain the change, and then the share of the noise that it is.
+    /// A weight for ranking. If noise explains the change, it is the change over the noise, kept under 1.
+    /// Otherwise it is 1.
     fn certainty(&self) -> f64 {
         self.noise.filter(|_| !self.exceeds_noise).map_or(1.0, |noise| (self.change.abs() / noise).min(0.99))
     }
@@ -132,7 +160,7 @@ struct Judge {
     by_mean: Background,
     by_typical: Background,
     drift: Option<Drift>,
-    /// Over the base's rows.
+    /// The sum of the typical times of the base's rows.
     all_rows_ns: f64,
     row_count: usize,
     total_count: usize,
@@ -174,7 +202,8 @@ impl Judge {
         let mut finding = self.find(row, View::WithoutDrift, chance);
         let mut verdict = finding.verdict(self.options.threshold);
 
-        // When most rows really did change, one that stayed as it was has not changed the other way.
+        // If most rows really did get faster, taking the drift out makes an untouched row look slower.
+        // `agreed` is the part of the change that also shows as measured.
         let measured = self.background(finding.statistic).raw(row).change;
         let agreed = measured.clamp(finding.change.min(0.0), finding.change.max(0.0));
         let drift = self.drift.filter(|drift| drift.verdict != Verdict::Unchanged);
@@ -236,6 +265,7 @@ impl Judge {
         if (by_typical.change - by_mean.change).abs() > by_mean.tolerance { by_mean } else { by_typical }
     }
 
+    /// Tests one track by the statistic of `background`.
     fn test(&self, track: &Track, background: &Background, view: View, chance: f64) -> Finding {
         let statistic = background.statistic;
         let (difference, prior) = match view {
@@ -302,6 +332,7 @@ fn describe(track: &Track, statistic: Statistic, verdict: Verdict) -> Change {
     }
 }
 
+/// The change of a track that only one side has.
 fn unmatched(track: &Track) -> Change {
     let verdict = if track.on(Side::New).next().is_some() { Verdict::Added } else { Verdict::Removed };
     describe(track, Statistic::Mean, verdict)
@@ -309,7 +340,7 @@ fn unmatched(track: &Track) -> Change {
 
 fn matched(track: &Track, finding: &Finding, verdict: Verdict) -> Change {
     let change = describe(track, finding.statistic, verdict);
-    // The same floor as in `Point::level`.
+    // A call counts as at least a nanosecond, as it does in `Point::level`.
     let base_ns = change.base_ns.unwrap_or(0.0).max(change.base_calls.unwrap_or(0.0));
     Change { change_ns: base_ns * finding.change.exp_m1(), shift: Some(finding.shift()), ..change }
 }

@@ -1,7 +1,16 @@
 //! What changed between two sets of captures, and whether it exceeds noise.
 //!
-//! The calls of one process share its memory layout, its core and its moment, so a capture counts as
-//! one observation however many calls it holds. `docs/command.md` states the rules.
+//! The two sets are the *sides*: the base and the new. The calls of one process share its memory layout,
+//! its core and its moment, so a capture counts as one observation however many calls it holds.
+//!
+//! ```text
+//! gather  reduces each capture to a few figures for each row
+//! track   scales those to one run, or to one length of capture
+//! drift   finds the change that all rows share, which may be the machine's
+//! judge   gives the verdicts, with the statistics of `noise`
+//! ```
+//!
+//! `docs/command.md` states the rules for users.
 
 mod drift;
 mod gather;

@@ -1,4 +1,13 @@
-//! The statistics of a difference between two small samples of logarithms.
+//! How large a difference between two small samples can be by chance alone.
+//!
+//! Each sample has one value for each capture of a side, and the values are logarithms of times. The
+//! test is Student's t, with two changes for samples of only three or so values:
+//!
+//! - Medians are compared, not means, so that one disturbed capture does not decide the result.
+//! - So few values say little about their own variance. A [`Prior`] adds what the other rows showed.
+//!
+//! *Freedom* is short for degrees of freedom: the number of values, less one for each side. With one
+//! capture a side it is 0, and there is no measure of noise.
 
 use std::f64::consts::FRAC_2_PI;
 
@@ -32,10 +41,10 @@ pub struct Difference {
     pub change: f64,
     /// The distance between the two sides' nearest values, or 0 if they overlap.
     pub gap: f64,
-    /// Pooled within the sides; 0 if `freedom` is.
+    /// The variance of a value about its own side's mean. It is 0 if `freedom` is 0.
     pub variance: f64,
     pub freedom: usize,
-    /// The variance of `change`, for a variance of 1.
+    /// What to multiply the variance of a value by, to get the variance of `change`.
     weight: f64,
 }
 
@@ -67,7 +76,7 @@ impl Difference {
         let freedom = self.freedom + prior.freedom;
         let shared =
             (self.variance * self.freedom as f64 + prior.variance * prior.freedom as f64) / freedom as f64;
-        // Steady neighbours are no reason to trust a row that is seen to vary.
+        // The prior may raise a row's variance but never lower it: a row that is seen to vary does vary.
         let deviation = shared.max(self.variance).sqrt().max(LEAST_DEVIATION);
         Some(critical_t(freedom.min(MOST_FREEDOM), chance) * deviation * self.weight.sqrt())
     }
@@ -75,6 +84,7 @@ impl Difference {
 
 /// The size that Student's t exceeds, in either direction, with probability `chance`.
 fn critical_t(freedom: usize, chance: f64) -> f64 {
+    // Bisects on the angle whose tangent gives t, since the angle has a finite range and t does not.
     let (mut low, mut high) = (0.0, 1.0 / FRAC_2_PI);
     for _ in 0..40 {
         let angle = f64::midpoint(low, high);

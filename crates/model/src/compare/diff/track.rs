@@ -1,4 +1,7 @@
 //! Puts captures of different lengths on one scale.
+//!
+//! A capture's *length* is how much work it holds. If the host marked runs, that is the number of runs.
+//! Otherwise it is estimated from how often the rows were called, with the base's captures as 1.
 
 use super::gather::{Comparison, History, Observation, total_key};
 use super::noise::{mean, median};

@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use super::{add, unite};
 use crate::{Counters, Name};
 
-/// Cycles add up raw. [`Clocks`] settles the rate afterwards.
+/// Adds the cycles as they are, whatever their rates. [`Clocks`] works out the rate afterwards.
 pub fn merge(ours: &mut Counters, theirs: Counters) {
     let Counters { clock_ghz, graphs, extra_metrics } = theirs;
     ours.clock_ghz = ours.clock_ghz.max(clock_ghz);

@@ -1,4 +1,19 @@
 //! Adds profiles up, with the same result in any order.
+//!
+//! Order must not matter, because files come from a folder or a fleet in no fixed order. So every part
+//! of a profile is merged by a rule that treats both sides alike:
+//!
+//! | part | rule | where |
+//! | --- | --- | --- |
+//! | rows, runs, telemetry, losses | Entries with the same key are added. | here |
+//! | labels, settings | Values that disagree are listed, sorted. | here |
+//! | descriptions, peaks | Each fact takes the greater value. | `graphs` |
+//! | cycle counters | Cycles are added, and one clock rate is worked out at the end. | `clocks` |
+//! | call paths | Equal paths are added, and the tree is sorted at the end. | `paths` |
+//! | processes, threads, events | All are sorted, and the oldest processes lose events first. | `timelines` |
+//!
+//! A new field needs such a rule too. Keeping the first value, or adding floats as they come, is not one.
+//! `docs/capture-format.md` states the rules for users.
 
 mod clocks;
 mod graphs;
@@ -15,7 +30,7 @@ use crate::{Loss, Name, Profile};
 #[derive(Default)]
 pub struct Merger {
     count: usize,
-    /// Held back: a profile that is merged with nothing stays exactly as it is.
+    /// The first profile waits here for a second, so that one merged with nothing stays exactly as it is.
     only: Option<Profile>,
     sum: Profile,
     lacks_overhead: bool,
@@ -69,7 +84,7 @@ impl Merger {
             overhead_ns,
         } = profile;
         let sum = &mut self.sum;
-        // An estimate for some of the rows would pass for one of all of them.
+        // If any profile with rows has no estimate, the sum gets none: a part would look like the whole.
         self.lacks_overhead |= overhead_ns.is_none() && !rows.is_empty();
         add_optional(&mut sum.overhead_ns, overhead_ns);
         add_optional(&mut sum.outside_passes_ns, outside_passes_ns);
@@ -88,6 +103,7 @@ impl Merger {
     }
 }
 
+/// Moves their entries into our map, and calls `combine` where both have the key.
 fn unite<K: Ord, V>(ours: &mut BTreeMap<K, V>, theirs: BTreeMap<K, V>, combine: fn(&mut V, V)) {
     for (key, value) in theirs {
         match ours.get_mut(&key) {

@@ -15,6 +15,7 @@ pub const MOST_EVENTS: usize = 1_000_000;
 /// and events, for two recordings of one process.
 type Rank = (Reverse<u64>, Process, u64);
 
+/// The threads and events of one process.
 #[derive(Default)]
 struct Recording {
     threads: Vec<Thread>,
@@ -25,7 +26,8 @@ struct Recording {
 #[derive(Default)]
 pub struct Timelines {
     recordings: Vec<Recording>,
-    /// Each with a position in `recordings`. The top of `with_events` is the next to lose some.
+    /// Both lists hold ranks, each with a position in `recordings`. The top of the heap is the oldest
+    /// process that may still have events, which is the next to lose some.
     with_events: BinaryHeap<(Rank, usize)>,
     without_events: Vec<(Rank, usize)>,
     kept: usize,

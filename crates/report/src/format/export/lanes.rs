@@ -1,5 +1,7 @@
-//! Lays a thread's events out in lanes. Trace viewers drop spans that overlap without nesting, and
-//! need a start for every duration; a recording promises neither.
+//! Lays a thread's events out in lanes. A lane is a row in a trace viewer, in which all spans nest.
+//!
+//! Viewers drop spans that overlap without nesting, and they need a start for every duration. A
+//! recording can have such overlaps, and durations that the host added with no start.
 
 use std::cmp::Reverse;
 

@@ -1,7 +1,11 @@
-//! The layouts of TFLite's summaries.
+//! The layouts of TFLite's summaries. *Upstream* is TFLite's own code, whose bytes these must match.
 //!
-//! Rows go through `summarizer` into `calculator`s, which `tables` or `proto` print and `summary`
-//! puts together.
+//! ```text
+//! rows --summarizer--> a calculator for each graph --tables or proto--> sections --summary--> a report
+//! ```
+//!
+//! These formats keep upstream's arithmetic, so they take no figures from `query`. `make conformance`
+//! compares them with upstream's output, and `docs/upstream-formats.md` lists the differences.
 
 mod calculator;
 mod cell;

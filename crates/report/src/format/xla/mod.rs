@@ -1,4 +1,7 @@
 //! The layouts of XLA's pass report and execution profile.
+//!
+//! `passes` is the pass report, and the other modules make the execution profile. Both must match XLA's
+//! own bytes, which `make conformance` checks.
 
 mod computation;
 mod gather;
