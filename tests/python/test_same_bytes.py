@@ -48,7 +48,7 @@ def digest(program: Path, arguments: str) -> str:
     return hashlib.sha256(bytes([result.returncode]) + output).hexdigest()[:16]
 
 
-def test_every_format_gives_the_stored_bytes(stage):
+def test_every_format_gives_the_stored_bytes(stage: Path) -> None:
     stored = [line.split(" ", 1) for line in DIGESTS.read_text().splitlines()]
     assert stored
     program = stage / "bin/opmeter"
