@@ -1,6 +1,17 @@
-//! Checked conversions of what C passes in. `what` names the argument in the error.
+//! Checked conversions of the strings, arrays, structs and outputs that C passes in.
 //!
-//! Each function needs its pointer to be null or valid for the lifetime that the caller picks.
+//! Each unsafe function here has the same contract: its pointer is null, or valid for the lifetime
+//! that the caller picks. Null is never undefined behaviour. It is either allowed or an error, in whose
+//! message `what` names the argument.
+//!
+//! A *growable* struct starts with `struct_size`, which the caller sets to the size that its own header
+//! gave the struct. Only the bytes that both sides know are copied:
+//!
+//! ```text
+//! an older caller's   | size | a | b |             c is taken as 0, and is not written
+//! ours                | size | a | b | c |
+//! a newer caller's    | size | a | b | c | d |     d is not read, and is written as 0
+//! ```
 
 use std::borrow::Cow;
 use std::ffi::{CStr, c_char};

@@ -1,4 +1,7 @@
-//! The context object.
+//! The context object, and the way from a context to its recorder that every other file takes.
+//!
+//! A process may hold several copies of the library, so a context may not be ours. [`maker`] tells by
+//! the function table that every context starts with. See `api.rs` for the table.
 
 use std::ffi::{c_char, c_void};
 use std::pin::Pin;
@@ -22,6 +25,14 @@ impl Handle for opmeter_context {
     type Object = Recorder;
     /// It is a pinned box of whichever copy of the library made it, so go through [`maker`].
     type Ownership = Custom;
+}
+
+impl opmeter_context {
+    /// The part of a context that is the same whichever copy of the library made it.
+    #[inline(always)]
+    fn prefix(context: *const Self) -> *const opmeter_context_prefix {
+        context.cast()
+    }
 }
 
 /// A full timeline drops its oldest events.
@@ -117,7 +128,7 @@ pub(crate) unsafe fn maker<'a>(context: *const opmeter_context) -> Maker<'a> {
         return Maker::Nobody;
     }
     // SAFETY: a context of any version starts with the prefix, whose `api` never changes.
-    let api = unsafe { (*context.cast::<opmeter_context_prefix>()).api };
+    let api = unsafe { (*opmeter_context::prefix(context)).api };
     if !ptr::eq(api, &API) {
         return Maker::Other(api);
     }

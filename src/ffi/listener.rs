@@ -86,7 +86,7 @@ struct Callbacks(opmeter_listener);
 
 // SAFETY: the header requires thread-safe callbacks.
 unsafe impl Send for Callbacks {}
-// SAFETY: as above.
+// SAFETY: as for `Send`.
 unsafe impl Sync for Callbacks {}
 
 fn event(heard: &SpanKey<Terminated>, source: u32) -> opmeter_event {
@@ -100,11 +100,9 @@ fn event(heard: &SpanKey<Terminated>, source: u32) -> opmeter_event {
     }
 }
 
-// Each call below is sound because the host vouches for its callbacks until they are finalized, and
-// the arguments outlast the call.
 impl Listener for Callbacks {
     fn begin(&self, heard: &SpanKey<Terminated>) -> Option<u64> {
-        // SAFETY: see above.
+        // SAFETY: the host vouches for its callback until it is finalized, and the arguments outlast it.
         let handle =
             self.0.on_begin.map_or(0, |on_begin| unsafe { on_begin(self.0.user_data, &event(heard, 0)) });
         self.0.on_end.map(|_| handle)
@@ -112,7 +110,7 @@ impl Listener for Callbacks {
 
     fn end(&self, handle: u64, metadata: Option<[i64; 2]>) {
         if let Some(on_end) = self.0.on_end {
-            // SAFETY: see above.
+            // SAFETY: the host vouches for its callback until it is finalized, and the arguments outlast it.
             unsafe {
                 on_end(
                     self.0.user_data,
@@ -125,14 +123,14 @@ impl Listener for Callbacks {
 
     fn add(&self, heard: &SpanKey<Terminated>, duration_ns: u64) {
         if let Some(on_add) = self.0.on_add {
-            // SAFETY: see above.
+            // SAFETY: the host vouches for its callback until it is finalized, and the arguments outlast it.
             unsafe { on_add(self.0.user_data, &event(heard, 0), duration_ns) };
         }
     }
 
     fn status(&self, heard: &SpanKey<Terminated>, status: Status) {
         if let Some(on_status) = self.0.on_status {
-            // SAFETY: see above.
+            // SAFETY: the host vouches for its callback until it is finalized, and the arguments outlast it.
             unsafe { on_status(self.0.user_data, &event(heard, status.source), status.code) };
         }
     }
@@ -145,7 +143,7 @@ impl Listener for Callbacks {
         if let Some(on_settings) = self.0.on_settings {
             let struct_size = size_of::<opmeter_settings>();
             let settings = opmeter_settings { struct_size, data, pairs: pairs.cast(), pair_count };
-            // SAFETY: see above.
+            // SAFETY: the host vouches for its callback until it is finalized, and the arguments outlast it.
             unsafe { on_settings(self.0.user_data, &event(heard, source), &settings) };
         }
     }

@@ -1,4 +1,4 @@
-//! An analysed module in the terms of a profile.
+//! Turns an analysed module into the descriptions that a profile keeps: each op's names, shapes and cost.
 
 use std::fmt::Write;
 

@@ -1,4 +1,19 @@
-//! Graphs and cost models.
+//! What an op should cost, from its shapes, and what it did cost, from cycle counters.
+//!
+//! A *module* is a set of *graphs* that call each other, and a graph is a list of *ops*. XLA calls the
+//! last two computations and instructions. HLO is XLA's text form of a module.
+//!
+//! ```text
+//! HLO text --hlo--> Module --analytic---> flops, bytes, time --annotate--> a profile's op descriptions
+//! a host's calls -->   |
+//!                      +-----heuristic--> one number --+
+//!                   measured costs (map) --------------+-schedule--> a scheduler's weights
+//!
+//! cycle counters, or a trace and its module --ingest--> a profile's rows
+//! ```
+//!
+//! [`analysis`] runs both cost models for the C API, and [`shared`] holds the objects that a host's
+//! threads share. [`formulas`] has the arithmetic that every cost model uses, the LiteRT adapter's too.
 #![forbid(unsafe_code)]
 
 pub mod analysis;
@@ -20,10 +35,10 @@ use opmeter_model::{Error, Result};
 /// How costs are counted.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub enum Convention {
-    /// Exact integers, loops multiplied out, and what is unknown kept out of sums.
+    /// Figures are exact integers, a loop counts once for each trip, and what is unknown stays out of sums.
     #[default]
     Exact,
-    /// The numbers of XLA and TFRT, faults included.
+    /// Figures are those that XLA and TFRT give, even where they are wrong.
     Xla,
 }
 

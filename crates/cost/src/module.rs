@@ -7,7 +7,7 @@ use opmeter_model::{Error, Name, Result};
 pub struct Module {
     pub name: Name,
     pub graphs: Vec<Graph>,
-    /// Without one, the last graph is the entry.
+    /// If no graph is marked, the last graph is the entry.
     pub marked_entry: Option<usize>,
     pub attributes: Attributes,
 }
@@ -18,7 +18,7 @@ pub struct Graph {
     pub arguments: Vec<Shape>,
     /// An op comes after those that produce its operands.
     pub ops: Vec<Op>,
-    /// Without one, the last op gives the graph's result.
+    /// If no op is marked, the last op gives the graph's result.
     pub marked_root: Option<usize>,
     pub parameter_count: usize,
     /// The calls of all its ops, so that a walk of the call graph need not visit every op.
@@ -35,11 +35,11 @@ pub struct Call {
 pub struct Op {
     pub op_type: Name,
     pub name: Name,
-    /// In place of the one that its type implies.
+    /// The host's own category, which replaces the one that the op's type implies.
     pub category: Option<Name>,
     pub operands: Vec<Operand>,
     pub result: Shape,
-    /// The op has other than one result, and `result` is the tuple of them.
+    /// True if the op has no result or several. Then `result` is the tuple of them.
     pub many_results: bool,
     pub attributes: Attributes,
     /// Graphs by position. A loop has its condition and then its body; select-and-scatter has its

@@ -1,5 +1,8 @@
-//! What a scheduler asks: each op's measured cost if there is one, or else its heuristic cost, and
-//! both on one scale.
+//! Gives each op the *weight* that a scheduler asks for: its measured cost if there is one, or else its
+//! heuristic cost.
+//!
+//! The two have different units, so they are also put on one scale. The measured ops show how many
+//! nanoseconds a unit of heuristic cost takes, and that rate is applied to the ops that were not measured.
 
 use super::heuristic::{self, Heuristic, Source};
 use super::map::{CostMap, default_key};
@@ -22,9 +25,9 @@ impl Weight {
     }
 }
 
-/// By graph and op.
+/// The result is indexed by graph and then by op.
 pub fn weigh(module: &Module, options: &heuristic::Options, map: &CostMap) -> Result<Vec<Vec<Weight>>> {
-    // These costs do not follow calls, but a module that one model refuses, both do.
+    // These costs do not follow calls. The check is here so that both models refuse the same modules.
     module.callees_first()?;
     // Keys made up for some ops could collide with those that the host gave to others.
     let has_keys = module.graphs.iter().flat_map(|graph| &graph.ops).any(|op| op.key.is_some());

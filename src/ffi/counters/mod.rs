@@ -1,4 +1,4 @@
-//! Execution profiles: cycle counters, extra metrics and the machine's peaks.
+//! Cycle counters, extra metrics and the machine's peaks: the inputs of an execution profile.
 
 mod layout;
 mod results;

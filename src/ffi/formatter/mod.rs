@@ -1,4 +1,4 @@
-//! Options of upstream's formatters, and formatters of the host's own.
+//! The options of TFLite's layouts, and formatters of the host's own.
 
 mod callbacks;
 mod options;
@@ -18,12 +18,12 @@ pub(crate) unsafe fn read_summary_options(
     options: *const opmeter_summary_options,
     formatter: *const opmeter_formatter,
 ) -> Result<SummaryOptions> {
-    // SAFETY: null or valid, by the caller's contract.
+    // SAFETY: the caller passes null or a struct of the size that it declares.
     let choices = unsafe { args::read_options(options, "options->summary") }?.to_choices()?;
     if formatter.is_null() {
         return Ok(SummaryOptions { choices, formatter: None });
     }
-    // SAFETY: valid, by the caller's contract.
+    // SAFETY: the formatter has the size that it declares.
     let formatter = unsafe { args::read_struct(formatter, "options->formatter") }?;
     Ok(SummaryOptions { choices, formatter: Some(Arc::new(formatter)) })
 }

@@ -104,10 +104,10 @@ pub unsafe extern "C" fn opmeter_summary_options_get_defaults(
     out: *mut opmeter_summary_options,
 ) -> opmeter_status {
     guard(|| {
-        // SAFETY: null or a C string.
+        // SAFETY: the format is null or a C string.
         let style = unsafe { args::optional_bytes(format) }.map(Style::named).transpose()?;
         let defaults = opmeter_summary_options::from_tables(style.map(Style::defaults).unwrap_or_default());
-        // SAFETY: null or a struct of the size that it declares.
+        // SAFETY: `out` is null or has the size that it declares.
         unsafe { args::write_struct(out, &defaults, "out") }
     })
 }

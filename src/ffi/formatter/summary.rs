@@ -22,6 +22,7 @@ impl Handle for opmeter_summary {
     type Ownership = Exclusive;
 }
 
+/// What one call of a formatter's callback reads and writes.
 pub(crate) struct FormatterCall {
     /// Lives as long as the callback runs, which a C type cannot say.
     summary: *const Summary,
@@ -45,7 +46,7 @@ impl FormatterCall {
     }
 
     fn summary(&self) -> &Summary {
-        // SAFETY: by the contract of `new`.
+        // SAFETY: the caller of `new` keeps the summary for as long as this is used.
         unsafe { &*self.summary }
     }
 
@@ -153,7 +154,7 @@ unsafe impl Growable for opmeter_summary_node {}
 /// The number of sections, which is at least 1; 0 for NULL.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn opmeter_summary_section_count(summary: *const opmeter_summary) -> usize {
-    // SAFETY: null or the summary that the callback was given.
+    // SAFETY: the summary is null or the one that the callback was given.
     unsafe { handle::optional(summary) }.map_or(0, |summary| summary.texts.len())
 }
 
@@ -166,7 +167,7 @@ pub unsafe extern "C" fn opmeter_summary_get_section(
     out: *mut opmeter_summary_section,
 ) -> opmeter_status {
     guard(|| {
-        // SAFETY: null or the summary that the callback was given.
+        // SAFETY: the summary is null or the one that the callback was given.
         let summary = unsafe { handle::required(summary, "summary") }?;
         let Section { model, graph, name, calculator } = summary.section(index)?;
         let (output, short_summary) = summary.texts[index].get_or_init(|| {
@@ -185,7 +186,7 @@ pub unsafe extern "C" fn opmeter_summary_get_section(
             output: opmeter_str::borrowing(output),
             short_summary: opmeter_str::borrowing(short_summary.as_bytes()),
         };
-        // SAFETY: null or a struct of the size that it declares.
+        // SAFETY: `out` is null or has the size that it declares.
         unsafe { args::write_struct(out, &section, "out") }
     })
 }
@@ -199,7 +200,7 @@ pub unsafe extern "C" fn opmeter_summary_get_node(
     out: *mut opmeter_summary_node,
 ) -> opmeter_status {
     guard(|| {
-        // SAFETY: null or the summary that the callback was given.
+        // SAFETY: the summary is null or the one that the callback was given.
         let section = unsafe { handle::required(summary, "summary") }?.section(section)?;
         let node = args::entry(&section.calculator.nodes, index, "node")?;
         let node = opmeter_summary_node {
@@ -210,7 +211,7 @@ pub unsafe extern "C" fn opmeter_summary_get_node(
             time_ns: (&node.time).into(),
             memory_bytes: (&node.memory).into(),
         };
-        // SAFETY: null or a struct of the size that it declares.
+        // SAFETY: `out` is null or has the size that it declares.
         unsafe { args::write_struct(out, &node, "out") }
     })
 }
@@ -222,7 +223,7 @@ unsafe fn change(
     body: impl FnOnce(&mut FormatterCall) -> Result<()>,
 ) -> opmeter_status {
     guard(|| {
-        // SAFETY: null or the summary that the callback was given, which one thread uses at a time.
+        // SAFETY: the summary is null or the one that the callback was given, which one thread uses at a time.
         let summary = unsafe { handle::required_mut(summary, "summary") }?;
         body(summary).inspect_err(|error| summary.error = Some(error.to_string().into()))
     })
@@ -248,7 +249,7 @@ pub unsafe extern "C" fn opmeter_summary_get_default_report(
     out: *mut opmeter_str,
 ) -> opmeter_status {
     guard(|| {
-        // SAFETY: null, or the summary that the callback was given and a place to write.
+        // SAFETY: the summary is null or the callback's own, and `out` is null or writable.
         let (summary, out) = unsafe { (handle::required(summary, "summary")?, args::output(out, "out")?) };
         let report = summary.default_report.get_or_init(|| summary.summary().built_in_report());
         out.write(opmeter_str::borrowing(report));

@@ -50,6 +50,6 @@ unsafe extern "C" fn tflite_plugin_create_delegate(
 /// cbindgen:ignore
 #[unsafe(no_mangle)]
 unsafe extern "C" fn tflite_plugin_destroy_delegate(delegate: *mut TfLiteDelegate) {
-    // SAFETY: it is null or came from the function above.
+    // SAFETY: TFLite passes null or a delegate from the function above, and gives it up.
     unsafe { opmeter_tflite_delegate_free(delegate) };
 }

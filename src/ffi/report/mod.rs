@@ -30,7 +30,7 @@ pub(crate) struct Tables {
 
 // SAFETY: the pointers in the tables lead to strings of the same profile, which never change.
 unsafe impl Send for Tables {}
-// SAFETY: as above.
+// SAFETY: as for `Send`.
 unsafe impl Sync for Tables {}
 
 type Table<T> = OnceCell<Vec<T>>;

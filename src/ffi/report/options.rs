@@ -82,7 +82,7 @@ unsafe impl Growable for opmeter_format_options {}
 impl opmeter_format_options {
     /// Null gives the defaults.
     pub(crate) unsafe fn read(options: *const Self) -> Result<Self> {
-        // SAFETY: null or valid, by the caller's contract.
+        // SAFETY: the caller passes null or a struct of the size that it declares.
         unsafe { args::read_options(options, "options") }
     }
 
@@ -94,7 +94,7 @@ impl opmeter_format_options {
         if self.has_graph != 0 && self.graph < 0 {
             return Err(Error::InvalidArgument(format!("options has the negative graph {}", self.graph)));
         }
-        // SAFETY: the strings are valid, by the caller's contract.
+        // SAFETY: the caller vouches that each string has the size that it gives.
         let (filter, model) = unsafe { (self.filter.to_name("filter")?, self.model.to_name("model")?) };
         let view = ViewOptions {
             sort: match self.sort {
@@ -127,7 +127,7 @@ impl opmeter_format_options {
             graph: (self.has_graph != 0).then_some(self.graph),
             color: self.color != 0,
         };
-        // SAFETY: both pointers are null or valid, by the caller's contract.
+        // SAFETY: the caller vouches that each is null or has the size that it declares.
         let summary = unsafe { read_summary_options(self.summary, self.formatter) }?;
         Ok(Options { view, summary })
     }

@@ -1,4 +1,14 @@
-//! The bytes of a fusion: only what enters and leaves it touches memory.
+//! The bytes that a fusion reads and writes.
+//!
+//! A *fusion* is an op whose called graph is compiled into one kernel. Values inside it stay in
+//! registers, so only what enters and leaves touches memory: its parameters, its large constants and
+//! the result of its *root*, the op that gives the graph's result.
+//!
+//! A parameter is often not read whole. A slice reads only its own part, and an update in place reads
+//! nothing of what it replaces. Under the exact convention, an array that is only gathered from or
+//! scattered into is a *table*, and is charged for the elements that are *looked up* in it. So what an
+//! op's value costs depends on its *users*, the ops that take it as an operand, and the graph is walked
+//! from its last op to its first.
 
 use super::site::{Figured, Stop, bytes, elements, operand, scatter_update};
 use crate::Convention;
@@ -10,7 +20,7 @@ use crate::shape::Shape;
 #[derive(Clone, Debug)]
 pub struct Fused {
     pub total: Figured,
-    /// By parameter number.
+    /// The bytes read of each parameter, indexed by its number.
     parameters: Vec<Figured>,
     /// The parameter that the root takes first, or `Some(None)` if it takes nothing.
     feeds_root: Option<Option<u64>>,
@@ -19,9 +29,9 @@ pub struct Fused {
 struct Inside<'a> {
     graph: &'a Graph,
     is_exact: bool,
-    /// By graph, for those fused into this one.
+    /// Indexed by graph. It has an entry for each graph that is fused into this one.
     nested: &'a [Option<Fused>],
-    /// The rest is by op.
+    /// This and the next two are indexed by op.
     users: Vec<Vec<usize>>,
     /// For an op that serves only as a table, how many of its elements are looked up.
     looked_up: Vec<Option<u64>>,

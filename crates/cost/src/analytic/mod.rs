@@ -1,5 +1,16 @@
-//! Flops, transcendentals, bytes and optimal time from shapes, as XLA's HloCostAnalysis has them or
-//! with its faults mended. Each graph is costed once, after those that it calls, so nothing recurses.
+//! The analytic cost model: each op's flops, transcendentals, bytes and optimal time, from its shapes.
+//!
+//! It counts in either [`Convention`]: exactly as XLA's HloCostAnalysis does, or with that analysis's
+//! faults mended. `docs/cost.md` lists the formulas and the differences.
+//!
+//! An op's cost includes that of the graphs it calls. Each graph is costed once, after all those that it
+//! calls, so nothing here recurses however long a chain of calls is.
+//!
+//! A *gap* is something whose cost cannot be known, such as a custom call. It makes every total that
+//! includes it a lower bound.
+//!
+//! `work.rs` has the formulas for arithmetic and `traffic.rs` those for bytes. `fusion.rs` has the bytes
+//! of a fusion, and `trips.rs` finds how often a loop runs.
 
 mod estimate;
 mod fusion;
@@ -27,16 +38,16 @@ pub type Custom<'a> = &'a dyn Fn(&Op, Estimate) -> Result<Option<Estimate>>;
 #[derive(Clone, Copy, Default)]
 pub struct Options<'a> {
     pub convention: Convention,
-    /// Without any, there are no optimal times.
+    /// With no peak rate at all, there are no optimal times.
     pub peaks: Peaks,
     pub custom: Option<Custom<'a>>,
 }
 
 #[derive(Clone, Debug, Default)]
 pub struct Costs {
-    /// By graph and op.
+    /// Indexed by graph and then by op.
     pub ops: Vec<Vec<OpCost>>,
-    /// By graph. The entry's is the module's.
+    /// Indexed by graph. The entry graph's total is that of the module.
     pub totals: Vec<Estimate>,
 }
 
@@ -46,7 +57,7 @@ pub struct OpCost {
     pub estimate: Estimate,
     /// The gaps that begin at this op, not in what it calls.
     pub own_gaps: u32,
-    /// For a loop whose trip count is known, and used.
+    /// Present for a loop whose trip count was found, and went into the estimate.
     pub trip_count: Option<u64>,
     pub is_custom: bool,
 }
@@ -132,7 +143,7 @@ impl<'a> Analysis<'a> {
         estimate.timed(&self.options.peaks, self.options.convention)
     }
 
-    /// The cost of each op, and their sum with `total`.
+    /// Gives the cost of each op of a graph, and `total` with all of them added to it.
     fn graph(&self, graph: &Graph, mut total: Estimate) -> Result<(Vec<OpCost>, Estimate)> {
         let convention = self.options.convention;
         let mut add = |cost: &OpCost| -> Result<()> {

@@ -1,4 +1,7 @@
-//! One op under analysis, with checked access to what its formula needs.
+//! A [`Site`] is one op under analysis, with checked access to what its formula needs.
+//!
+//! A module may come from any host or file, so an operand, an attribute or a dimension may be missing.
+//! Each accessor then gives a [`Stop`], and a formula can be written with `?` as if all were there.
 
 use super::Estimate;
 use super::opcodes::Class;
@@ -26,6 +29,7 @@ impl From<Overflow> for Stop {
     }
 }
 
+/// A figure, or the reason why a formula could not give one.
 pub type Figured<T = u64> = Result<T, Stop>;
 
 pub fn elements(shape: &Shape) -> Figured {
@@ -66,7 +70,7 @@ pub struct Site<'a> {
     pub class: Class,
     pub result: &'a Shape,
     pub convention: Convention,
-    /// By graph. Those that the op calls are final.
+    /// Each graph's total cost. Only those of the graphs that the op calls are sure to be worked out.
     pub totals: &'a [Estimate],
 }
 

@@ -1,4 +1,19 @@
-//! How often a while loop runs.
+//! Finds a while loop's *trip count*: how often its body runs.
+//!
+//! A loop passes one value, its *state*, from each trip to the next. That is usually a tuple with a
+//! counter somewhere inside. The count can be worked out if the condition compares two integers that each
+//! start at a constant and change by a constant on every trip.
+//!
+//! To see whether that is so, [`Tracer`] follows a value backwards through tuples, copies, calls and
+//! additions until it is a [`Sum`]: one part of the state plus a constant. It does that in three places:
+//!
+//! | traced from | gives |
+//! | --- | --- |
+//! | the condition's result | the two sides of the comparison |
+//! | the loop's operand | where each side starts |
+//! | the body's result | by how much each side moves in a trip |
+//!
+//! Anything that it cannot follow gives `None`, and the loop's cost becomes a lower bound.
 
 use std::cell::Cell;
 use std::ops::RangeInclusive;
@@ -7,12 +22,11 @@ use crate::hlo::values;
 use crate::module::{Graph, Module, Op, VALUE};
 use crate::shape::Shape;
 
-/// A plain counter is a few ops from its loop. These bound the search for any other.
+/// An ordinary counter is only a few ops away from its loop. These two limits end a longer search.
 const MOST_STEPS: u32 = 512;
 const DEEPEST: u32 = 64;
 
-/// From XLA's annotation, or else from a condition that compares two integers which start at
-/// constants and move by constants.
+/// XLA's own annotation is used if the loop has one.
 pub fn trip_count(module: &Module, graph: &Graph, op: &Op) -> Option<u64> {
     let annotated = op.attributes.get("backend_config").and_then(values::known_trip_count);
     annotated.or_else(|| Tracer { module, steps: Cell::new(0) }.count(graph, op))
@@ -60,7 +74,7 @@ impl<'a> Tracer<'a> {
         };
         let (left, right) = (start_and_step(&sides[0])?, start_and_step(&sides[1])?);
         let trips = first_false(compare.attributes.get("direction")?, left.0 - right.0, left.1 - right.1)?;
-        // A counter that wraps around on the way is not plain.
+        // The arithmetic above does not hold for a counter that wraps around before the last trip.
         let range = range_of(&compare.operands.first()?.shape)?;
         let stays_in_range = |(start, step): (i128, i128)| {
             let end = step.checked_mul(trips).and_then(|way| way.checked_add(start));

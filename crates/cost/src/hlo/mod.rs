@@ -1,7 +1,20 @@
 //! The reader of HLO text, as jax and XLA print it.
 //!
-//! It knows the grammar that all instructions share, and no opcode's own, so an opcode or an
-//! attribute that XLA adds later still reads.
+//! ```text
+//! HloModule name, key=value
+//! ENTRY %main {                                      a computation, which becomes a graph
+//!   %p = f32[8]{0} parameter(0)                      an instruction, which becomes an op
+//!   ROOT %r = f32[8]{0} fusion(%p), calls=%inside    its attributes may name other computations
+//! }
+//! ```
+//!
+//! It knows the grammar that all instructions share, and no opcode's own, so an opcode or an attribute
+//! that XLA adds later still reads. Attribute values are kept as text, and [`values`] parses the few that
+//! a cost depends on when they are needed. A computation may be called before it is defined, so calls are
+//! resolved in a last step, `link`.
+//!
+//! The text is not trusted. Whatever is stored is first charged to a memory budget, and nesting is
+//! limited, so that no file can exhaust the memory or the stack.
 
 mod instruction;
 mod shapes;
@@ -20,10 +33,10 @@ use super::shape::Shape;
 use opmeter_model::{Name, Result};
 
 pub const LARGEST_TEXT: usize = 512 << 20;
-/// For the text and the module together: about 750,000 instructions. What goes into a vector is
-/// charged twice, since the vector may have just doubled.
+/// It covers the text and the module together, and allows about 750,000 instructions. What goes
+/// into a vector is charged twice, since the vector may have just doubled.
 const MEMORY_BUDGET: usize = 768 << 20;
-/// For computations and instructions that are written inside an instruction.
+/// How deep computations and instructions may be written inside an instruction.
 const DEEPEST_NESTING: usize = 32;
 /// Values such as `0`, `{1}` and `kLoop` repeat, and an analysis finds a shared copy in the cache.
 const LONGEST_SHARED_VALUE: usize = 7;
@@ -71,7 +84,7 @@ struct Reader<'a> {
 
 #[derive(Clone, Copy)]
 enum Callee<'a> {
-    /// By the place of its name, since it may be defined later.
+    /// The place in the text where it is named. It may be defined later.
     Named(Scanner<'a>),
     Inline(usize),
 }

@@ -1,4 +1,9 @@
-//! Execution profiles: what ops took, from cycle counters or a trace, beside what they should cost.
+//! Brings what ops took into a profile from sources other than events, so that reports can show it beside
+//! what they should cost.
+//!
+//! - Generated code may add up cycles in a flat array of counters. `layout.rs` says which *slot* of the
+//!   array belongs to which op, `counters.rs` keeps the raw sums, and `rows.rs` turns each run into rows.
+//! - A trace names the instructions that ran, and no more. `join.rs` matches them to their module.
 
 mod counters;
 mod join;

@@ -1,4 +1,12 @@
-//! One run's cycle counters as rows, call paths and a run, in nanoseconds and with self time.
+//! Turns one run's cycle counters into rows, call paths and a run, in nanoseconds.
+//!
+//! A counter holds less than events do: only the sum of an op's calls, which includes the graphs that the
+//! op calls. The rest is estimated. Every call is taken to have lasted the mean, and an op's *self time*
+//! is its counter less its share of the graphs that it calls.
+//!
+//! The work has two steps, so that a run that does not fit in the memory budget changes nothing.
+//! [`CountedRun::new`] only reads the profile, and the result can say how much memory it will add.
+//! [`CountedRun::record`] then adds it, and cannot fail.
 
 use std::sync::Arc;
 
