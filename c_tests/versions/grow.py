@@ -19,7 +19,8 @@ FUNCTION = """
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn opmeter_appended(context: *mut opmeter_context) -> opmeter_span {
     record!(appended(context), |_recorder| {
-        opmeter_event_begin(context, c"APPENDED".as_ptr(), OPMETER_EVENT_DEFAULT, -1, -1)
+        // SAFETY: the context is ours, and the name is a C string.
+        unsafe { opmeter_event_begin(context, c"APPENDED".as_ptr(), OPMETER_EVENT_DEFAULT, -1, -1) }
     })
 }
 """
