@@ -52,8 +52,8 @@ pub fn add_counters(profile: &mut Profile, slots: Slots, at: Stamp, allow: Allow
             layout.model, counters.clock_ghz, layout.clock_ghz
         )));
     }
-    let mut graphs = (0..layout.graph_count()).map(|graph| (graph as i64, layout.op_slots(graph).len()));
-    let raw = growth(profile, &layout.model, &mut graphs, &layout.metrics);
+    let graphs = (0..layout.graph_count()).map(|graph| (graph as i64, layout.op_slots(graph).len()));
+    let raw = growth(profile, &layout.model, graphs, &layout.metrics);
     // A run that is far too large is refused before its working copy is made.
     let least = rows::least_growth(profile, slots);
     allow(raw + least, 0)?;
@@ -88,7 +88,7 @@ pub fn set_graph_cycles(
     cycles: i64,
     allow: Allowance,
 ) -> Result<()> {
-    allow(growth(profile, model, &mut iter::once((graph, 0)), &[]), 0)?;
+    allow(growth(profile, model, iter::once((graph, 0)), &[]), 0)?;
     counters_of(profile, model).graphs.entry(graph).or_default().total = cycles.cast_unsigned();
     Ok(())
 }
@@ -100,7 +100,7 @@ pub fn set_extra_metric(
     value: i64,
     allow: Allowance,
 ) -> Result<()> {
-    allow(growth(profile, model, &mut iter::empty(), slice::from_ref(&name)), 0)?;
+    allow(growth(profile, model, iter::empty(), slice::from_ref(&name)), 0)?;
     counters_of(profile, model).extra_metrics.insert(name, value);
     Ok(())
 }
@@ -110,7 +110,7 @@ pub fn set_extra_metric(
 fn growth(
     profile: &Profile,
     model: &Name,
-    graphs: &mut dyn Iterator<Item = (i64, usize)>,
+    graphs: impl Iterator<Item = (i64, usize)>,
     metrics: &[Name],
 ) -> usize {
     let (none, mut bytes) = (Counters::default(), 0);
