@@ -3,7 +3,7 @@
 
 mod memory {
     pub mod sync {
-        pub use loom::sync::atomic::{AtomicU64, AtomicUsize, Ordering};
+        pub use loom::sync::atomic::{AtomicU32, AtomicU64, AtomicUsize, Ordering};
     }
 }
 
@@ -54,7 +54,7 @@ fn each_record_is_folded_once_and_whole_whoever_folds_it() {
 }
 
 fn span(token: u64, flags: u64) -> OpenSpan {
-    OpenSpan { token, start: token, child: 0, tag: token, scope: token, flags }
+    OpenSpan { token, start: token, child: 0, tag: token as u32, scope: token, flags }
 }
 
 #[test]

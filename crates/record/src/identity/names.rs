@@ -38,7 +38,8 @@ impl<'r> Names<'r> {
 
     pub fn intern(&mut self, name: &[u8], arena: &'r Arena, budget: &Budget) -> Option<u32> {
         self.numbers.intern_with(name, budget, || {
-            let size = name.len() + 1;
+            // Aligned, a short name lies in one cache line, which makes comparing it faster.
+            let size = (name.len() + 1).next_multiple_of(16);
             if size > BLOCK_SIZE / 4 {
                 return Some(Name(Terminated::copy(name, arena.filled(size, budget, || 0)?)));
             }

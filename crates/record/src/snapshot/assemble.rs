@@ -217,7 +217,7 @@ impl<'a> Assembly<'a> {
             .map(|(number, kept, metadata)| (number, kept.sequence, self.event(totals, kept, metadata)))
             .collect();
         for span in open.iter().filter(|_| totals.timeline.is_on()) {
-            let event = self.event_at(totals, Tag(span.tag as u32), span.start, Extent::Open);
+            let event = self.event_at(totals, Tag(span.tag), span.start, Extent::Open);
             events.push((u64::MAX, sequence_of(span.token), event));
         }
         let occupants = totals.history.all();

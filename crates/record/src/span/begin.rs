@@ -143,7 +143,7 @@ impl<'r> Current<'r> {
         if self.stack.is_full() {
             self.make_room_for_span();
         }
-        let token = self.token_for(entry);
+        let token = self.token_for(entry.is_step());
         let start = start.filter(|_| memos.is_none());
         if let Some(memos) = memos {
             flags |= flag::HAS_MEMOS;
@@ -152,14 +152,7 @@ impl<'r> Current<'r> {
         let Some(slot) = self.stack.push() else { return 0 };
         slot.entry.set(entry);
         let start = start.unwrap_or_else(|| context.options.clock.now());
-        slot.fill(&OpenSpan {
-            token,
-            start,
-            child: 0,
-            tag: entry.tag.0.into(),
-            scope: entry.inside.0,
-            flags,
-        });
+        slot.fill(&OpenSpan { token, start, child: 0, tag: entry.tag.0, scope: entry.inside.0, flags });
         token
     }
 
@@ -198,7 +191,8 @@ impl<'r> Current<'r> {
         // A runtime event has no duration: its value is unused.
         let counted_ns = if heard.kind == Kind::Runtime { 0 } else { duration_ns };
         self.stack.top().exclude(clock.rate_at(now).to_ticks(counted_ns));
-        let (tag, sequence) = (entry.tag.as_a(RecordType::Added), sequence_of(self.token_for(entry)));
+        let (tag, sequence) =
+            (entry.tag.as_a(RecordType::Added), sequence_of(self.token_for(entry.is_step())));
         self.write(Record { start: now, end: counted_ns, child: 0, tag, sequence }, details, now);
         self.announce(heard, |listener, event| listener.add(event, duration_ns));
     }

@@ -49,6 +49,6 @@ fallbacks! {
     fn fold(lane: Current<'r>, now: u64) { lane.fold_and_exclude(now) }
     fn fold_and_open(lane: Current<'r>, now: u64, entry: &'r Entry<'r>) -> Span {
         lane.fold_and_exclude(now);
-        lane.try_open(entry).unwrap_or(0)
+        lane.try_open(entry, true).unwrap_or(0)
     }
 }

@@ -47,7 +47,7 @@ impl<'r> Context<'r> {
 impl Current<'_> {
     pub(super) fn write_status(self, scope: Scope, key: &SpanKey<&[u8]>, now: u64) {
         if let Some(entry) = self.resolve(scope, key) {
-            let sequence = sequence_of(self.token_for(entry));
+            let sequence = sequence_of(self.token_for(entry.is_step()));
             self.write(
                 Record { start: now, end: now, child: 0, tag: entry.tag, sequence },
                 &Details::default(),

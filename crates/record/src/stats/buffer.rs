@@ -1,4 +1,16 @@
 //! The records that a thread has written and nobody has folded yet.
+//!
+//! ```text
+//!   0          cursor        len
+//!   │ folded ... │ waiting ... │ free ... │
+//! ```
+//!
+//! One *writer*, the lane's owner, appends without a lock. Whoever holds the [`Cursor`], which is kept
+//! under the lane's totals lock, reads. Only the writer goes back to the start, and only with the cursor
+//! in hand, so a slot never changes under a reader.
+//!
+//! Going back to the start, rather than round a ring, keeps the writer in a few slots that stay in
+//! cache. It only reaches the rest while a snapshot has the cursor.
 
 use crate::memory::sync::Ordering::{Acquire, Relaxed, Release};
 use crate::memory::sync::{AtomicU64, AtomicUsize};
@@ -15,11 +27,6 @@ impl BufferSlot {
     }
 }
 
-/// One writer appends without a lock. Whoever holds the [`Cursor`] reads. Only the writer rewinds,
-/// with the cursor in hand, so a published slot never changes under a reader.
-///
-/// Rewinding rather than wrapping keeps the writer in a few cache-resident slots. It only reaches
-/// the rest while a snapshot has the cursor.
 pub struct Buffer {
     len: AtomicUsize,
     slots: Box<[BufferSlot]>,
@@ -38,11 +45,8 @@ impl Buffer {
     #[inline(always)]
     pub fn push(&self, words: Words) -> usize {
         let len = self.len.load(Relaxed);
-        let slots = &*self.slots;
-        if len >= slots.len() {
-            return len;
-        }
-        let BufferSlot([first, second, third, fourth]) = &slots[len];
+        debug_assert!(len < self.slots.len(), "the writer left no room");
+        let Some(BufferSlot([first, second, third, fourth])) = self.slots.get(len) else { return len };
         first.store(words[0], Relaxed);
         second.store(words[1], Relaxed);
         third.store(words[2], Relaxed);

@@ -1,4 +1,9 @@
 //! The fold: turns a thread's records into statistics and its timeline.
+//!
+//! This file can fold any record. Nearly all are taken by the loop in `fold_loop.rs` instead, which does
+//! the same for the common ones, and stops at any other.
+
+use opmeter_model::{IrSizes, Sample, Stamp, Work};
 
 use super::buffer::BufferSlot;
 use super::fold_loop::FoldLoop;
@@ -9,7 +14,14 @@ use super::timeline::TimelineEntry;
 use super::totals::Totals;
 use crate::clock::Rate;
 use crate::memory::Budget;
-use opmeter_model::{IrSizes, Sample, Stamp, Work};
+
+/// What an event took, and when.
+#[derive(Clone, Copy)]
+struct Duration {
+    ns: u64,
+    own_ns: u64,
+    at: Stamp,
+}
 
 impl Totals {
     pub fn fold(&mut self, mut slots: &[BufferSlot], rate: Rate, budget: &Budget) {
@@ -17,54 +29,88 @@ impl Totals {
         while !slots.is_empty() {
             let (mut fold_loop, timeline) = FoldLoop::new(self, rate, budget);
             let places = timeline.places(slots.len(), &mut discard);
-            let ordinary = fold_loop.fold(slots, places);
-            slots = &slots[ordinary..];
-            let unusual = places.get_mut(ordinary).map(|place| (place, Record::from_words(slots[0].read())));
-            let Some((place, record)) = unusual else {
-                timeline.advance(ordinary);
+            let folded = fold_loop.fold(slots, places);
+            slots = &slots[folded..];
+            // With a place left over, the loop has stopped at a record that it cannot fold.
+            let Some(place) = places.get_mut(folded) else {
+                timeline.advance(folded);
                 continue;
             };
+            let record = Record::from_words(slots[0].read());
             slots = &slots[1..];
             if record.tag.is_event() {
                 *place = record.into();
-                timeline.advance(ordinary + 1);
-                self.fold_event(record, rate, budget);
-            } else {
-                timeline.advance(ordinary);
-                let noted = self.fold_note(record, budget);
-                self.counts.out_of_memory += u64::from(noted.is_none());
+            }
+            timeline.advance(folded + usize::from(record.tag.is_event()));
+            if self.fold_any(record, rate, budget).is_none() {
+                self.counts.out_of_memory += 1;
             }
         }
         self.counts.end_fold(rate);
     }
 
-    fn fold_event(&mut self, record: Record, rate: Rate, budget: &Budget) {
-        let (index, record_type) = (record.tag.index(), record.tag.record_type());
-        let stamp = |time_ns| Stamp { time_ns, sequence: record.sequence };
-        let (ns, own_ns, at) = match record_type {
-            RecordType::Added => (record.end, record.end, stamp(record.start)),
-            _ => {
-                self.counts.clock_went_back += u64::from(record.end < record.start);
-                let ticks = record.end.saturating_sub(record.start);
-                (rate.to_ns(ticks), rate.to_ns(ticks.saturating_sub(record.child)), stamp(record.end))
+    /// `None` if some of the record was lost for want of memory.
+    fn fold_any(&mut self, record: Record, rate: Rate, budget: &Budget) -> Option<()> {
+        let Record { start: first, end: second, tag, sequence, .. } = record;
+        let (index, noted_at) = (tag.index(), Stamp { time_ns: record.child, sequence });
+        match tag.record_type() {
+            RecordType::Span | RecordType::Added => {
+                let duration = self.duration_of(record, rate);
+                self.run_totals.add(self.hot[index].sum_id, duration.ns);
+                self.run_totals.exclude(self.hot[index].sum_id, duration.ns - duration.own_ns);
+                self.sample(index, duration, budget)?;
             }
-        };
-        let (ns, own_ns) = (ns.min(i64::MAX as u64), own_ns.min(i64::MAX as u64));
-        let mut kept = self.sample(index, ns, own_ns, at, budget);
-        match record_type {
-            RecordType::Straggler => {}
-            RecordType::LonePass => self.counts.add_lone_pass(record.start, record.end),
+            RecordType::LonePass => {
+                let duration = self.duration_of(record, rate);
+                self.counts.add_lone_pass(record.start, record.end);
+                self.sample(index, duration, budget)?;
+            }
+            RecordType::Straggler => {
+                let duration = self.duration_of(record, rate);
+                self.sample(index, duration, budget)?;
+            }
             RecordType::Run => {
+                let duration = self.duration_of(record, rate);
+                let sampled = self.sample(index, duration, budget);
                 // A run inside a run is all accounted for, as far as the outer one goes.
-                self.run_totals.post(self.hot[index].sum_id, ns, 0);
-                kept = self.close_run(index, ns, at, budget).and(kept);
+                self.run_totals.add(self.hot[index].sum_id, duration.ns);
+                self.close_run(index, duration, budget).and(sampled)?;
             }
-            _ => self.run_totals.post(self.hot[index].sum_id, ns, ns - own_ns),
+            RecordType::Status => self.cold[index].statuses += 1,
+            RecordType::DiscardedRun => self.run_totals.discard(self.cold[index].node),
+            RecordType::Metadata => {
+                self.timeline.annotate([first.cast_signed(), second.cast_signed()], budget)?
+            }
+            RecordType::Memory => self.rare(index, budget)?.memory.record(first.cast_signed(), noted_at),
+            RecordType::Work => {
+                self.rare(index, budget)?.work.merge(&Work {
+                    calls: 1,
+                    flops: first.into(),
+                    bytes: second.into(),
+                });
+            }
+            RecordType::Sizes => {
+                self.rare(index, budget)?.sizes.merge(&IrSizes { calls: 1, before: first, after: second })
+            }
+            RecordType::GivenTotal => record_ns(&mut self.rare(index, budget)?.given_total, first, noted_at),
         }
-        self.counts.out_of_memory += u64::from(kept.is_none());
+        Some(())
     }
 
-    fn sample(&mut self, index: usize, ns: u64, own_ns: u64, at: Stamp, budget: &Budget) -> Option<()> {
+    fn duration_of(&mut self, record: Record, rate: Rate) -> Duration {
+        let (ns, own_ns, time_ns) = if record.tag.is(RecordType::Added) {
+            (record.end, record.end, record.start)
+        } else {
+            self.counts.clock_went_back += u64::from(record.end < record.start);
+            let ticks = record.end.saturating_sub(record.start);
+            (rate.to_ns(ticks), rate.to_ns(ticks.saturating_sub(record.child)), record.end)
+        };
+        let at = Stamp { time_ns, sequence: record.sequence };
+        Duration { ns: ns.min(i64::MAX as u64), own_ns: own_ns.min(i64::MAX as u64), at }
+    }
+
+    fn sample(&mut self, index: usize, duration: Duration, budget: &Budget) -> Option<()> {
+        let Duration { ns, own_ns, at } = duration;
         if let Ok(short) = u32::try_from(ns) {
             let (hot, cold) = (&mut self.hot[index], &mut self.cold[index]);
             if hot.is_empty() {
@@ -82,7 +128,8 @@ impl Totals {
         Some(())
     }
 
-    fn close_run(&mut self, index: usize, ns: u64, at: Stamp, budget: &Budget) -> Option<()> {
+    fn close_run(&mut self, index: usize, duration: Duration, budget: &Budget) -> Option<()> {
+        let Duration { ns, at, .. } = duration;
         let closed = self.run_totals.close(self.cold[index].node, ns, at);
         if let Some(outside_ns) = closed.outside_passes_ns {
             self.counts.add_outside_passes(outside_ns);
@@ -92,30 +139,6 @@ impl Totals {
         rare.split.merge(&closed.split);
         if closed.delegate_ns > 0 {
             record_ns(&mut rare.delegate_total, closed.delegate_ns, at);
-        }
-        Some(())
-    }
-
-    fn fold_note(&mut self, note: Record, budget: &Budget) -> Option<()> {
-        let (index, first, second) = (note.tag.index(), note.start, note.end);
-        let at = Stamp { time_ns: note.child, sequence: note.sequence };
-        match note.tag.record_type() {
-            RecordType::Metadata => {
-                self.timeline.annotate([first.cast_signed(), second.cast_signed()], budget)?
-            }
-            RecordType::Memory => self.rare(index, budget)?.memory.record(first.cast_signed(), at),
-            RecordType::Work => {
-                self.rare(index, budget)?.work.merge(&Work {
-                    calls: 1,
-                    flops: first.into(),
-                    bytes: second.into(),
-                });
-            }
-            RecordType::Sizes => {
-                self.rare(index, budget)?.sizes.merge(&IrSizes { calls: 1, before: first, after: second })
-            }
-            RecordType::GivenTotal => record_ns(&mut self.rare(index, budget)?.given_total, first, at),
-            _ => self.run_totals.discard(self.cold[index].node),
         }
         Some(())
     }

@@ -1,26 +1,22 @@
-//! The loop that nearly every event is folded by. It stops at any record that [`super::fold`] must see to.
-
-use std::slice;
+//! The loop that folds nearly every event.
+//!
+//! It takes spans, added events, lone passes and statuses. It stops at anything else, at a node's first
+//! sample, and at a duration that is negative or over 32 bits. `fold.rs` sees to that one record, and
+//! starts the loop again. Folding every record there would cost 33 ns more a pair.
+//!
+//! The loop is compiled twice. The copy that does nearly all the work makes no calls, which leaves it
+//! more registers and saves 1.6 ns a pair. So it also stops at a duration that is unlike the node's
+//! earlier ones, and at the first event of a run's sum. The copy that may call then takes that event.
 
 use super::buffer::BufferSlot;
 use super::node::{ColdStats, HotStats};
 use super::pages::Pages;
-use super::record::{Record, RecordType, Tag};
+use super::record::{Record, RecordType};
 use super::run_totals::RunTotals;
 use super::timeline::{Timeline, TimelineEntry};
 use super::totals::{Counts, Totals};
 use crate::clock::Rate;
 use crate::memory::Budget;
-
-// How much a copy of the loop takes on. The less, the fewer registers and instructions it needs.
-/// Spans with nothing inside them, and a time like their op's earlier ones.
-const LEAVES: u8 = 0;
-/// The same, for outermost passes outside runs.
-const LONE_PASSES: u8 = 1;
-/// Leaves, such spans with others inside, such added events, and statuses.
-const USUAL: u8 = 2;
-/// All of those, and whatever takes a call: other times, and an account's first event.
-const ORDINARY: u8 = 3;
 
 /// The loop reaches all of this through one pointer, which leaves it enough registers.
 pub struct FoldLoop<'a> {
@@ -31,111 +27,100 @@ pub struct FoldLoop<'a> {
     counts: &'a mut Counts,
     budget: &'a Budget,
     rate: Rate,
-    /// Whether more than leaves have come, after which changing loops would cost more than it saves.
-    is_mixed: bool,
 }
 
 impl<'a> FoldLoop<'a> {
     pub fn new(totals: &'a mut Totals, rate: Rate, budget: &'a Budget) -> (Self, &'a mut Timeline) {
         let Totals { hot, cold, pages, run_totals, counts, timeline, .. } = totals;
-        (Self { hot, cold, pages, run_totals, counts, budget, rate, is_mixed: false }, timeline)
+        (Self { hot, cold, pages, run_totals, counts, budget, rate }, timeline)
     }
 
-    /// Folds events, and lists each in its place, for as long as they are ordinary. Returns how many.
+    /// Folds events for as long as it can, and lists each in its place. Returns how many it folded.
     pub fn fold(&mut self, slots: &[BufferSlot], places: &mut [TimelineEntry]) -> usize {
         let mut folded = 0;
-        while folded < places.len() {
-            let Record { tag, child, .. } = Record::from_words(slots[folded].read());
-            let (slots_left, places_left) = (&slots[folded..], &mut places[folded..]);
-            folded += if tag.is(RecordType::Span) && child == 0 && !self.is_mixed {
-                self.fold_while::<LEAVES>(slots_left, places_left)
-            } else if tag.is(RecordType::LonePass) {
-                self.fold_while::<LONE_PASSES>(slots_left, places_left)
-            } else {
-                self.fold_while::<USUAL>(slots_left, places_left)
-            };
-            if folded == places.len() || !self.fold_unusual(&slots[folded], &mut places[folded]) {
-                break;
+        loop {
+            folded += self.fold_while::<false>(&slots[folded..], &mut places[folded..]);
+            let Some(place) = places.get_mut(folded..=folded) else { return folded };
+            if self.fold_while::<true>(&slots[folded..], place) == 0 {
+                return folded;
             }
             folded += 1;
         }
-        folded
     }
 
     #[inline(never)]
-    fn fold_while<const REACH: u8>(&mut self, slots: &[BufferSlot], places: &mut [TimelineEntry]) -> usize {
-        let slots = &slots[..places.len()];
-        let mut at = 0;
-        while at < slots.len() && self.fold_one::<REACH>(&slots[at], &mut places[at]) {
-            at += 1;
-        }
-        at
-    }
-
-    #[inline(always)]
-    fn fold_unusual(&mut self, slot: &BufferSlot, place: &mut TimelineEntry) -> bool {
-        let Record { tag, child, .. } = Record::from_words(slot.read());
-        self.is_mixed |= child != 0 || tag.is(RecordType::Added);
-        self.fold_while::<ORDINARY>(slice::from_ref(slot), slice::from_mut(place)) == 1
-    }
-
-    /// Does all of it or nothing.
-    #[inline(always)]
-    fn fold_one<const REACH: u8>(&mut self, slot: &BufferSlot, place: &mut TimelineEntry) -> bool {
-        let record = Record::from_words(slot.read());
-        let Record { start, end, child, tag, sequence } = record;
-        // The tag of a plain span is its cell, and any other is far past the last one.
-        let (span, pass) = (tag.0 as usize, tag.0.wrapping_sub(Tag::new(RecordType::LonePass, 0).0) as usize);
-        let (position, ns, time) = if REACH < USUAL && child != 0 {
-            return false;
-        } else if REACH != LONE_PASSES && span < self.hot.len() {
-            (span, self.rate.to_short_ns(end.wrapping_sub(start)), end)
-        } else if (REACH == LONE_PASSES || REACH == ORDINARY) && pass < self.hot.len() {
-            (pass, self.rate.to_short_ns(end.wrapping_sub(start)), end)
-        } else if REACH >= USUAL && tag.is(RecordType::Added) && tag.index() < self.hot.len() {
-            (tag.index(), Rate::NANOSECONDS.to_short_ns(end), start)
-        } else if REACH >= USUAL && tag.is(RecordType::Status) {
-            self.cold[tag.index()].statuses += 1;
+    fn fold_while<const MAY_CALL: bool>(
+        &mut self,
+        slots: &[BufferSlot],
+        places: &mut [TimelineEntry],
+    ) -> usize {
+        for (position, (slot, place)) in slots.iter().zip(&mut *places).enumerate() {
+            let record = Record::from_words(slot.read());
+            if self.fold_one::<MAY_CALL>(record).is_none() {
+                return position;
+            }
             *place = record.into();
-            return true;
-        } else {
-            return false;
-        };
-        let (Some(ns), index) = (ns, &mut self.hot[position]) else { return false };
-        if REACH == ORDINARY {
-            if !index.try_count(ns) {
-                if index.is_empty() {
-                    return false;
-                }
-                index.count(ns, position, self.pages, self.budget);
-            }
-            if tag.is(RecordType::LonePass) {
-                self.counts.add_lone_pass(start, end);
-            } else {
-                self.run_totals.post(index.sum_id, ns as u64, 0);
-            }
-        } else if REACH == LONE_PASSES {
-            if !index.try_count(ns) {
-                return false;
-            }
+        }
+        places.len()
+    }
+
+    /// Does all of it, or else nothing and returns `None`.
+    #[inline(always)]
+    fn fold_one<const MAY_CALL: bool>(
+        &mut self,
+        Record { start, end, child, tag, sequence }: Record,
+    ) -> Option<()> {
+        let ticks = end.wrapping_sub(start);
+        // The tag of a plain span is its index, and any other tag is far past the last one.
+        if (tag.0 as usize) < self.hot.len() {
+            let ns = self.rate.to_short_ns(ticks)?;
+            self.sample::<MAY_CALL>(tag.0 as usize, ns, end, sequence)?;
+            self.exclude_children(tag.0 as usize, ns, ticks, child);
+        } else if tag.is(RecordType::Added) {
+            self.sample::<MAY_CALL>(tag.index(), u32::try_from(end).ok()?, start, sequence)?;
+        } else if tag.is(RecordType::LonePass) {
+            let ns = self.rate.to_short_ns(ticks)?;
+            self.sample::<MAY_CALL>(tag.index(), ns, end, sequence)?;
+            self.exclude_children(tag.index(), ns, ticks, child);
             self.counts.add_lone_pass(start, end);
-        } else if let Some(sum) = self.run_totals.sum(index.sum_id) {
-            if !sum.is_used() || !index.try_count(ns) {
-                return false;
-            }
-            sum.add(ns as u64);
-        } else if !index.try_count(ns) {
-            return false;
+        } else if tag.is(RecordType::Status) {
+            self.cold[tag.index()].statuses += 1;
+        } else {
+            return None;
         }
-        index.add(ns, time, sequence);
-        *place = record.into();
-        if REACH >= USUAL && child != 0 {
-            let others_ns = ns as u64 - self.rate.to_ns(end.wrapping_sub(start).saturating_sub(child));
-            self.cold[position].others_ns += others_ns;
-            if let Some(sum) = self.run_totals.sum(index.sum_id) {
-                sum.exclude(others_ns);
+        Some(())
+    }
+
+    #[inline(always)]
+    fn sample<const MAY_CALL: bool>(
+        &mut self,
+        index: usize,
+        ns: u32,
+        time: u64,
+        sequence: u32,
+    ) -> Option<()> {
+        let stats = &mut self.hot[index];
+        if MAY_CALL {
+            if stats.is_empty() {
+                return None;
             }
+            stats.count(ns, index, self.pages, self.budget);
+            self.run_totals.add(stats.sum_id, ns.into());
+        } else if let Some(sum) = self.run_totals.sum(stats.sum_id) {
+            (sum.is_used() && stats.try_count(ns)).then(|| sum.add(ns.into()))?;
+        } else {
+            stats.try_count(ns).then_some(())?;
         }
-        true
+        stats.add(ns, time, sequence);
+        Some(())
+    }
+
+    #[inline(always)]
+    fn exclude_children(&mut self, index: usize, ns: u32, ticks: u64, child: u64) {
+        if child != 0 {
+            let others_ns = u64::from(ns) - self.rate.to_ns(ticks.saturating_sub(child));
+            self.cold[index].others_ns += others_ns;
+            self.run_totals.exclude(self.hot[index].sum_id, others_ns);
+        }
     }
 }

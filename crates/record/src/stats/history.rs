@@ -1,4 +1,7 @@
 //! The threads that have used a lane, one after another.
+//!
+//! Their statistics are pooled, but a report names the thread of each event, and splits the time of
+//! runs by thread. Only the latest few are remembered apart, so that short-lived threads take no memory.
 
 use opmeter_model::RunTime;
 use opmeter_sys::thread::Label;
@@ -11,6 +14,7 @@ pub struct Occupant {
     pub label: Label,
     /// The number of its first event in the timeline.
     pub first_event: u64,
+    /// The time of its runs.
     pub split: RunTime,
 }
 

@@ -1,4 +1,20 @@
 //! One thread's statistics for one node of the call tree.
+//!
+//! They are split by how often they change, so that the usual sample touches two cache lines:
+//! [`HotStats`], [`ColdStats`] and [`RareStats`]. All sums are exact integers.
+//!
+//! # The histogram
+//!
+//! A histogram has 32 buckets in each *octave*, or doubling of the time. An array of them all would take
+//! several times the memory of everything else here, so the counts are kept in two places:
+//!
+//! ```text
+//!   time ─▶           │◀─ the window ─▶│                   64 bytes in the hot statistics
+//!          │   page   │      page      │   page   │ ...    64 bytes for each octave in use
+//! ```
+//!
+//! The *window* follows the node's usual time. Other samples, and window counts that fill up, go to the
+//! *pages*. Each of the window's ranges lies within one bucket, so the two add up exactly.
 
 use super::pages::Pages;
 use super::run_totals::SumId;
@@ -7,19 +23,21 @@ use crate::memory::Budget;
 use opmeter_model::{Histogram, IrSizes, RunTime, Sample, Series, Stamp, Work};
 
 /// What every sample changes, in two cache lines. That leaves out the count, which the histogram has,
-/// and samples of over 32 bits, which go to [`Rare::long`].
+/// and samples of over 32 bits, which go to [`RareStats::long`].
 ///
 /// Stamps hold clock ticks until a snapshot converts them.
 #[derive(Clone)]
 #[repr(C, align(64))]
 pub struct HotStats {
     window: Window,
-    /// The values that are in the window and are no new extreme, so that one comparison tests all that.
+    /// The *usual* values are the `usual_count` from this one on. They are those within the window that
+    /// are no new extreme, so one comparison tests all of that.
     least_usual: u32,
     usual_count: u32,
     sum: u64,
     squares: u64,
     last_time: u64,
+    /// The bits of the sum of squares above the first 64.
     squares_carried: u32,
     min: u32,
     max: u32,
@@ -59,7 +77,7 @@ impl HotStats {
         ns.wrapping_sub(self.least_usual) < self.usual_count && self.window.try_count(ns)
     }
 
-    /// Counts any sample. What the window cannot hold goes to the pages of `cell`, which is this one.
+    /// Counts any sample. What the window cannot hold goes to the pages of this node, whose index is `index`.
     pub fn count(&mut self, ns: u32, index: usize, pages: &mut Pages, budget: &Budget) {
         let mut spill = |ns: u64, count: u8| pages.add(index, ns, count, budget);
         let (low, high) = self.window.bounds();
@@ -98,7 +116,7 @@ impl HotStats {
 
     pub fn histogram(&self, index: usize, pages: &Pages) -> Histogram {
         let mut histogram = pages.histogram(index);
-        self.window.for_each(&mut |ns, count| histogram.add(Histogram::bucket_of(ns), count.into()));
+        self.window.for_each(|ns, count| histogram.add(Histogram::bucket_of(ns), count.into()));
         histogram
     }
 
@@ -124,20 +142,22 @@ impl HotStats {
 /// What only some samples change.
 #[derive(Clone, Default)]
 pub struct ColdStats {
+    /// Its number in the call tree.
     pub node: u32,
-    /// A position among the thread's [`Rare`]s.
+    /// A position among the thread's [`RareStats`].
     pub rare: Option<u32>,
     pub run_order: u64,
     pub first: Sample,
-    /// The part of [`Hot::sum_ns`] that is not self time.
+    /// The part of [`HotStats::sum_ns`] that is not self time.
     pub others_ns: u64,
-    /// For a cell that counts a status, and so has no samples.
+    /// For a node that counts a status, and so has no samples.
     pub statuses: u64,
 }
 
-/// What most cells never need.
+/// What most nodes never need.
 #[derive(Clone, Default)]
 pub struct RareStats {
+    /// The samples of over 32 bits.
     pub long: Series,
     pub long_self_ns: u64,
     pub memory: Series,

@@ -1,4 +1,11 @@
-//! What the windows of a thread's cells do not hold of their histograms, in pages of one octave and one cache line each.
+//! The counts of a thread's histograms that their windows do not hold. `node.rs` has the picture.
+//!
+//! A *page* has the 32 buckets of one octave of one node, and each node has a linked list of its pages.
+//! A count on a page is 16 bits, so that a page is one cache line and a quarter of the memory of whole
+//! counts. One that overflows carries into another page, which has the next *digit* of those counts.
+//!
+//! Every sample is counted somewhere. One for which the budget has no page is counted as *unlisted*,
+//! and a snapshot reports it as a loss.
 
 use crate::memory::Budget;
 
@@ -6,7 +13,7 @@ use opmeter_model::Histogram;
 use opmeter_sys::prefetch;
 
 const PER_PAGE: usize = Histogram::BUCKETS_PER_OCTAVE;
-/// Set aside, but not touched, with each cell, so that outliers rarely need an allocation.
+/// Set aside, but not touched, with each node, so that outliers rarely need an allocation.
 const PAGES_PER_NODE: usize = 14;
 const NO_PAGE: u32 = u32::MAX;
 const DIGITS: u8 = 4;
@@ -23,19 +30,17 @@ struct Link {
     digit: u8,
 }
 
-/// One cell's pages.
+/// One node's pages.
 #[derive(Clone)]
-#[repr(align(32))]
 struct List {
     first: u32,
-    /// A bit for each octave that has a page, which saves looking for a page that is not there.
-    octaves: u64,
-    /// The pages used last, by the low bits of their octave, which saves most other searches.
+    /// The pages used last, by the low bits of their octave, which saves most searches of the list.
+    /// Where times spread over 64 times, that is 15 ns an event.
     recent: [u32; 4],
 }
 
 impl List {
-    const EMPTY: Self = Self { first: NO_PAGE, octaves: 0, recent: [NO_PAGE; 4] };
+    const EMPTY: Self = Self { first: NO_PAGE, recent: [NO_PAGE; 4] };
 }
 
 #[derive(Clone, Copy, Default)]
@@ -61,17 +66,18 @@ impl Addition {
 pub struct Pages {
     pages: Vec<Page>,
     links: Vec<Link>,
-    /// By cell.
+    /// Indexed by a node's index.
     lists: Vec<List>,
-    /// By cell: the samples for which there was no page.
+    /// For each node, the samples for which there was no page.
     unlisted: Vec<u64>,
     /// Pages are seldom in cache, so additions wait until there are enough for the misses to overlap.
+    /// With 10,000 ops whose times spread over 64 times, that saves 78 ns an event.
     waiting: [Addition; 32],
     waiting_count: usize,
 }
 
 impl Pages {
-    /// Makes sure that `cell`, the newest, has a histogram.
+    /// Makes sure that the node at `index`, the newest, has a histogram.
     pub fn make_room_for(&mut self, index: usize, budget: &Budget) -> Option<()> {
         // Overflow rows make do with the pages that other rows left unused.
         if budget.has_room_for_rows() {
@@ -145,16 +151,14 @@ impl Pages {
 
     fn page(&mut self, addition: Addition, digit: u8, budget: &Budget) -> Option<u32> {
         let (index, octave) = (addition.index as usize, addition.octave() as u8);
-        if self.lists[index].octaves >> octave & 1 != 0
-            && let Some((page, _)) =
-                self.walk(index).find(|(_, link)| (link.octave, link.digit) == (octave, digit))
+        if let Some((page, _)) =
+            self.walk(index).find(|(_, link)| (link.octave, link.digit) == (octave, digit))
         {
             return Some(page);
         }
         let page = u32::try_from(self.pages.len()).ok().filter(|&page| page < NO_PAGE)?;
         self.reserve(1, budget)?;
         let list = &mut self.lists[index];
-        list.octaves |= 1 << octave;
         self.links.push(Link { next: std::mem::replace(&mut list.first, page), octave, digit });
         self.pages.push(Page([0; PER_PAGE]));
         Some(page)

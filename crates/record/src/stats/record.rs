@@ -1,4 +1,10 @@
 //! What a thread writes down for the fold.
+//!
+//! An event is one record of four words. Anything else that the host says about it, such as its memory
+//! or its FLOPs, follows as a *note*: another record, which carries values where an event has times.
+//!
+//! To add a kind of note, give it a [`RecordType`] and a field of [`Details`]. The compiler then asks
+//! for the rest: the line of `emit` that writes it, and the arm of the fold that counts it.
 
 use super::buffer::Words;
 
@@ -8,23 +14,23 @@ use super::buffer::Words;
 pub enum RecordType {
     /// `start`, `end` and `child` are ticks.
     Span,
-    /// A span that is an outermost pass outside any run.
+    /// A *lone pass*: a span that is an outermost pass outside any run.
     LonePass,
-    /// A span that ended after its run or its thread, and so is part of no run's totals.
+    /// A *straggler*: a span that ended after its run or its thread, and so is part of no run's totals.
     Straggler,
     Run,
     /// `start` is when it was added, and `end` its duration in nanoseconds.
     Added,
     /// `start` is when it was reported.
     Status,
-    // The rest are notes, not events. `start` and `end` hold their values.
+    /// The end of a run that is not counted. From here on, the types are not events.
+    DiscardedRun,
+    // The rest are notes. `start` and `end` hold their values.
     Metadata,
     Memory,
     Work,
     Sizes,
     GivenTotal,
-    /// The end of a run that is not counted.
-    DiscardedRun,
 }
 
 impl RecordType {
@@ -35,16 +41,26 @@ impl RecordType {
         Self::Run,
         Self::Added,
         Self::Status,
+        Self::DiscardedRun,
         Self::Metadata,
         Self::Memory,
         Self::Work,
         Self::Sizes,
         Self::GivenTotal,
-        Self::DiscardedRun,
     ];
 }
 
-/// A [`What`] above the position of a cell. The tag of a plain span is just the position.
+// A tag holds a type as its position in `ALL`.
+const _: () = {
+    let mut position = 0;
+    while position < RecordType::ALL.len() {
+        assert!(RecordType::ALL[position] as usize == position);
+        position += 1;
+    }
+};
+
+/// A [`RecordType`] in the top 8 bits, and a node's index in the rest. So the tag of a plain span is
+/// just the index.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct Tag(pub u32);
 
@@ -77,7 +93,7 @@ impl Tag {
 
     #[inline(always)]
     pub fn is_event(self) -> bool {
-        self.0 < (RecordType::Metadata as u32) << 24
+        self.0 < (RecordType::DiscardedRun as u32) << 24
     }
 }
 
@@ -85,6 +101,7 @@ impl Tag {
 pub struct Record {
     pub start: u64,
     pub end: u64,
+    /// The ticks of the span that were not its own.
     pub child: u64,
     pub tag: Tag,
     /// Counts the events of a thread in the order they began.
@@ -102,8 +119,8 @@ impl Record {
         Self { start, end, child, tag: Tag(last as u32), sequence: (last >> 32) as u32 }
     }
 
-    /// A note about this record's event. `child` carries the event's time.
-    pub fn note(&self, record_type: RecordType, first: u64, second: u64) -> Self {
+    /// A note about this record's event. Its `child` carries the event's time.
+    fn note(&self, record_type: RecordType, first: u64, second: u64) -> Self {
         let time = if self.tag.record_type() == RecordType::Added { self.start } else { self.end };
         Self {
             start: first,
@@ -122,12 +139,12 @@ pub struct Details {
     pub memory_bytes: Option<i64>,
     /// FLOPs and bytes.
     pub work: Option<[u64; 2]>,
-    /// For a run: the total to show in TFLite's layouts.
+    /// For a run: the total to show in place of the sum of its steps.
     pub total_ns: Option<u64>,
 }
 
 impl Details {
-    /// The most records that one event can take.
+    /// The most records that one event can take: its own, and one for each field.
     pub const MAX_RECORDS: usize = 5;
 
     /// Passes on the event's record, and a note for each detail.
@@ -136,16 +153,17 @@ impl Details {
         if !event.tag.is_event() {
             return;
         }
-        if let Some([first, second]) = self.metadata {
+        let Self { metadata, memory_bytes, work, total_ns } = *self;
+        if let Some([first, second]) = metadata {
             push(event.note(RecordType::Metadata, first.cast_unsigned(), second.cast_unsigned()));
         }
-        if let Some(bytes) = self.memory_bytes {
+        if let Some(bytes) = memory_bytes {
             push(event.note(RecordType::Memory, bytes.cast_unsigned(), 0));
         }
-        if let Some([flops, bytes]) = self.work {
+        if let Some([flops, bytes]) = work {
             push(event.note(RecordType::Work, flops, bytes));
         }
-        if let Some(total_ns) = self.total_ns {
+        if let Some(total_ns) = total_ns {
             push(event.note(RecordType::GivenTotal, total_ns, 0));
         }
     }

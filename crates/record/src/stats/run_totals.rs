@@ -1,4 +1,9 @@
 //! Adds up what a thread does within each run, graph by graph.
+//!
+//! A run's figures, such as how much of its time no op accounts for, need the sum of its events. But
+//! records come in the order that spans end, so the run's own comes last. Until then, each event is
+//! added to a running [`Sum`]: the one for its run's node, its graph and its [`Category`]. The end of the
+//! run turns those sums into samples, and empties them.
 
 use std::mem;
 
@@ -10,7 +15,8 @@ use opmeter_model::{GraphRuns, Kind, RunTime, Series, Stamp};
 #[derive(Clone, Copy)]
 pub enum Category {
     Ops,
-    /// Ops around `Kind::DelegateProfiledOp`s. TFLite gives those no span, so its total leaves them out.
+    /// Ops around `Kind::DelegateProfiledOp`s. The step total has those operators, so it
+    /// leaves out their partition.
     Partitions,
     DelegateOps,
     OtherSteps,
@@ -18,7 +24,7 @@ pub enum Category {
     Rest,
 }
 
-/// With two to spare, so that finding a sheet takes no division.
+/// With two to spare, so that finding a sum's graph takes no division.
 const CATEGORIES: usize = 8;
 
 impl Category {
@@ -33,11 +39,12 @@ impl Category {
     }
 }
 
-/// One column of one graph in one run, or nowhere.
+/// Which [`Sum`] a node's events are added to.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub struct SumId(u32);
 
 impl SumId {
+    /// For a node that is in no run.
     pub const NONE: Self = Self(u32::MAX);
 
     /// For an op that has turned out to be a partition.
@@ -47,7 +54,7 @@ impl SumId {
     }
 }
 
-/// What an account has had in the run that is open.
+/// What one category of one graph has had in the run that is open.
 #[derive(Clone, Copy, Default)]
 pub struct Sum {
     total: u64,
@@ -62,23 +69,18 @@ impl Sum {
         self.is_used
     }
 
-    /// For one that is in use.
+    /// Only for a sum that is in use. The first event of a run goes through [`RunTotals::add`].
     #[inline(always)]
     pub fn add(&mut self, ns: u64) {
         self.total = self.total.saturating_add(ns);
     }
 
-    #[inline(always)]
-    pub fn exclude(&mut self, ns: u64) {
-        self.others = self.others.saturating_add(ns);
-    }
-
-    #[inline(always)]
     fn own(&self) -> u64 {
         self.total.saturating_sub(self.others)
     }
 }
 
+/// One graph within one run's node.
 #[derive(Clone, Default)]
 struct GraphSums {
     is_in_use: bool,
@@ -96,12 +98,12 @@ pub struct Closed {
 
 #[derive(Clone, Default)]
 pub struct RunTotals {
-    /// The run's node and the graph, for each sheet.
+    /// The run's node and the graph, for each of `graphs`.
     keys: Interner<(u32, i64)>,
     graphs: Vec<GraphSums>,
-    /// By account.
+    /// Indexed by [`SumId`].
     sums: Vec<Sum>,
-    /// The sheets with a sum in use. It has room for them all.
+    /// The positions of the graphs that have a sum in use. It has room for them all.
     in_use: Vec<u32>,
 }
 
@@ -117,19 +119,17 @@ impl RunTotals {
         Some(SumId(graph_sums * CATEGORIES as u32 + category as u32))
     }
 
-    /// `None` for [`Account::NONE`].
+    /// `None` for [`SumId::NONE`], which is past the last sum.
     #[inline(always)]
-    pub fn sum(&mut self, sum_id: SumId) -> Option<&mut Sum> {
-        let sums = self.sums.as_mut_slice();
-        if (sum_id.0 as usize) < sums.len() { Some(&mut sums[sum_id.0 as usize]) } else { None }
+    pub fn sum(&mut self, id: SumId) -> Option<&mut Sum> {
+        self.sums.get_mut(id.0 as usize)
     }
 
-    /// Adds a time, of which `others_ns` is not self time.
-    pub fn post(&mut self, sum_id: SumId, ns: u64, others_ns: u64) {
-        let Some(sum) = self.sum(sum_id) else { return };
+    /// Adds an event's time.
+    pub fn add(&mut self, id: SumId, ns: u64) {
+        let Some(sum) = self.sum(id) else { return };
         sum.add(ns);
-        sum.exclude(others_ns);
-        let position = sum_id.0 / CATEGORIES as u32;
+        let position = id.0 / CATEGORIES as u32;
         if !mem::replace(&mut sum.is_used, true)
             && !mem::replace(&mut self.graphs[position as usize].is_in_use, true)
         {
@@ -137,8 +137,16 @@ impl RunTotals {
         }
     }
 
-    /// Takes the sums out of the open sheets: those of the run at node `run`, or else all.
-    fn drain(&mut self, run: Option<u32>, each: &mut dyn FnMut(&[Sum], &mut GraphRuns)) {
+    /// Says how much of the time that was just added is not self time.
+    #[inline(always)]
+    pub fn exclude(&mut self, id: SumId, others_ns: u64) {
+        if let Some(sum) = self.sum(id) {
+            sum.others = sum.others.saturating_add(others_ns);
+        }
+    }
+
+    /// Takes the sums out of the graphs that are in use: those of the run at node `run`, or else all.
+    fn drain(&mut self, run: Option<u32>, mut each: impl FnMut(&[Sum], &mut GraphRuns)) {
         self.in_use.retain(|&position| {
             let is_ours = run.is_none_or(|run| self.keys.get(position).0 == run);
             if is_ours {
@@ -152,9 +160,10 @@ impl RunTotals {
         });
     }
 
+    /// Ends the run at node `run`, which took `run_ns`.
     pub fn close(&mut self, run: u32, run_ns: u64, at: Stamp) -> Closed {
         let (mut attributed_ns, mut closed) = (0_u64, Closed::default());
-        self.drain(Some(run), &mut |sums, finished| {
+        self.drain(Some(run), |sums, finished| {
             let [ops, partitions, delegate_ops, spans, passes, rest, ..] = sums else { return };
             let ops_ns = ops.own().saturating_add(partitions.own()).saturating_add(delegate_ops.own());
             let spans_ns = spans.own().saturating_add(passes.own()).saturating_add(rest.own());
@@ -175,11 +184,11 @@ impl RunTotals {
     }
 
     pub fn discard(&mut self, run: u32) {
-        self.drain(Some(run), &mut |_, _| {});
+        self.drain(Some(run), |_, _| {});
     }
 
     pub fn discard_open_runs(&mut self) {
-        self.drain(None, &mut |_, _| {});
+        self.drain(None, |_, _| {});
     }
 
     /// The run's node, the graph and its totals, for each graph that ran in a finished run.

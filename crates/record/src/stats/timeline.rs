@@ -1,4 +1,7 @@
-//! A thread's bounded list of events.
+//! A thread's bounded list of events, in the order they ended.
+//!
+//! Every event gets a *number*, counting from 0, whether or not it is kept. Times stay in ticks until
+//! a snapshot converts them.
 
 use std::collections::VecDeque;
 
@@ -7,8 +10,10 @@ use crate::memory::Budget;
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub enum TimelineMode {
+    /// A full timeline drops its oldest events.
     #[default]
     Newest,
+    /// A full timeline drops new events.
     Oldest,
     Off,
 }
@@ -31,31 +36,32 @@ impl From<Record> for TimelineEntry {
 
 #[derive(Clone)]
 pub struct Timeline {
-    keep: TimelineMode,
+    mode: TimelineMode,
     capacity: usize,
     /// Event number `n` is at `n % capacity`.
     events: Vec<TimelineEntry>,
-    /// By event number, ascending. Most hosts give none, so it has no place in `Kept`.
+    /// By event number, ascending. Most hosts give none, so it has no place in an entry.
     metadata: VecDeque<(u64, [i64; 2])>,
     seen: u64,
 }
 
 impl Timeline {
     /// Without the memory for `capacity` events, it keeps none and counts them all as dropped.
-    pub fn new(keep: TimelineMode, capacity: usize, budget: &Budget) -> Self {
+    pub fn new(mode: TimelineMode, capacity: usize, budget: &Budget) -> Self {
         let events = budget.with_capacity(capacity);
         let capacity = if events.is_some() { capacity } else { 0 };
-        Self { keep, capacity, events: events.unwrap_or_default(), metadata: VecDeque::new(), seen: 0 }
+        Self { mode, capacity, events: events.unwrap_or_default(), metadata: VecDeque::new(), seen: 0 }
     }
 
     /// The places for up to `wanted` more events, and at least one. What is written there is kept
-    /// once [`Self::advance`] counts it; until then they may still hold the oldest events.
+    /// once [`Self::advance`] counts it; until then they may still hold the oldest events. If the
+    /// events are not to be kept, the places are in `discard`, so the fold needs no second loop.
     pub fn places<'a>(
         &'a mut self,
         wanted: usize,
         discard: &'a mut [TimelineEntry],
     ) -> &'a mut [TimelineEntry] {
-        if self.seen >= self.capacity as u64 && (self.keep != TimelineMode::Newest || self.capacity == 0) {
+        if self.seen >= self.capacity as u64 && (self.mode != TimelineMode::Newest || self.capacity == 0) {
             let count = wanted.min(discard.len());
             return &mut discard[..count];
         }
@@ -95,7 +101,7 @@ impl Timeline {
     }
 
     fn first_kept(&self) -> u64 {
-        if self.keep == TimelineMode::Newest { self.seen - self.len() as u64 } else { 0 }
+        if self.mode == TimelineMode::Newest { self.seen - self.len() as u64 } else { 0 }
     }
 
     /// The number that the next event will get.
@@ -104,7 +110,7 @@ impl Timeline {
     }
 
     pub fn is_on(&self) -> bool {
-        self.keep != TimelineMode::Off
+        self.mode != TimelineMode::Off
     }
 
     pub fn dropped(&self) -> u64 {

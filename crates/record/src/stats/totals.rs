@@ -1,4 +1,4 @@
-//! All that a thread has folded: its cells, run totals and timeline.
+//! All that a thread has folded: its nodes' statistics, its run totals and its timeline.
 
 use hashbrown::HashTable;
 
@@ -16,6 +16,7 @@ use crate::memory::Budget;
 use opmeter_model::Kind;
 use opmeter_sys::thread::Label;
 
+/// The figures of a lane that belong to no node.
 #[derive(Clone, Copy)]
 pub struct Counts {
     pub clock_went_back: u64,
@@ -57,12 +58,15 @@ impl Counts {
 
 #[derive(Clone)]
 pub struct Totals {
+    /// How far the lane's buffer has been folded.
     pub cursor: Cursor,
     /// A reset is due. It is put off so that `fork` does not have to copy every page.
     pub is_stale: bool,
+    /// These two are indexed by a node's index.
     pub hot: Vec<HotStats>,
     pub cold: Vec<ColdStats>,
     pub rare: Vec<RareStats>,
+    /// Finds a node's index from its number in the call tree.
     by_node: HashTable<u32>,
     pub pages: Pages,
     pub run_totals: RunTotals,
@@ -94,7 +98,7 @@ impl Totals {
             .map(|&index| index as usize)
     }
 
-    /// The tag for the events of a key, whose cell is made if it is new.
+    /// The tag for the events of a key, whose node gets statistics if it is new.
     pub fn tag_for(
         &mut self,
         key: &SpanKey<&[u8]>,
@@ -137,14 +141,14 @@ impl Totals {
         Some(Tag::new(record_type, index))
     }
 
-    /// Closes the books of a thread that has exited.
+    /// For a thread that exits: keeps its last name, and forgets what it left unfinished.
     pub fn end_thread(&mut self, label: Label) {
         self.history.latest().label = label;
         self.run_totals.discard_open_runs();
         self.counts.last_lone_pass = u64::MAX;
     }
 
-    /// Forgets every sample. The cells stay, since entries point to them.
+    /// Carries out a reset that was put off. The nodes stay, since tags refer to them.
     pub fn clear_if_stale(&mut self) {
         if !self.is_stale {
             return;

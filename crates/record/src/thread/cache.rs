@@ -100,9 +100,11 @@ impl<'r> Entry<'r> {
         self.fast_match & (Call::Status as u64 | NO_FAST_PATH) == Call::Pass as u64
     }
 
+    /// Whether it is a step that the fast path may use for `id` in `scope`. Ids are the cheapest way to
+    /// record, and nearly always stand for steps, so their calls do without the test for other spans.
     #[inline(always)]
     pub fn fits_id(&self, id: Id, scope: Scope) -> bool {
-        self.id.get() == id && id != 0 && self.fits(Call::Event, scope)
+        self.id.get() == id && id != 0 && self.fast_match == scope.0
     }
 
     /// Starts to load the keys that a graph will come to after this one.

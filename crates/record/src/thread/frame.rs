@@ -6,8 +6,8 @@
 //!
 //! Every field is atomic, so a call from the wrong thread can give wrong times but nothing worse.
 
-use crate::memory::sync::AtomicU64;
 use crate::memory::sync::Ordering::{Acquire, Relaxed, Release};
+use crate::memory::sync::{AtomicU32, AtomicU64};
 
 /// Set in the token of a frame that has flags. The fast path's comparison of tokens then fails, so it
 /// never has to look at the flags itself.
@@ -21,7 +21,7 @@ pub struct OpenSpan {
     /// The ticks since `start` that belong to something else.
     pub child: u64,
     /// The tag that its record will have.
-    pub tag: u64,
+    pub tag: u32,
     /// The scope of the spans that begin inside it.
     pub scope: u64,
     pub flags: u64,
@@ -32,7 +32,7 @@ pub struct Frame {
     token: AtomicU64,
     start: AtomicU64,
     child: AtomicU64,
-    tag: AtomicU64,
+    tag: AtomicU32,
     scope: AtomicU64,
     flags: AtomicU64,
     /// The last token that another thread ended here. Only used under the lane's mailbox lock.
@@ -42,7 +42,7 @@ pub struct Frame {
 impl Frame {
     /// The first half of opening a free frame: what can be done before the clock is read.
     #[inline(always)]
-    pub fn prepare(&self, tag: u64, scope: u64) {
+    pub fn prepare(&self, tag: u32, scope: u64) {
         self.tag.store(tag, Release);
         self.scope.store(scope, Release);
         self.child.store(0, Release);
@@ -112,7 +112,7 @@ impl Frame {
     }
 
     #[inline(always)]
-    pub fn tag(&self) -> u64 {
+    pub fn tag(&self) -> u32 {
         self.tag.load(Relaxed)
     }
 

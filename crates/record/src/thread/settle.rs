@@ -44,7 +44,7 @@ impl Lane<'_> {
 
     /// `covered_from` is the start of the next younger span, if one is still open.
     pub fn settle(&self, span: &OpenSpan, covered_from: Option<u64>, end: u64) -> Settled {
-        let tag = Tag(span.tag as u32);
+        let tag = Tag(span.tag);
         let is_run = tag.is(RecordType::Run);
         let innermost_until = covered_from.map_or(end, |start| start.min(end));
         let child = span.child.saturating_add(end - innermost_until);

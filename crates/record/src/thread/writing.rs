@@ -4,7 +4,7 @@
 //! then, it goes on appending instead, and only waits once the buffer is nearly full. Every write is
 //! followed by that check, so there is always room for the next event.
 
-use super::{Current, Entry, Lane, Span};
+use super::{Current, Lane, Span};
 use crate::identity::Scope;
 use crate::stats::{Details, Record, Totals};
 
@@ -26,10 +26,10 @@ impl Current<'_> {
         Scope(self.stack.top().scope())
     }
 
-    /// Takes the next token for an event of `entry`.
+    /// Takes the next token, for an event that has a place in the run order if it `is_step`.
     #[inline(always)]
-    pub fn token_for(self, entry: &Entry) -> Span {
-        if !entry.is_step() {
+    pub fn token_for(self, is_step: bool) -> Span {
+        if !is_step {
             self.order_origin.set(self.order_origin.get().wrapping_add(1));
         }
         self.take_token()
