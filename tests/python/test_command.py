@@ -243,7 +243,7 @@ def test_slow_input_shows_progress_on_a_terminal_and_erases_it(stage):
         output, _ = child.communicate(b"]")
     shown = read_terminal(ours)
     assert b"reading" in shown
-    assert shown.endswith(b"\r\x1b[K")
+    assert shown.endswith(b"\r\x1b[2K")
     assert json.loads(output)["spans"][0]["count"] == 3
 
 

@@ -163,7 +163,7 @@ fn load(input: &Input, progress: &mut Progress) -> Result<Option<Profile>> {
     }
 }
 
-fn warn_about_trace(profile: &Profile, source: &str, progress: &mut Progress) {
+fn warn_about_trace(profile: &Profile, source: &str, progress: &Progress) {
     if profile.losses.contains_key(Loss::TruncatedTrace.key()) {
         progress.warn(&format!("{source} is cut short (truncated); using the events before the cut"));
     }
