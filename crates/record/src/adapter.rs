@@ -27,6 +27,7 @@ pub struct Innermost {
 
 impl Recorder {
     /// An adapter's state for this context, made on first use. It lasts as long as the recorder.
+    /// `make` runs under a lock, and must not call the recorder.
     pub fn adapter_state<T: Any + Send + Sync>(&self, make: impl FnOnce() -> T) -> Option<&T> {
         // Under the lock, it is only made once, and a fork never catches it half made.
         let _control = self.control.lock();
@@ -35,7 +36,7 @@ impl Recorder {
     }
 
     /// Calls `work` with an adapter's state for the calling thread, which starts as the default and
-    /// is dropped when the thread exits. `work` must not call the recorder.
+    /// is dropped when the thread exits. Neither `work` nor that drop may call the recorder.
     ///
     /// `None` if the thread has no lane and gets none, since recording is stopped or memory is short.
     pub fn with_thread_state<T: Any + Send + Default, R>(

@@ -1,6 +1,7 @@
 //! Recording: everything between a host's call and a [`Profile`](opmeter_model::Profile).
 //!
-//! A [`Recorder`] is what a C caller knows as a context. `calls.rs` lists all that can be asked of it.
+//! A [`Recorder`] is what a C caller knows as a context. It is the public shell of a `Context`, which
+//! does the work. `calls.rs` lists what can be asked of it.
 //!
 //! # Terms
 //!
@@ -35,7 +36,8 @@
 //! # Unsafe code
 //!
 //! It is denied, but for the few modules that opt in. Each of those offers a safe interface that no
-//! caller can misuse, or marks the function `unsafe`.
+//! caller can misuse, or marks the function `unsafe`. Two more files have no unsafe code but are relied
+//! on by it, and say so: `thread/owner.rs` and `listeners/epoch.rs`. Loom checks both.
 #![deny(unsafe_code)]
 
 // The budget, and containers whose items never move.

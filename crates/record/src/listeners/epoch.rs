@@ -1,4 +1,6 @@
 //! Lets a thread that has unlinked something wait for another that may still be looking at it.
+//!
+//! The unsafe code of `list.rs` relies on this file: `wait` must outlast every visit that began before it.
 
 use crate::memory::sync::AtomicU64;
 use crate::memory::sync::Ordering::{AcqRel, Acquire, Relaxed};

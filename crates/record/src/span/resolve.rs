@@ -53,7 +53,7 @@ impl<'r> Current<'r> {
         let (placement, name) = context.catalog.lock().place(scope, key, arena, budget)?;
         let tag = totals.tag_for(key, &placement, is_step, run_order.into(), budget)?;
         self.cache.follow_stats(&totals.hot);
-        self.cache.insert(key.with_name(name), &placement, tag, is_step, arena, budget)
+        self.cache.insert(key.with_name(name), &placement, (tag, is_step), &totals, arena, budget)
     }
 
     /// Gives run order 0 to the first step after the begin of `run`.
@@ -68,12 +68,12 @@ impl<'r> Current<'r> {
             return Some(key);
         }
         let context = self.context();
-        let _no_fork = self.lane().lock_totals();
+        let totals = self.lane().lock_totals();
         let Some(key) = context.catalog.lock().key_of_id(id) else {
             context.count(Loss::InvalidArgument);
             return None;
         };
-        self.cache.remember_id(id, key, &context.budget);
+        self.cache.remember_id(id, key, &totals, &context.budget);
         Some(key)
     }
 

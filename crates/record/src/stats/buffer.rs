@@ -12,6 +12,9 @@
 //! Going back to the start, rather than round a ring, keeps the writer in a few slots that stay in
 //! cache. It only reaches the rest while a snapshot has the cursor.
 
+use std::alloc::{self, Layout};
+use std::ptr::NonNull;
+
 use crate::memory::sync::Ordering::{Acquire, Relaxed, Release};
 use crate::memory::sync::{AtomicU64, AtomicUsize};
 
@@ -39,6 +42,16 @@ pub struct Cursor(usize);
 impl Buffer {
     pub fn new(slots: Box<[BufferSlot]>) -> Self {
         Self { len: AtomicUsize::new(0), slots }
+    }
+
+    /// The allocator zeroes it, so that its pages stay untouched until a snapshot makes them needed.
+    #[allow(unsafe_code)]
+    pub fn zeroed(slots: usize) -> Option<Self> {
+        let layout = Layout::array::<BufferSlot>(slots).ok().filter(|layout| layout.size() > 0)?;
+        // SAFETY: the layout is not empty.
+        let block = NonNull::new(unsafe { alloc::alloc_zeroed(layout) })?.cast::<BufferSlot>();
+        // SAFETY: all zeros is a valid slot, and the layout is the box's own.
+        Some(Self::new(unsafe { Box::from_raw(NonNull::slice_from_raw_parts(block, slots).as_ptr()) }))
     }
 
     /// For the writer, which must leave room. Returns the number of slots in use.

@@ -9,7 +9,7 @@
 use super::buffer::Words;
 
 /// What a record is, and so what its fields hold.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, strum::FromRepr)]
 #[repr(u8)]
 pub enum RecordType {
     /// `start`, `end` and `child` are ticks.
@@ -33,32 +33,6 @@ pub enum RecordType {
     GivenTotal,
 }
 
-impl RecordType {
-    const ALL: [Self; 12] = [
-        Self::Span,
-        Self::LonePass,
-        Self::Straggler,
-        Self::Run,
-        Self::Added,
-        Self::Status,
-        Self::DiscardedRun,
-        Self::Metadata,
-        Self::Memory,
-        Self::Work,
-        Self::Sizes,
-        Self::GivenTotal,
-    ];
-}
-
-// A tag holds a type as its position in `ALL`.
-const _: () = {
-    let mut position = 0;
-    while position < RecordType::ALL.len() {
-        assert!(RecordType::ALL[position] as usize == position);
-        position += 1;
-    }
-};
-
 /// A [`RecordType`] in the top 8 bits, and a node's index in the rest. So the tag of a plain span is
 /// just the index.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -78,7 +52,7 @@ impl Tag {
     }
 
     pub fn record_type(self) -> RecordType {
-        RecordType::ALL[(self.0 >> 24) as usize]
+        RecordType::from_repr((self.0 >> 24) as u8).expect("a tag is made from a type")
     }
 
     #[inline(always)]
@@ -154,17 +128,15 @@ impl Details {
             return;
         }
         let Self { metadata, memory_bytes, work, total_ns } = *self;
-        if let Some([first, second]) = metadata {
-            push(event.note(RecordType::Metadata, first.cast_unsigned(), second.cast_unsigned()));
-        }
-        if let Some(bytes) = memory_bytes {
-            push(event.note(RecordType::Memory, bytes.cast_unsigned(), 0));
-        }
-        if let Some([flops, bytes]) = work {
-            push(event.note(RecordType::Work, flops, bytes));
-        }
-        if let Some(total_ns) = total_ns {
-            push(event.note(RecordType::GivenTotal, total_ns, 0));
+        let notes: [_; Self::MAX_RECORDS - 1] = [
+            metadata
+                .map(|[first, second]| (RecordType::Metadata, first.cast_unsigned(), second.cast_unsigned())),
+            memory_bytes.map(|bytes| (RecordType::Memory, bytes.cast_unsigned(), 0)),
+            work.map(|[flops, bytes]| (RecordType::Work, flops, bytes)),
+            total_ns.map(|total_ns| (RecordType::GivenTotal, total_ns, 0)),
+        ];
+        for &(record_type, first, second) in notes.iter().flatten() {
+            push(event.note(record_type, first, second));
         }
     }
 }

@@ -20,11 +20,12 @@ use std::ptr;
 
 use hashbrown::HashTable;
 use opmeter_model::Kind;
+use opmeter_sys::lock::Guard;
 use opmeter_sys::{prefetch, prefetch_for_later};
 
 use crate::identity::{Id, Placement, Role, Scope, SpanKey, Terminated, hash_of};
 use crate::memory::{Arena, Budget, Pool};
-use crate::stats::{HotStats, Tag};
+use crate::stats::{HotStats, Tag, Totals};
 
 const FIRST_BLOCK: usize = 32;
 const LARGEST_BLOCK: usize = 4096;
@@ -220,8 +221,8 @@ impl<'r> Cache<'r> {
         &self,
         key: SpanKey<Terminated<'r>>,
         placement: &Placement,
-        tag: Tag,
-        is_step: bool,
+        (tag, is_step): (Tag, bool),
+        _no_fork: &Guard<Totals>,
         arena: &'r Arena,
         budget: &Budget,
     ) -> Option<&'r Entry<'r>> {
@@ -250,7 +251,13 @@ impl<'r> Cache<'r> {
         self.tables.borrow().ids.get(id as usize).copied().flatten()
     }
 
-    pub fn remember_id(&self, id: Id, key: SpanKey<Terminated<'r>>, budget: &Budget) -> Option<()> {
+    pub fn remember_id(
+        &self,
+        id: Id,
+        key: SpanKey<Terminated<'r>>,
+        _no_fork: &Guard<Totals>,
+        budget: &Budget,
+    ) -> Option<()> {
         let ids = &mut self.tables.borrow_mut().ids;
         let len = ids.len().max(id as usize + 1);
         budget.reserve(ids, len - ids.len())?;

@@ -10,8 +10,9 @@
 //! neither keep a reference for later, nor store in the context one that comes from anywhere else,
 //! such as another context or the host's stack.
 //!
-//! The one rule that the compiler does not check: a `Drop` of a context's own parts must not follow
-//! these references, since some point to what has been dropped already. Only the containers have one.
+//! The compiler does not check the order of drops, so two things see to it. The lanes go first, while
+//! all that they point to in the arena is whole. And a lane, which points back to the context, may have
+//! no `Drop`. A new part that keeps a `&'r Context` or a `&'r Lane` needs the same guard as `lane.rs` has.
 #![allow(unsafe_code)]
 
 use std::marker::PhantomPinned;

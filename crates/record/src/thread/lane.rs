@@ -35,7 +35,7 @@ use crate::listeners::{Reader, Subscription};
 use crate::shared::Shared;
 use crate::stats::{Buffer, BufferSlot, Timeline, TimelineEntry, TimelineMode, Totals};
 
-/// How far a thread can run ahead of a snapshot that is copying its totals.
+/// The most that a thread can run ahead of a snapshot that is copying its totals.
 const MOST_BUFFER_SLOTS: usize = 8192;
 const DEFAULT_TIMELINE: usize = 16_384;
 
@@ -59,7 +59,8 @@ pub struct Lane<'r> {
     pub mailbox: Lock<Mailbox<'r>>,
 }
 
-/// The part of a lane that is for its owner alone.
+/// The part of a lane that is for its owner alone. It passes from thread to thread as a whole, so
+/// nothing in it may share unsynchronized state with anything outside, as an `Rc` would.
 #[repr(C)]
 pub struct Local<'r> {
     pub stack: Stack<'r>,
@@ -89,6 +90,15 @@ const _: fn(&Lane) = |Lane {
     let _: &(dyn Send + Sync) = &(owner, context, number, reset_at, buffer, next_token, totals, mailbox);
 };
 
+/// A lane is dropped while its context is half gone, so it must have no `Drop` that could look there.
+/// If it got one, the implementations of this trait would conflict.
+#[allow(dead_code)]
+trait HasNoDrop {}
+#[allow(drop_bounds)]
+impl<T: Drop> HasNoDrop for T {}
+impl HasNoDrop for Lane<'_> {}
+impl HasNoDrop for Local<'_> {}
+
 // SAFETY: `local` is only used by one thread at a time, its owner, and the owner's word orders each
 // change of owner. Nothing in it is tied to a thread, and no other lane can reach its cells.
 unsafe impl Send for Lane<'_> {}
@@ -108,7 +118,8 @@ impl<'r> Lane<'r> {
             None => DEFAULT_TIMELINE.min(budget.limit() / 16 / size_of::<TimelineEntry>()),
         };
         let (cache, blank_entry) = Cache::new(arena, budget)?;
-        let buffer = Buffer::new(zeroed_slots(slots.clamp(2 * FOLD_AT, MOST_BUFFER_SLOTS), budget)?);
+        let slots = slots.clamp(2 * FOLD_AT, MOST_BUFFER_SLOTS);
+        let buffer = budget.spend(slots * size_of::<BufferSlot>(), || Buffer::zeroed(slots))?;
         let (stack, frames) = Stack::new(blank_entry, arena, budget)?;
         let local = Local {
             stack,
@@ -143,8 +154,12 @@ impl<'r> Lane<'r> {
         self.owner.set(bit, is_set);
     }
 
-    /// Makes the calling thread the owner, if the lane is vacant.
+    /// Makes the calling thread the owner, if the lane is vacant and the thread has no other. With two,
+    /// it could put one lane's entries in the other's cache.
     pub(super) fn take(&'r self) -> Option<Current<'r>> {
+        if self.context.lanes.all().any(|lane| lane.if_current().is_some()) {
+            return None;
+        }
         self.owner.take(thread::identity()).then_some(Current(self, PhantomData))
     }
 
@@ -192,16 +207,6 @@ impl<'r> Lane<'r> {
         mem::forget((local.spare_memos.take(), mem::take(&mut local.adapter_states)));
         self.owner.give_up();
     }
-}
-
-/// Zeroed by the allocator, so that the pages stay untouched until a snapshot makes them needed.
-fn zeroed_slots(count: usize, budget: &crate::memory::Budget) -> Option<Box<[BufferSlot]>> {
-    let layout = std::alloc::Layout::array::<BufferSlot>(count).ok().filter(|layout| layout.size() > 0)?;
-    // SAFETY: the layout is not empty, all zeros is a valid slot, and the layout is the box's own.
-    budget.spend(layout.size(), || unsafe {
-        let block = std::alloc::alloc_zeroed(layout).cast::<BufferSlot>();
-        (!block.is_null()).then(|| Box::from_raw(std::ptr::slice_from_raw_parts_mut(block, count)))
-    })
 }
 
 /// A lane, with the proof that the calling thread owns it. It dereferences to the [`Local`] part.

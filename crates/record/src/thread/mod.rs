@@ -1,6 +1,7 @@
 //! Lanes: the state of each thread in a context, and the rules for who may touch it.
 //!
-//! `lane.rs` has those rules, and `context.rs` finds the calling thread's lane. Start with them.
+//! `lane.rs` has those rules, `context.rs` explains the lifetime `'r`, and `table.rs` finds the
+//! calling thread's lane. Start with those three.
 
 mod cache;
 mod context;

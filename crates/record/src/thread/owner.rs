@@ -3,6 +3,8 @@
 //! A thread's identity is a multiple of 8, which leaves three low bits for [`attention`]. The fast
 //! path compares the whole word with the bare identity. That one comparison fails both for another
 //! thread and whenever a bit is set.
+//!
+//! The unsafe code of `lane.rs` relies on this file: only one thread at a time may find itself the owner.
 
 use crate::memory::sync::AtomicUsize;
 use crate::memory::sync::Ordering::{Acquire, Relaxed, Release};

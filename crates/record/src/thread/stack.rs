@@ -181,7 +181,7 @@ impl<'r> Stack<'r> {
 pub struct Frames<'r>(&'r [Slot<'r>]);
 
 // SAFETY: its methods only reach the frames, which are atomic, and never a slot's cell.
-unsafe impl Send for Frames<'_> {}
+unsafe impl Send for Frames<'_> where Frame: Sync {}
 
 impl Frames<'_> {
     pub fn find(&self, token: Span) -> Option<&Frame> {

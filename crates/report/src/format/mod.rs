@@ -16,6 +16,8 @@
 //! 2. Add a [`Format`] to one of the lists that [`Format::all`] joins. The tests in `properties` then
 //!    give it empty profiles and hostile names.
 //! 3. Add its name to `c_tests/survive/no_memory_for_reports.c`, which tests its `working_memory`.
+//! 4. Name it in the comment of `opmeter_profile_write` in `src/ffi/report/write.rs`, run `make header`,
+//!    and describe it in `docs/`.
 //!
 //! `tests/python/test_same_bytes.py` pins the bytes of the existing formats.
 

@@ -13,8 +13,8 @@ use crate::hosts::litert::runtime::check;
 use crate::hosts::litert::runtime::host::Host;
 use crate::hosts::litert::runtime::layout::{self, Context, OK, Registration, Status};
 use crate::hosts::output::Output;
-use opmeter_model::Result;
-use opmeter_record::Recorder;
+use opmeter_model::{Result, RowKey};
+use opmeter_record::{Options, Recorder};
 use opmeter_sys::output;
 use opmeter_sys::panics::contained;
 
@@ -35,7 +35,8 @@ impl Delegate {
     /// One with a recorder of its own, whose report is written by [`Self::destroy`] or at exit.
     pub fn plugin(options: PluginOptions) -> Result<*const Self> {
         let output = Output::new(options.output.as_deref(), options.format.as_deref())?.sharing_its_path();
-        let recorder = Recorder::new(opmeter_record::Options::default())?;
+        let recorder =
+            Recorder::new(Options { is_step: RowKey::is_summarized_by_tflite, ..Options::default() })?;
         if let Some(interval) = options.checkpoint {
             output.clone().write_checkpoints(&recorder, interval.as_nanos().try_into().unwrap_or(u64::MAX));
         }
