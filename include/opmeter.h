@@ -39,18 +39,18 @@
 #ifndef OPMETER_H
 #define OPMETER_H
 
-#include <opmeter/base.h>      /* statuses, errors, strings and buffers */
-#include <opmeter/record.h>    /* contexts, spans, runs and passes */
-#include <opmeter/telemetry.h> /* statuses and settings */
-#include <opmeter/listener.h>  /* callbacks that get events as they happen */
-#include <opmeter/describe.h>  /* the names, shapes and costs of ops */
-#include <opmeter/tflite.h>    /* attaching to TFLite and LiteRT */
-#include <opmeter/profile.h>   /* writing, loading and merging profiles */
-#include <opmeter/tables.h>    /* reading a profile's rows and timeline */
-#include <opmeter/formatter.h> /* TFLite's layouts, and the host's own */
-#include <opmeter/diff.h>      /* comparing profiles */
-#include <opmeter/cost.h>      /* modules, cost models and cost maps */
-#include <opmeter/counters.h>  /* cycle counters and the machine's peaks */
-#include <opmeter/api.h>       /* the function table */
+#include "opmeter/base.h"      /* statuses, errors, strings and buffers */
+#include "opmeter/record.h"    /* contexts, spans, runs and passes */
+#include "opmeter/telemetry.h" /* statuses and settings */
+#include "opmeter/listener.h"  /* callbacks that get events as they happen */
+#include "opmeter/describe.h"  /* the names, shapes and costs of ops */
+#include "opmeter/tflite.h"    /* attaching to TFLite and LiteRT */
+#include "opmeter/profile.h"   /* writing, loading and merging profiles */
+#include "opmeter/tables.h"    /* reading a profile's rows and timeline */
+#include "opmeter/formatter.h" /* TFLite's layouts, and the host's own */
+#include "opmeter/diff.h"      /* comparing profiles */
+#include "opmeter/cost.h"      /* modules, cost models and cost maps */
+#include "opmeter/counters.h"  /* cycle counters and the machine's peaks */
+#include "opmeter/api.h"       /* the function table */
 
 #endif

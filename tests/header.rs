@@ -27,6 +27,6 @@ fn the_committed_headers_are_current() {
     let umbrella = include_str!("../include/opmeter.h");
     assert!(!generated.is_empty());
     for name in generated.keys() {
-        assert!(umbrella.contains(&format!("#include <opmeter/{name}>")), "opmeter.h must include {name}");
+        assert!(umbrella.contains(&format!("#include \"opmeter/{name}\"")), "opmeter.h must include {name}");
     }
 }

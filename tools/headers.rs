@@ -180,9 +180,10 @@ impl Topic {
     fn header(&self, own: &[Declaration], forward: &[String]) -> String {
         let Self { name, summary, .. } = self;
         let guard = format!("OPMETER_{}_H", name.to_uppercase());
+        // In quotes, since a host may include opmeter.h by its path, with no folder to search.
         let includes: String = match self.needs {
             [] => "#include <stddef.h>\n#include <stdint.h>\n".into(),
-            needs => needs.iter().map(|need| format!("#include <opmeter/{need}.h>\n")).collect(),
+            needs => needs.iter().map(|need| format!("#include \"{need}.h\"\n")).collect(),
         };
         let mut body: String = forward.iter().map(|name| format!("struct {name};\n")).collect();
         if !body.is_empty() {

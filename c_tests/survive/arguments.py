@@ -205,7 +205,7 @@ class Function:
 
 def main() -> None:
     umbrella = Path(sys.argv[1])
-    topics = re.findall(r"^#include <(opmeter/.*?)>", umbrella.read_text(), flags=re.MULTILINE)
+    topics = re.findall(r'^#include "(opmeter/.*?)"', umbrella.read_text(), flags=re.MULTILINE)
     header = Header("".join((umbrella.parent / topic).read_text() for topic in topics))
     functions = (Function(header, *parts) for parts in header.functions)
     Path(sys.argv[2]).write_text(

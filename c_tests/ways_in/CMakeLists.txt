@@ -10,17 +10,17 @@ endfunction()
 # Each header that opmeter.h includes gets a C and a C++ file, which include it twice and nothing else.
 get_target_property(include_dir opmeter::headers INTERFACE_INCLUDE_DIRECTORIES)
 set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS "${include_dir}/opmeter.h")
-file(STRINGS "${include_dir}/opmeter.h" includes REGEX "^#include <opmeter/")
+file(STRINGS "${include_dir}/opmeter.h" includes REGEX "^#include \"opmeter/")
 if(NOT includes)
   message(FATAL_ERROR "opmeter.h includes no topic's header")
 endif()
 set(c_sources headers.c)
 set(cpp_sources headers.cpp)
 foreach(include IN LISTS includes)
-  string(REGEX REPLACE ".*<opmeter/(.*)\\.h>.*" "\\1" name "${include}")
+  string(REGEX REPLACE ".*\"opmeter/(.*)\\.h\".*" "\\1" name "${include}")
   foreach(language c cpp)
     set(source "${CMAKE_CURRENT_BINARY_DIR}/only_${name}.${language}")
-    file(CONFIGURE OUTPUT "${source}" CONTENT "${include}\n${include}\n")
+    file(CONFIGURE OUTPUT "${source}" CONTENT "#include <opmeter/${name}.h>\n#include <opmeter/${name}.h>\n")
     list(APPEND ${language}_sources "${source}")
   endforeach()
 endforeach()
@@ -31,6 +31,10 @@ use_oldest_standards(ways_in_headers)
 set_source_files_properties(${c_sources} PROPERTIES COMPILE_OPTIONS -Wstrict-prototypes)
 set_source_files_properties(${cpp_sources} PROPERTIES
   COMPILE_OPTIONS "-Wold-style-cast;-Wzero-as-null-pointer-constant;-fno-exceptions;-fno-rtti")
+
+# A host may include opmeter.h by its path, with no folder to search.
+file(CONFIGURE OUTPUT by_path.c CONTENT "#include \"${include_dir}/opmeter.h\"\n")
+add_library(ways_in_by_path OBJECT "${CMAKE_CURRENT_BINARY_DIR}/by_path.c")
 
 opmeter_add_test(macros SOURCES macros.c macros_disabled.c LINKAGES shared)
 opmeter_add_test(loader SOURCES loader.c LINKAGES none

@@ -7,9 +7,9 @@
 #ifndef OPMETER_API_H
 #define OPMETER_API_H
 
-#include <opmeter/describe.h>
-#include <opmeter/tflite.h>
-#include <opmeter/profile.h>
+#include "describe.h"
+#include "tflite.h"
+#include "profile.h"
 
 #ifdef __cplusplus
 extern "C" {

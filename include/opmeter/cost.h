@@ -7,8 +7,8 @@
 #ifndef OPMETER_COST_H
 #define OPMETER_COST_H
 
-#include <opmeter/describe.h>
-#include <opmeter/profile.h>
+#include "describe.h"
+#include "profile.h"
 
 #ifdef __cplusplus
 extern "C" {

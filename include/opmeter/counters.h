@@ -7,7 +7,7 @@
 #ifndef OPMETER_COUNTERS_H
 #define OPMETER_COUNTERS_H
 
-#include <opmeter/profile.h>
+#include "profile.h"
 
 #ifdef __cplusplus
 extern "C" {

@@ -7,7 +7,7 @@
 #ifndef OPMETER_DESCRIBE_H
 #define OPMETER_DESCRIBE_H
 
-#include <opmeter/record.h>
+#include "record.h"
 
 #ifdef __cplusplus
 extern "C" {

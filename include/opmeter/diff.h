@@ -7,7 +7,7 @@
 #ifndef OPMETER_DIFF_H
 #define OPMETER_DIFF_H
 
-#include <opmeter/tables.h>
+#include "tables.h"
 
 #ifdef __cplusplus
 extern "C" {

@@ -7,7 +7,7 @@
 #ifndef OPMETER_FORMATTER_H
 #define OPMETER_FORMATTER_H
 
-#include <opmeter/profile.h>
+#include "profile.h"
 
 #ifdef __cplusplus
 extern "C" {

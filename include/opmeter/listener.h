@@ -7,7 +7,7 @@
 #ifndef OPMETER_LISTENER_H
 #define OPMETER_LISTENER_H
 
-#include <opmeter/telemetry.h>
+#include "telemetry.h"
 
 #ifdef __cplusplus
 extern "C" {

@@ -7,7 +7,7 @@
 #ifndef OPMETER_PROFILE_H
 #define OPMETER_PROFILE_H
 
-#include <opmeter/record.h>
+#include "record.h"
 
 #ifdef __cplusplus
 extern "C" {

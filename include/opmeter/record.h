@@ -7,7 +7,7 @@
 #ifndef OPMETER_RECORD_H
 #define OPMETER_RECORD_H
 
-#include <opmeter/base.h>
+#include "base.h"
 
 #ifdef __cplusplus
 extern "C" {

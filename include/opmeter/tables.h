@@ -7,7 +7,7 @@
 #ifndef OPMETER_TABLES_H
 #define OPMETER_TABLES_H
 
-#include <opmeter/profile.h>
+#include "profile.h"
 
 #ifdef __cplusplus
 extern "C" {

@@ -7,7 +7,7 @@
 #ifndef OPMETER_TELEMETRY_H
 #define OPMETER_TELEMETRY_H
 
-#include <opmeter/record.h>
+#include "record.h"
 
 #ifdef __cplusplus
 extern "C" {

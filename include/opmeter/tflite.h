@@ -7,7 +7,7 @@
 #ifndef OPMETER_TFLITE_H
 #define OPMETER_TFLITE_H
 
-#include <opmeter/listener.h>
+#include "listener.h"
 
 #ifdef __cplusplus
 extern "C" {

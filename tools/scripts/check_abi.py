@@ -80,7 +80,7 @@ def parse_facts(text: str) -> Facts:
 def whole_header(folder: Path) -> str:
     """opmeter.h, followed by the topic headers that it includes, in its order."""
     umbrella = (folder / "opmeter.h").read_text()
-    topics = re.findall(r"^#include <(opmeter/.*?)>", umbrella, flags=re.MULTILINE)
+    topics = re.findall(r'^#include "(opmeter/.*?)"', umbrella, flags=re.MULTILINE)
     return umbrella + "".join((folder / topic).read_text() for topic in topics)
 
 
