@@ -112,6 +112,8 @@ fn timeline(profile: &Profile, budget: &mut Budget) -> Result<()> {
 }
 
 /// The most that a format prints to say which row it means.
+// Kept out of line so that Valgrind's one suppression, which names it, covers nothing else.
+#[inline(never)]
 fn text_size(profile: &Profile, key: &RowKey) -> usize {
     let size = |name: Option<&Name>| name.map_or(0, |name| name.as_bytes().len());
     let partition = match &key.parent {
