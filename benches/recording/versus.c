@@ -92,6 +92,17 @@ static void start(trial *t, const char *path, const workload *ops) {
         fail("%s: %s", path, t->api->last_error());
 }
 
+/* With one op, a batch is one event, after a sweep that leaves the caches as a real kernel would. */
+static double time_batch(trial *t, size_t (*lap)(trial *)) {
+    static volatile char sweep[2 << 20];
+    size_t events = 0, wanted = t->ops->op_count == 1 ? 1 : EVENTS_PER_BATCH;
+    for (size_t at = 0; wanted == 1 && at < sizeof sweep; at += 64) sweep[at] = (char)(sweep[at] + 1);
+    now_ns();
+    uint64_t begun = now_ns();
+    while (events < wanted) events += lap(t);
+    return (double)(now_ns() - begun) / (double)events;
+}
+
 static void compare(const char *what, size_t (*lap)(trial *), const workload *ops, char **paths, int builds) {
     static trial trials[MAX_BUILDS];
     int order[MAX_BUILDS];
@@ -101,10 +112,7 @@ static void compare(const char *what, size_t (*lap)(trial *), const workload *op
             int other = i + rand() % (builds - i), build = order[other];
             order[other] = order[i];
             order[i] = build;
-            size_t events = 0;
-            uint64_t begun = now_ns();
-            while (events < EVENTS_PER_BATCH) events += lap(&trials[build]);
-            trials[build].ns[round < 0 ? 0 : round] = (double)(now_ns() - begun) / (double)events;
+            trials[build].ns[round < 0 ? 0 : round] = time_batch(&trials[build], lap);
         }
     }
     for (int i = 1; i < builds; i++)
@@ -122,8 +130,10 @@ int main(int argc, char **argv) {
     char **paths = argv + 1;
     int builds = argc - 1;
     if (builds < 2 || builds > MAX_BUILDS) fail("name 2 to %d shared libraries", MAX_BUILDS);
-    const workload few = make_workload(200), many = make_workload(10000);
+    const workload one = make_workload(1), few = make_workload(200), many = make_workload(10000);
     printf("Nanoseconds an event for %s, then how much more each other build takes\n", paths[0]);
+    compare("by name, cold caches", by_name, &one, paths, builds);
+    compare("by id, cold caches", by_id, &one, paths, builds);
     compare("by name", by_name, &few, paths, builds);
     compare("by id", by_id, &few, paths, builds);
     compare("chained", chained, &few, paths, builds);
