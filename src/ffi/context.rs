@@ -15,6 +15,7 @@ use super::status::{guard, opmeter_status};
 use crate::hosts::output::Output;
 use opmeter_model::{Error, Result, RowKey};
 use opmeter_record::{Clock, HostClock, Options, Recorder, TimelineMode};
+use opmeter_sys::rarely;
 
 /// Everything that one profiler records. A process may have any number of them.
 pub struct opmeter_context {
@@ -125,11 +126,13 @@ pub(crate) enum Maker<'a> {
 #[inline(always)]
 pub(crate) unsafe fn maker<'a>(context: *const opmeter_context) -> Maker<'a> {
     if context.is_null() {
+        rarely();
         return Maker::Nobody;
     }
     // SAFETY: a context of any version starts with the prefix, whose `api` never changes.
     let api = unsafe { (*opmeter_context::prefix(context)).api };
     if !ptr::eq(api, &API) {
+        rarely();
         return Maker::Other(api);
     }
     // SAFETY: only our own recorders point to our table.

@@ -30,6 +30,12 @@ pub unsafe fn are_c_strings_equal(left: *const std::ffi::c_char, right: *const s
     unsafe { libc::strcmp(left, right) == 0 }
 }
 
+/// Marks the branch that calls it as rare, so that the compiler lays the other one out straight. With
+/// cold caches, each line of code and each jump on the way costs about as much as a miss for data.
+#[cold]
+#[inline(always)]
+pub fn rarely() {}
+
 /// A hint to start loading the cache line at `address`, which need not be valid.
 #[inline(always)]
 pub fn prefetch<T>(address: *const T) {

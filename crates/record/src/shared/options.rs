@@ -22,7 +22,7 @@ pub struct Options {
     pub process_memory: bool,
     /// Says, from its kind and name, whether a span is a *step* of its run. A row's run order is the
     /// number of steps that began before it in its first run. A graph's step total is the time of its
-    /// ops and its other steps. By default only ops are steps.
+    /// ops and its other steps. By default only ops are steps, and a pass never is.
     pub is_step: fn(Kind, &[u8]) -> bool,
     /// The function table that C callers find at the start of the context.
     pub api: Option<&'static dyn Sync>,

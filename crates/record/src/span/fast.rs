@@ -46,6 +46,14 @@ impl Burst {
     }
 }
 
+#[inline(always)]
+fn usually(condition: bool) -> bool {
+    if !condition {
+        opmeter_sys::rarely();
+    }
+    condition
+}
+
 impl<'r> Current<'r> {
     /// The guess, if `call` may use it here.
     #[inline(always)]
@@ -64,8 +72,10 @@ impl<'r> Current<'r> {
         let guess = self.guess_for(call)?;
         guess.prefetch_keys();
         let known = guess.key();
-        (known.index == key.index && known.graph == key.graph && known.kind as u32 == key.kind)
-            .then_some(guess)
+        // One branch for all three, which keeps the code short.
+        let differences =
+            (known.index ^ key.index) | (known.graph ^ key.graph) | i64::from(known.kind as u32 ^ key.kind);
+        usually(differences == 0).then_some(guess)
     }
 
     /// Opens a span but for the clock reading, which the caller publishes with the token.
@@ -174,7 +184,7 @@ impl<'r> Context<'r> {
             && let Some(guess) = lane.guess_in_place_of(Call::Event, key)
         {
             if key.name.equals(guess.key().name)
-                && let Some(span) = lane.try_open(guess, guess.is_step())
+                && let Some(span) = lane.try_open(guess, usually(guess.is_step()))
             {
                 return span;
             }
@@ -239,7 +249,7 @@ impl<'r> Context<'r> {
         if let Some(lane) = self.lanes.undisturbed()
             && let Some(guess) = lane.guess_for(Call::Pass)
             && name.equals(guess.key().name)
-            && lane.try_open(guess, guess.is_step()).is_some()
+            && lane.try_open(guess, false).is_some()
         {
             return;
         }

@@ -3,7 +3,7 @@
 //! Once the budget has no room for new rows, a new key goes to an *overflow* entry for its kind
 //! instead. So its time still reaches the totals, and the loss is counted.
 
-use opmeter_model::Loss;
+use opmeter_model::{Kind, Loss};
 
 use crate::identity::{Id, Role, Scope, SpanKey, Status, Terminated};
 use crate::shared::Shared;
@@ -48,7 +48,8 @@ impl<'r> Current<'r> {
         let context = self.context();
         let Shared { arena, budget, options, .. } = &**context;
         let run_order = sequence_of(self.next_token()).wrapping_sub(self.order_origin.get());
-        let is_step = key.role == Role::Span && (options.is_step)(key.kind, key.name);
+        let is_step =
+            key.role == Role::Span && key.kind != Kind::Pass && (options.is_step)(key.kind, key.name);
         let mut totals = self.lane().lock_totals();
         let (placement, name) = context.catalog.lock().place(scope, key, arena, budget)?;
         let tag = totals.tag_for(key, &placement, is_step, run_order.into(), budget)?;
