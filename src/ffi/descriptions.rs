@@ -95,7 +95,7 @@ unsafe impl Growable for opmeter_op_info {}
 unsafe fn graph_key(model: opmeter_str, index: i64) -> Result<GraphKey> {
     // SAFETY: the caller vouches for the string.
     let model = unsafe { model.to_name_or_empty("model") }?;
-    Ok(GraphKey { model, index: given_index(index) })
+    Ok(GraphKey { model, index: given_index(index), variant: Name::default() })
 }
 
 impl opmeter_op_info {

@@ -52,8 +52,11 @@ fn rows() -> [(RowKey, Row); 4] {
         run_order: 13,
         memory: series(&[-4096, 1024]).into(),
         sizes: IrSizes { calls: 2, before: 140, after: 120 }.into(),
-        work: Work { calls: 3, flops: (1 << 64) + 5, bytes: 600 }.into(),
+        work: Work { calls: 3, flops: (1 << 64) + 5, bytes: 600, without_bytes: 0, without_flops: 0 }.into(),
         failures: [("Invoke".into(), 1)].into(),
+        details: Default::default(),
+        helping_ns: 0,
+        workers: Default::default(),
     };
     [(conv(), full), (inner, plain(0)), (named, plain(70)), (RowKey::new(Kind::Pass, "cse"), plain(800))]
 }
@@ -106,6 +109,7 @@ fn expected() -> Profile {
         ]
         .into(),
         delegate_total: series(&[45]),
+        workers: Default::default(),
     };
     let event =
         |key, time_ns, extent, metadata| Event { key: Arc::new(key), thread: 1, time_ns, extent, metadata };
@@ -135,18 +139,15 @@ fn expected() -> Profile {
             CallPath { parent: Some(0), key: conv().into(), count: 4, self_ns: 5_000_002_000 },
         ],
         runs: [
-            (RunKey { model: "net".into(), phase: Phase::Steady }, runs),
-            (
-                RunKey { model: "".into(), phase: Phase::Init },
-                Runs { time: timing(&[90]), ..Runs::default() },
-            ),
+            (RunKey::new("net".into(), Phase::Steady), runs),
+            (RunKey::new("".into(), Phase::Init), Runs { time: timing(&[90]), ..Runs::default() }),
         ]
         .into(),
         telemetry: [(status, 7)].into(),
         settings: [(SettingsKey { name: "builder".into(), source: 1, key: "threads".into() }, "4".into())]
             .into(),
         outside_passes_ns: Some(0),
-        graphs: [(GraphKey { model: "net".into(), index: Some(0) }, graph())].into(),
+        graphs: [(GraphKey::new("net".into(), Some(0)), graph())].into(),
         counters: [("xla".into(), counters)].into(),
         peaks: Peaks { flops: Some(8e10), transcendentals: Some(1e9), bytes: Some(2e10) },
         losses: [("stray_end".into(), 2)].into(),
@@ -158,11 +159,19 @@ fn expected() -> Profile {
         ],
         threads: vec![
             Thread::default(),
-            Thread { process: 1, id: 4243, name: "worker".into(), split: split(50) },
+            Thread {
+                process: 1,
+                id: 4243,
+                name: "worker".into(),
+                split: split(50),
+                device: Name::default(),
+                is_track: false,
+            },
         ],
         processes: vec![process(4000), process(4242)],
         labels: [("commit".into(), "caf\u{e9}".into())].into(),
         overhead_ns: Some(77),
+        open_spans: Vec::new(),
     }
 }
 

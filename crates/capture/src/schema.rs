@@ -14,9 +14,10 @@ use super::codec::{Field, Reader, SharedKey, Value, Writer, parse};
 use super::damaged;
 use super::wire::{FIELD_LIMIT, Message, Raw, take_varint};
 use opmeter_model::{
-    ArrayShape, CallPath, Cost, Counters, Dim, Event, Extent, Graph, GraphCycles, GraphKey, GraphRuns,
-    Histogram, IrSizes, Kind, Name, OpId, OpInfo, Partition, Peaks, Phase, Process, Profile, Row, RowKey,
-    RunKey, RunTime, Runs, Sample, Series, SettingsKey, Shape, Stamp, TelemetryKey, Thread, Timing, Work,
+    ArrayShape, Breakdown, CallPath, Cost, Counters, Detail, Dim, Event, Extent, Graph, GraphCycles,
+    GraphKey, GraphRuns, Histogram, IrSizes, Kind, Name, OpId, OpInfo, OpenSpan, Partition, Peaks, Phase,
+    Process, Profile, Row, RowKey, RunKey, RunTime, Runs, Sample, Series, SettingsKey, Shape, Stamp,
+    TelemetryKey, Thread, Timing, Work, Workers,
 };
 use opmeter_model::{Error, Result, footprint};
 
@@ -57,16 +58,21 @@ const fn are_in_order(numbers: &[usize]) -> bool {
 messages! {
     Profile {
         1 rows, 2 paths, 3 runs, 4 telemetry, 5 settings, 6 outside_passes_ns, 7 graphs, 8 counters,
-        9 peaks, 10 losses, 11 timeline, 12 threads, 13 processes, 14 labels, 15 overhead_ns
+        9 peaks, 10 losses, 11 timeline, 12 threads, 13 processes, 14 labels, 15 overhead_ns,
+        16 open_spans
     }
 
-    RowKey { 1 phase, 2 model, 3 kind, 4 graph, 5 parent, 6 index, 7 name, 8 op_type }
+    RowKey { 1 phase, 2 model, 3 kind, 4 graph, 5 parent, 6 index, 7 name, 8 op_type, 9 variant, 10 device }
     Row {
         1 time, 2 self_ns, 3 recursive_ns, 4 uncertain_ns, 5 run_order, 6 memory, 7 sizes, 8 work,
-        9 failures
+        9 failures, 10 helping_ns, 11 workers, 12 details
     }
     IrSizes { 1 calls, 2 before, 3 after }
-    Work { 1 calls, 2 flops, 3 bytes }
+    Work { 1 calls, 2 flops, 3 bytes, 4 without_flops, 5 without_bytes }
+    Workers { 1 total_ns, 2 threads }
+    Breakdown { 1 named, 2 other }
+    Detail { 1 count, 2 total_ns, 3 self_ns, 4 is_partial }
+    OpenSpan { 1 key, 2 thread, 3 elapsed_ns }
     CallPath { 1 parent, 2 key, 3 count, 4 self_ns }
 
     Timing { 1 series, 2 histogram }
@@ -74,15 +80,15 @@ messages! {
     Sample { 1 at, 2 value }
     Stamp { 1 time_ns, 2 sequence }
 
-    RunKey { 1 model, 2 phase }
-    Runs { 1 time, 2 split, 3 given_total, 4 given_memory, 5 graphs, 6 delegate_total }
+    RunKey { 1 model, 2 phase, 3 variant }
+    Runs { 1 time, 2 split, 3 given_total, 4 given_memory, 5 graphs, 6 delegate_total, 7 workers }
     RunTime { 1 attributed_ns, 2 unattributed_ns, 3 overlap_ns }
     GraphRuns { 1 self_time, 2 step_total } // `tflite_total` in docs/capture.proto
 
     TelemetryKey { 1 model, 2 name, 3 source, 4 code, 5 graph, 6 op }
     SettingsKey { 1 name, 2 source, 3 key }
 
-    GraphKey { 1 model, 2 index }
+    GraphKey { 1 model, 2 index, 3 variant }
     Graph { 1 name, 2 is_entry, 3 ops }
     OpInfo {
         1 op_type, 2 name, 3 long_name, 4 short_name, 5 description, 6 category, 7 layer,
@@ -95,7 +101,7 @@ messages! {
     GraphCycles { 1 total, 2 ops }
 
     StoredEvent { 1 key, 2 thread, 3 time_ns, 4 extent, 5 metadata }
-    Thread { 1 process, 2 id, 3 name, 4 split }
+    Thread { 1 process, 2 id, 3 name, 4 split, 5 is_track, 6 device }
     Process { 1 id, 2 name, 3 origin_unix_ns, 4 host }
 }
 

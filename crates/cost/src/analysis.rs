@@ -150,7 +150,7 @@ impl Results {
     /// Hands `take` each graph and then its ops, with their analytic costs, until it fails.
     pub fn describe(&self, model: &Name, mut take: impl FnMut(Description) -> Result<()>) -> Result<()> {
         for (index, graph) in (0..).zip(annotate::graphs(&self.module, self.costs()?)?) {
-            let key = GraphKey { model: model.clone(), index: Some(index) };
+            let key = GraphKey::new(model.clone(), Some(index));
             take(Description::Graph { key: key.clone(), name: graph.name, is_entry: graph.is_entry })?;
             for (id, info) in graph.ops {
                 if let OpId::Index(index) = id {

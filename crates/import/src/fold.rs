@@ -378,8 +378,7 @@ fn describe_ops(labels: &[Label], profile: &mut Profile) {
             matches!(role, Role::Fixed | Role::Added) && key.index.is_some() && !key.op_type.is_empty();
         let shown_name = (is_ours && *name != key.op_type).then(|| name.clone());
         if let Some(id) = key.op_id().filter(|_| node.is_some() || shown_name.is_some()) {
-            let graph =
-                profile.graphs.entry(GraphKey { model: key.model.clone(), index: key.graph }).or_default();
+            let graph = profile.graphs.entry(GraphKey::new(key.model.clone(), key.graph)).or_default();
             let info = graph
                 .ops
                 .entry(id)

@@ -59,7 +59,7 @@ impl RunTable {
     /// Makes the run cover a span, and starts it with that span if it is new.
     pub fn cover(&mut self, id: RunId, key: &RowKey, track: u32, began: Stamp, start_ns: u64, end_ns: u64) {
         let run = self.recent.entry(id).or_insert_with(|| Run {
-            key: RunKey { model: key.model.clone(), phase: key.phase },
+            key: RunKey::new(key.model.clone(), key.phase),
             track,
             began,
             start_ns,

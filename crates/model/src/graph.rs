@@ -7,7 +7,16 @@ use super::{Name, Shape};
 #[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct GraphKey {
     pub model: Name,
+    /// Empty for a description that holds for every variant which has none of its own.
+    pub variant: Name,
     pub index: Option<i64>,
+}
+
+impl GraphKey {
+    /// A key with no variant.
+    pub fn new(model: Name, index: Option<i64>) -> Self {
+        Self { model, variant: Name::default(), index }
+    }
 }
 
 #[derive(Clone, Debug, Default, PartialEq)]

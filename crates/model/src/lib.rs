@@ -11,6 +11,10 @@
 //! - A *span* is one timed interval on a thread. An *op* is a span that runs an operator of a graph,
 //!   and a *pass* is a span of a compiler. [`Kind`] says which a span is.
 //! - A *run* is one execution of a model, such as an inference. Each run is in one [`Phase`].
+//! - A *variant* is short text on a run, such as `prefill`. All that is inside the run inherits it.
+//! - A *track* is a sequence of work that is not a thread, such as a coroutine or a GPU's stream. All
+//!   that is said of a thread holds for a track too. A track may be on a *device*.
+//! - A *worker* is a span whose parent is on another thread. See [`Workers`].
 //! - A *row* holds the statistics of all the spans with one identity, which is a [`RowKey`].
 //! - A span's *self time* is the time during which it was the innermost open span of its thread.
 //! - A *call path* is a row together with the chain of spans that it ran inside.
@@ -34,6 +38,7 @@
 
 pub mod compare;
 mod counters;
+mod detail;
 mod error;
 pub mod footprint;
 mod graph;
@@ -54,6 +59,7 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 
 pub use counters::{Counters, GraphCycles, to_cycles};
+pub use detail::{Breakdown, Detail};
 pub use error::{Error, Result};
 pub use graph::{Cost, Graph, GraphKey, OpId, OpInfo, Peaks};
 pub use histogram::Histogram;
@@ -61,13 +67,13 @@ pub use loss::Loss;
 pub use name::Name;
 pub use path::{CallPath, PathIndex};
 pub use process::{Process, Thread};
-pub use row::{IrSizes, Kind, Partition, Phase, Row, RowKey, Work};
+pub use row::{IrSizes, Kind, Partition, Phase, Row, RowKey, Work, Workers};
 pub use run::{GraphRuns, RunKey, RunTime, Runs};
 pub use seldom::{Blank, Seldom};
 pub use series::{Sample, Series, Stamp, Timing};
 pub use shape::{ArrayShape, Dim, Shape};
 pub use telemetry::{SettingsKey, TelemetryKey};
-pub use timeline::{Event, Extent};
+pub use timeline::{Event, Extent, OpenSpan};
 
 /// A hash map that numbers its keys in the order they came. Use it where that order or those numbers
 /// matter, or where look-ups must be fast. Use a `BTreeMap` where the keys should come out sorted.
@@ -106,6 +112,9 @@ pub struct Profile {
     pub losses: BTreeMap<String, u64>,
     /// Grouped by thread, and within a thread in the order the events began or were added.
     pub timeline: Vec<Event>,
+    /// The spans and runs that had not ended, grouped by thread, and within a thread oldest first.
+    pub open_spans: Vec<OpenSpan>,
+    /// Threads and tracks.
     pub threads: Vec<Thread>,
     pub processes: Vec<Process>,
     pub labels: BTreeMap<Name, Name>,
@@ -115,13 +124,28 @@ pub struct Profile {
 }
 
 impl Profile {
-    /// What the host said about the op behind a row.
+    /// What the host said about the op behind a row: for the row's variant, or else for the whole model.
     pub fn op_info(&self, key: &RowKey) -> Option<&OpInfo> {
-        self.graph(&key.model, key.graph)?.ops.get(&key.op_id()?)
+        let id = key.op_id()?;
+        self.descriptions(&key.model, &key.variant, key.graph).find_map(|graph| graph.ops.get(&id))
     }
 
+    /// What the host said about a graph: first for this variant, and then for the whole model.
+    pub fn descriptions(
+        &self,
+        model: &Name,
+        variant: &Name,
+        index: Option<i64>,
+    ) -> impl Iterator<Item = &Graph> {
+        let own = (!variant.is_empty()).then(|| variant.clone());
+        let variants = own.into_iter().chain([Name::default()]);
+        variants
+            .filter_map(move |variant| self.graphs.get(&GraphKey { model: model.clone(), variant, index }))
+    }
+
+    /// What the host said about a graph for the whole model.
     pub fn graph(&self, model: &Name, index: Option<i64>) -> Option<&Graph> {
-        self.graphs.get(&GraphKey { model: model.clone(), index })
+        self.graphs.get(&GraphKey::new(model.clone(), index))
     }
 
     /// The op's name if it has one, or else its type.

@@ -19,9 +19,13 @@ pub struct Process {
 pub struct Thread {
     /// A position in `Profile::processes`.
     pub process: u32,
-    /// The operating system's id, or 0 for the entry that sums threads which have exited.
+    /// The operating system's id, or 0 for the entry that sums threads which have exited. A track has
+    /// a number that no thread of its process has.
     pub id: u64,
     pub name: Name,
     /// Over its runs of every model and phase.
     pub split: RunTime,
+    pub is_track: bool,
+    /// Where a track's work ran. Empty for the host.
+    pub device: Name,
 }

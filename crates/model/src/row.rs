@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use strum::EnumCount;
 
-use super::{Blank, Name, OpId, OpInfo, Seldom, Series, Timing};
+use super::{Blank, Breakdown, Name, OpId, OpInfo, RunKey, Seldom, Series, Timing};
 
 /// What a span stands for. The values are those of the C ABI and of captures.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, EnumCount)]
@@ -111,6 +111,10 @@ pub struct RowKey {
     pub phase: Phase,
     /// Empty when the host named no model.
     pub model: Name,
+    /// That of its run. Empty for none.
+    pub variant: Name,
+    /// Where it ran. Empty for the host. A device's time is never added to the host's, nor taken from it.
+    pub device: Name,
     pub kind: Kind,
     pub graph: Option<i64>,
     pub parent: Option<Partition>,
@@ -127,6 +131,8 @@ impl RowKey {
         Self {
             phase: Phase::Steady,
             model: Name::default(),
+            variant: Name::default(),
+            device: Name::default(),
             kind,
             graph: None,
             parent: None,
@@ -134,6 +140,11 @@ impl RowKey {
             name: None,
             op_type: op_type.into(),
         }
+    }
+
+    /// The runs that it is part of, if there were any.
+    pub fn run_key(&self) -> RunKey {
+        RunKey { model: self.model.clone(), variant: self.variant.clone(), phase: self.phase }
     }
 
     /// Where the graph keeps this row's description.
@@ -183,10 +194,14 @@ pub struct Work {
     pub calls: u64,
     pub flops: u128,
     pub bytes: u128,
+    /// How many of the calls gave only bytes.
+    pub without_flops: u64,
+    /// How many of the calls gave only FLOPs.
+    pub without_bytes: u64,
 }
 
 impl Blank for Work {
-    const BLANK: &Self = &Self { calls: 0, flops: 0, bytes: 0 };
+    const BLANK: &Self = &Self { calls: 0, flops: 0, bytes: 0, without_flops: 0, without_bytes: 0 };
 }
 
 impl Work {
@@ -194,6 +209,32 @@ impl Work {
         self.calls = self.calls.saturating_add(other.calls);
         self.flops = self.flops.saturating_add(other.flops);
         self.bytes = self.bytes.saturating_add(other.bytes);
+        self.without_flops = self.without_flops.saturating_add(other.without_flops);
+        self.without_bytes = self.without_bytes.saturating_add(other.without_bytes);
+    }
+}
+
+/// The children that some spans had on other threads, as an op has on a thread pool.
+///
+/// A child with the identity of its parent is a *shard* of it. A shard's time is here and nowhere
+/// else: it adds no call and no cost. Any other child also has a row of its own.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Workers {
+    /// The *worker time*: the sum of the children's totals.
+    pub total_ns: u64,
+    /// Over how many other threads of one process it was spread. 0 if there were no such children.
+    pub threads: u64,
+}
+
+impl Blank for Workers {
+    const BLANK: &Self = &Self { total_ns: 0, threads: 0 };
+}
+
+impl Workers {
+    /// For the figures of different processes, each of which has its own pool.
+    pub fn merge(&mut self, other: &Self) {
+        self.total_ns = self.total_ns.saturating_add(other.total_ns);
+        self.threads = self.threads.max(other.threads);
     }
 }
 
@@ -203,8 +244,11 @@ pub struct Row {
     pub time: Timing,
     /// The time during which this was the innermost open span of its thread.
     pub self_ns: u64,
-    /// The part of the samples' sum that a pass spent inside itself.
+    /// The part of the samples' sum that was spent inside another of the row's calls.
     pub recursive_ns: u64,
+    /// The part of `self_ns` that is within another row's worker time, and so ran beside the wall time
+    /// of that row. The workers of a run have none.
+    pub helping_ns: u64,
     /// How much longer than its spans the op may really have taken, where a trace only bounds it.
     pub uncertain_ns: u64,
     /// How many of the events that TFLite summarizes came before the first sample, in its run.
@@ -213,6 +257,8 @@ pub struct Row {
     pub memory: Seldom<Series>,
     pub sizes: Seldom<IrSizes>,
     pub work: Seldom<Work>,
+    pub workers: Seldom<Workers>,
+    pub details: Seldom<Breakdown>,
     /// Failures by name: a pass's error, or the telemetry event that reported the op.
     pub failures: BTreeMap<Name, u64>,
 }
@@ -222,15 +268,27 @@ impl Row {
         self.time.series.count
     }
 
-    /// Time including children. A recursive pass counts once.
+    /// Time including children. A call inside another of the same row counts once.
     pub fn total_ns(&self) -> u64 {
         self.time.sum_ns().saturating_sub(self.recursive_ns)
     }
 
     pub fn merge(&mut self, other: &Self) {
         // Every field is named, so that a new one cannot be left out of a merge.
-        let Self { time, self_ns, recursive_ns, uncertain_ns, run_order, memory, sizes, work, failures } =
-            other;
+        let Self {
+            time,
+            self_ns,
+            recursive_ns,
+            helping_ns,
+            uncertain_ns,
+            run_order,
+            memory,
+            sizes,
+            work,
+            workers,
+            details,
+            failures,
+        } = other;
         // The run order is that of the earliest sample.
         let seniority = |row: &Self| (row.count() == 0, row.time.series.first, row.run_order);
         if seniority(other) < seniority(self) {
@@ -239,10 +297,13 @@ impl Row {
         self.time.merge(time);
         self.self_ns = self.self_ns.saturating_add(*self_ns);
         self.recursive_ns = self.recursive_ns.saturating_add(*recursive_ns);
+        self.helping_ns = self.helping_ns.saturating_add(*helping_ns);
         self.uncertain_ns = self.uncertain_ns.saturating_add(*uncertain_ns);
         self.memory.merge_with(memory, Series::merge);
         self.sizes.merge_with(sizes, IrSizes::merge);
         self.work.merge_with(work, Work::merge);
+        self.workers.merge_with(workers, Workers::merge);
+        self.details.merge_with(details, Breakdown::merge);
         for (name, &count) in failures {
             let total = self.failures.entry(name.clone()).or_default();
             *total = total.saturating_add(count);

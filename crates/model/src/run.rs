@@ -2,12 +2,21 @@
 
 use std::collections::BTreeMap;
 
-use super::{Name, Phase, Series, Timing};
+use super::{Name, Phase, Series, Timing, Workers};
 
 #[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
 pub struct RunKey {
     pub model: Name,
+    /// Empty for none.
+    pub variant: Name,
     pub phase: Phase,
+}
+
+impl RunKey {
+    /// A key with no variant.
+    pub fn new(model: Name, phase: Phase) -> Self {
+        Self { model, variant: Name::default(), phase }
+    }
 }
 
 /// Where the time of finished runs went, on the threads that made them:
@@ -59,12 +68,15 @@ pub struct Runs {
     pub graphs: BTreeMap<Option<i64>, GraphRuns>,
     /// The sum of the `Kind::DelegateOp` events, for each run in which it was above 0.
     pub delegate_total: Series,
+    /// The spans on other threads whose parent was one of the runs. They are not in `split` or `graphs`.
+    pub workers: Workers,
 }
 
 impl Runs {
     pub fn merge(&mut self, other: &Self) {
         // Every field is named, so that a new one cannot be left out of a merge.
-        let Self { time, split, given_total, given_memory, graphs, delegate_total } = other;
+        let Self { time, split, given_total, given_memory, graphs, delegate_total, workers } = other;
+        self.workers.merge(workers);
         self.time.merge(time);
         self.split.merge(split);
         self.given_total.merge(given_total);

@@ -29,3 +29,12 @@ pub struct Event {
     /// The two values that the span was ended with, if any.
     pub metadata: Option<[i64; 2]>,
 }
+
+/// A span or a run that had not ended when the profile was made.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct OpenSpan {
+    pub key: Arc<RowKey>,
+    /// A position in `Profile::threads`.
+    pub thread: u32,
+    pub elapsed_ns: u64,
+}

@@ -47,7 +47,7 @@ pub fn join_module(profile: &mut Profile, module: &Name, graphs: &[Graph]) -> Re
         let ops =
             graph.ops.values().filter_map(|op| Some((OpId::Name(op.name.clone()?), op.clone()))).collect();
         let named = Graph { name: graph.name.clone(), is_entry: graph.is_entry, ops };
-        profile.graphs.insert(GraphKey { model: module.clone(), index: Some(index) }, named);
+        profile.graphs.insert(GraphKey::new(module.clone(), Some(index)), named);
     }
     spread_costs_over_spans(profile, module);
     Ok(())
@@ -64,8 +64,7 @@ fn spread_costs_over_spans(profile: &mut Profile, module: &Name) {
         *fewest = row.count().min(*fewest);
     }
     for (key, row) in rows() {
-        let Some(graph) = profile.graphs.get_mut(&GraphKey { model: module.clone(), index: key.graph })
-        else {
+        let Some(graph) = profile.graphs.get_mut(&GraphKey::new(module.clone(), key.graph)) else {
             continue;
         };
         let Some(op) = key.op_id().and_then(|id| graph.ops.get_mut(&id)) else { continue };
@@ -73,7 +72,7 @@ fn spread_costs_over_spans(profile: &mut Profile, module: &Name) {
         let is_sort = key.op_type.as_bytes() == b"sort";
         // A program that only sorts has no other instruction to go by.
         if graph.is_entry && is_sort {
-            let runs = profile.runs.get(&RunKey { model: module.clone(), phase: key.phase });
+            let runs = profile.runs.get(&RunKey::new(module.clone(), key.phase));
             executions = runs.map_or(executions, |runs| runs.time.series.count.min(executions));
         }
         let spans = if is_cut_short {

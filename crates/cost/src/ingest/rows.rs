@@ -119,7 +119,7 @@ impl CountedRun {
     }
 
     fn run_key(&self) -> RunKey {
-        RunKey { model: self.model.clone(), phase: Phase::Steady }
+        RunKey::new(self.model.clone(), Phase::Steady)
     }
 
     /// A counter does not say who called, so callers share a callee in proportion to their own time.

@@ -45,6 +45,8 @@ pub fn label(event: &Event<'_>, labels: &mut Labels) -> Result<u32> {
             index: integer(index),
             name: text(op),
             op_type: decode(op_type),
+            device: Default::default(),
+            variant: Default::default(),
         };
         let role = match integer(source).zip(integer(code)) {
             Some((source, code)) => Role::Status { source: source as u32, code: code as u32 },

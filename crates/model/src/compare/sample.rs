@@ -111,6 +111,8 @@ impl Dice {
             index: self.maybe(Self::index),
             name: self.maybe(Self::name),
             op_type: self.name(),
+            device: Name::default(),
+            variant: Name::default(),
         }
     }
 
@@ -132,9 +134,14 @@ impl Dice {
                 calls: self.number(),
                 flops: u128::from(self.number()).pow(2),
                 bytes: self.number().into(),
+                without_bytes: 0,
+                without_flops: 0,
             }
             .into(),
             failures: self.some(2, |dice| (dice.name(), dice.number())),
+            details: Default::default(),
+            helping_ns: 0,
+            workers: Default::default(),
         }
     }
 
@@ -152,6 +159,7 @@ impl Dice {
                 (dice.maybe(Self::index), GraphRuns { self_time: dice.series(), step_total: dice.series() })
             }),
             delegate_total: self.series(),
+            workers: Default::default(),
         }
     }
 
@@ -250,6 +258,8 @@ impl Dice {
             id: dice.number(),
             name: dice.name(),
             split: dice.split(),
+            device: Name::default(),
+            is_track: false,
         });
         let timeline =
             (0..threads.len() as u32).flat_map(|thread| self.some::<_, Vec<_>>(4, |dice| dice.event(thread)));
@@ -264,7 +274,7 @@ impl Dice {
         Profile {
             rows,
             paths: self.paths(),
-            runs: self.some(2, |dice| (RunKey { model: dice.model(), phase: dice.phase() }, dice.runs())),
+            runs: self.some(2, |dice| (RunKey::new(dice.model(), dice.phase()), dice.runs())),
             telemetry: self.some(3, |dice| {
                 let (source, code) = (dice.number() as u32, dice.below(2) as u32);
                 let (graph, op) = (dice.maybe(Self::index), dice.maybe(Self::index));
@@ -282,7 +292,7 @@ impl Dice {
                     is_entry: dice.below(2) == 0,
                     ops: dice.some(3, Self::op),
                 };
-                (GraphKey { model: dice.model(), index: dice.maybe(Self::index) }, graph)
+                (GraphKey::new(dice.model(), dice.maybe(Self::index)), graph)
             }),
             counters: self.some(2, |dice| (dice.model(), dice.counters())),
             peaks: Peaks {
@@ -297,6 +307,7 @@ impl Dice {
             processes,
             labels: self.some(3, |dice| (dice.name(), dice.name())),
             overhead_ns: self.maybe(Self::number),
+            open_spans: Vec::new(),
         }
     }
 }

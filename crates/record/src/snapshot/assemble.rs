@@ -93,7 +93,11 @@ impl<'a> Assembly<'a> {
         let site = &self.identities.sites[self.identities.site_number(node) as usize];
         self.profile
             .runs
-            .entry(RunKey { model: self.identities.name(site.model), phase: site.phase })
+            .entry(RunKey {
+                model: self.identities.name(site.model),
+                phase: site.phase,
+                variant: Name::default(),
+            })
             .or_default()
     }
 
@@ -243,6 +247,8 @@ impl<'a> Assembly<'a> {
                 id: occupant.label.id,
                 name,
                 split: occupant.split,
+                device: Name::default(),
+                is_track: false,
             });
         }
     }

@@ -48,6 +48,8 @@ impl Identities {
             index: given_index(site.key.index),
             name: None,
             op_type: self.name(site.key.name),
+            device: Name::default(),
+            variant: Name::default(),
         };
         match (site.key.role, site.within.map(|within| &self.sites[within as usize])) {
             (Role::Run(_), _) => key.op_type = "run".into(),

@@ -87,6 +87,8 @@ impl Totals {
                     calls: 1,
                     flops: first.into(),
                     bytes: second.into(),
+                    without_bytes: 0,
+                    without_flops: 0,
                 });
             }
             RecordType::Sizes => {

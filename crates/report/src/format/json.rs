@@ -129,7 +129,7 @@ impl Document<'_> {
             json.field("is_entry", graph.is_some_and(|graph| graph.is_entry));
             json.key("runs").object(|json| {
                 for phase in Phase::ALL {
-                    let runs = profile.runs.get(&RunKey { model: key.model.clone(), phase });
+                    let runs = profile.runs.get(&RunKey::new(key.model.clone(), phase));
                     let totals = runs.and_then(|runs| runs.graphs.get(&key.index));
                     time_series(json.key(phase.label()), totals.map(|totals| &totals.self_time));
                 }

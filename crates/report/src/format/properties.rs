@@ -82,7 +82,7 @@ fn profile(names: &[Name], duration_ns: u64) -> Profile {
         let key = Arc::new(key);
         let mut row = Row { self_ns: duration_ns, failures: [(name(), 1)].into(), ..Row::default() };
         row.time.record(duration_ns, at);
-        let described = profile.graphs.entry(GraphKey { model: model.clone(), index: graph }).or_default();
+        let described = profile.graphs.entry(GraphKey::new(model.clone(), graph)).or_default();
         described.name = Some(name());
         described.ops.extend(key.op_id().map(|id| (id, op_info(&mut name))));
         profile.paths.push(CallPath { parent: None, key: key.clone(), count: 1, self_ns: duration_ns });
@@ -91,7 +91,12 @@ fn profile(names: &[Name], duration_ns: u64) -> Profile {
         profile.timeline.push(Event { key: key.clone(), thread: 0, time_ns, extent, metadata: None });
         profile.rows.insert(key, row.into());
     }
-    profile.runs.entry(RunKey { model, phase: Phase::Steady }).or_default().time.record(7 * duration_ns, at);
+    profile
+        .runs
+        .entry(RunKey { model, phase: Phase::Steady, variant: Name::default() })
+        .or_default()
+        .time
+        .record(7 * duration_ns, at);
     profile
 }
 

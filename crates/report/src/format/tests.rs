@@ -80,7 +80,8 @@ fn a_loop_whose_body_has_no_rows_is_counted_itself() {
 #[test]
 fn costs_follow_calls_whose_shapes_change() {
     let mut profile = Profile::default();
-    *add(&mut profile, op("own", 0, 0), 4, 100, 100).work = Work { calls: 4, flops: 1_000, bytes: 0 };
+    *add(&mut profile, op("own", 0, 0), 4, 100, 100).work =
+        Work { calls: 4, flops: 1_000, bytes: 0, without_bytes: 0, without_flops: 0 };
     add(&mut profile, op("resized", 0, 1), 3, 10, 10).time.record(500, Stamp { time_ns: 9, sequence: 0 });
     describe(&mut profile, 0, OpId::Index(1), 1_000, 8).cost.changed = true;
     let report = plain(&profile);

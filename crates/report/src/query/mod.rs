@@ -194,7 +194,7 @@ pub fn has_roofline(views: &[View]) -> bool {
 pub fn graphs(profile: &Profile) -> BTreeSet<GraphKey> {
     let mut graphs: BTreeSet<GraphKey> = profile.graphs.keys().cloned().collect();
     for (key, runs) in &profile.runs {
-        graphs.extend(runs.graphs.keys().map(|&index| GraphKey { model: key.model.clone(), index }));
+        graphs.extend(runs.graphs.keys().map(|&index| GraphKey::new(key.model.clone(), index)));
     }
     graphs
 }

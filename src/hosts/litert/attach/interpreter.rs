@@ -94,7 +94,7 @@ fn default_name(hosts: &[Host]) -> Name {
 /// `wanted`, or else `wanted#2` and so on: the first that no other interpreter has in this recorder.
 /// Past the memory budget a name cannot be kept, and later interpreters share it.
 fn claim_name(recorder: &Recorder, wanted: &Name) -> Name {
-    let mut key = GraphKey { model: wanted.clone(), index: Some(0) };
+    let mut key = GraphKey::new(wanted.clone(), Some(0));
     let mut number = 1;
     while let Ok(false) = recorder.claim_entry(key.clone()) {
         number += 1;

@@ -284,7 +284,7 @@ impl Subgraph {
             };
             describe::partition(index as i64, &op, contents, &mut ops);
         }
-        let key = GraphKey { model: self.interpreter.model.clone(), index: Some(self.index) };
+        let key = GraphKey::new(self.interpreter.model.clone(), Some(self.index));
         describe::publish(recorder, &key, ops);
     }
 }

@@ -78,6 +78,7 @@ impl Merger {
             peaks,
             losses,
             timeline,
+            open_spans: _,
             threads,
             processes,
             labels,

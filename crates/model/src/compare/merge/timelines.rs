@@ -95,7 +95,7 @@ impl Timelines {
 impl Recording {
     fn digest(&self) -> u64 {
         let mut hasher = FixedState::default().build_hasher();
-        for Thread { process: _, id, name, split } in &self.threads {
+        for Thread { id, name, split, .. } in &self.threads {
             let RunTime { attributed_ns, unattributed_ns, overlap_ns } = split;
             (id, name, attributed_ns, unattributed_ns, overlap_ns).hash(&mut hasher);
         }

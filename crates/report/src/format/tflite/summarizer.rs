@@ -28,7 +28,7 @@ pub fn sections(profile: &Profile, phase: Phase, view: &ViewOptions) -> Vec<Sect
     let mut sections = Vec::new();
     for rows in rows.chunk_by(|a, b| a.0.model == b.0.model) {
         let name = &rows[0].0.model;
-        let runs = profile.runs.get(&RunKey { model: name.clone(), phase }).unwrap_or(&no_runs);
+        let runs = profile.runs.get(&RunKey::new(name.clone(), phase)).unwrap_or(&no_runs);
         Model { profile, name, rows, runs }.add_sections(&mut sections);
     }
     // A host may give run totals and no events.

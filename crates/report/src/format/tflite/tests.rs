@@ -213,7 +213,7 @@ fn a_graphs_name_cannot_break_the_csv() {
     let mut sketch = Sketch::default();
     for (index, name) in [(0, "a,=1"), (1, "b\n=2"), (2, "c, d")] {
         sketch.call(&RowKey { graph: Some(index), ..op("ADD", 0) }, 1000);
-        let key = opmeter_model::GraphKey { model: Name::default(), index: Some(index) };
+        let key = opmeter_model::GraphKey::new(Name::default(), Some(index));
         sketch.profile.graphs.entry(key).or_default().name = Some(name.into());
     }
     sketch.assert_lines(

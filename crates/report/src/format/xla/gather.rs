@@ -23,7 +23,7 @@ pub fn graphs<'a>(profile: &'a Profile, view: &ViewOptions) -> Vec<Measured<'a>>
     let mut graphs = BTreeMap::<GraphKey, Measured>::new();
     let mut add =
         |model: &Name, index, counters: Option<&'a GraphCycles>, row: Option<(&'a RowKey, &'a Row)>| {
-            let key = GraphKey { model: model.clone(), index };
+            let key = GraphKey::new(model.clone(), index);
             let graph = graphs.entry(key.clone()).or_insert(Measured {
                 key,
                 counters,
@@ -51,7 +51,7 @@ impl<'a> Measured<'a> {
         let described = profile.graphs.get(&self.key);
         let is_entry = described.is_some_and(|graph| graph.is_entry);
         let clock_ghz = profile.clock_ghz(&self.key.model);
-        let runs = profile.runs.get(&RunKey { model: self.key.model.clone(), phase });
+        let runs = profile.runs.get(&RunKey::new(self.key.model.clone(), phase));
         let (ops, total_cycles) = match self.counters {
             Some(counters) if !counters.ops.is_empty() || self.rows.is_empty() => {
                 let ran = runs.and_then(|runs| runs.graphs.get(&self.key.index));
