@@ -1,4 +1,7 @@
-"""Every format gives the bytes that commit 5e6b916 gave for the committed captures.
+"""Every format still gives all that commit 5e6b916 gave for the committed captures.
+
+What has been added to a format since is taken out first, but only where it has the value that it must
+have for these captures. The rest must be the same, byte for byte.
 
 Each line of tests/fixtures/capture/digests.txt has the digest of an output, then the arguments of
 the command that wrote it. To make the list again, build that commit and run:
@@ -26,6 +29,21 @@ VIEWS = [
     "--sort p99 --filter add --graph 4",
     "--sort excess --peak-flops 8e10 --peak-bandwidth 2e10 --color always",
 ]
+# The members that JSON has gained. None is the first of its object.
+ADDED_MEMBERS = [
+    '"variant":""',
+    '"device":""',
+    '"worker_ns":null',
+    '"worker_threads":null',
+    '"helping_ns":0',
+    '"rates_are_bounds":(true|false)',
+    '"inner_uncertain_ns":0',
+    '"opaque":false',
+    '"is_track":false',
+    r'"(details|open_spans|warnings)":\[\]',
+    '"(details|open_spans)_omitted":0',
+]
+ADDED_COLUMNS = rb",variant,device,worker_ns,worker_threads,helping_ns(?=\r\n)|,,,,,0(?=\r\n)"
 
 
 def cases(program: Path) -> Iterator[str]:
@@ -40,11 +58,29 @@ def cases(program: Path) -> Iterator[str]:
         yield from (f"diff --base {base} --new {new} -f {name}" for name in ["text", "json"])
 
 
+def as_released(program: Path, name: str, output: bytes) -> bytes:
+    """The part of a format's output that the release also had."""
+    if name == "pprof":
+        return gzip.decompress(output)
+    if name == "capture":
+        # A capture's layout has a version of its own, so what counts is what it holds.
+        held = subprocess.check_output([program, "report", "-f", "json"], input=output)
+        return as_released(program, "json", held)
+    if name == "html":
+        # The page's script is free to change. Its data is not.
+        data = re.findall(rb'type="application/json">(.*?)</script>', output, re.DOTALL)[0]
+        return as_released(program, "json", data)
+    if name == "json":
+        return re.sub(f",\n?({'|'.join(ADDED_MEMBERS)})(?=[,}}])".encode(), b"", output)
+    return re.sub(ADDED_COLUMNS, b"", output) if name == "csv" else output
+
+
 def digest(program: Path, arguments: str) -> str:
-    """Covers the exit status and the output. A pprof file is unpacked first."""
-    result = subprocess.run([program, *arguments.split()], cwd=FOLDER, capture_output=True)
+    """Covers the exit status and the output."""
+    words = arguments.split()
+    result = subprocess.run([program, *words], cwd=FOLDER, capture_output=True)
     assert result.stdout, f"{arguments}: {result.stderr!r}"
-    output = gzip.decompress(result.stdout) if arguments.endswith("pprof") else result.stdout
+    output = as_released(program, words[words.index("-f") + 1], result.stdout)
     return hashlib.sha256(bytes([result.returncode]) + output).hexdigest()[:16]
 
 

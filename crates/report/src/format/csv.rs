@@ -43,6 +43,7 @@ fn cells(entry: &Entry, has_roofline: bool, put: columns::Sink) {
     if has_roofline {
         columns::roofline(entry.load.optimum, put);
     }
+    columns::whereabouts(entry, put);
 }
 
 /// Cells, each with a comma after it.

@@ -6,9 +6,11 @@ use crate::Options;
 use crate::layout::columns;
 use crate::layout::json_writer::{Json, Value};
 use crate::query::ViewOptions;
-use crate::query::{self, Delegated, Entry, Section, View};
+use crate::query::{self, Delegated, Entry, Section, Unmatched, View};
 use opmeter_model::Result;
-use opmeter_model::{OpId, OpInfo, Phase, Profile, RunKey, RunTime, Runs, Series, Shape, Timing};
+use opmeter_model::{
+    Breakdown, Name, OpId, OpInfo, Phase, Profile, RowKey, RunKey, RunTime, Runs, Series, Shape, Timing,
+};
 
 /// Shared by the report, the diff, the costs and the peaks. Goes up only if a key changes its meaning.
 /// Keys may be added at any time.
@@ -53,18 +55,30 @@ impl Document<'_> {
         self.telemetry(json);
         self.origin(json);
         json.key("losses").object(|json| profile.losses.iter().for_each(|(cause, &n)| json.field(cause, n)));
+        self.open_spans(json);
+        json.key("warnings").objects(query::unmatched(profile, &views, self.options), |json, unmatched| {
+            json.field("key", Unmatched::KEY);
+            json.field("message", unmatched.to_string());
+        });
+    }
+
+    /// How many of so many items the limit leaves in.
+    fn shown(&self, count: usize) -> usize {
+        count.min(self.options.limit.unwrap_or(usize::MAX))
     }
 
     fn phase(&self, json: &mut Json, views: &[&View], has_roofline: bool) {
-        let runs = views.iter().filter_map(|view| Some((view.model, view.runs?)));
-        json.key("runs").objects(runs, |json, (model, runs)| {
-            json.field("model", model);
+        let runs = views.iter().filter_map(|view| Some((view, view.runs?)));
+        json.key("runs").objects(runs, |json, (view, runs)| {
+            json.field("model", view.model);
+            json.field("variant", view.variant);
             self.runs(json, runs);
+            columns::workers(view.pool(), &mut |key, value| json.field(key, value));
         });
         json.key("totals").objects(views, |json, view| totals(json, view, has_roofline));
         for section in Section::ALL {
             let rows = query::ranked(views, section, self.options.sort);
-            let shown = rows.len().min(self.options.limit.unwrap_or(usize::MAX));
+            let shown = self.shown(rows.len());
             json.key(section.label()).objects(0..shown, |json, at| {
                 Entry::prefetch_after(&rows[at..]);
                 self.row(json, rows[at], has_roofline);
@@ -74,6 +88,34 @@ impl Document<'_> {
         let partitions = views.iter().flat_map(|&view| view.partitions.iter().map(move |one| (view, one)));
         let kept = partitions.filter(|(view, one)| one.is_kept(&view.entries));
         json.key("partitions").objects(kept, |json, (view, one)| partition(json, view, one));
+        self.details(json, views);
+    }
+
+    fn details(&self, json: &mut Json, views: &[&View]) {
+        let details = query::details(views);
+        let shown = self.shown(details.len());
+        json.key("details").objects(&details[..shown], |json, detail| {
+            identity(json, detail.entry.key(), detail.entry.name());
+            json.field("detail", detail.name.map_or(Breakdown::OTHER.into(), Value::from));
+            json.field("count", detail.figures.count);
+            json.field("total_ns", detail.figures.total_ns);
+            json.field("self_ns", detail.figures.self_ns);
+            json.field("is_partial", detail.figures.is_partial);
+        });
+        json.field("details_omitted", details.len() - shown);
+    }
+
+    /// Those of every phase, so that a watchdog has one place to look.
+    fn open_spans(&self, json: &mut Json) {
+        let spans = query::open_spans(self.profile, self.options);
+        let shown = self.shown(spans.len());
+        json.key("open_spans").objects(&spans[..shown], |json, span| {
+            identity(json, &span.key, self.profile.display_name(&span.key));
+            json.field("phase", span.key.phase.label());
+            json.field("thread", span.thread);
+            json.field("elapsed_ns", span.elapsed_ns);
+        });
+        json.field("open_spans_omitted", spans.len() - shown);
     }
 
     fn runs(&self, json: &mut Json, runs: &Runs) {
@@ -90,6 +132,7 @@ impl Document<'_> {
     fn row(&self, json: &mut Json, entry: &Entry, has_roofline: bool) {
         let put: columns::Sink = &mut |key, value| json.field(key, value);
         columns::statistics(entry, put);
+        columns::whereabouts(entry, put);
         if entry.section() == Section::Passes {
             columns::sizes(entry.row(), put);
         } else {
@@ -124,12 +167,15 @@ impl Document<'_> {
         json.key("graphs").objects(kept.filter(|key| self.options.keeps_graph(key.index)), |json, key| {
             let graph = profile.graphs.get(key);
             json.field("model", &key.model);
+            json.field("variant", &key.variant);
             json.field("index", key.index);
-            json.field("name", graph.and_then(|graph| graph.name.as_ref()));
-            json.field("is_entry", graph.is_some_and(|graph| graph.is_entry));
+            json.field("name", query::graph_name(profile, &key.model, &key.variant, key.index));
+            let mut descriptions = profile.descriptions(&key.model, &key.variant, key.index);
+            json.field("is_entry", descriptions.any(|graph| graph.is_entry));
             json.key("runs").object(|json| {
                 for phase in Phase::ALL {
-                    let runs = profile.runs.get(&RunKey::new(key.model.clone(), phase));
+                    let (model, variant) = (key.model.clone(), key.variant.clone());
+                    let runs = profile.runs.get(&RunKey { model, variant, phase });
                     let totals = runs.and_then(|runs| runs.graphs.get(&key.index));
                     time_series(json.key(phase.label()), totals.map(|totals| &totals.self_time));
                 }
@@ -186,6 +232,8 @@ impl Document<'_> {
             json.field("id", unless_zero(thread.id));
             json.field("name", &thread.name);
             split(json, &thread.split);
+            json.field("is_track", thread.is_track);
+            json.field("device", &thread.device);
         });
         json.key("processes").objects(&profile.processes, |json, process| {
             json.field("id", process.id);
@@ -195,6 +243,18 @@ impl Document<'_> {
         });
         json.key("labels").texts(&profile.labels);
     }
+}
+
+fn identity(json: &mut Json, key: &RowKey, name: &Name) {
+    let put: columns::Sink = &mut |key, value| json.field(key, value);
+    columns::identity(key, name, put);
+    columns::variant_and_device(&key.variant, &key.device, put);
+}
+
+/// Says which view something belongs to.
+fn owner(json: &mut Json, view: &View) {
+    json.field("model", view.model);
+    columns::variant_and_device(view.variant, &view.device, &mut |key, value| json.field(key, value));
 }
 
 fn split(json: &mut Json, split: &RunTime) {
@@ -214,12 +274,13 @@ fn time_series(json: &mut Json, series: Option<&Series>) {
 
 fn totals(json: &mut Json, view: &View, has_roofline: bool) {
     let totals = &view.totals;
-    json.field("model", view.model);
+    owner(json, view);
     for section in Section::ALL {
         json.field(&format!("{}_self_ns", section.label()), view.self_ns(section));
     }
     columns::sums_and_rates(&totals.load, &mut |key, value| json.field(key, value));
     json.field("total_transcendentals", totals.load.transcendentals.map(|amount| amount.total));
+    json.field("rates_are_bounds", totals.load.has_uncertain_time());
     json.field("op_count", totals.ops);
     json.field("costed_op_count", totals.known_ops);
     json.field("costed_share", totals.coverage());
@@ -232,7 +293,7 @@ fn totals(json: &mut Json, view: &View, has_roofline: bool) {
 
 fn partition(json: &mut Json, view: &View, partition: &Delegated) {
     let entry = partition.entry.map(|at| &view.entries[at]);
-    json.field("model", view.model);
+    owner(json, view);
     json.field("graph", partition.graph);
     json.field("id", columns::partition(&partition.id));
     json.field("name", entry.map(Entry::name));
@@ -240,6 +301,8 @@ fn partition(json: &mut Json, view: &View, partition: &Delegated) {
     json.field("total_ns", entry.map(|entry| entry.row().total_ns()));
     json.field("inner_op_count", partition.inner.len());
     json.field("inner_ns", (!partition.inner.is_empty()).then_some(partition.inner_ns));
+    json.field("inner_uncertain_ns", partition.inner_uncertain_ns);
+    json.field("opaque", partition.is_opaque);
     json.field("unattributed_ns", entry.map(|entry| entry.row().self_ns));
     json.field("flops", entry.and_then(|entry| entry.load.flops).map(query::Amount::per_call));
     json.field("bytes", entry.and_then(|entry| entry.load.bytes).map(query::Amount::per_call));

@@ -1,7 +1,7 @@
 //! The figures of a row, under the names that `json` and `csv` both use.
 
 use crate::layout::json_writer::Value;
-use crate::query::{Amount, Bound, Entry, Load, Optimum};
+use crate::query::{Amount, Bound, Entry, Load, Optimum, Pool};
 use opmeter_model::{Name, Partition, Row, RowKey, Series, Timing};
 
 /// Takes each column's name and value. The names never depend on the values.
@@ -16,6 +16,24 @@ pub fn identity(key: &RowKey, name: &Name, put: Sink) {
     put("index", key.index.into());
     put("type", (&key.op_type).into());
     put("name", name.into());
+}
+
+/// The rest of a row's identity. It is apart because `csv` has these columns at its end.
+pub fn variant_and_device(variant: &Name, device: &Name, put: Sink) {
+    put("variant", variant.into());
+    put("device", device.into());
+}
+
+pub fn workers(pool: Option<Pool>, put: Sink) {
+    put("worker_ns", pool.map(|pool| pool.worker_ns).into());
+    put("worker_threads", pool.map(|pool| pool.threads).into());
+}
+
+/// Where a row ran, and what it had to do with other threads.
+pub fn whereabouts(entry: &Entry, put: Sink) {
+    variant_and_device(&entry.key().variant, &entry.key().device, put);
+    workers(entry.pool(), put);
+    put("helping_ns", entry.row().helping_ns.into());
 }
 
 pub fn partition(id: &Partition) -> Value<'_> {

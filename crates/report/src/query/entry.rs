@@ -2,10 +2,10 @@
 
 use strum::EnumCount;
 
-use super::Load;
 use super::group::Group;
+use super::{Interval, Load, Pool};
 use crate::query::ViewOptions;
-use opmeter_model::{Kind, Name, OpInfo, Profile, Row, RowKey, Seldom};
+use opmeter_model::{Kind, Name, OpInfo, Peaks, Profile, Row, RowKey, Seldom};
 use opmeter_sys::{prefetch, prefetch_all};
 
 /// The table that a row belongs in.
@@ -44,13 +44,17 @@ enum Source<'a> {
 /// A row of the profile, or a group of them, with what is derived from it.
 pub struct Entry<'a> {
     source: Source<'a>,
-    // These three are copies, so that a pass over a large profile need not visit each key and row.
+    // These five are copies, so that a pass over a large profile need not visit each key and row.
     section: Section,
     has_parent: bool,
+    has_details: bool,
     self_ns: u64,
+    own_ns: u64,
+    /// How much of its self time may really be that of operators inside it, whose times are only bounded.
+    pub(super) overstated_ns: u64,
     pub info: Option<&'a OpInfo>,
     pub load: Seldom<Load>,
-    /// Its self time over `View::whole_ns`.
+    /// Its own time over `View::whole_ns`.
     pub share: Option<f64>,
     /// The position in `View::partitions` of the partition that this is, or that this ran in.
     pub partition: Option<usize>,
@@ -90,9 +94,12 @@ impl<'a> Entry<'a> {
             source: Source::Row { key, row, name },
             section: Section::of(key.kind),
             has_parent: key.parent.is_some(),
+            has_details: !row.details.is_blank(),
             self_ns: row.self_ns,
+            own_ns: row.self_ns.saturating_sub(row.helping_ns),
+            overstated_ns: 0,
             info,
-            load: Load::of(row, info.map(|info| &info.cost), &profile.peaks).into(),
+            load: Load::of(row, info.map(|info| &info.cost), &peaks_for(profile, key)).into(),
             share: None,
             partition: None,
             is_counted: true,
@@ -104,7 +111,10 @@ impl<'a> Entry<'a> {
         Self {
             section: Section::of(group.key.kind),
             has_parent: false,
+            has_details: false,
             self_ns: group.row.self_ns,
+            own_ns: group.row.self_ns.saturating_sub(group.row.helping_ns),
+            overstated_ns: group.overstated_ns,
             source: Source::Group(Box::new(group)),
             info: None,
             load: load.into(),
@@ -153,6 +163,34 @@ impl<'a> Entry<'a> {
         self.self_ns
     }
 
+    /// Its self time, less what it spent as another row's worker.
+    pub fn own_ns(&self) -> u64 {
+        self.own_ns
+    }
+
+    pub fn self_time(&self) -> Interval {
+        let (under_ns, over_ns) = (self.row().uncertain_ns as f64, self.overstated_ns as f64);
+        Interval { ns: self.self_ns as f64, under_ns, over_ns }.netted()
+    }
+
+    /// A figure of one call, such as the mean, with a call's part of the row's uncertainty.
+    pub fn call_time(&self, ns: f64) -> Interval {
+        Interval::at_least(ns, self.row().uncertain_ns as f64 / self.row().count().max(1) as f64)
+    }
+
+    /// The work that its calls handed to other threads.
+    pub fn pool(&self) -> Option<Pool> {
+        Pool::new(&self.row().workers, self.row().total_ns())
+    }
+
+    pub(super) fn has_details(&self) -> bool {
+        self.has_details
+    }
+
+    pub(super) fn peaks(&self, profile: &Profile) -> Peaks {
+        peaks_for(profile, self.key())
+    }
+
     /// Whether it ran inside a delegate's partition.
     pub fn has_parent(&self) -> bool {
         self.has_parent
@@ -161,6 +199,11 @@ impl<'a> Entry<'a> {
     pub fn failure_count(&self) -> u64 {
         self.row().failures.values().copied().fold(0, u64::saturating_add)
     }
+}
+
+/// The peaks are those of the host's processor, and say nothing about a device.
+fn peaks_for(profile: &Profile, key: &RowKey) -> Peaks {
+    if key.device.is_empty() { profile.peaks } else { Peaks::default() }
 }
 
 fn contains(text: &Name, part: &str) -> bool {

@@ -4,13 +4,14 @@ use std::collections::BTreeMap;
 
 use super::{Entry, Load, Section, Totals};
 use crate::query::Grouping;
-use opmeter_model::{Distinct, Kind, Name, Profile, Row, RowKey};
+use opmeter_model::{Distinct, Kind, Name, Profile, Row, RowKey, Seldom};
 
 pub(super) struct Group {
     /// Holds what the members share, with the group's name as the type.
     pub key: RowKey,
     pub row: Row,
     pub members: usize,
+    pub overstated_ns: u64,
 }
 
 /// The groups of the entries that pass the filters. Graphs and layers only group ops.
@@ -26,11 +27,15 @@ pub(super) fn merge<'a>(profile: &Profile, entries: &[Entry<'a>], grouping: Grou
         let Some(key) = key_of(profile, entry, grouping) else { continue };
         let (position, is_new) = keys.insert_full(key.clone());
         if is_new {
-            groups.push((Group { key, row: Row::default(), members: 0 }, Totals::default()));
+            groups
+                .push((Group { key, row: Row::default(), members: 0, overstated_ns: 0 }, Totals::default()));
         }
         let (group, totals) = &mut groups[position];
         group.row.merge(entry.row());
+        // Details are reported for rows, so a group need not hold them.
+        group.row.details = Seldom::default();
         group.members += 1;
+        group.overstated_ns = group.overstated_ns.saturating_add(entry.overstated_ns);
         totals.add(entry);
         match entry.partition {
             Some(partition) if !entry.has_parent() => drop(owners.insert(partition, position)),
@@ -58,10 +63,11 @@ fn key_of(profile: &Profile, entry: &Entry, grouping: Grouping) -> Option<RowKey
             (Kind::Op, None, layer.unwrap_or_else(|| "(no layer)".into()))
         }
     };
-    Some(RowKey { phase: key.phase, model: key.model.clone(), graph, ..RowKey::new(kind, name) })
+    let (model, variant, device) = (key.model.clone(), key.variant.clone(), key.device.clone());
+    Some(RowKey { phase: key.phase, model, variant, device, graph, ..RowKey::new(kind, name) })
 }
 
 fn graph_name(profile: &Profile, key: &RowKey) -> Name {
-    let named = profile.graph(&key.model, key.graph).and_then(|graph| graph.name.clone());
+    let named = super::graph_name(profile, &key.model, &key.variant, key.graph).cloned();
     named.unwrap_or_else(|| key.graph.map_or("(no graph)".into(), |index| format!("graph {index}").into()))
 }

@@ -12,6 +12,8 @@ pub struct Amount {
     pub calls: u64,
     /// The time of those calls.
     pub ns: f64,
+    /// How much longer they may really have taken.
+    pub uncertain_ns: f64,
 }
 
 impl Amount {
@@ -21,8 +23,14 @@ impl Amount {
         u64::try_from(self.total.saturating_add(calls / 2) / calls).unwrap_or(u64::MAX)
     }
 
+    /// An upper bound, if the time is uncertain.
     pub fn per_second(self) -> Option<f64> {
         ratio(self.total as f64 * NS_PER_SECOND, self.ns)
+    }
+
+    /// The rate if the calls took as long as they may have.
+    pub fn least_per_second(self) -> Option<f64> {
+        ratio(self.total as f64 * NS_PER_SECOND, self.ns + self.uncertain_ns)
     }
 
     fn plus(self, other: Self) -> Self {
@@ -30,6 +38,7 @@ impl Amount {
             total: self.total.saturating_add(other.total),
             calls: self.calls.saturating_add(other.calls),
             ns: self.ns + other.ns,
+            uncertain_ns: self.uncertain_ns + other.uncertain_ns,
         }
     }
 }
@@ -56,6 +65,8 @@ pub struct Optimum {
     pub calls: u64,
     pub optimal_ns: f64,
     pub actual_ns: f64,
+    /// How much longer than `actual_ns` they may really have taken.
+    pub uncertain_ns: f64,
     /// Known only with both peaks and both amounts; for a group, only if its members agree.
     pub bound: Option<Bound>,
 }
@@ -75,8 +86,14 @@ impl Optimum {
         self.actual_ns - self.optimal_ns
     }
 
+    /// The share if the calls took as long as they may have.
+    pub fn least_roofline_share(self) -> Option<f64> {
+        ratio(self.optimal_ns, self.actual_ns + self.uncertain_ns)
+    }
+
+    /// Only if it does so however long it really took.
     pub fn beats_roofline(self) -> bool {
-        self.excess_ns() < 0.0
+        self.excess_ns() + self.uncertain_ns < 0.0
     }
 
     fn plus(self, other: Self) -> Self {
@@ -84,6 +101,7 @@ impl Optimum {
             calls: self.calls.saturating_add(other.calls),
             optimal_ns: self.optimal_ns + other.optimal_ns,
             actual_ns: self.actual_ns + other.actual_ns,
+            uncertain_ns: self.uncertain_ns + other.uncertain_ns,
             bound: self.bound.filter(|_| self.bound == other.bound),
         }
     }
@@ -97,11 +115,19 @@ pub struct Load {
     pub optimum: Option<Optimum>,
     /// Why the totals are only a lower bound, if they are.
     pub lower_bound: Option<Name>,
+    /// Whether a row's FLOPs and its bytes are of different calls, so that they have no ratio.
+    pub is_uneven: bool,
 }
 
 impl Blank for Load {
-    const BLANK: &Self =
-        &Self { flops: None, transcendentals: None, bytes: None, optimum: None, lower_bound: None };
+    const BLANK: &Self = &Self {
+        flops: None,
+        transcendentals: None,
+        bytes: None,
+        optimum: None,
+        lower_bound: None,
+        is_uneven: false,
+    };
 }
 
 impl Load {
@@ -111,9 +137,13 @@ impl Load {
         let cost = cost.unwrap_or(&unknown);
         let time = &row.time.series;
         let mean_ns = time.mean().unwrap_or(0.0);
-        let amount = |own_total: Option<u128>, described: Option<u64>| {
-            let calls = row.work.calls.min(time.count);
-            let own = own_total.map(|total| Amount { total, calls, ns: mean_ns * calls as f64 });
+        let uncertain_ns = |calls: u64| row.uncertain_ns as f64 * calls as f64 / time.count.max(1) as f64;
+        // `own` is the sum that calls came with, and how many of the calls with a cost lacked this part of it.
+        let amount = |own: Option<(u128, u64)>, described: Option<u64>| {
+            let own = own.filter(|&(_, lacking)| lacking < row.work.calls).map(|(total, lacking)| {
+                let calls = (row.work.calls - lacking).min(time.count);
+                Amount { total, calls, ns: mean_ns * calls as f64, uncertain_ns: uncertain_ns(calls) }
+            });
             let rest = time.count - own.map_or(0, |own| own.calls);
             let (calls, ns) = match (cost.changed, own) {
                 (false, _) => (rest, mean_ns * rest as f64),
@@ -121,21 +151,28 @@ impl Load {
                 (true, None) => (1, time.last.value as f64),
                 (true, Some(_)) => (0, 0.0),
             };
-            let described =
-                described.map(|one| Amount { total: u128::from(one) * u128::from(calls), calls, ns });
+            let described = described.map(|one| Amount {
+                total: u128::from(one) * u128::from(calls),
+                calls,
+                ns,
+                uncertain_ns: uncertain_ns(calls),
+            });
             sum(own, described, Amount::plus)
         };
-        let has_work = row.work.calls > 0;
-        // No arithmetic is done without data, so FLOPs with no bytes mean that bytes were not given.
-        let has_bytes = has_work && (row.work.bytes > 0 || row.work.flops == 0);
+        let work = &*row.work;
+        let has_work = work.calls > 0;
+        // No arithmetic is done without data, so FLOPs with 0 bytes mean that bytes were not given.
+        let has_bytes = work.bytes > 0 || work.flops == 0;
         let mut load = Self {
-            flops: amount(has_work.then_some(row.work.flops), cost.flops),
+            flops: amount(Some((work.flops, work.without_flops)), cost.flops),
             transcendentals: amount(None, cost.transcendentals),
-            bytes: amount(has_bytes.then_some(row.work.bytes), cost.bytes),
+            bytes: amount(has_bytes.then_some((work.bytes, work.without_bytes)), cost.bytes),
             optimum: None,
             lower_bound: cost.lower_bound.clone(),
+            is_uneven: false,
         };
-        if load.flops.or(load.bytes).is_some_and(|known| known.calls < time.count) {
+        load.is_uneven = load.flops.zip(load.bytes).is_some_and(|(flops, bytes)| flops.calls != bytes.calls);
+        if load.is_uneven || load.flops.or(load.bytes).is_some_and(|known| known.calls < time.count) {
             let why = if cost.changed { "shapes changed while recording" } else { "some calls gave no cost" };
             load.lower_bound.get_or_insert_with(|| why.into());
         }
@@ -162,6 +199,7 @@ impl Load {
             calls: timed.calls,
             optimal_ns,
             actual_ns: timed.ns,
+            uncertain_ns: timed.uncertain_ns,
             bound,
         })
     }
@@ -170,9 +208,24 @@ impl Load {
         self.flops.is_some() || self.bytes.is_some()
     }
 
+    /// Whether the rates are only upper bounds, because some of the time is only a lower one.
+    pub fn has_uncertain_time(&self) -> bool {
+        [self.flops, self.bytes].into_iter().flatten().any(|amount| amount.uncertain_ns > 0.0)
+    }
+
     /// FLOPs per byte.
     pub fn intensity(&self) -> Option<f64> {
-        ratio(self.flops?.total as f64, self.bytes?.total as f64)
+        ratio(self.flops?.total as f64, self.bytes?.total as f64).filter(|_| !self.is_uneven)
+    }
+
+    /// Sets the same work against a longer time.
+    pub(super) fn add_time(&mut self, ns: f64) {
+        for amount in [&mut self.flops, &mut self.transcendentals, &mut self.bytes].into_iter().flatten() {
+            amount.ns += ns;
+        }
+        if let Some(optimum) = &mut self.optimum {
+            optimum.actual_ns += ns;
+        }
     }
 
     /// What is unknown stays out of the sum.
@@ -181,6 +234,7 @@ impl Load {
         self.transcendentals = sum(self.transcendentals, other.transcendentals, Amount::plus);
         self.bytes = sum(self.bytes, other.bytes, Amount::plus);
         self.optimum = sum(self.optimum, other.optimum, Optimum::plus);
+        self.is_uneven |= other.is_uneven;
         if self.lower_bound.is_none() {
             self.lower_bound.clone_from(&other.lower_bound);
         }

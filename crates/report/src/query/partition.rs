@@ -13,6 +13,10 @@ pub struct Delegated<'a> {
     pub inner: Vec<usize>,
     /// The sum of their self times.
     pub inner_ns: u64,
+    /// How much longer than that they may really have taken.
+    pub inner_uncertain_ns: u64,
+    /// Whether its delegate says nothing of what happens inside it.
+    pub is_opaque: bool,
     /// The ops of the graph that it stands for, by index.
     pub replaced: Vec<(i64, Option<&'a OpInfo>)>,
 }
@@ -29,19 +33,30 @@ pub(super) fn find<'a>(profile: &'a Profile, entries: &mut [Entry<'a>]) -> Vec<D
     let mut partitions = Vec::new();
     let mut ids = Distinct::default();
     for (at, entry) in entries.iter_mut().enumerate().filter(|(_, entry)| entry.section() == Section::Ops) {
-        if !entry.has_parent() && entry.info.is_none_or(|info| info.replaces.is_empty()) {
+        if !entry.has_parent() && entry.info.is_none_or(|info| info.replaces.is_empty() && !is_opaque(info)) {
             continue;
         }
         let (graph, id) = (entry.key().graph, entry.key().parent.clone().unwrap_or_else(|| id_of(entry)));
         let (position, is_new) = ids.insert_full((graph, id.clone()));
         if is_new {
             let (inner, replaced) = (Vec::new(), Vec::new());
-            partitions.push(Delegated { graph, id, entry: None, inner, inner_ns: 0, replaced });
+            partitions.push(Delegated {
+                graph,
+                id,
+                entry: None,
+                inner,
+                inner_ns: 0,
+                inner_uncertain_ns: 0,
+                is_opaque: false,
+                replaced,
+            });
         }
         if entry.has_parent() {
             let partition = &mut partitions[position];
             partition.inner.push(at);
             partition.inner_ns = partition.inner_ns.saturating_add(entry.self_ns());
+            partition.inner_uncertain_ns =
+                partition.inner_uncertain_ns.saturating_add(entry.row().uncertain_ns);
             entry.partition = Some(position);
         }
     }
@@ -55,6 +70,7 @@ pub(super) fn find<'a>(profile: &'a Profile, entries: &mut [Entry<'a>]) -> Vec<D
             && partitions[position].entry.is_none()
         {
             partitions[position].entry = Some(at);
+            entry.overstated_ns = partitions[position].inner_uncertain_ns.min(entry.self_ns());
             entry.partition = Some(position);
         }
     }
@@ -62,6 +78,10 @@ pub(super) fn find<'a>(profile: &'a Profile, entries: &mut [Entry<'a>]) -> Vec<D
         describe(profile, partition, entries);
     }
     partitions
+}
+
+fn is_opaque(info: &OpInfo) -> bool {
+    info.attributes.iter().any(|(key, value)| key.as_bytes() == b"opaque" && value.as_bytes() == b"true")
 }
 
 /// What the operators inside this op would call their parent.
@@ -72,18 +92,22 @@ fn id_of(entry: &Entry) -> Partition {
 }
 
 fn describe<'a>(profile: &'a Profile, partition: &mut Delegated<'a>, entries: &mut [Entry<'a>]) {
-    let Some(graph) = profile.graph(&entries[0].key().model, partition.graph) else { return };
+    let key = entries[0].key();
+    let graphs: Vec<_> = profile.descriptions(&key.model, &key.variant, partition.graph).collect();
+    let described = |id: &OpId| graphs.iter().find_map(|graph| graph.ops.get(id));
     let id = match &partition.id {
         Partition::Index(index) => OpId::Index(*index),
         Partition::Named(name) => OpId::Name(name.clone()),
     };
-    let Some(info) = graph.ops.get(&id) else { return };
-    partition.replaced = info.replaces.iter().map(|&op| (op, graph.ops.get(&OpId::Index(op)))).collect();
+    let Some(info) = described(&id) else { return };
+    partition.is_opaque = is_opaque(info) && partition.inner.is_empty();
+    partition.replaced = info.replaces.iter().map(|&op| (op, described(&OpId::Index(op)))).collect();
     if let Some(entry) = partition.entry.map(|at| &mut entries[at])
+        && entry.is_counted
         && !entry.load.is_known()
         && entry.load.optimum.is_none()
     {
-        entry.load = Load::of(entry.row(), Some(&cost_of(&partition.replaced)), &profile.peaks).into();
+        entry.load = Load::of(entry.row(), Some(&cost_of(&partition.replaced)), &entry.peaks(profile)).into();
     }
 }
 

@@ -17,6 +17,19 @@ pub fn sort<'v, 'a>(mut entries: Vec<&'v Entry<'a>>, key: SortKey) -> Vec<&'v En
     entries
 }
 
+/// Ties keep their order. Every type shares one copy of the sort, which keeps the library small.
+pub fn largest_first<T>(items: Vec<T>, figure: impl Fn(&T) -> u64) -> Vec<T> {
+    let order = positions_by_size(items.iter().map(figure).collect());
+    let mut items: Vec<Option<T>> = items.into_iter().map(Some).collect();
+    order.into_iter().filter_map(|(_, at)| items[at].take()).collect()
+}
+
+fn positions_by_size(figures: Vec<u64>) -> Vec<(u64, usize)> {
+    let mut order: Vec<_> = figures.into_iter().map(|figure| u64::MAX - figure).zip(0..).collect();
+    order.sort_unstable();
+    order
+}
+
 /// An entry's figure as a number that sorts smallest first. A name is not a figure, so all names tie.
 fn place(entry: &Entry, key: SortKey) -> u128 {
     let (row, load) = (entry.row(), &entry.load);

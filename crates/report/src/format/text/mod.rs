@@ -13,8 +13,8 @@ use crate::Options;
 use crate::layout::table::{Page, Style};
 use crate::query::{self, Entry, Section, View};
 use crate::query::{Grouping, SortKey, ViewOptions};
+use opmeter_model::Profile;
 use opmeter_model::Result;
-use opmeter_model::{Phase, Profile};
 
 /// The rows of a table, unless the options give a limit.
 const MAIN_ROWS: usize = 50;
@@ -129,9 +129,7 @@ impl<'r, 'a> Report<'r, 'a> {
 
     /// The views of a model in each phase that it has.
     fn phases_of(&self, view: &View) -> Vec<&'r View<'a>> {
-        let find =
-            |phase| self.views.binary_search_by(|other| (other.phase, other.model).cmp(&(phase, view.model)));
-        Phase::ALL.into_iter().filter_map(|phase| Some(&self.views[find(phase).ok()?])).collect()
+        query::companions(self.views, view.model, view.variant)
     }
 
     /// One labelled line of a summary.
