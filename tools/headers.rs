@@ -39,7 +39,7 @@ const TOPICS: &[Topic] = &[
         name: "record",
         summary: "Contexts, and recording spans, runs and passes in them.",
         needs: &["base"],
-        files: &["context", "event", "thread", "run", "pass"],
+        files: &["context", "event", "thread", "run", "pass", "track"],
     },
     Topic {
         name: "telemetry",

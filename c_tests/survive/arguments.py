@@ -43,6 +43,7 @@ GOOD = {
     "const opmeter_pair *": "&pair",
     "const opmeter_profile *const *": "(const opmeter_profile *const *)&f.profile",
     "opmeter_span": "f.span",
+    "opmeter_track": "f.track",
     "opmeter_event_id": "f.id",
     "opmeter_listener_id": "f.listener",
     "opmeter_write_fn": "discard",

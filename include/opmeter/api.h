@@ -26,7 +26,7 @@ struct opmeter_api;
 const struct opmeter_api *opmeter_get_api(uint32_t version);
 
 /** The version of opmeter_api that this header describes. A later version only adds fields at the end. */
-#define OPMETER_API_VERSION 1
+#define OPMETER_API_VERSION 2
 
 /**
  * The functions that a host or a delegate needs to record and report, each without its prefix.
@@ -220,6 +220,23 @@ typedef struct opmeter_api {
                                            void*);
   /** opmeter_profile_free. */
   void (*profile_free)(struct opmeter_profile*);
+  /** opmeter_run_begin_variant. Version 2 starts here. */
+  opmeter_span (*run_begin_variant)(struct opmeter_context*, const char*, const char*, uint32_t);
+  /** opmeter_run_begin_variant_n. */
+  opmeter_span (*run_begin_variant_n)(struct opmeter_context*,
+                                      const char*,
+                                      size_t,
+                                      const char*,
+                                      size_t,
+                                      uint32_t);
+  /** opmeter_track_begin. */
+  opmeter_track (*track_begin)(struct opmeter_context*, const char*, const char*);
+  /** opmeter_track_end. */
+  void (*track_end)(struct opmeter_context*, opmeter_track);
+  /** opmeter_track_switch. */
+  opmeter_track (*track_switch)(struct opmeter_context*, opmeter_track);
+  /** opmeter_track_add. */
+  void (*track_add)(struct opmeter_context*, opmeter_track, const struct opmeter_track_event*);
 } opmeter_api;
 
 /** How every context starts, in every version. <opmeter/inline.h> and <opmeter/loader.h> read it. */

@@ -119,6 +119,8 @@ typedef struct opmeter_op_info {
   uint64_t bytes;
   /** The least time that it could take. */
   double optimal_seconds;
+  /** The variant that all this holds for. Left zero, it holds for every variant that has none of its own. */
+  struct opmeter_str variant;
 } opmeter_op_info;
 
 #ifdef __cplusplus

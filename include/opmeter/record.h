@@ -17,6 +17,7 @@ extern "C" {
 struct opmeter_context_options;
 struct opmeter_event_details;
 struct opmeter_profile;
+struct opmeter_track_event;
 
 /** Everything that one profiler records. A process may have any number of them. */
 typedef struct opmeter_context opmeter_context;
@@ -38,6 +39,12 @@ typedef uint64_t opmeter_span;
 
 /** A type, kind and indices that were registered with one context. Never 0. */
 typedef uint32_t opmeter_event_id;
+
+/**
+ * Stands for a track of one context: a sequence of work that is not a thread, such as a coroutine, a
+ * request or a GPU's stream. It has its own open spans. 0 means "none". No value is used twice.
+ */
+typedef uint64_t opmeter_track;
 
 /**
  * Makes a context, which by default is already recording. `options` may be NULL. The caller releases
@@ -93,7 +100,8 @@ opmeter_status opmeter_context_set_output(struct opmeter_context *context,
 
 /**
  * Has a report written whenever a run or an outermost pass ends, at most once per `interval_ns`,
- * so that a killed process leaves a whole, recent file. The thread that ends the run writes it.
+ * so that a killed process leaves a whole, recent file. The thread that ends the run writes it. Once
+ * one is a second overdue, the end of any pass will do.
  * A failure then is counted as a loss; a path that cannot be written fails now.
  *
  * `format` and `path` are as for opmeter_context_set_output, but a NULL `path` turns checkpoints off.
@@ -122,9 +130,13 @@ opmeter_span opmeter_event_begin_n(struct opmeter_context *context,
                                    int64_t graph_index);
 
 /**
- * Begins a span as a child of `parent`, a span or run that is open on any thread. The child takes
- * its model, phase, partition and call path from there. A parent on another thread keeps its self
- * time, which is that thread's. With a `parent` of 0 this is opmeter_event_begin.
+ * Begins a span as a child of `parent`, a span, pass or run that is open on any thread or track. The
+ * child takes its model, variant, phase, partition and call path from there. With a `parent` of 0 this
+ * is opmeter_event_begin.
+ *
+ * A parent on another thread keeps its self time, and gets the child's time as its worker time. A
+ * child there with its parent's own type, kind and indices is a shard of it, which adds no call and no
+ * cost. So is such a child of an op on the op's own thread.
  */
 opmeter_span opmeter_event_begin_child(struct opmeter_context *context,
                                        opmeter_span parent,
@@ -241,17 +253,36 @@ opmeter_span opmeter_thread_next(struct opmeter_thread *thread,
                                  opmeter_event_id id);
 
 /**
- * Begins a run on the calling thread; any number of threads may be in runs at once. The events
+ * Begins a run on the calling thread. Runs may overlap, on one thread too, and end on any. The events
  * inside it belong to its `model` and its `phase`, an OPMETER_PHASE_ value. A host with one model
  * passes NULL. A run begun while the context is stopped is not counted, but still needs its end.
  */
-opmeter_span opmeter_run_begin(struct opmeter_context *context, const char *model, uint32_t phase);
+opmeter_span opmeter_run_begin(struct opmeter_context *context,
+                               const char *model,
+                               uint32_t phase);
 
 /** opmeter_run_begin, with a length. */
 opmeter_span opmeter_run_begin_n(struct opmeter_context *context,
                                  const char *model,
                                  size_t model_size,
                                  uint32_t phase);
+
+/**
+ * opmeter_run_begin, for one `variant` of the model, such as "prefill" or an input shape. Each variant
+ * has its own rows and run statistics, so there should be few. NULL or "" is no variant.
+ */
+opmeter_span opmeter_run_begin_variant(struct opmeter_context *context,
+                                       const char *model,
+                                       const char *variant,
+                                       uint32_t phase);
+
+/** opmeter_run_begin_variant, with lengths. */
+opmeter_span opmeter_run_begin_variant_n(struct opmeter_context *context,
+                                         const char *model,
+                                         size_t model_size,
+                                         const char *variant,
+                                         size_t variant_size,
+                                         uint32_t phase);
 
 /** Ends a run. To give it a total or a memory figure, end it with opmeter_event_end_with instead. */
 void opmeter_run_end(struct opmeter_context *context, opmeter_span run);
@@ -264,9 +295,10 @@ void opmeter_pass_start_n(struct opmeter_context *context, const char *name, siz
 
 /**
  * Ends the calling thread's innermost open pass of this name. If that is not its innermost open
- * pass, or there is none, a mismatch is counted; other passes stay open.
+ * pass, or there is none, a mismatch is counted; passes inside it stay open, but take in no later event.
  */
-void opmeter_pass_end(struct opmeter_context *context, const char *name);
+void opmeter_pass_end(struct opmeter_context *context,
+                      const char *name);
 
 /** opmeter_pass_end, with a length. */
 void opmeter_pass_end_n(struct opmeter_context *context, const char *name, size_t name_size);
@@ -305,6 +337,42 @@ void opmeter_pass_add_sizes_n(struct opmeter_context *context,
  * GetPassesSize. A NULL context has had 0. It costs as much as a snapshot.
  */
 opmeter_status opmeter_context_count_passes(struct opmeter_context *context, uint64_t *out);
+
+/**
+ * Makes a track. Reports show the first 43 bytes of its `name`, which need not be unique. `device`
+ * says where its work runs, such as "GPU:0", or is NULL for the host. A device's rows are apart from
+ * the host's, and its time is never added to the host's or taken from it.
+ */
+opmeter_track opmeter_track_begin(struct opmeter_context *context,
+                                  const char *name,
+                                  const char *device);
+
+/**
+ * Ends a track that no other thread is on. What it recorded stays, and its memory goes to the next
+ * track. Spans that it left open can still be ended. If the calling thread is on it, that leaves it.
+ */
+void opmeter_track_end(struct opmeter_context *context,
+                       opmeter_track track);
+
+/**
+ * Has the calling thread record on `track` in place of itself, or on itself again for 0. Returns the
+ * track that it was on. One thread at a time can be on a track: any other stays on itself, and
+ * that is counted as misuse. A listener cannot switch.
+ *
+ * A track's open spans go on counting time while no thread is on it. The time that a thread spends on
+ * tracks is taken out of the self time of its own open span.
+ */
+opmeter_track opmeter_track_switch(struct opmeter_context *context,
+                                   opmeter_track track);
+
+/**
+ * Adds a finished event to a track, from any thread. Add a track's events in the order that they
+ * began, or in the order that they ended: one that lies inside another is then taken out of that one's
+ * self time. Events that run side by side belong on different tracks.
+ */
+void opmeter_track_add(struct opmeter_context *context,
+                       opmeter_track track,
+                       const struct opmeter_track_event *event);
 
 /** A full timeline drops its oldest events. */
 #define OPMETER_TIMELINE_NEWEST 0
@@ -348,7 +416,11 @@ opmeter_status opmeter_context_count_passes(struct opmeter_context *context, uin
 /** A delegate's settings. */
 #define OPMETER_EVENT_DELEGATE_SETTINGS 256
 
-/** A pass, as listeners and profiles show it. The event calls do not take this kind. */
+/**
+ * A pass. Beginning a span of this kind, with both indices -1, is opmeter_pass_start, but gives the
+ * pass's span: to be the parent of its workers, or to be ended with a detail. A pass cannot be added
+ * or registered.
+ */
 #define OPMETER_EVENT_PASS 65536
 
 /** A run, as listeners and profiles show it. The event calls do not take this kind. */
@@ -420,13 +492,48 @@ typedef struct opmeter_event_details {
   uint64_t given;
   /** The memory that it used, by the host's own definition. */
   int64_t memory_bytes;
-  /** Its arithmetic, for an op whose shapes change from call to call. Counts only with `bytes`. */
+  /** Its arithmetic, for an op whose shapes change from call to call. */
   uint64_t flops;
-  /** The bytes that it read and wrote. Counts only with `flops`. */
+  /** The bytes that it read and wrote. */
   uint64_t bytes;
   /** For a run: the total that TFLite's layouts take shares of, in place of the sum of its ops. */
   uint64_t total_ns;
+  /**
+   * What this call of a span or pass worked on, such as a function, a file or the input shapes. It
+   * needs no bit in `given`. The row stays whole, and also lists its 256 costliest details. Only the
+   * first 1024 bytes count. A run takes none: it has a variant for that.
+   */
+  struct opmeter_str detail;
 } opmeter_event_details;
+
+/** An event that the host timed, for opmeter_track_add. */
+typedef struct opmeter_track_event {
+  /** `sizeof(opmeter_track_event)`. */
+  size_t struct_size;
+  /** Its type, such as the kernel's name. */
+  struct opmeter_str op_type;
+  /** OPMETER_EVENT_DEFAULT, or one of the three kinds of op. */
+  uint32_t kind;
+  /** An OPMETER_PHASE_ value. See `model`. */
+  uint32_t phase;
+  /** As for opmeter_event_begin. */
+  int64_t op_index;
+  /** As for opmeter_event_begin. */
+  int64_t graph_index;
+  /** When it began, on the context's clock: the host's own, or else CLOCK_MONOTONIC. */
+  uint64_t start_ns;
+  /** How long it took. */
+  uint64_t duration_ns;
+  /**
+   * The model that it belongs to. If this, `variant` and `phase` are all left zero, it takes them
+   * from the calling thread's run. Give them for an event that is only known after its run.
+   */
+  struct opmeter_str model;
+  /** See `model`. */
+  struct opmeter_str variant;
+  /** May be NULL. */
+  const struct opmeter_event_details *details;
+} opmeter_track_event;
 
 #ifdef __cplusplus
 }

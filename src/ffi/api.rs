@@ -25,9 +25,10 @@ use super::string::opmeter_pair;
 use super::telemetry::*;
 use super::tflite::*;
 use super::thread::*;
+use super::track::*;
 
 /// The version of opmeter_api that this header describes. A later version only adds fields at the end.
-pub const OPMETER_API_VERSION: u32 = 1;
+pub const OPMETER_API_VERSION: u32 = 2;
 
 /// The functions that a host or a delegate needs to record and report, each without its prefix.
 /// None is NULL. Use an object only with the table that made it; a context starts with its own, which
@@ -228,6 +229,27 @@ pub struct opmeter_api {
     ) -> opmeter_status,
     /// opmeter_profile_free.
     pub profile_free: unsafe extern "C" fn(*mut opmeter_profile),
+    /// opmeter_run_begin_variant. Version 2 starts here.
+    pub run_begin_variant:
+        unsafe extern "C" fn(*mut opmeter_context, *const c_char, *const c_char, u32) -> opmeter_span,
+    /// opmeter_run_begin_variant_n.
+    pub run_begin_variant_n: unsafe extern "C" fn(
+        *mut opmeter_context,
+        *const c_char,
+        usize,
+        *const c_char,
+        usize,
+        u32,
+    ) -> opmeter_span,
+    /// opmeter_track_begin.
+    pub track_begin:
+        unsafe extern "C" fn(*mut opmeter_context, *const c_char, *const c_char) -> opmeter_track,
+    /// opmeter_track_end.
+    pub track_end: unsafe extern "C" fn(*mut opmeter_context, opmeter_track),
+    /// opmeter_track_switch.
+    pub track_switch: unsafe extern "C" fn(*mut opmeter_context, opmeter_track) -> opmeter_track,
+    /// opmeter_track_add.
+    pub track_add: unsafe extern "C" fn(*mut opmeter_context, opmeter_track, *const opmeter_track_event),
 }
 
 /// How every context starts, in every version. <opmeter/inline.h> and <opmeter/loader.h> read it.
@@ -308,6 +330,12 @@ pub(crate) static API: opmeter_api = opmeter_api {
     profile_write: opmeter_profile_write,
     profile_write_callback: opmeter_profile_write_callback,
     profile_free: opmeter_profile_free,
+    run_begin_variant: opmeter_run_begin_variant,
+    run_begin_variant_n: opmeter_run_begin_variant_n,
+    track_begin: opmeter_track_begin,
+    track_end: opmeter_track_end,
+    track_switch: opmeter_track_switch,
+    track_add: opmeter_track_add,
 };
 
 /// The library's table, which is static, or NULL if the library is older than `version`. Pass

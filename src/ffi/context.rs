@@ -277,7 +277,8 @@ pub unsafe extern "C" fn opmeter_context_set_output(
 }
 
 /// Has a report written whenever a run or an outermost pass ends, at most once per `interval_ns`,
-/// so that a killed process leaves a whole, recent file. The thread that ends the run writes it.
+/// so that a killed process leaves a whole, recent file. The thread that ends the run writes it. Once
+/// one is a second overdue, the end of any pass will do.
 /// A failure then is counted as a loss; a path that cannot be written fails now.
 ///
 /// `format` and `path` are as for opmeter_context_set_output, but a NULL `path` turns checkpoints off.

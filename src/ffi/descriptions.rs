@@ -87,6 +87,8 @@ pub struct opmeter_op_info {
     pub bytes: u64,
     /// The least time that it could take.
     pub optimal_seconds: f64,
+    /// The variant that all this holds for. Left zero, it holds for every variant that has none of its own.
+    pub variant: opmeter_str,
 }
 
 // SAFETY: `repr(C)`, size first, valid as zeros, and its last field ends it.
@@ -182,7 +184,9 @@ pub unsafe extern "C" fn opmeter_context_describe_op(
         }
         // SAFETY: the struct's strings and arrays have the sizes that it gives.
         let (graph, info) = unsafe { (graph_key(op.model, op.graph_index)?, op.to_info()?) };
-        recorder.describe_op(graph, op.op_index, info)
+        // SAFETY: as above.
+        let variant = unsafe { op.variant.to_name_or_empty("variant") }?;
+        recorder.describe_op(GraphKey { variant, ..graph }, op.op_index, info)
     })
 }
 

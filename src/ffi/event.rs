@@ -5,6 +5,7 @@ use std::ffi::c_char;
 use super::args::{self, Growable};
 use super::context::{opmeter_context, record, recorder};
 use super::status::{guard, opmeter_status};
+use super::string::opmeter_str;
 use opmeter_model::Loss;
 use opmeter_record::{Details, GivenKey, Recorder, Text};
 
@@ -33,7 +34,9 @@ pub const OPMETER_EVENT_SETTINGS: u32 = 64;
 pub const OPMETER_EVENT_DELEGATE_TELEMETRY: u32 = 128;
 /// A delegate's settings.
 pub const OPMETER_EVENT_DELEGATE_SETTINGS: u32 = 256;
-/// A pass, as listeners and profiles show it. The event calls do not take this kind.
+/// A pass. Beginning a span of this kind, with both indices -1, is opmeter_pass_start, but gives the
+/// pass's span: to be the parent of its workers, or to be ended with a detail. A pass cannot be added
+/// or registered.
 pub const OPMETER_EVENT_PASS: u32 = 0x10000;
 /// A run, as listeners and profiles show it. The event calls do not take this kind.
 pub const OPMETER_EVENT_RUN: u32 = 0x20000;
@@ -61,30 +64,44 @@ pub struct opmeter_event_details {
     pub given: u64,
     /// The memory that it used, by the host's own definition.
     pub memory_bytes: i64,
-    /// Its arithmetic, for an op whose shapes change from call to call. Counts only with `bytes`.
+    /// Its arithmetic, for an op whose shapes change from call to call.
     pub flops: u64,
-    /// The bytes that it read and wrote. Counts only with `flops`.
+    /// The bytes that it read and wrote.
     pub bytes: u64,
     /// For a run: the total that TFLite's layouts take shares of, in place of the sum of its ops.
     pub total_ns: u64,
+    /// What this call of a span or pass worked on, such as a function, a file or the input shapes. It
+    /// needs no bit in `given`. The row stays whole, and also lists its 256 costliest details. Only the
+    /// first 1024 bytes count. A run takes none: it has a variant for that.
+    pub detail: opmeter_str,
 }
 
 // SAFETY: `repr(C)`, size first, valid as zeros, and its last field ends it.
 unsafe impl Growable for opmeter_event_details {}
 
 /// A struct of a wrong size is counted, and its event is recorded without it.
-unsafe fn read_details(recorder: &Recorder, details: *const opmeter_event_details) -> Details {
+pub(super) unsafe fn read_details<'a>(
+    recorder: &Recorder,
+    details: *const opmeter_event_details,
+) -> Details<'a> {
     // SAFETY: `details` is null or has the size that it declares.
     let Some(details) = (unsafe { args::read_quietly(details) }) else {
         recorder.count(Loss::InvalidArgument);
         return Details::default();
     };
-    let has = |bits| details.given & bits == bits;
+    // SAFETY: the string is null or has the size that it gives.
+    let text = unsafe { args::slice_quietly(details.detail.data.cast(), details.detail.size) };
+    if text.is_none() {
+        recorder.count(Loss::InvalidArgument);
+    }
+    let has = |bit| details.given & bit != 0;
     Details {
         metadata: None,
         memory_bytes: has(OPMETER_GIVEN_MEMORY).then_some(details.memory_bytes),
-        work: has(OPMETER_GIVEN_FLOPS | OPMETER_GIVEN_BYTES).then_some([details.flops, details.bytes]),
+        flops: has(OPMETER_GIVEN_FLOPS).then_some(details.flops),
+        bytes: has(OPMETER_GIVEN_BYTES).then_some(details.bytes),
         total_ns: has(OPMETER_GIVEN_TOTAL).then_some(details.total_ns),
+        text: text.unwrap_or_default(),
     }
 }
 
@@ -122,9 +139,13 @@ pub unsafe extern "C" fn opmeter_event_begin_n(
     })
 }
 
-/// Begins a span as a child of `parent`, a span or run that is open on any thread. The child takes
-/// its model, phase, partition and call path from there. A parent on another thread keeps its self
-/// time, which is that thread's. With a `parent` of 0 this is opmeter_event_begin.
+/// Begins a span as a child of `parent`, a span, pass or run that is open on any thread or track. The
+/// child takes its model, variant, phase, partition and call path from there. With a `parent` of 0 this
+/// is opmeter_event_begin.
+///
+/// A parent on another thread keeps its self time, and gets the child's time as its worker time. A
+/// child there with its parent's own type, kind and indices is a shard of it, which adds no call and no
+/// cost. So is such a child of an op on the op's own thread.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn opmeter_event_begin_child(
     context: *mut opmeter_context,

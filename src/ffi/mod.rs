@@ -40,3 +40,4 @@ mod string;
 mod telemetry;
 mod tflite;
 mod thread;
+mod track;

@@ -33,7 +33,7 @@ pub unsafe extern "C" fn opmeter_pass_start_n(
 }
 
 /// Ends the calling thread's innermost open pass of this name. If that is not its innermost open
-/// pass, or there is none, a mismatch is counted; other passes stay open.
+/// pass, or there is none, a mismatch is counted; passes inside it stay open, but take in no later event.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn opmeter_pass_end(context: *mut opmeter_context, name: *const c_char) {
     record!(fast pass_end(context, name), |recorder| {

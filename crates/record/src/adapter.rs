@@ -45,7 +45,7 @@ impl Recorder {
     ) -> Option<R> {
         self.enter(|context| {
             let lane = if context.is_enabled() { context.if_recording() } else { context.lanes.find() }?;
-            let (top, depth) = (lane.stack.top(), lane.stack.open().len() - 1);
+            let (top, depth) = (lane.stack.top(), lane.stack.depth());
             let SpanKey { kind, graph, .. } = *top.entry.get().key();
             let innermost = Innermost { token: top.token(), depth, kind, graph };
             let states = &mut *lane.adapter_states.borrow_mut();
@@ -70,7 +70,7 @@ impl Recorder {
     pub fn end_by_short_token(&self, short: u32) {
         let is_it = |&token: &Span| token != 0 && token as u32 == short;
         self.enter(|context| {
-            let here = |lane: Current| lane.stack.open().iter().rev().map(|slot| slot.token()).find(is_it);
+            let here = |lane: Current| lane.stack.innermost_first().map(|(_, slot)| slot.token()).find(is_it);
             let elsewhere = || {
                 let mailbox = context.lanes.of_token(short.into())?.mailbox.lock();
                 mailbox.frames.spans().map(|span| span.token).find(is_it)

@@ -8,7 +8,7 @@ use opmeter_model::{Kind, Phase, Profile, Result};
 use crate::identity::{GivenKey, Id, Status, Text};
 use crate::listeners::{Listener, SettingsReport};
 use crate::recorder::Recorder;
-use crate::span::Burst;
+use crate::span::{Burst, Track, TrackEvent};
 use crate::stats::Details;
 use crate::thread::{Span, ThreadHandle};
 
@@ -44,6 +44,8 @@ impl Recorder {
         /// A run begun while recording is stopped is not counted, but still gives its model and
         /// phase to the events that follow a start.
         fn run_begin(model: Text, phase: Phase) -> Span;
+        /// As [`Self::run_begin`]. An empty or null variant is none.
+        fn run_begin_variant(model: Text, variant: Text, phase: Phase) -> Span;
         /// [`Self::end`], for a span that is most likely a run.
         fn run_end(run: Span);
         /// Counts a status. A failure that names an op is also counted in that op's row.
@@ -68,6 +70,10 @@ impl Recorder {
         /// As [`Self::report`], for a status that named no op but is known to be about `op`, an index
         /// and a graph. Listeners still hear it as it was given.
         fn report_about(key: GivenKey, status: Status, op: Option<(i64, i64)>);
+        /// An empty or null device is the host. 0 if there is no memory.
+        fn track_begin(name: Text, device: Text) -> Track;
+        /// Adds an event that the host timed to a track, from any thread.
+        fn track_add(track: Track, event: &TrackEvent);
         /// Returns the listener's id. `kinds` is a mask of the [`Kind`]s that it hears.
         fn add_listener(kinds: u32, listener: Box<dyn Listener>) -> u64;
         /// Drops the listener once no thread is in a callback that was running at the time. That is
@@ -75,6 +81,24 @@ impl Recorder {
         fn remove_listener(id: u64) -> Result<()>;
         /// A profile of everything so far. Other threads go on recording meanwhile.
         fn snapshot() -> Result<Profile>;
+    }
+
+    /// Has the calling thread record on a track, or on itself again for 0. Returns where it recorded before.
+    ///
+    /// # Safety
+    /// No call of this recorder may be further up the thread's stack, but for one that calls listeners.
+    #[allow(unsafe_code)]
+    pub unsafe fn track_switch(&self, track: Track) -> Track {
+        // SAFETY: the caller's contract.
+        self.enter(|context| unsafe { context.track_switch(track) })
+    }
+
+    /// # Safety
+    /// As for [`Self::track_switch`].
+    #[allow(unsafe_code)]
+    pub unsafe fn track_end(&self, track: Track) {
+        // SAFETY: the caller's contract.
+        self.enter(|context| unsafe { context.track_end(track) });
     }
 
     /// Tells the listeners of some settings, and keeps the `pairs` of keys and values.

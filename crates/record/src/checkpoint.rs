@@ -9,6 +9,8 @@ use crate::clock::Clock;
 use crate::shared::{Checkpoint, Control, NEVER, Shared, Sink};
 use crate::thread::{Context, Current};
 
+const OVERDUE_NS: u64 = 1_000_000_000;
+
 impl Shared {
     /// From now on, the end of a run or an outermost pass gives `sink` a snapshot, if `interval_ns`
     /// has passed since it finished with the last one.
@@ -59,12 +61,22 @@ impl Current<'_> {
         self.context().checkpoint_due_ns.load(Relaxed) != NEVER
     }
 
-    pub fn checkpoint_if_due(self) {
+    /// Called as a run or a pass ends. A *boundary* is the end of a run or of an outermost pass. The end
+    /// of any other pass will do once a checkpoint is overdue, since the outermost may never end.
+    pub fn checkpoint_if_due(self, is_boundary: bool) {
         let context = self.context();
         let due_ns = context.checkpoint_due_ns.load(Relaxed);
+        if due_ns == NEVER {
+            return;
+        }
+        let now_ns = context.checkpoint_clock_ns();
+        if !is_boundary && due_ns == 0 {
+            // The first is due at once, so nothing has said yet from when it is late.
+            _ = context.checkpoint_due_ns.compare_exchange(0, now_ns, Relaxed, Relaxed);
+            return;
+        }
         // Of the threads that find it due, one writes and the others go on.
-        if due_ns == NEVER
-            || context.checkpoint_clock_ns() < due_ns
+        if now_ns < due_ns.saturating_add(if is_boundary { 0 } else { OVERDUE_NS })
             || context.checkpoint_due_ns.compare_exchange(due_ns, NEVER, Relaxed, Relaxed).is_err()
         {
             return;

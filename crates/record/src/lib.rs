@@ -8,7 +8,8 @@
 //! - An *event* is anything that is counted: a *span* (a begin and an end), a duration that the host
 //!   timed itself, or a status. Runs and passes are spans too.
 //! - A *token* is the number that stands for an open span.
-//! - A *lane* is the state of one thread in one recorder. That thread is the lane's *owner*.
+//! - A *lane* is the state of one thread in one recorder. That thread is the lane's *owner*. A
+//!   track has a lane too.
 //! - A *record* is the 32 bytes that the owner writes down when an event ends. To *fold* is to turn
 //!   a batch of records into statistics and timeline entries.
 //! - The *fast path* handles the usual event with no lock and no allocation. The *general path*
@@ -91,6 +92,6 @@ pub use identity::{GivenKey, Id, SpanKey, Status, Terminated, Text};
 pub use listeners::{Listener, SettingsReport};
 pub use recorder::Recorder;
 pub use shared::{Options, Shared, Sink};
-pub use span::Burst;
+pub use span::{Burst, Track, TrackEvent};
 pub use stats::{Details, TimelineMode};
 pub use thread::{Span, ThreadHandle};

@@ -11,6 +11,7 @@ use std::ffi::c_void;
 use std::pin::Pin;
 use std::ptr;
 use std::sync::OnceLock;
+use std::sync::atomic::Ordering::Relaxed;
 
 use opmeter_model::{Error, Result};
 use opmeter_sys::lock::Lock;
@@ -19,7 +20,8 @@ use opmeter_sys::process::{self, Once};
 use opmeter_sys::thread::{ExitHook, Label};
 
 use crate::clock;
-use crate::thread::{Context, SealedContext};
+use crate::identity::Scope;
+use crate::thread::{Context, SealedContext, Unowned};
 
 /// A context is only used through this while the lock is held, and is removed before it is dropped.
 static CONTEXTS: Lock<Vec<Pin<&'static SealedContext>>> = Lock::new(Vec::new());
@@ -67,10 +69,12 @@ fn for_each_context(each: for<'r> fn(&'r Context<'r>)) {
 
 extern "C" fn at_thread_exit(_: *mut c_void) {
     for_each_context(|context| {
+        // SAFETY: the thread has left its own code, so no call of ours is further up its stack.
+        unsafe { context.track_switch(0) };
         if let Some(lane) = context.lanes.find() {
             lane.pack_up();
-            // SAFETY: the thread has left its own code, so no call of ours is further up its stack.
-            unsafe { lane.give_up() };
+            // SAFETY: as above.
+            unsafe { lane.vacate() };
         }
     });
 }
@@ -140,17 +144,30 @@ unsafe fn after_fork(is_child: bool) {
 /// The calling thread must be the only one in the process.
 unsafe fn start_afresh<'r>(context: &'r Context<'r>) {
     let mut control = context.control.lock();
+    let mut admission = context.lanes.admission.lock();
+    let current = context.lanes.find().map(|current| current.lane());
+    let home =
+        current.and_then(|lane| if lane.track.load(Relaxed) == 0 { current } else { lane.partner.get() });
     for lane in context.lanes.all() {
         let mut totals = lane.totals.lock();
         lane.reset(&mut totals);
-        if lane.if_current().is_some() {
+        if home.is_some_and(|home| ptr::eq(home, lane)) {
             totals.history.latest().label = Label::current();
-        } else {
-            totals.history.latest().label = Label::default();
+        } else if lane.track.load(Relaxed) == 0 {
+            let latest = totals.history.latest();
+            (latest.label, latest.track) = Default::default();
+            if !lane.is(Unowned::Vacant) {
+                admission.offer(lane);
+            }
             // SAFETY: the lane is not this thread's, and there is no other.
-            unsafe { lane.reclaim(&mut totals) };
+            unsafe { lane.reclaim(&mut totals, Unowned::Vacant) };
+            lane.set_device(0, Scope::ROOT);
+        } else if lane.if_current().is_none() && !lane.is(Unowned::IdleTrack) {
+            // SAFETY: as above.
+            unsafe { lane.reclaim(&mut totals, Unowned::IdleTrack) };
         }
     }
+    drop(admission);
     context.forget_measurements(&mut control);
     control.is_in_forked_child = true;
     context.schedule_checkpoint(0, &control);

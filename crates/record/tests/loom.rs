@@ -24,7 +24,7 @@ use loom::sync::atomic::AtomicBool;
 use loom::sync::atomic::Ordering::{Acquire, Release};
 use loom::sync::{Arc, Mutex};
 use loom::thread;
-use owner::{Owner, attention};
+use owner::{Owner, Unowned, attention};
 
 #[test]
 fn each_record_is_folded_once_and_whole_whoever_folds_it() {
@@ -53,8 +53,17 @@ fn each_record_is_folded_once_and_whole_whoever_folds_it() {
     });
 }
 
-fn span(token: u64, flags: u64) -> OpenSpan {
-    OpenSpan { token, start: token, child: 0, tag: token as u32, scope: token, flags }
+fn span(token: u64, flags: u32) -> OpenSpan {
+    OpenSpan {
+        token,
+        start: token,
+        child: 0,
+        tag: token as u32,
+        scope: token,
+        run: token as u32,
+        flags,
+        outer: flags,
+    }
 }
 
 #[test]
@@ -119,14 +128,14 @@ fn a_request_is_taken_once_even_as_the_lane_changes_hands() {
     loom::model(|| {
         let lane = Arc::new((Owner::default(), Plain::default(), Plain::default()));
         let (owner, state, request) = &*lane;
-        owner.take(8);
+        owner.take(8, Unowned::Vacant);
         let leaver = thread::spawn({
             let lane = lane.clone();
             move || {
                 let (owner, state, request) = &*lane;
                 let taken = attend(owner, request);
                 state.change();
-                owner.give_up();
+                owner.give_up(Unowned::Vacant);
                 taken
             }
         });
@@ -140,7 +149,7 @@ fn a_request_is_taken_once_even_as_the_lane_changes_hands() {
         while owner.thread() != 0 {
             thread::yield_now();
         }
-        owner.take(16);
+        owner.take(16, Unowned::Vacant);
         state.change();
         asker.join().unwrap();
         let taken_before = leaver.join().unwrap();

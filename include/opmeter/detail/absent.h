@@ -86,7 +86,14 @@
         opmeter_format_options *c, const char *d)) \
     STATUS(profile_write_callback, (const opmeter_profile *a, const char *b, const \
         opmeter_format_options *c, opmeter_write_fn d, void *e)) \
-    VOID(profile_free, (opmeter_profile *a))
+    VOID(profile_free, (opmeter_profile *a)) \
+    SPAN(run_begin_variant, (opmeter_context *a, const char *b, const char *c, uint32_t d)) \
+    SPAN(run_begin_variant_n, (opmeter_context *a, const char *b, size_t c, const char *d, \
+        size_t e, uint32_t f)) \
+    X(track_begin, opmeter_track, return 0, (opmeter_context *a, const char *b, const char *c)) \
+    VOID(track_end, (opmeter_context *a, opmeter_track b)) \
+    X(track_switch, opmeter_track, return 0, (opmeter_context *a, opmeter_track b)) \
+    VOID(track_add, (opmeter_context *a, opmeter_track b, const opmeter_track_event *c))
 
 #define OPMETER_STUB_(name, type, body, parameters) \
     static inline type opmeter_absent_##name##_ parameters { body; }

@@ -2,7 +2,7 @@
 
 use opmeter_model::{Kind, Phase};
 
-use super::Text;
+use super::{Terminated, Text};
 
 /// What a host reports about how something ended.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -34,21 +34,31 @@ impl Status {
 pub enum Role {
     /// A span, or a duration that the host timed.
     Span,
+    /// A span whose path has its own site in it, although that earlier span has ended.
+    SpanAfresh,
     /// A report of this status.
     Status(Status),
-    /// A run in this phase. The key's name is the model's.
+    /// A run in this phase. The key's name is the model's. If it has a variant, a NUL and the variant
+    /// follow, and the key's index is where that NUL is.
     Run(Phase),
     /// Not an event: a delegate's partition that has no span, as the parent of its operators. The
     /// key's index counts the partitions of its graph.
     Partition,
-    /// Not an event: a span of another thread, as the parent of a span on this one.
+    /// Not an event: a span of another thread, as the parent of a span on this one. The key's index is
+    /// the number of the name of this one's device.
     Elsewhere,
+}
+
+impl Role {
+    pub fn is_span(self) -> bool {
+        matches!(self, Self::Span | Self::SpanAfresh)
+    }
 }
 
 /// What tells one event from another that begins in the same place.
 ///
 /// Only the form of the name changes on the way in: a [`Text`] from the host, plain bytes during a
-/// search, a [`Terminated`](super::Terminated) copy in a thread's cache, and a number in the catalog.
+/// search, a [`Terminated`] copy in a thread's cache, and a number in the catalog.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct SpanKey<Name, K = Kind> {
     pub name: Name,
@@ -94,11 +104,31 @@ impl<Name> SpanKey<Name> {
     }
 }
 
+impl<'a> SpanKey<&'a [u8]> {
+    pub(crate) fn elsewhere(device: u32) -> Self {
+        Self::new(b"", Kind::Default, device.into(), -1).with_role(Role::Elsewhere)
+    }
+}
+
+impl<'a> SpanKey<Terminated<'a>> {
+    /// The model and the variant of a run that has one.
+    #[inline(always)]
+    pub(crate) fn model_and_variant(&self) -> Option<(Terminated<'a>, Terminated<'a>)> {
+        self.name.split_at_nul(usize::try_from(self.index).ok().filter(|_| self.kind == Kind::Run)?)
+    }
+}
+
 impl<'a> GivenKey<'a> {
     /// For a caller that has a valid kind.
     #[inline(always)]
     pub fn of(name: impl Into<Text<'a>>, kind: Kind, index: i64, graph: i64) -> Self {
         Self::new(name.into(), kind as u32, index, graph)
+    }
+
+    /// A begin takes a pass too, if it has no indices.
+    pub(crate) fn as_pass(self) -> Option<SpanKey<Text<'a>>> {
+        let is_pass = self.kind == Kind::Pass as u32 && self.index < 0 && self.graph < 0;
+        is_pass.then(|| SpanKey::unindexed(self.name, Kind::Pass))
     }
 
     /// `None` if the kind is not one that the event calls take.

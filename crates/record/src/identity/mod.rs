@@ -7,12 +7,15 @@ mod call_tree;
 mod interner;
 mod key;
 mod names;
+mod placing;
 mod settings;
 mod text;
 
-pub use call_tree::{CallTree, Node, Placement, Scope, Site};
+pub use call_tree::{CallTree, Node, Placement, RunName, Scope, Site, traits};
 pub use interner::{Interner, hash_of};
 pub use key::{GivenKey, Role, SpanKey, Status, event_kind};
+pub use names::{NO_NAME, OVERFLOW};
+pub use placing::overlap;
 pub use text::{PackedText, Terminated, Text};
 
 use self::names::Names;
@@ -60,7 +63,15 @@ impl<'r> Catalog<'r> {
         arena: &'r Arena,
         budget: &Budget,
     ) -> Option<(Placement, Terminated<'r>)> {
-        let name = self.names.intern(key.name, arena, budget)?;
-        Some((self.tree.place(outside, key.with_name(name), budget)?, self.names.get(name)))
+        let whole = self.names.intern(key.name, arena, budget)?;
+        let kept = self.names.get(whole);
+        let (name, variant) = match key.with_name(kept).model_and_variant() {
+            Some((model, variant)) => (
+                self.names.intern(model.bytes(), arena, budget)?,
+                self.names.intern(variant.bytes(), arena, budget)?,
+            ),
+            None => (whole, NO_NAME),
+        };
+        Some((self.tree.place(outside, key.with_name(name), variant, budget)?, kept))
     }
 }

@@ -10,6 +10,9 @@ pub const NO_NAME: u32 = 0;
 /// The name of the nodes that stand in for callers that the call tree has no room for.
 pub const OTHER_CALLERS: u32 = 1;
 
+/// The name of the rows that take what the budget has no room for.
+pub const OVERFLOW: &[u8] = b"(overflow)";
+
 /// Names share blocks of this many bytes. One that would take much of a block gets its own.
 const BLOCK_SIZE: usize = 1024;
 

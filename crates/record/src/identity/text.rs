@@ -61,6 +61,22 @@ impl<'a> Text<'a> {
         }
     }
 
+    /// For a name that may be left out: a null one is empty.
+    #[inline(always)]
+    pub(crate) fn or_empty(self) -> Self {
+        if self.is_null() { Self::Bytes(&[]) } else { self }
+    }
+
+    #[inline(always)]
+    pub(crate) fn is_empty(self) -> bool {
+        match self {
+            Self::Null => false,
+            // SAFETY: a C string has at least its NUL.
+            Self::C(string) => unsafe { string.0.read() == 0 },
+            Self::Bytes(bytes) => bytes.is_empty(),
+        }
+    }
+
     /// Calls `with` on the name, copying it if it lacks a NUL. `None` if there is no memory for that.
     pub(crate) fn terminated<T>(self, with: impl FnOnce(Terminated) -> T) -> Option<T> {
         let bytes = match self {
@@ -155,6 +171,15 @@ impl<'a> Terminated<'a> {
     #[inline(always)]
     pub fn bytes(self) -> &'a [u8] {
         self.with_nul.split_last().map_or(&[], |(_, name)| name)
+    }
+
+    /// The names before and after the NUL at `position`, if there is one.
+    #[inline(always)]
+    pub(crate) fn split_at_nul(self, position: usize) -> Option<(Self, Self)> {
+        (*self.bytes().get(position)? == 0).then(|| {
+            let (before, after) = self.with_nul.split_at(position + 1);
+            (Self { with_nul: before }, Self { with_nul: after })
+        })
     }
 
     #[inline(always)]

@@ -3,6 +3,7 @@
 //! As the budget fills, recording gives things up in steps. Past one quarter, new threads get a
 //! smaller buffer; past two, no timeline; past three, new ops go to overflow rows.
 
+use std::collections::VecDeque;
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 
 use hashbrown::HashTable;
@@ -74,9 +75,27 @@ impl Budget {
         if needed <= capacity {
             return Some(());
         }
-        let target = needed.max(capacity + capacity / 4).max(8);
-        let bytes = (target - capacity).checked_mul(size_of::<T>())?;
-        self.spend(bytes, || items.try_reserve_exact(target - items.len()).ok())
+        self.reserve_exact(items, needed.max(capacity + capacity / 4).max(8) - items.len())
+    }
+
+    /// Makes room for `more` items and no others, for lists that stay short.
+    pub fn reserve_exact<T>(&self, items: &mut Vec<T>, more: usize) -> Option<()> {
+        let missing = items.len().checked_add(more)?.saturating_sub(items.capacity());
+        if missing == 0 {
+            return Some(());
+        }
+        self.spend(missing.checked_mul(size_of::<T>())?, || items.try_reserve_exact(more).ok())
+    }
+
+    /// As [`Self::reserve`], for a queue.
+    pub fn reserve_in_queue<T>(&self, items: &mut VecDeque<T>, more: usize) -> Option<()> {
+        if items.len().checked_add(more)? <= items.capacity() {
+            return Some(());
+        }
+        let mut list = Vec::from(std::mem::take(items));
+        let reserved = self.reserve(&mut list, more);
+        *items = list.into();
+        reserved
     }
 
     /// Appends an item and returns its position.
@@ -92,7 +111,11 @@ impl Budget {
         if table.len() < table.capacity() {
             return Some(());
         }
-        // A full table doubles.
-        self.spend(table.allocation_size().max(64), || table.try_reserve(1, hash).ok())
+        // A full table doubles, unless it only has to clear out what was removed. A new one has four places.
+        let before = table.allocation_size();
+        let most = if before == 0 { 4 * size_of::<T>() + 64 } else { before };
+        self.spend(most, || table.try_reserve(1, hash).ok())?;
+        self.refund((before + most).saturating_sub(table.allocation_size()));
+        Some(())
     }
 }

@@ -6,20 +6,43 @@
 use std::sync::Arc;
 
 use opmeter_model::{
-    Event, Extent, GraphRuns, Histogram, Kind, Loss, Name, PathIndex, Profile, Row, RowKey, RunKey, Runs,
-    Series, TelemetryKey, Thread, Timing, given_index,
+    GraphRuns, Histogram, Kind, Lookup, Loss, Name, PathIndex, Profile, Row, RowKey, Runs, Series,
+    TelemetryKey, Timing, Workers, given_index,
 };
 
 use super::failures::failed_row;
 use super::identities::Identities;
+use super::paths::{Shown, flatten};
 use crate::clock::{Clock, Rate};
 use crate::identity::{Role, Status};
-use crate::stats::{RareStats, RecordType, Tag, TimelineEntry, Totals};
-use crate::thread::{OpenSpan, sequence_of};
+use crate::stats::{RareStats, Tag, Totals};
+use crate::thread::OpenSpan;
 
 pub struct LaneCopy {
     pub totals: Totals,
+    /// See [`Unsettled`](crate::thread::Unsettled) for these two.
+    pub overlaps: Vec<(Tag, u8)>,
     pub open: Vec<OpenSpan>,
+    /// When `open` was copied, in ticks.
+    pub now: u64,
+    pub is_for_tracks: bool,
+}
+
+/// What is known about a row from all its nodes and lanes together.
+#[derive(Default)]
+struct WholeRow {
+    recursive_ns: u64,
+    has_overlapped: bool,
+    workers: Workers,
+    /// How many lanes had been added when it last had a worker.
+    last_working_lane: usize,
+    details: opmeter_model::Breakdown,
+}
+
+impl WholeRow {
+    fn recursive_ns(&self) -> u64 {
+        if self.has_overlapped { 0 } else { self.recursive_ns }
+    }
 }
 
 /// One node's row before it has a key, with the figures that its call path takes.
@@ -31,23 +54,45 @@ struct Measured {
 }
 
 pub struct Assembly<'a> {
-    profile: Profile,
-    identities: &'a Identities,
-    clock: Clock,
-    rate: Rate,
+    pub(super) profile: Profile,
+    pub(super) identities: &'a Identities,
+    pub(super) clock: Clock,
+    pub(super) rate: Rate,
     origin_unix_ns: u64,
     /// By site, for the events and statuses that have needed one.
     keys: Vec<Option<Arc<RowKey>>>,
     /// By node, once needed.
     path_of_node: Vec<Option<u32>>,
     path_index: PathIndex,
+    /// By node.
+    shown: Vec<Shown>,
+    /// By site, for the few that need it.
+    whole_rows: Lookup<u32, WholeRow>,
+    lanes_added: usize,
     /// Each failure's site and count, until there are rows to tie them to.
     failures: Vec<(u32, u64)>,
 }
 
 impl<'a> Assembly<'a> {
-    pub fn new(profile: Profile, identities: &'a Identities, clock: Clock, origin_unix_ns: u64) -> Self {
+    pub fn new(
+        profile: Profile,
+        identities: &'a Identities,
+        lanes: &[LaneCopy],
+        clock: Clock,
+        origin_unix_ns: u64,
+    ) -> Self {
+        let mut whole_rows = Lookup::<u32, WholeRow>::default();
+        for (site, row) in lanes.iter().flat_map(|lane| lane.totals.rows.all()) {
+            let whole = whole_rows.entry(site).or_default();
+            whole.recursive_ns = whole.recursive_ns.saturating_add(row.nesting.recursive_ns);
+            whole.has_overlapped |= row.nesting.has_overlapped;
+        }
         Self {
+            shown: flatten(identities, |site| {
+                whole_rows.get(&site).is_some_and(|row| row.recursive_ns() > 0)
+            }),
+            whole_rows,
+            lanes_added: 0,
             path_index: PathIndex::of(&profile.paths, identities.sites.len()),
             profile,
             identities,
@@ -60,17 +105,18 @@ impl<'a> Assembly<'a> {
         }
     }
 
-    fn key(&mut self, site: u32) -> Arc<RowKey> {
+    pub(super) fn key(&mut self, site: u32) -> Arc<RowKey> {
         let make = || Arc::new(self.identities.key(&self.identities.sites[site as usize]));
         Arc::clone(self.keys[site as usize].get_or_insert_with(make))
     }
 
     fn path(&mut self, number: u32) -> Option<u32> {
+        let Shown { node: number, parent } = self.shown[number as usize];
         if number == 0 || self.path_of_node[number as usize].is_some() {
             return self.path_of_node[number as usize];
         }
         let node = self.identities.nodes[number as usize];
-        let parent = self.path(node.parent);
+        let parent = self.path(parent);
         let Some(site) = node.site else { return parent };
         let key = Arc::new(self.identities.key(&self.identities.sites[site as usize]));
         let position = self.path_index.position(&mut self.profile.paths, parent, &key);
@@ -90,19 +136,17 @@ impl<'a> Assembly<'a> {
     }
 
     fn runs(&mut self, node: u32) -> &mut Runs {
-        let site = &self.identities.sites[self.identities.site_number(node) as usize];
-        self.profile
-            .runs
-            .entry(RunKey {
-                model: self.identities.name(site.model),
-                phase: site.phase,
-                variant: Name::default(),
-            })
-            .or_default()
+        let key = self.key(self.identities.site_number(node));
+        self.profile.runs.entry(key.run_key()).or_default()
     }
 
     pub fn add_lane(&mut self, lane: LaneCopy) {
         let totals = &lane.totals;
+        self.lanes_added += 1;
+        for (site, row) in totals.rows.all() {
+            let whole = self.whole_rows.entry(site).or_default();
+            whole.details.merge(&row.details.breakdown(whole.has_overlapped));
+        }
         let mut measured = Vec::with_capacity(totals.hot.len());
         for index in 0..totals.hot.len() {
             measured.extend(self.measure(totals, index));
@@ -140,7 +184,7 @@ impl<'a> Assembly<'a> {
         Some(Arc::clone(&path.key))
     }
 
-    /// `None` for a node with no samples, and for a status or a run, which is added at once.
+    /// `None` for a node with no samples, and for a status, a shard or a run, which is added at once.
     fn measure(&mut self, totals: &Totals, index: usize) -> Option<Measured> {
         let (hot, cold, unlisted) = (&totals.hot[index], &totals.cold[index], totals.pages.unlisted(index));
         let site_number = self.identities.site_number(cold.node);
@@ -162,7 +206,18 @@ impl<'a> Assembly<'a> {
         self.profile.count_loss(Loss::OutOfMemory, unlisted);
         histogram.add(Histogram::bucket_of((series.sum / i128::from(count)) as u64), unlisted);
         let time = Timing { series: self.dated(series), histogram };
-        let self_ns = hot.sum_ns().saturating_sub(cold.others_ns).saturating_add(rare.long_self_ns);
+        let self_ns = time.sum_ns().saturating_sub(cold.others_ns);
+        let node = self.identities.nodes[cold.node as usize];
+        if let Some(parent) = node.works_for {
+            let whole = self.whole_rows.entry(parent).or_default();
+            whole.workers.total_ns = whole.workers.total_ns.saturating_add(time.sum_ns());
+            let is_new_thread =
+                std::mem::replace(&mut whole.last_working_lane, self.lanes_added) != self.lanes_added;
+            whole.workers.threads += u64::from(is_new_thread);
+            if parent == site_number {
+                return None;
+            }
+        }
 
         let count = time.series.count;
         if site.key.kind == Kind::Run {
@@ -179,11 +234,7 @@ impl<'a> Assembly<'a> {
             return None;
         }
         let row = Row {
-            recursive_ns: if self.identities.nodes[cold.node as usize].is_recursive {
-                time.sum_ns()
-            } else {
-                0
-            },
+            helping_ns: if node.is_helping { self_ns } else { 0 },
             time,
             self_ns,
             run_order: cold.run_order,
@@ -215,69 +266,24 @@ impl<'a> Assembly<'a> {
         *self.profile.telemetry.entry(key).or_default() += count;
     }
 
-    fn add_threads(&mut self, LaneCopy { totals, open }: &LaneCopy) {
-        let kept = totals.timeline.events();
-        let mut events: Vec<(u64, u32, Event)> = kept
-            .map(|(number, kept, metadata)| (number, kept.sequence, self.event(totals, kept, metadata)))
-            .collect();
-        for span in open.iter().filter(|_| totals.timeline.is_on()) {
-            let event = self.event_at(totals, Tag(span.tag), span.start, Extent::Open);
-            events.push((u64::MAX, sequence_of(span.token), event));
-        }
-        let occupants = totals.history.all();
-        for (position, occupant) in occupants.iter().enumerate().rev() {
-            let first = if position == 0 {
-                0
-            } else {
-                events.partition_point(|event| event.0 < occupant.first_event)
-            };
-            let mut own = events.split_off(first);
-            if own.is_empty() && occupant.label.id == 0 && occupant.split == Default::default() {
-                continue;
-            }
-            let origin = own.first().map_or(0, |event| event.1);
-            // Into the order they began. Sequence numbers wrap, so they are compared by distance.
-            own.sort_by_cached_key(|event| event.1.wrapping_sub(origin).cast_signed());
-            let thread = self.profile.threads.len() as u32;
-            self.profile.timeline.extend(own.into_iter().map(|(.., event)| Event { thread, ..event }));
-            let name =
-                if occupant.label.id == 0 { "(exited threads)".into() } else { occupant.label.name().into() };
-            self.profile.threads.push(Thread {
-                process: 0,
-                id: occupant.label.id,
-                name,
-                split: occupant.split,
-                device: Name::default(),
-                is_track: false,
-            });
-        }
-    }
-
-    fn event(&mut self, totals: &Totals, kept: TimelineEntry, metadata: Option<[i64; 2]>) -> Event {
-        let site = self.identities.site_number(totals.cold[kept.tag.index()].node);
-        let extent = match (kept.tag.record_type(), self.identities.sites[site as usize].key.role) {
-            (_, Role::Status(Status { source, code })) => Extent::Status { source, code },
-            (RecordType::Added, _) => Extent::Added { duration_ns: kept.end.min(i64::MAX as u64) },
-            // Converting both ends, not the difference, keeps a child inside its parent.
-            _ => {
-                let [start_ns, end_ns] =
-                    [kept.start, kept.end].map(|ticks| self.clock.time_ns(ticks, self.rate));
-                Extent::Span { duration_ns: end_ns.saturating_sub(start_ns) }
-            }
-        };
-        Event { metadata, ..self.event_at(totals, kept.tag, kept.start, extent) }
-    }
-
-    fn event_at(&mut self, totals: &Totals, tag: Tag, ticks: u64, extent: Extent) -> Event {
-        let key = self.key(self.identities.site_number(totals.cold[tag.index()].node));
-        Event { key, thread: 0, time_ns: self.clock.time_ns(ticks, self.rate), extent, metadata: None }
-    }
-
     pub fn finish(mut self) -> Profile {
+        for (site, mut whole) in std::mem::take(&mut self.whole_rows) {
+            let key = self.key(site);
+            if key.kind == Kind::Run {
+                self.profile.runs.entry(key.run_key()).and_modify(|runs| runs.workers.merge(&whole.workers));
+            } else if let Some(row) = self.profile.rows.get_mut(&key) {
+                row.recursive_ns = row.recursive_ns.saturating_add(whole.recursive_ns());
+                row.workers.merge_with(&whole.workers.into(), Workers::merge);
+                row.details.merge_with(&std::mem::take(&mut whole.details).into(), |ours, theirs| {
+                    ours.merge(theirs);
+                    ours.trim();
+                });
+            }
+        }
         for (site, count) in std::mem::take(&mut self.failures) {
             let status = self.key(site);
             let name = status.name.as_ref().unwrap_or(&status.op_type);
-            match failed_row(&mut self.profile, &status) {
+            match failed_row(&mut self.profile, self.identities, site, &status) {
                 Some(row) => *row.failures.entry(name.clone()).or_default() += count,
                 // The error of a pass that never finished has no other place.
                 None if status.kind == Kind::Pass => {

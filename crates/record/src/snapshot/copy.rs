@@ -9,12 +9,11 @@ use opmeter_sys::headroom;
 use super::assemble::{Assembly, LaneCopy};
 use super::identities::Identities;
 use crate::memory::Budget;
-use crate::stats::{Buffer, BufferSlot, Cursor};
-use crate::thread::{Context, Lane, Unsettled};
+use crate::thread::{Context, Lane, Size, Unsettled};
 
 fn copy(lane: &Lane) -> LaneCopy {
     let (budget, clock) = (&lane.context.budget, lane.context.options.clock);
-    let (mut copy, Unsettled { records, open }) = {
+    let (mut copy, Unsettled { records, overlaps, open }) = {
         let mut totals = lane.lock_totals();
         // With the mailbox locked, each handed end is either among these slots or still unsettled.
         let mailbox = lane.mailbox.lock();
@@ -24,13 +23,11 @@ fn copy(lane: &Lane) -> LaneCopy {
         (totals.clone(), unsettled)
     };
     // The handed ends go into the copy alone, since the owner will write them down itself.
-    let handed = Buffer::new(records.iter().map(|_| BufferSlot::default()).collect());
-    for record in records {
-        handed.push(record.to_words());
-    }
-    copy.fold(handed.take(&mut Cursor::default()), clock.rate(), &Budget::unlimited());
+    copy.fold_apart(clock.rate(), &Budget::unlimited(), |fold| records.into_iter().for_each(fold));
     copy.pages.settle(&Budget::unlimited());
-    LaneCopy { totals: copy, open }
+    // A host's clock may count its readings.
+    let now = if open.is_empty() { 0 } else { clock.now() };
+    LaneCopy { totals: copy, overlaps, open, now, is_for_tracks: lane.size == Size::Small }
 }
 
 impl Context<'_> {
@@ -47,7 +44,7 @@ impl Context<'_> {
         let mut lanes: Vec<LaneCopy> = self.lanes.all().map(copy).collect();
         lanes.reverse();
         // The catalog is copied after the lanes, so that it knows everything they hold.
-        let identities = {
+        let mut identities = {
             let catalog = self.catalog.lock();
             let names: Vec<Name> = catalog.names.all().map(Name::from).collect();
             for ((name, source, key), value) in catalog.settings.all() {
@@ -56,6 +53,12 @@ impl Context<'_> {
             }
             Identities::new(names, &catalog.tree)
         };
+        for lane in &lanes {
+            for &(tag, bits) in &lane.overlaps {
+                let site = identities.site_number(lane.totals.cold[tag.index()].node);
+                identities.overlaps[site as usize] |= bits;
+            }
+        }
         for (cause, count) in self.losses() {
             profile.count_loss(cause, count);
         }
@@ -64,7 +67,8 @@ impl Context<'_> {
             (self.event_cost_ps)(self.options.clock).map(|cost| events.saturating_mul(cost) / 1000);
         profile.processes = vec![self.process()];
 
-        let mut assembly = Assembly::new(profile, &identities, self.options.clock, self.origin_unix_ns);
+        let mut assembly =
+            Assembly::new(profile, &identities, &lanes, self.options.clock, self.origin_unix_ns);
         for lane in lanes {
             assembly.add_lane(lane);
         }

@@ -1,6 +1,6 @@
 //! A copy of the catalog, which turns its numbers into the keys of a profile.
 
-use opmeter_model::{Name, Partition, RowKey, given_index};
+use opmeter_model::{Kind, Name, Partition, RowKey, given_index};
 
 use crate::identity::{CallTree, Node, Role, Site};
 
@@ -9,6 +9,8 @@ pub struct Identities {
     pub names: Vec<Name>,
     pub sites: Vec<Site>,
     pub nodes: Vec<PathNode>,
+    /// The [`overlap`](crate::identity::overlap) bits of each site.
+    pub overlaps: Vec<u8>,
 }
 
 /// As much of a [`Node`] as a profile needs.
@@ -16,18 +18,24 @@ pub struct Identities {
 pub struct PathNode {
     pub parent: u32,
     pub site: Option<u32>,
-    pub is_recursive: bool,
+    pub works_for: Option<u32>,
+    pub is_helping: bool,
 }
 
 impl From<&Node> for PathNode {
-    fn from(&Node { parent, site, is_recursive, .. }: &Node) -> Self {
-        Self { parent, site, is_recursive }
+    fn from(node @ &Node { parent, site, works_for, .. }: &Node) -> Self {
+        Self { parent, site, works_for, is_helping: node.is_helping() }
     }
 }
 
 impl Identities {
     pub fn new(names: Vec<Name>, tree: &CallTree) -> Self {
-        Self { names, sites: tree.sites().to_vec(), nodes: tree.nodes().iter().map(PathNode::from).collect() }
+        Self {
+            names,
+            sites: tree.sites().to_vec(),
+            nodes: tree.nodes().iter().map(PathNode::from).collect(),
+            overlaps: tree.overlaps(),
+        }
     }
 
     pub fn name(&self, number: u32) -> Name {
@@ -40,30 +48,31 @@ impl Identities {
 
     pub fn key(&self, site: &Site) -> RowKey {
         let mut key = RowKey {
-            phase: site.phase,
-            model: self.name(site.model),
+            phase: site.run.phase,
+            model: self.name(site.run.model),
             kind: site.key.kind,
             graph: given_index(site.key.graph),
             parent: None,
             index: given_index(site.key.index),
             name: None,
             op_type: self.name(site.key.name),
-            device: Name::default(),
-            variant: Name::default(),
+            device: self.name(site.device),
+            variant: self.name(site.run.variant),
         };
         match (site.key.role, site.within.map(|within| &self.sites[within as usize])) {
             (Role::Run(_), _) => key.op_type = "run".into(),
             (Role::Partition, _) => (key.index, key.op_type) = (None, partition_name(site)),
-            (Role::Status(_), Some(pass)) => {
+            (Role::Status(_), Some(pass)) if key.kind == Kind::Pass => {
                 (key.name, key.op_type) = (Some(key.op_type), self.name(pass.key.name))
             }
+            (Role::Status(_), _) => {}
             (_, Some(op)) => key.parent = Some(self.partition(op, site.key.graph)),
             (_, None) => {}
         }
         key
     }
 
-    fn partition(&self, op: &Site, inner_graph: i64) -> Partition {
+    pub fn partition(&self, op: &Site, inner_graph: i64) -> Partition {
         match op.key.role {
             Role::Partition => Partition::Named(partition_name(op)),
             _ if op.key.index < 0 => Partition::Named(self.name(op.key.name)),

@@ -5,3 +5,5 @@ mod assemble;
 mod copy;
 mod failures;
 mod identities;
+mod paths;
+mod threads;

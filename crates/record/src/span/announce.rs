@@ -106,7 +106,7 @@ impl Current<'_> {
 
     pub(super) fn keep_memos(self, token: Span, mut memos: Vec<Memo>) {
         let (context, kept) = (self.context(), &mut self.lane().mailbox.lock().memos);
-        match context.budget.reserve(kept, memos.len()) {
+        match context.budget.reserve_in_queue(kept, memos.len()) {
             Some(()) => kept.extend(memos.iter().map(|&memo| Memo { token, ..memo })),
             None => context.count(Loss::OutOfMemory),
         }

@@ -2,9 +2,12 @@
 
 use opmeter_model::{Error, Kind, Loss, Phase, Result};
 
-use crate::identity::{GivenKey, Id, Role, Scope, SpanKey, Status, Text, event_kind};
-use crate::stats::{Details, Record, RecordType};
-use crate::thread::{Context, Current, Entry, OpenSpan, Span, attention, flag, sequence_of};
+use crate::identity::{GivenKey, Id, Role, Scope, SpanKey, Status, Text, event_kind, traits};
+use crate::stats::{Details, Record, RecordType, RunId};
+use crate::thread::{Context, Current, Entry, OpenSpan, Slot, Span, attention, flag, id_of, sequence_of};
+
+/// How many open spans a begin looks through for one of its own row. Recursion repeats far sooner.
+const RECURSION_REACH: usize = 128;
 
 impl<'r> Context<'r> {
     /// The calling thread's lane, ready for the general path.
@@ -44,9 +47,22 @@ impl<'r> Context<'r> {
 
     pub fn begin_child(&'r self, parent: Span, key: GivenKey) -> Span {
         let begin = || {
-            let (lane, (heard, key)) = (self.if_recording()?, self.check(key)?);
-            let scope = if parent == 0 { lane.scope() } else { lane.scope_inside(parent) };
-            Some(lane.open(lane.resolve(scope, &key)?, heard, None))
+            let lane = self.if_recording()?;
+            let (heard, key) = match key.as_pass() {
+                Some(pass) => (pass, pass.with_name(self.name_of(pass.name))),
+                None => self.check(key)?,
+            };
+            let (scope, run) = match lane.stack.position(parent).map(|position| &lane.stack.open()[position])
+            {
+                None if parent == 0 => lane.here(),
+                None => lane.scope_inside_foreign(parent),
+                // A pool's calling thread often takes a shard itself. Other spans are more likely recursive.
+                Some(slot) if key.kind.is_op() && slot.entry.get().has_key(&key) => {
+                    return Some(lane.open_shard(slot, heard));
+                }
+                Some(slot) => (Scope(slot.scope()), slot.run()),
+            };
+            Some(lane.open(lane.resolve(scope, &key)?, (scope, run), heard, None))
         };
         begin().unwrap_or(0)
     }
@@ -56,16 +72,26 @@ impl<'r> Context<'r> {
         let begin = || {
             let lane = self.if_recording()?;
             let key = lane.key_of_id(id)?;
-            Some(lane.open(lane.resolve_id(id, &key)?, key.with_name(key.name.bytes().into()), start))
+            Some(lane.open(
+                lane.resolve_id(id, &key)?,
+                lane.here(),
+                key.with_name(key.name.bytes().into()),
+                start,
+            ))
         };
         begin().unwrap_or(0)
     }
 
-    pub(super) fn open_run(&'r self, model: Text, phase: Phase) -> Span {
+    pub(super) fn open_run(&'r self, model: Text, variant: Text, phase: Phase) -> Span {
         let key = SpanKey::unindexed(model.bytes(), Kind::Run).with_role(Role::Run(phase));
         let begin = || {
             let lane = self.attended()?;
-            let run = lane.open(lane.resolve(lane.scope(), &key)?, key.with_name(model), None);
+            let entry = if variant.is_empty() {
+                lane.resolve(lane.scope(), &key)
+            } else {
+                lane.resolve_variant(&key, variant.bytes())
+            };
+            let run = lane.open(entry?, lane.here(), key.with_name(model), None);
             lane.restart_run_order(run);
             Some(run)
         };
@@ -77,7 +103,7 @@ impl<'r> Context<'r> {
         if let Some(lane) = self.attended()
             && let Some(entry) = lane.resolve(lane.scope(), &key)
         {
-            lane.open(entry, key.with_name(name), None);
+            lane.open(entry, lane.here(), key.with_name(name), None);
         }
     }
 
@@ -130,14 +156,69 @@ impl<'r> Current<'r> {
         }
     }
 
+    /// The scope and the run of a span that has no parent but the innermost open one.
+    pub(super) fn here(self) -> (Scope, RunId) {
+        (self.scope(), self.stack.top().run())
+    }
+
+    /// Finds the open span of `entry`'s own row that an event of `run` is inside, tells it so, and returns its id.
+    fn enter_own_row(self, entry: &Entry, run: RunId) -> Option<u32> {
+        let site = entry.has(traits::MAY_RECURSE).then(|| entry.site())??;
+        let is_outer = |slot: &&Slot| {
+            slot.run() == run && slot.flags() & flag::UNCOUNTED == 0 && slot.entry.get().site() == Some(site)
+        };
+        let outer =
+            self.stack.innermost_first().take(RECURSION_REACH).map(|(_, slot)| slot).find(is_outer)?;
+        outer.add_flags(flag::AROUND_ITSELF);
+        Some(id_of(outer.token()))
+    }
+
+    /// `entry` was found in `scope`. `start` is a clock reading to use rather than taking one.
+    fn open(
+        self,
+        mut entry: &'r Entry<'r>,
+        (scope, run): (Scope, RunId),
+        heard: SpanKey<Text>,
+        start: Option<u64>,
+    ) -> Span {
+        let mut span = OpenSpan { run, ..OpenSpan::default() };
+        if entry.key().kind == Kind::Run {
+            span.flags = if entry.has(traits::INNER_RUN) { flag::RUN | flag::INNER_RUN } else { flag::RUN };
+            span.outer = run;
+        } else if let Some(outer) = self.enter_own_row(entry, run) {
+            (span.flags, span.outer) = (flag::INSIDE_ITSELF, outer);
+        } else if entry.has(traits::REPEATS) {
+            // The earlier span has ended, and left open some that began in it.
+            let key = entry.key().with_name(entry.key().name.bytes()).with_role(Role::SpanAfresh);
+            entry = self.own_entry(scope, &key).unwrap_or(entry);
+        }
+        self.push(entry, OpenSpan { scope: entry.inside.0, ..span }, heard, start)
+    }
+
+    /// A shard on its parent's own thread is no call, and its time stays its parent's.
+    fn open_shard(self, parent: &Slot<'r>, heard: SpanKey<Text>) -> Span {
+        let span = OpenSpan {
+            scope: parent.scope(),
+            run: parent.run(),
+            flags: flag::UNCOUNTED,
+            ..OpenSpan::default()
+        };
+        self.push(parent.entry.get(), span, heard, None)
+    }
+
     /// Listeners and memory sampling come before the clock is read, so they are outside the span.
-    fn open(self, entry: &'r Entry<'r>, heard: SpanKey<Text>, start: Option<u64>) -> Span {
+    fn push(
+        self,
+        entry: &'r Entry<'r>,
+        mut span: OpenSpan,
+        heard: SpanKey<Text>,
+        start: Option<u64>,
+    ) -> Span {
         let context = self.context();
-        let mut flags = if entry.key().kind == Kind::Run { flag::RUN } else { 0 };
         let memos = if context.is_enabled() {
             self.announce_begin(heard)
         } else {
-            flags |= flag::UNCOUNTED;
+            span.flags = span.flags & flag::RUN | flag::UNCOUNTED;
             None
         };
         if self.stack.is_full() {
@@ -146,21 +227,41 @@ impl<'r> Current<'r> {
         let token = self.token_for(entry.is_step());
         let start = start.filter(|_| memos.is_none());
         if let Some(memos) = memos {
-            flags |= flag::HAS_MEMOS;
+            span.flags |= flag::HAS_MEMOS;
             self.keep_memos(token, memos);
+        }
+        let (below, is_run) = (self.stack.top().run(), span.flags & flag::RUN != 0);
+        if is_run {
+            span.run = id_of(token);
+            self.begin_run(span.run);
+        } else {
+            self.follow_run(span.run);
+        }
+        if span.run != below && below != 0 {
+            span.flags |= flag::INTERRUPTS;
+        }
+        if self.is_fold_due() {
+            self.fold_and_exclude(context.options.clock.now());
         }
         let Some(slot) = self.stack.push() else { return 0 };
         slot.entry.set(entry);
         let start = start.unwrap_or_else(|| context.options.clock.now());
-        slot.fill(&OpenSpan { token, start, child: 0, tag: entry.tag.0, scope: entry.inside.0, flags });
+        slot.fill(&OpenSpan { token, start, tag: entry.tag.0, ..span });
         token
     }
 
-    /// Grows the stack or, failing that, gives up its older half, which has most likely been leaked.
+    /// Closes the stack's gaps or grows it. Failing that, it gives up the older half, which has most
+    /// likely been leaked. Each frees enough slots to pay for the time that it takes.
     #[cold]
     fn make_room_for_span(self) {
         let (context, mailbox) = (self.context(), &mut *self.lane().mailbox.lock());
-        if self.stack.grow(&mut mailbox.frames, &context.arena, &context.budget).is_some() {
+        let (is_half_empty, has_some_room) =
+            (self.stack.has_gaps_in_one_of(2), self.stack.has_gaps_in_one_of(16));
+        self.stack.retain(&mut mailbox.frames, |_, _| true);
+        if is_half_empty
+            || self.stack.grow(&mut mailbox.frames, &context.arena, &context.budget).is_some()
+            || has_some_room
+        {
             return;
         }
         let open = self.stack.open();
@@ -168,7 +269,8 @@ impl<'r> Current<'r> {
         let abandoned = 4..open.len() / 2;
         let tokens = open[abandoned.start].token()..open[abandoned.end].token();
         mailbox.memos.retain(|memo| !tokens.contains(&memo.token));
-        self.stack.retain(abandoned.start, &mut mailbox.frames, |position, frame| {
+        open[abandoned.end].add_flags(flag::INTERRUPTS);
+        self.stack.retain(&mut mailbox.frames, |position, frame| {
             if abandoned.contains(&position) {
                 open[abandoned.start - 1].exclude(frame.child());
                 context.count(Loss::AbandonedSpan);
@@ -193,7 +295,8 @@ impl<'r> Current<'r> {
         self.stack.top().exclude(clock.rate_at(now).to_ticks(counted_ns));
         let (tag, sequence) =
             (entry.tag.as_a(RecordType::Added), sequence_of(self.token_for(entry.is_step())));
-        self.write(Record { start: now, end: counted_ns, child: 0, tag, sequence }, details, now);
+        let outer = self.enter_own_row(entry, self.stack.top().run());
+        self.write(Record { start: now, end: counted_ns, child: 0, tag, sequence }, details, outer, now);
         self.announce(heard, |listener, event| listener.add(event, duration_ns));
     }
 }

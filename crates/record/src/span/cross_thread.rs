@@ -2,11 +2,13 @@
 //!
 //! `thread/mailbox.rs` says how an end gets from one thread to another.
 
-use opmeter_model::{Kind, Loss};
+use std::sync::atomic::Ordering::Relaxed;
+
+use opmeter_model::Loss;
 use opmeter_sys::thread::Label;
 
-use crate::identity::{Role, Scope, SpanKey};
-use crate::stats::Details;
+use crate::identity::{Scope, SpanKey};
+use crate::stats::{Details, RunId};
 use crate::thread::{Context, Current, HandedEnd, OpenSpan, Span, flag};
 
 impl<'r> Context<'r> {
@@ -15,7 +17,10 @@ impl<'r> Context<'r> {
     pub(super) fn end_elsewhere(&'r self, token: Span, end: u64, mut details: Details) {
         let Some(lane) = self.lanes.of_token(token) else { return self.count(Loss::StrayEnd) };
         lane.add_memory_growth(token, &mut details);
-        let span = match lane.hand_end(HandedEnd { token, end, details }) {
+        let span = match HandedEnd::new(token, end, &details)
+            .ok_or(Loss::OutOfMemory)
+            .and_then(|end| lane.hand_end(end))
+        {
             Ok(span) => span,
             Err(cause) => return self.count(cause),
         };
@@ -24,28 +29,24 @@ impl<'r> Context<'r> {
         {
             current.announce_end(lane, token, details.metadata);
             if span.flags & flag::RUN != 0 {
-                current.checkpoint_if_due();
+                current.checkpoint_if_due(true);
             }
         }
     }
 }
 
 impl Current<'_> {
-    /// The scope for a child of `parent`. A parent on another thread lends its model, phase,
-    /// partition and call path, but keeps its self time: that thread's time is its own.
-    pub(super) fn scope_inside(self, parent: Span) -> Scope {
-        if let Some(position) = self.stack.position(parent) {
-            return Scope(self.stack.open()[position].scope());
-        }
+    /// The scope and the run for a child of `parent`, which is not on this thread's stack. It lends its
+    /// model, variant, phase, partition and call path, but keeps its self time, which is its thread's.
+    pub(super) fn scope_inside_foreign(self, parent: Span) -> (Scope, RunId) {
         let context = self.context();
-        let Some(span) =
-            context.lanes.of_token(parent).and_then(|lane| lane.mailbox.lock().open_span(parent))
-        else {
+        let span = context.lanes.of_token(parent).and_then(|lane| lane.mailbox.lock().open_span(parent));
+        let key = SpanKey::elsewhere(self.lane().device.load(Relaxed));
+        if span.is_none() {
             context.count(Loss::UnknownParent);
-            return self.scope();
-        };
-        let key = SpanKey::unindexed(&b""[..], Kind::Default).with_role(Role::Elsewhere);
-        self.own_entry(Scope(span.scope), &key).map_or(self.scope(), |entry| entry.inside)
+        }
+        span.and_then(|span| self.own_entry(Scope(span.scope), &key))
+            .map_or(self.here(), |entry| (entry.inside, 0))
     }
 
     pub(super) fn close_handed_spans(self) {
@@ -55,26 +56,30 @@ impl Current<'_> {
             }
             // Held until the record is written, so that a snapshot sees the end exactly once.
             let mailbox = &mut *self.lane().mailbox.lock();
-            let Some(HandedEnd { token, end, details }) = mailbox.handed.pop_front() else { return };
+            let Some(handed) = mailbox.handed.pop_front() else { return };
+            let (token, end, details) = (handed.token, handed.end, handed.details());
             if let Some(position) = self.stack.position(token) {
-                self.remove(position, end, &details, Some(mailbox));
+                self.remove(position, end, &details);
             } else if let Some((span, settled)) = mailbox.end_orphan(self.lane(), token, end) {
                 self.write_settled(&span, &settled, &details);
+                self.follow_run(self.stack.top().run());
             } else {
                 self.context().count(Loss::StrayEnd);
             }
         }
     }
 
-    /// Readies the lane for another thread, as this one exits. Its open spans become orphans, which
-    /// can still be ended elsewhere.
+    /// Readies the lane for another thread or track, as this one ends. Its open spans become orphans,
+    /// which can still be ended elsewhere.
     pub fn pack_up(self) {
         self.attend();
+        self.begin_run(0);
         let totals = &mut *self.lane().lock_totals();
         self.fold_and_rewind(totals);
         totals.end_thread(Label::current());
 
         let (context, mailbox) = (self.context(), &mut *self.lane().mailbox.lock());
+        self.stack.retain(&mut mailbox.frames, |_, _| true);
         let open = &self.stack.open()[1..];
         for (position, slot) in open.iter().enumerate() {
             let Some(span) = slot.read() else { continue };

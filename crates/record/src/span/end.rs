@@ -1,12 +1,13 @@
 //! The general path for ending a span. `thread/settle.rs` has the rule for its self time.
 
+use std::iter;
+
 use opmeter_model::{Kind, Loss};
 
-use super::resolve::OVERFLOW;
 use crate::clock::Clock;
-use crate::identity::{Id, Role, SpanKey, Status, Text};
+use crate::identity::{Id, OVERFLOW, Role, SpanKey, Status, Text, overlap, traits};
 use crate::stats::Details;
-use crate::thread::{Context, Current, Mailbox, OpenSpan, Settled, Span, flag};
+use crate::thread::{Context, Current, Entry, OpenSpan, Settled, Span, flag};
 
 impl<'r> Context<'r> {
     pub fn end_with(&'r self, span: Span, details: Details) {
@@ -45,7 +46,8 @@ impl<'r> Context<'r> {
         let now = self.options.clock.now();
         let Some(lane) = self.attended() else { return };
         let name = self.name_of(name);
-        let innermost_first = lane.stack.open().iter().map(|slot| slot.entry.get()).enumerate().rev();
+        let innermost_first =
+            lane.stack.innermost_first().map(|(position, slot)| (position, slot.entry.get()));
         let mut passes = innermost_first.filter(|(_, entry)| entry.key().kind == Kind::Pass).peekable();
         let innermost = passes.peek().map(|&(position, _)| position);
         let found = passes.find(|(_, entry)| [name, OVERFLOW].contains(&entry.key().name.bytes()));
@@ -78,39 +80,47 @@ impl<'r> Current<'r> {
         if has_memos {
             self.lane().add_memory_growth(span.token, &mut details);
         }
-        self.remove(position, now, &details, None);
+        self.remove(position, now, &details);
         self.fold_if_due(now);
         if has_memos {
             self.announce_end(self.lane(), span.token, details.metadata);
         }
-        if span.flags & flag::RUN != 0 || entry.is_outermost_pass() {
-            self.checkpoint_if_due();
+        if matches!(entry.key().kind, Kind::Run | Kind::Pass) {
+            self.checkpoint_if_due(span.flags & flag::RUN != 0 || entry.has(traits::LIKE_OUTERMOST_PASS));
         }
     }
 
-    /// Takes a span off the stack and writes it down. `mailbox` is given if the caller has it locked.
-    pub(super) fn remove(self, position: usize, end: u64, details: &Details, mailbox: Option<&mut Mailbox>) {
-        let (below, [slot, above @ ..]) = self.stack.open().split_at(position) else { return };
-        let (Some(span), Some(parent)) = (slot.read(), below.last()) else { return };
-        let settled = self.lane().settle(&span, above.first().map(|next| next.start()), end);
+    /// Takes a span off the stack and writes it down.
+    pub(super) fn remove(self, position: usize, end: u64, details: &Details) {
+        let (open, above) = (self.stack.open(), self.stack.above(position));
+        let (slot, parent) = (&open[position], &open[self.stack.below(position)]);
+        let (Some(span), entry) = (slot.read(), slot.entry.get()) else { return };
+        let settled = self.lane().settle(&span, above.map(|above| open[above].start()), end);
         self.write_settled(&span, &settled, details);
         parent.exclude(settled.ticks_for_parent);
-        if above.is_empty() {
-            slot.free();
-            self.stack.pop();
-            return;
+        if span.flags & flag::OUTLIVES != 0 {
+            self.note_overlap(entry, overlap::OUTLIVES);
         }
-        if span.flags & flag::RUN != 0 {
-            for inner in above.iter().take_while(|inner| inner.entry.get().key().kind != Kind::Run) {
-                inner.add_flags(flag::STRAGGLER);
+        if let Some(above) = above {
+            open[above].add_flags(flag::OUTLIVES);
+            self.note_overlap(entry, overlap::OUTLIVED);
+        }
+        // What a run or a pass leaves open must not take in the events that come after it.
+        if matches!(entry.key().kind, Kind::Run | Kind::Pass) {
+            let later = iter::successors(above, |&inner| self.stack.above(inner)).map(|inner| &open[inner]);
+            for inner in later.take_while(|inner| inner.run() == span.run) {
+                inner.add_flags(if span.flags & flag::RUN != 0 { flag::STRAGGLER } else { 0 });
                 inner.set_scope(parent.scope());
+                inner.set_run(if span.flags & flag::RUN != 0 { parent.run() } else { span.run });
             }
         }
-        let close_gap =
-            |mailbox: &mut Mailbox| self.stack.retain(position, &mut mailbox.frames, |at, _| at != position);
-        match mailbox {
-            Some(mailbox) => close_gap(mailbox),
-            None => close_gap(&mut self.lane().mailbox.lock()),
+        self.stack.remove(position);
+        self.follow_run(self.stack.top().run());
+    }
+
+    fn note_overlap(self, entry: &Entry, bits: u8) {
+        if let Some(site) = entry.site().filter(|_| entry.note_overlap(bits)) {
+            self.context().catalog.lock().tree.note_overlap(site, bits);
         }
     }
 
@@ -118,8 +128,12 @@ impl<'r> Current<'r> {
         if span.flags & flag::UNCOUNTED == 0 && !self.lane().is_counted(span) {
             self.context().count(Loss::CutByReset);
         }
-        if let Some(record) = settled.record {
-            self.write_without_folding(record, details);
+        // A run has no row to break down. It has a variant for that.
+        if span.flags & flag::RUN != 0 && !details.text.is_empty() {
+            self.context().count(Loss::InvalidArgument);
         }
+        let mut present = self.lane().present_run();
+        settled.emit(span, details, &mut present, |record| _ = self.append(record));
+        self.set_present_run(present);
     }
 }

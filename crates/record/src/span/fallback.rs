@@ -41,11 +41,11 @@ fallbacks! {
     fn add_id(context: &'r Context<'r>, id: Id, duration_ns: u64) { context.add_registered(id, duration_ns) }
     fn pass_start(context: &'r Context<'r>, name: PackedText) { context.open_pass(name.unpack()) }
     fn pass_end(context: &'r Context<'r>, name: PackedText) { context.close_pass(name.unpack(), None) }
-    fn run_begin(context: &'r Context<'r>, model: PackedText, phase: Phase) -> Span {
-        context.open_run(model.unpack(), phase)
+    fn run_begin(context: &'r Context<'r>, model: PackedText, variant: PackedText, phase: Phase) -> Span {
+        context.open_run(model.unpack(), variant.unpack(), phase)
     }
     fn report(context: &'r Context<'r>, key: &GivenKey, status: Status) { context.report_about(*key, status, None) }
-    fn checkpoint(lane: Current<'r>) { lane.checkpoint_if_due() }
+    fn checkpoint(lane: Current<'r>, is_boundary: bool) { lane.checkpoint_if_due(is_boundary) }
     fn fold(lane: Current<'r>, now: u64) { lane.fold_and_exclude(now) }
     fn fold_and_open(lane: Current<'r>, now: u64, entry: &'r Entry<'r>) -> Span {
         lane.fold_and_exclude(now);

@@ -22,9 +22,9 @@ use opmeter_model::Phase;
 use super::fallback;
 use super::status::graph_of_status;
 use crate::clock::{counter_rate, cycle_counter};
-use crate::identity::{GivenKey, Id, Role, Scope, Status, Text};
+use crate::identity::{GivenKey, Id, Role, Scope, SpanKey, Status, Terminated, Text, traits};
 use crate::stats::{Record, RecordType, Tag};
-use crate::thread::{Call, Context, Current, Entry, Lane, Slot, Span, flag, sequence_of};
+use crate::thread::{Call, Context, Current, Entry, Lane, Slot, Span, flag, id_of, sequence_of};
 
 /// A clock reading that is shared by finished events which a host reports in one go.
 #[derive(Default)]
@@ -90,7 +90,8 @@ impl<'r> Current<'r> {
     /// `None` if the stack is full. `is_step` is the entry's own, which most callers know already.
     #[inline(always)]
     pub(super) fn try_open(self, entry: &'r Entry<'r>, is_step: bool) -> Option<Span> {
-        let slot = self.stack.push()?;
+        let (run, slot) = (self.stack.top().run(), self.stack.push()?);
+        slot.set_run(run);
         let token = self.prepare(slot, entry, is_step);
         slot.publish(token, cycle_counter());
         Some(token)
@@ -169,8 +170,8 @@ impl<'r> Current<'r> {
         let entry = slot.entry.get();
         let is_ended =
             entry.is_fast_pass() && name.equals(entry.key().name) && self.try_end_at(slot.token(), now);
-        if is_ended && entry.is_outermost_pass() && self.has_checkpoint() {
-            fallback::checkpoint(self);
+        if is_ended && self.has_checkpoint() {
+            fallback::checkpoint(self, entry.has(traits::LIKE_OUTERMOST_PASS));
         }
         is_ended
     }
@@ -266,18 +267,30 @@ impl<'r> Context<'r> {
 
     #[inline(always)]
     pub fn run_begin(&'r self, model: Text, phase: Phase) -> Span {
-        let model = if model.is_null() { Text::Bytes(&[]) } else { model };
+        self.run_begin_variant(model, Text::Null, phase)
+    }
+
+    #[inline(always)]
+    pub fn run_begin_variant(&'r self, model: Text, variant: Text, phase: Phase) -> Span {
+        let (model, variant) = (model.or_empty(), variant.or_empty());
+        let is_named = |key: &SpanKey<Terminated>| match key.model_and_variant() {
+            Some((its_model, its_variant)) => model.equals(its_model) && variant.equals(its_variant),
+            None => model.equals(key.name) && variant.is_empty(),
+        };
         if let Some(lane) = self.lanes.undisturbed()
+            && lane.lane().present_run() == 0
             && let Some(guess) = lane.guess_for(Call::Run)
             && guess.key().role == Role::Run(phase)
-            && model.equals(guess.key().name)
+            && is_named(guess.key())
             && let Some(run) = lane.try_open(guess, false)
         {
+            lane.stack.top().set_run(id_of(run));
             lane.stack.top().add_flags(flag::RUN);
+            lane.set_present_run(id_of(run));
             lane.restart_run_order(run);
             return run;
         }
-        fallback::run_begin(self, model.pack(), phase)
+        fallback::run_begin(self, model.pack(), variant.pack(), phase)
     }
 
     #[inline(always)]
@@ -287,7 +300,7 @@ impl<'r> Context<'r> {
             && !lane.has_checkpoint()
             && lane.end_top(run, cycle_counter()).is_some()
         {
-            return;
+            return lane.set_present_run(0);
         }
         fallback::end(self, run);
     }

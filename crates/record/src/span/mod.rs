@@ -12,5 +12,7 @@ mod fallback;
 mod fast;
 mod resolve;
 mod status;
+mod track;
 
 pub use fast::Burst;
+pub use track::{Track, TrackEvent};

@@ -5,12 +5,9 @@
 
 use opmeter_model::{Kind, Loss};
 
-use crate::identity::{Id, Role, Scope, SpanKey, Status, Terminated};
+use crate::identity::{Id, OVERFLOW, Role, Scope, SpanKey, Status, Terminated};
 use crate::shared::Shared;
 use crate::thread::{Current, Entry, Span, sequence_of};
-
-/// The name of the rows that take what the budget has no room for.
-pub const OVERFLOW: &[u8] = b"(overflow)";
 
 impl<'r> Current<'r> {
     /// The entry for an event: its own, or else an overflow entry. It becomes the next guess.
@@ -18,6 +15,21 @@ impl<'r> Current<'r> {
         let entry = self.own_entry(scope, key).or_else(|| self.overflow_entry(scope, key))?;
         self.cache.learn(entry);
         Some(entry)
+    }
+
+    /// As [`Self::resolve`], for a run that has a variant.
+    pub(super) fn resolve_variant(self, run: &SpanKey<&[u8]>, variant: &[u8]) -> Option<&'r Entry<'r>> {
+        let mut name = self.spare_name.take();
+        name.clear();
+        let entry = if self.context().budget.reserve(&mut name, run.name.len() + 1 + variant.len()).is_some()
+        {
+            [run.name, &[0], variant].into_iter().for_each(|part| name.extend_from_slice(part));
+            self.resolve(self.scope(), &SpanKey { index: run.name.len() as i64, ..run.with_name(&name[..]) })
+        } else {
+            self.overflow_entry(self.scope(), run)
+        };
+        self.spare_name.set(name);
+        entry
     }
 
     pub fn own_entry(self, scope: Scope, key: &SpanKey<&[u8]>) -> Option<&'r Entry<'r>> {
@@ -47,9 +59,8 @@ impl<'r> Current<'r> {
     fn create(self, scope: Scope, key: &SpanKey<&[u8]>) -> Option<&'r Entry<'r>> {
         let context = self.context();
         let Shared { arena, budget, options, .. } = &**context;
-        let run_order = sequence_of(self.next_token()).wrapping_sub(self.order_origin.get());
-        let is_step =
-            key.role == Role::Span && key.kind != Kind::Pass && (options.is_step)(key.kind, key.name);
+        let run_order = sequence_of(self.lane().next_token()).wrapping_sub(self.order_origin.get());
+        let is_step = key.role.is_span() && key.kind != Kind::Pass && (options.is_step)(key.kind, key.name);
         let mut totals = self.lane().lock_totals();
         let (placement, name) = context.catalog.lock().place(scope, key, arena, budget)?;
         let tag = totals.tag_for(key, &placement, is_step, run_order.into(), budget)?;

@@ -51,6 +51,7 @@ impl Current<'_> {
             self.write(
                 Record { start: now, end: now, child: 0, tag: entry.tag, sequence },
                 &Details::default(),
+                None,
                 now,
             );
         }

@@ -3,10 +3,14 @@
 //! This file can fold any record. Nearly all are taken by the loop in `fold_loop.rs` instead, which does
 //! the same for the common ones, and stops at any other.
 
+use std::mem;
+
 use opmeter_model::{IrSizes, Sample, Stamp, Work};
 
 use super::buffer::BufferSlot;
 use super::fold_loop::FoldLoop;
+use super::intervals::Interval;
+use super::nesting::Call;
 use super::node::RareStats;
 use super::record::{Record, RecordType};
 use super::run_totals::record_ns;
@@ -20,33 +24,48 @@ use crate::memory::Budget;
 struct Duration {
     ns: u64,
     own_ns: u64,
+    /// In ticks. For an event that the host timed, it is when that was added.
+    start: u64,
     at: Stamp,
 }
 
 impl Totals {
     pub fn fold(&mut self, mut slots: &[BufferSlot], rate: Rate, budget: &Budget) {
         let mut discard = [TimelineEntry::default(); 32];
-        while !slots.is_empty() {
-            let (mut fold_loop, timeline) = FoldLoop::new(self, rate, budget);
-            let places = timeline.places(slots.len(), &mut discard);
-            let folded = fold_loop.fold(slots, places);
-            slots = &slots[folded..];
-            // With a place left over, the loop has stopped at a record that it cannot fold.
-            let Some(place) = places.get_mut(folded) else {
+        while let Some(first) = slots.first() {
+            let (record, mut folded) = (Record::from_words(first.read()), 0);
+            if record.tag.is_event() && self.preface.is_blank() {
+                let (mut fold_loop, timeline) = FoldLoop::new(self, rate, budget);
+                folded = fold_loop.fold(slots, timeline.places(slots.len(), &mut discard));
                 timeline.advance(folded);
-                continue;
-            };
-            let record = Record::from_words(slots[0].read());
-            slots = &slots[1..];
-            if record.tag.is_event() {
-                *place = record.into();
             }
-            timeline.advance(folded + usize::from(record.tag.is_event()));
-            if self.fold_any(record, rate, budget).is_none() {
-                self.counts.out_of_memory += 1;
+            if folded == 0 {
+                self.fold_one(record, rate, budget);
             }
+            slots = &slots[folded.max(1)..];
         }
         self.counts.end_fold(rate);
+    }
+
+    /// Folds records that did not come through the buffer, which may have been left in mid-event.
+    pub fn fold_apart(&mut self, rate: Rate, budget: &Budget, emit: impl FnOnce(&mut dyn FnMut(Record))) {
+        let interrupted = mem::take(&mut self.preface);
+        emit(&mut |record| self.fold_one(record, rate, budget));
+        budget.refund(mem::replace(&mut self.preface, interrupted).bytes());
+        self.counts.end_fold(rate);
+    }
+
+    fn fold_one(&mut self, record: Record, rate: Rate, budget: &Budget) {
+        if record.tag.is_event() {
+            self.timeline.places(1, &mut [TimelineEntry::default()])[0] = record.into();
+            self.timeline.advance(1);
+        }
+        if self.fold_any(record, rate, budget).is_none() {
+            self.counts.out_of_memory += 1;
+        }
+        if record.tag.is_event() {
+            self.preface.clear();
+        }
     }
 
     /// `None` if some of the record was lost for want of memory.
@@ -69,15 +88,23 @@ impl Totals {
                 let duration = self.duration_of(record, rate);
                 self.sample(index, duration, budget)?;
             }
+            RecordType::Placed => self.place(record, rate, budget)?,
             RecordType::Run => {
                 let duration = self.duration_of(record, rate);
                 let sampled = self.sample(index, duration, budget);
-                // A run inside a run is all accounted for, as far as the outer one goes.
-                self.run_totals.add(self.hot[index].sum_id, duration.ns);
                 self.close_run(index, duration, budget).and(sampled)?;
             }
             RecordType::Status => self.cold[index].statuses += 1,
-            RecordType::DiscardedRun => self.run_totals.discard(self.cold[index].node),
+            RecordType::DiscardedRun => self.run_totals.discard(),
+            RecordType::ResumeRun => {
+                let parked = self.run_totals.park(first as u32, budget);
+                self.run_totals.resume(second as u32, budget);
+                parked?;
+            }
+            RecordType::BeginRun => self.run_totals.park(first as u32, budget)?,
+            RecordType::InnerRun => self.run_totals.add_inner_run(),
+            RecordType::Nested => self.preface.outer = Some(first as u32),
+            RecordType::Text => self.preface.add_text(&record, budget)?,
             RecordType::Metadata => {
                 self.timeline.annotate([first.cast_signed(), second.cast_signed()], budget)?
             }
@@ -87,8 +114,8 @@ impl Totals {
                     calls: 1,
                     flops: first.into(),
                     bytes: second.into(),
-                    without_bytes: 0,
-                    without_flops: 0,
+                    without_bytes: record.child >> 1,
+                    without_flops: record.child & 1,
                 });
             }
             RecordType::Sizes => {
@@ -100,19 +127,42 @@ impl Totals {
     }
 
     fn duration_of(&mut self, record: Record, rate: Rate) -> Duration {
-        let (ns, own_ns, time_ns) = if record.tag.is(RecordType::Added) {
-            (record.end, record.end, record.start)
+        let (ns, own_ns, start, time_ns) = if record.tag.is(RecordType::Added) {
+            (record.end, record.end, record.start, record.start)
+        } else if record.tag.is(RecordType::Placed) {
+            (record.end, record.end, record.child, record.child)
         } else {
             self.counts.clock_went_back += u64::from(record.end < record.start);
             let ticks = record.end.saturating_sub(record.start);
-            (rate.to_ns(ticks), rate.to_ns(ticks.saturating_sub(record.child)), record.end)
+            (rate.to_ns(ticks), rate.to_ns(ticks.saturating_sub(record.child)), record.start, record.end)
         };
         let at = Stamp { time_ns, sequence: record.sequence };
-        Duration { ns: ns.min(i64::MAX as u64), own_ns: own_ns.min(i64::MAX as u64), at }
+        Duration { ns: ns.min(i64::MAX as u64), own_ns: own_ns.min(i64::MAX as u64), start, at }
+    }
+
+    /// Counts an event of a track, and takes it out of the self time of one around it, or the reverse.
+    fn place(&mut self, record: Record, rate: Rate, budget: &Budget) -> Option<()> {
+        let (mut duration, index) = (self.duration_of(record, rate), record.tag.index());
+        let new =
+            Interval { start_ns: record.start, end_ns: record.start.saturating_add(duration.ns), index };
+        let Self { intervals, cold, rows, .. } = self;
+        let remembered = intervals.add(new, budget, |outer, inner, is_outer_new| {
+            if is_outer_new {
+                duration.own_ns = duration.own_ns.saturating_sub(inner.ns());
+            } else {
+                cold[outer.index].others_ns = cold[outer.index].others_ns.saturating_add(inner.ns());
+            }
+            if let Some(site) = cold[outer.index].site.filter(|&site| cold[inner.index].site == Some(site))
+                && let Some(row) = rows.of(site, budget)
+            {
+                row.nesting.recursive_ns = row.nesting.recursive_ns.saturating_add(inner.ns());
+            }
+        });
+        self.sample(index, duration, budget).and(remembered)
     }
 
     fn sample(&mut self, index: usize, duration: Duration, budget: &Budget) -> Option<()> {
-        let Duration { ns, own_ns, at } = duration;
+        let Duration { ns, own_ns, start, at } = duration;
         if let Ok(short) = u32::try_from(ns) {
             let (hot, cold) = (&mut self.hot[index], &mut self.cold[index]);
             if hot.is_empty() {
@@ -120,19 +170,23 @@ impl Totals {
             }
             hot.count(short, index, &mut self.pages, budget);
             hot.add(short, at.time_ns, at.sequence);
-            cold.others_ns += ns - own_ns;
         } else {
             let rare = self.rare(index, budget)?;
             record_ns(&mut rare.long, ns, at);
-            rare.long_self_ns = rare.long_self_ns.saturating_add(own_ns);
             self.pages.add(index, ns, 1, budget);
+        }
+        let cold = &mut self.cold[index];
+        cold.others_ns = cold.others_ns.saturating_add(ns - own_ns);
+        if let Some(site) = cold.site.filter(|_| !self.preface.is_blank()) {
+            let call = Call { start, end: at.time_ns, sequence: at.sequence, outer: 0, ns };
+            self.rows.add(site, &self.preface, call, own_ns, budget)?;
         }
         Some(())
     }
 
     fn close_run(&mut self, index: usize, duration: Duration, budget: &Budget) -> Option<()> {
-        let Duration { ns, at, .. } = duration;
-        let closed = self.run_totals.close(self.cold[index].node, ns, at);
+        let Duration { ns, own_ns, at, .. } = duration;
+        let closed = self.run_totals.close(ns, own_ns, at);
         if let Some(outside_ns) = closed.outside_passes_ns {
             self.counts.add_outside_passes(outside_ns);
         }

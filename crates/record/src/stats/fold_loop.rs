@@ -119,7 +119,7 @@ impl<'a> FoldLoop<'a> {
     fn exclude_children(&mut self, index: usize, ns: u32, ticks: u64, child: u64) {
         if child != 0 {
             let others_ns = u64::from(ns) - self.rate.to_ns(ticks.saturating_sub(child));
-            self.cold[index].others_ns += others_ns;
+            self.cold[index].others_ns = self.cold[index].others_ns.saturating_add(others_ns);
             self.run_totals.exclude(self.hot[index].sum_id, others_ns);
         }
     }

@@ -6,6 +6,7 @@
 //!
 //! ```text
 //!   Buffer ──fold──▶ Totals ─┬─ for each node: sums, extremes and a histogram
+//!                            ├─ for some rows: recursion and details
 //!                            ├─ for each run and graph: run totals
 //!                            └─ the timeline
 //! ```
@@ -14,20 +15,25 @@
 //! node's *index*, and a record's [`Tag`] carries it. Nothing here knows of threads or locks: whoever
 //! has `&mut Totals` may fold.
 
+mod breakdown;
 mod buffer;
 mod fold;
 mod fold_loop;
 mod history;
+mod intervals;
+mod nesting;
 mod node;
 mod pages;
 mod record;
+mod rows;
 mod run_totals;
 mod timeline;
 mod totals;
 mod window;
 
-pub use buffer::{Buffer, BufferSlot, Cursor};
+pub use buffer::{Buffer, BufferSlot};
+pub use history::{Occupant, TrackLabel};
 pub use node::{HotStats, RareStats};
-pub use record::{Details, Record, RecordType, Tag};
+pub use record::{Details, Record, RecordType, RunId, Tag};
 pub use timeline::{Timeline, TimelineEntry, TimelineMode};
 pub use totals::Totals;

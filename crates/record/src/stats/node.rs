@@ -110,10 +110,6 @@ impl HotStats {
         (self.last, self.last_time, self.last_sequence) = (ns, time, sequence);
     }
 
-    pub fn sum_ns(&self) -> u64 {
-        self.sum
-    }
-
     pub fn histogram(&self, index: usize, pages: &Pages) -> Histogram {
         let mut histogram = pages.histogram(index);
         self.window.for_each(|ns, count| histogram.add(Histogram::bucket_of(ns), count.into()));
@@ -144,11 +140,13 @@ impl HotStats {
 pub struct ColdStats {
     /// Its number in the call tree.
     pub node: u32,
+    /// The site of the row that its calls are added to, if there is one.
+    pub site: Option<u32>,
     /// A position among the thread's [`RareStats`].
     pub rare: Option<u32>,
     pub run_order: u64,
     pub first: Sample,
-    /// The part of [`HotStats::sum_ns`] that is not self time.
+    /// The part of all its samples that is not self time.
     pub others_ns: u64,
     /// For a node that counts a status, and so has no samples.
     pub statuses: u64,
@@ -159,7 +157,6 @@ pub struct ColdStats {
 pub struct RareStats {
     /// The samples of over 32 bits.
     pub long: Series,
-    pub long_self_ns: u64,
     pub memory: Series,
     pub sizes: IrSizes,
     pub work: Work,

@@ -15,6 +15,8 @@ use opmeter_sys::prefetch;
 const PER_PAGE: usize = Histogram::BUCKETS_PER_OCTAVE;
 /// Set aside, but not touched, with each node, so that outliers rarely need an allocation.
 const PAGES_PER_NODE: usize = 14;
+/// The same, once a quarter of the budget is used. Most nodes use no more, and it lets many threads fit.
+const PAGES_PER_LATE_NODE: usize = 3;
 const NO_PAGE: u32 = u32::MAX;
 const DIGITS: u8 = 4;
 
@@ -81,7 +83,8 @@ impl Pages {
     pub fn make_room_for(&mut self, index: usize, budget: &Budget) -> Option<()> {
         // Overflow rows make do with the pages that other rows left unused.
         if budget.has_room_for_rows() {
-            self.reserve(((index + 1) * PAGES_PER_NODE).saturating_sub(self.pages.len()), budget)?;
+            let each = if budget.is_below_quarters(1) { PAGES_PER_NODE } else { PAGES_PER_LATE_NODE };
+            self.reserve(((index + 1) * each).saturating_sub(self.pages.len()), budget)?;
         }
         if index == self.lists.len() {
             budget.reserve(&mut self.lists, 1)?;

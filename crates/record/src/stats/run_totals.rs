@@ -4,12 +4,21 @@
 //! records come in the order that spans end, so the run's own comes last. Until then, each event is
 //! added to a running [`Sum`]: the one for its run's node, its graph and its [`Category`]. The end of the
 //! run turns those sums into samples, and empties them.
+//!
+//! Runs can overlap on a thread, but the sums are only ever those of one, the *present* run. A note
+//! says when events of another follow. The sums so far are then *parked* until their run is resumed.
 
 use std::mem;
 
-use crate::identity::Interner;
+use hashbrown::HashTable;
+
+use super::record::RunId;
+use crate::identity::{Interner, hash_of};
 use crate::memory::Budget;
 use opmeter_model::{GraphRuns, Kind, RunTime, Series, Stamp};
+
+/// More runs than a thread can have open. Past this, some were given up, and the idlest are forgotten.
+const MAX_PARKED: usize = 28_000;
 
 /// The sums that a graph keeps apart, since each total takes a different set of them.
 #[derive(Clone, Copy)]
@@ -96,6 +105,22 @@ pub struct Closed {
     pub outside_passes_ns: Option<u64>,
 }
 
+/// An open run that is not the present one.
+#[derive(Clone)]
+struct Parked {
+    run: RunId,
+    /// How many times a run had been parked before.
+    turn: u64,
+    inner_runs_ns: u64,
+    sums: Vec<(SumId, Sum)>,
+}
+
+impl Parked {
+    fn bytes(&self) -> usize {
+        self.sums.capacity() * size_of::<(SumId, Sum)>()
+    }
+}
+
 #[derive(Clone, Default)]
 pub struct RunTotals {
     /// The run's node and the graph, for each of `graphs`.
@@ -105,6 +130,16 @@ pub struct RunTotals {
     sums: Vec<Sum>,
     /// The positions of the graphs that have a sum in use. It has room for them all.
     in_use: Vec<u32>,
+    /// The time of the runs that were inside the present one.
+    inner_runs_ns: u64,
+    /// Whether the present run has ended already, so that its sums are of no use.
+    is_over: bool,
+    /// What the run that ended last would add to a run around it.
+    last_run_ns: u64,
+    parked: HashTable<Parked>,
+    turns: u64,
+    /// The list of the run that was resumed last, so that taking turns allocates nothing.
+    spare: Vec<(SumId, Sum)>,
 }
 
 impl RunTotals {
@@ -145,25 +180,72 @@ impl RunTotals {
         }
     }
 
-    /// Takes the sums out of the graphs that are in use: those of the run at node `run`, or else all.
-    fn drain(&mut self, run: Option<u32>, mut each: impl FnMut(&[Sum], &mut GraphRuns)) {
-        self.in_use.retain(|&position| {
-            let is_ours = run.is_none_or(|run| self.keys.get(position).0 == run);
-            if is_ours {
-                let graph_sums = &mut self.graphs[position as usize];
-                let sums = &mut self.sums[position as usize * CATEGORIES..][..CATEGORIES];
-                each(sums, &mut graph_sums.finished);
-                sums.fill(Sum::default());
-                graph_sums.is_in_use = false;
-            }
-            !is_ours
-        });
+    /// Takes out the present run's sums, graph by graph, each with the position of its first sum.
+    fn drain(&mut self, mut each: impl FnMut(usize, &[Sum], &mut GraphRuns)) {
+        for position in self.in_use.drain(..) {
+            let (graph_sums, first) = (&mut self.graphs[position as usize], position as usize * CATEGORIES);
+            let sums = &mut self.sums[first..][..CATEGORIES];
+            each(first, sums, &mut graph_sums.finished);
+            sums.fill(Sum::default());
+            graph_sums.is_in_use = false;
+        }
+        (self.inner_runs_ns, self.is_over) = (0, false);
     }
 
-    /// Ends the run at node `run`, which took `run_ns`.
-    pub fn close(&mut self, run: u32, run_ns: u64, at: Stamp) -> Closed {
-        let (mut attributed_ns, mut closed) = (0_u64, Closed::default());
-        self.drain(Some(run), |sums, finished| {
+    /// Puts the sums aside as those of `run`, and leaves them empty. `None` if there is no memory.
+    pub fn park(&mut self, run: RunId, budget: &Budget) -> Option<()> {
+        if run == 0 || self.is_over {
+            self.discard();
+            return Some(());
+        }
+        self.turns += 1;
+        let sums = mem::take(&mut self.spare);
+        let mut parked = Parked { run, turn: self.turns, inner_runs_ns: self.inner_runs_ns, sums };
+        let mut is_whole = true;
+        self.drain(|first, sums, _| {
+            for (id, &sum) in (first as u32..).zip(sums).filter(|(_, sum)| sum.is_used) {
+                is_whole &= budget.reserve_exact(&mut parked.sums, 1).is_some();
+                parked.sums.extend(is_whole.then_some((SumId(id), sum)));
+            }
+        });
+        if self.parked.len() >= MAX_PARKED {
+            let is_idle = |parked: &mut Parked| self.turns - parked.turn > MAX_PARKED as u64 * 3 / 4;
+            self.parked.extract_if(is_idle).for_each(|idle| budget.refund(idle.bytes()));
+        }
+        let hash = |parked: &Parked| hash_of(&parked.run);
+        if budget.reserve_in_table(&mut self.parked, hash).is_none() {
+            budget.refund(parked.bytes());
+            return None;
+        }
+        self.parked.insert_unique(hash(&parked), parked, hash);
+        is_whole.then_some(())
+    }
+
+    /// Makes `run` the present one. The sums must be empty.
+    pub fn resume(&mut self, run: RunId, budget: &Budget) {
+        let Ok(entry) = self.parked.find_entry(hash_of(&run), |parked| parked.run == run) else {
+            self.is_over = run != 0;
+            return;
+        };
+        let mut parked = entry.remove().0;
+        self.inner_runs_ns = parked.inner_runs_ns;
+        for (id, sum) in parked.sums.drain(..) {
+            self.add(id, sum.total);
+            self.exclude(id, sum.others);
+        }
+        mem::swap(&mut self.spare, &mut parked.sums);
+        budget.refund(parked.bytes());
+    }
+
+    /// Counts the run that ended last as part of the present one.
+    pub fn add_inner_run(&mut self) {
+        self.inner_runs_ns = self.inner_runs_ns.saturating_add(self.last_run_ns);
+    }
+
+    /// Ends the present run, which took `run_ns` and was the innermost span for `own_ns`.
+    pub fn close(&mut self, run_ns: u64, own_ns: u64, at: Stamp) -> Closed {
+        let (mut attributed_ns, mut closed) = (self.inner_runs_ns, Closed::default());
+        self.drain(|_, sums, finished| {
             let [ops, partitions, delegate_ops, spans, passes, rest, ..] = sums else { return };
             let ops_ns = ops.own().saturating_add(partitions.own()).saturating_add(delegate_ops.own());
             let spans_ns = spans.own().saturating_add(passes.own()).saturating_add(rest.own());
@@ -179,16 +261,15 @@ impl RunTotals {
                 closed.outside_passes_ns = Some(run_ns.saturating_sub(passes.total));
             }
         });
+        // The rest of its time may have gone to the spans of a run that it merely overlapped.
+        self.last_run_ns = run_ns.min(own_ns.saturating_add(attributed_ns));
         closed.split = RunTime::of(run_ns, attributed_ns);
         closed
     }
 
-    pub fn discard(&mut self, run: u32) {
-        self.drain(Some(run), |_, _| {});
-    }
-
-    pub fn discard_open_runs(&mut self) {
-        self.drain(None, |_, _| {});
+    /// Forgets the present run.
+    pub fn discard(&mut self) {
+        self.drain(|_, _, _| {});
     }
 
     /// The run's node, the graph and its totals, for each graph that ran in a finished run.
@@ -198,10 +279,10 @@ impl RunTotals {
             .filter(|(.., totals)| totals.self_time.count > 0 || totals.step_total.count > 0)
     }
 
-    pub fn clear(&mut self) {
-        self.in_use.clear();
+    pub fn clear(&mut self, budget: &Budget) {
+        self.discard();
+        self.parked.drain().for_each(|parked| budget.refund(parked.bytes()));
         self.graphs.fill_with(GraphSums::default);
-        self.sums.fill(Sum::default());
     }
 }
 

@@ -4,14 +4,16 @@ use hashbrown::HashTable;
 
 use super::buffer::Cursor;
 use super::history::History;
+use super::intervals::Intervals;
 use super::node::{ColdStats, HotStats, RareStats};
 use super::pages::Pages;
 use super::record::{RecordType, Tag};
+use super::rows::{Preface, Rows};
 use super::run_totals::{Category, RunTotals, SumId};
 use super::timeline::Timeline;
 use crate::clock::Rate;
 use crate::identity::hash_of;
-use crate::identity::{Placement, Role, SpanKey};
+use crate::identity::{Placement, Role, SpanKey, traits};
 use crate::memory::Budget;
 use opmeter_model::Kind;
 use opmeter_sys::thread::Label;
@@ -69,6 +71,9 @@ pub struct Totals {
     /// Finds a node's index from its number in the call tree.
     by_node: HashTable<u32>,
     pub pages: Pages,
+    pub rows: Rows,
+    pub preface: Preface,
+    pub intervals: Intervals,
     pub run_totals: RunTotals,
     pub timeline: Timeline,
     pub history: History,
@@ -85,6 +90,9 @@ impl Totals {
             rare: Vec::new(),
             by_node: HashTable::new(),
             pages: Pages::default(),
+            rows: Rows::default(),
+            preface: Preface::default(),
+            intervals: Intervals::default(),
             run_totals: RunTotals::default(),
             timeline,
             history: History::default(),
@@ -107,12 +115,13 @@ impl Totals {
         run_order: u64,
         budget: &Budget,
     ) -> Option<Tag> {
+        let is_outermost_pass = placement.traits & traits::OUTERMOST_PASS != 0;
         let record_type = match key.role {
             Role::Partition | Role::Elsewhere => return Some(Tag::default()),
             Role::Status(_) => RecordType::Status,
             Role::Run(_) => RecordType::Run,
-            Role::Span if placement.is_outermost_pass && placement.run.is_none() => RecordType::LonePass,
-            Role::Span => RecordType::Span,
+            _ if is_outermost_pass && placement.run.is_none() => RecordType::LonePass,
+            Role::Span | Role::SpanAfresh => RecordType::Span,
         };
         if key.kind == Kind::DelegateProfiledOp
             && let Some(partition) = self.index_of(placement.outside.node())
@@ -125,7 +134,7 @@ impl Totals {
         }
         let sum_id = match placement.run {
             Some(run) if record_type != RecordType::Status => {
-                let category = Category::of(key.kind, is_step, placement.is_outermost_pass);
+                let category = Category::of(key.kind, is_step, is_outermost_pass);
                 self.run_totals.sum_id(run, placement.graph, category, budget)?
             }
             _ => SumId::NONE,
@@ -134,32 +143,43 @@ impl Totals {
         self.pages.make_room_for(index, budget)?;
         budget.reserve_in_table(&mut self.by_node, |&index| hash_of(&self.cold[index as usize].node))?;
         budget.reserve(&mut self.hot, 1)?;
-        budget.push(&mut self.cold, ColdStats { node, run_order, ..ColdStats::default() })?;
+        budget.push(
+            &mut self.cold,
+            ColdStats { node, site: placement.site, run_order, ..ColdStats::default() },
+        )?;
         self.hot.push(HotStats::new(sum_id));
         self.by_node
             .insert_unique(hash_of(&node), index as u32, |&index| hash_of(&self.cold[index as usize].node));
         Some(Tag::new(record_type, index))
     }
 
-    /// For a thread that exits: keeps its last name, and forgets what it left unfinished.
+    /// For a thread that exits: keeps its last name, and forgets what only concerned it.
     pub fn end_thread(&mut self, label: Label) {
         self.history.latest().label = label;
-        self.run_totals.discard_open_runs();
+        self.intervals.clear();
         self.counts.last_lone_pass = u64::MAX;
     }
 
     /// Carries out a reset that was put off. The nodes stay, since tags refer to them.
-    pub fn clear_if_stale(&mut self) {
+    pub fn clear_if_stale(&mut self, budget: &Budget) {
         if !self.is_stale {
             return;
         }
         for (hot, cold) in self.hot.iter_mut().zip(&mut self.cold) {
             *hot = HotStats::new(hot.sum_id);
-            *cold = ColdStats { node: cold.node, run_order: cold.run_order, ..ColdStats::default() };
+            *cold = ColdStats {
+                node: cold.node,
+                site: cold.site,
+                run_order: cold.run_order,
+                ..ColdStats::default()
+            };
         }
         self.rare.clear();
         self.pages.clear();
-        self.run_totals.clear();
+        self.rows.clear(budget);
+        self.preface.clear();
+        self.intervals.clear();
+        self.run_totals.clear(budget);
         self.timeline.clear();
         self.history.clear();
         self.counts = Counts::NONE;

@@ -23,7 +23,7 @@ use opmeter_model::Kind;
 use opmeter_sys::lock::Guard;
 use opmeter_sys::{prefetch, prefetch_for_later};
 
-use crate::identity::{Id, Placement, Role, Scope, SpanKey, Terminated, hash_of};
+use crate::identity::{Id, Placement, Role, Scope, SpanKey, Terminated, hash_of, traits};
 use crate::memory::{Arena, Budget, Pool};
 use crate::stats::{HotStats, Tag, Totals};
 
@@ -47,6 +47,8 @@ const NOT_A_STEP: u64 = 1 << 31;
 /// No scope equals this, with any call.
 const NO_FAST_PATH: u64 = 1 << 30;
 
+const NO_SITE: u32 = u32::MAX;
+
 /// What a begin by id needs. It is kept small, since with many ops it comes from main memory.
 #[repr(C)]
 pub struct Entry<'r> {
@@ -67,7 +69,11 @@ pub struct Entry<'r> {
 struct EntryRest<'r> {
     key: SpanKey<Terminated<'r>>,
     outside: Scope,
-    is_outermost_pass: bool,
+    /// See [`Placement::site`]. [`NO_SITE`] stands for none.
+    site: u32,
+    traits: u8,
+    /// The [`overlap`](crate::identity::overlap) bits that this entry has told the catalog of.
+    overlap: Cell<u8>,
 }
 
 const _: () = assert!(size_of::<Entry>() == 48 && size_of::<EntryRest>() == 64);
@@ -79,8 +85,17 @@ impl<'r> Entry<'r> {
     }
 
     #[inline(always)]
-    pub fn is_outermost_pass(&self) -> bool {
-        self.rest.is_outermost_pass
+    pub fn has(&self, any_of_traits: u8) -> bool {
+        self.rest.traits & any_of_traits != 0
+    }
+
+    pub fn site(&self) -> Option<u32> {
+        Some(self.rest.site).filter(|&site| site != NO_SITE)
+    }
+
+    /// Notes some overlap bits, and says whether any is new to this entry.
+    pub fn note_overlap(&self, bits: u8) -> bool {
+        bits & !self.rest.overlap.replace(self.rest.overlap.get() | bits) != 0
     }
 
     /// See [`Options::is_step`](crate::Options::is_step).
@@ -133,15 +148,16 @@ fn hash(scope: Scope, key: &SpanKey<&[u8]>) -> u64 {
 
 /// The call whose fast path can handle a key, if there is one.
 fn fast_call(key: &SpanKey<Terminated>) -> Option<Call> {
+    let nuls = key.name.bytes().iter().filter(|&&byte| byte == 0).count();
     match (key.role, key.kind) {
         // The fast path compares names as C strings.
-        _ if key.name.bytes().contains(&0) => None,
+        _ if nuls > usize::from(key.model_and_variant().is_some()) => None,
         (Role::Run(_), _) => Some(Call::Run),
         (Role::Status(_), _) => Some(Call::Status),
         (Role::Span, Kind::Pass) => Some(Call::Pass),
         // For the other kinds, the value of an added event is not a duration.
         (Role::Span, kind) => (kind.is_op() || kind == Kind::Default).then_some(Call::Event),
-        (Role::Partition | Role::Elsewhere, _) => None,
+        (Role::SpanAfresh | Role::Partition | Role::Elsewhere, _) => None,
     }
 }
 
@@ -185,7 +201,8 @@ impl<'r> Cache<'r> {
     pub fn new(arena: &'r Arena, budget: &Budget) -> Option<(Self, &'r Entry<'r>)> {
         let mut tables = Tables::default();
         let key = SpanKey::unindexed(c"".into(), Kind::Default).with_role(Role::Elsewhere);
-        let rest = EntryRest { key, outside: Scope(u64::MAX), is_outermost_pass: false };
+        let rest =
+            EntryRest { key, outside: Scope(u64::MAX), site: NO_SITE, traits: 0, overlap: Cell::new(0) };
         let blank = tables.allocate(rest, (NO_FAST_PATH, Scope::ROOT, Tag::default()), arena, budget)?;
         Some((Self { last_used: Cell::new(blank), tables: RefCell::new(tables) }, blank))
     }
@@ -226,12 +243,13 @@ impl<'r> Cache<'r> {
         arena: &'r Arena,
         budget: &Budget,
     ) -> Option<&'r Entry<'r>> {
-        let Placement { outside, inside, is_outermost_pass, .. } = *placement;
-        let fast_match = fast_call(&key).map_or(NO_FAST_PATH, |call| outside.0 | call as u64);
+        let Placement { outside, inside, site, traits, .. } = *placement;
+        let call = fast_call(&key).filter(|_| traits & traits::MAY_RECURSE == 0);
+        let fast_match = call.map_or(NO_FAST_PATH, |call| outside.0 | call as u64);
         let fast_match = if is_step { fast_match } else { fast_match | NOT_A_STEP };
         let tables = &mut *self.tables.borrow_mut();
         budget.reserve_in_table(&mut tables.by_key, |entry| entry.hash())?;
-        let rest = EntryRest { key, outside, is_outermost_pass };
+        let rest = EntryRest { key, outside, site: site.unwrap_or(NO_SITE), traits, overlap: Cell::new(0) };
         let entry = tables.allocate(rest, (fast_match, inside, tag), arena, budget)?;
         tables.by_key.insert_unique(entry.hash(), entry, |entry| entry.hash());
         Some(entry)

@@ -24,7 +24,11 @@ pub struct OpenSpan {
     pub tag: u32,
     /// The scope of the spans that begin inside it.
     pub scope: u64,
-    pub flags: u64,
+    /// The run that it is part of, or that it is.
+    pub run: u32,
+    pub flags: u32,
+    /// Only under some flags: the span of its own row that it is inside, or the run around a run.
+    pub outer: u32,
 }
 
 #[derive(Default)]
@@ -33,8 +37,10 @@ pub struct Frame {
     start: AtomicU64,
     child: AtomicU64,
     tag: AtomicU32,
+    run: AtomicU32,
     scope: AtomicU64,
-    flags: AtomicU64,
+    flags: AtomicU32,
+    outer: AtomicU32,
     /// The last token that another thread ended here. Only used under the lane's mailbox lock.
     ended_elsewhere: AtomicU64,
 }
@@ -58,7 +64,9 @@ impl Frame {
     pub fn fill(&self, span: &OpenSpan) {
         self.prepare(span.tag, span.scope);
         self.child.store(span.child, Release);
+        self.set_run(span.run);
         self.flags.store(span.flags, Release);
+        self.outer.store(span.outer, Release);
         self.publish(if span.flags == 0 { span.token } else { span.token | FLAGGED }, span.start);
     }
 
@@ -75,7 +83,7 @@ impl Frame {
 
     /// For the owner: whether this frame holds `token`, with exactly these flags.
     #[inline(always)]
-    pub fn has_only(&self, flags: u64, token: u64) -> bool {
+    pub fn has_only(&self, flags: u32, token: u64) -> bool {
         token.cast_signed() > 0
             && self.token.load(Relaxed) == token | FLAGGED
             && self.flags.load(Relaxed) == flags
@@ -96,6 +104,8 @@ impl Frame {
             child: self.child.load(Acquire),
             tag: self.tag.load(Acquire),
             scope: self.scope.load(Acquire),
+            run: self.run.load(Acquire),
+            outer: if token & FLAGGED == 0 { 0 } else { self.outer.load(Acquire) },
             flags: if token & FLAGGED == 0 { 0 } else { self.flags.load(Acquire) },
         };
         (span.token != 0 && self.token() == span.token).then_some(span)
@@ -121,6 +131,28 @@ impl Frame {
         self.scope.load(Relaxed)
     }
 
+    #[inline(always)]
+    pub fn run(&self) -> u32 {
+        self.run.load(Relaxed)
+    }
+
+    /// For the owner.
+    #[inline(always)]
+    pub fn set_run(&self, run: u32) {
+        self.run.store(run, Release);
+    }
+
+    /// For the owner.
+    #[inline(always)]
+    pub fn flags(&self) -> u32 {
+        if self.token.load(Relaxed) & FLAGGED == 0 { 0 } else { self.flags.load(Relaxed) }
+    }
+
+    /// For the owner, in a frame whose span has ended: a number to keep there.
+    pub fn set_child(&self, number: u64) {
+        self.child.store(number, Release);
+    }
+
     /// For the owner: takes `ticks` out of this span's self time.
     #[inline(always)]
     pub fn exclude(&self, ticks: u64) {
@@ -136,11 +168,9 @@ impl Frame {
 
     /// For the owner of an open frame.
     #[inline(always)]
-    pub fn add_flags(&self, flags: u64) {
-        let token = self.token.load(Relaxed);
-        let old = if token & FLAGGED == 0 { 0 } else { self.flags.load(Relaxed) };
-        self.flags.store(old | flags, Release);
-        self.token.store(token | FLAGGED, Release);
+    pub fn add_flags(&self, flags: u32) {
+        self.flags.store(self.flags() | flags, Release);
+        self.token.store(self.token.load(Relaxed) | FLAGGED, Release);
     }
 
     /// For the owner of an open frame.

@@ -1,4 +1,5 @@
 //! A lane is the state of one thread in one context. A thread that exits leaves its lane to the next.
+//! A track has a lane too, which is owned by the thread that is on the track.
 //!
 //! # Who may touch what
 //!
@@ -13,7 +14,7 @@
 //! The compiler enforces the first row. `Local` is private to this file, and the only way to it is a
 //! [`Current`]: the proof, made by comparing thread identities, that the calling thread owns the lane.
 //! A `Current` cannot leave its thread, and neither can anything that it lends. The only ways to end
-//! ownership are the two `unsafe` functions here.
+//! ownership are the `unsafe` functions here.
 #![allow(unsafe_code)]
 
 use std::any::Any;
@@ -21,23 +22,35 @@ use std::cell::{Cell, RefCell, UnsafeCell};
 use std::marker::PhantomData;
 use std::mem;
 use std::ops::Deref;
-use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::Relaxed;
+use std::sync::atomic::{AtomicU32, AtomicU64};
 
 use opmeter_sys::lock::{Guard, Lock};
-use opmeter_sys::thread;
+use opmeter_sys::thread::{self, Label};
 
 use super::cache::Cache;
-use super::owner::Owner;
+use super::owner::{Owner, Unowned};
 use super::stack::Stack;
 use super::{Context, FOLD_AT, Mailbox, Memo, Span, attention, token};
+use crate::identity::Scope;
 use crate::listeners::{Reader, Subscription};
+use crate::memory::AtomicRef;
 use crate::shared::Shared;
-use crate::stats::{Buffer, BufferSlot, Timeline, TimelineEntry, TimelineMode, Totals};
+use crate::stats::{
+    Buffer, BufferSlot, Occupant, RunId, Timeline, TimelineEntry, TimelineMode, Totals, TrackLabel,
+};
 
 /// The most that a thread can run ahead of a snapshot that is copying its totals.
 const MOST_BUFFER_SLOTS: usize = 8192;
 const DEFAULT_TIMELINE: usize = 16_384;
+const SMALL_TIMELINE: usize = 1024;
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Size {
+    Full,
+    /// For the tracks of the host, of which there may be thousands.
+    Small,
+}
 
 #[repr(C, align(64))]
 pub struct Lane<'r> {
@@ -47,12 +60,22 @@ pub struct Lane<'r> {
     pub number: u64,
     /// Spans with smaller tokens began before the last reset.
     pub reset_at: AtomicU64,
-    _rest_of_line: [u64; 4],
+    /// The track that it is, or 0 for a thread's lane.
+    pub track: AtomicU64,
+    /// While a thread is on a track, its own lane and the track's point to each other.
+    pub partner: AtomicRef<'r, Lane<'r>>,
+    /// The number of the name of a track's device.
+    pub device: AtomicU32,
+    pub size: Size,
+    _rest_of_line: u64,
 
     // All else that the fast path needs is in the next line.
     pub buffer: Buffer,
     next_token: AtomicU64,
     local: UnsafeCell<Local<'r>>,
+
+    /// The run whose events the fold will be adding up once it has seen all that is in the buffer.
+    present_run: AtomicU32,
 
     /// Use [`Self::lock_totals`], unless a reset that was put off should stay so.
     pub totals: Lock<Totals>,
@@ -70,6 +93,12 @@ pub struct Local<'r> {
     pub listeners: Reader<'r, Subscription>,
     /// Always empty between calls. It is kept for its capacity.
     pub spare_memos: Cell<Vec<Memo>>,
+    /// Where a run's model and variant are put together.
+    pub spare_name: Cell<Vec<u8>>,
+    /// How often the thread has found another lane at its shortcut.
+    pub misses: Cell<u32>,
+    /// When the thread went to a track, if it had a span open then.
+    pub left_at: Cell<Option<u64>>,
     /// One state of each type that an adapter has asked for on this thread.
     pub adapter_states: RefCell<Vec<Box<dyn Any + Send>>>,
 }
@@ -80,6 +109,11 @@ const _: fn(&Lane) = |Lane {
                           context,
                           number,
                           reset_at,
+                          track,
+                          partner,
+                          device,
+                          size,
+                          present_run,
                           _rest_of_line,
                           buffer,
                           next_token,
@@ -88,6 +122,7 @@ const _: fn(&Lane) = |Lane {
                           mailbox,
                       }| {
     let _: &(dyn Send + Sync) = &(owner, context, number, reset_at, buffer, next_token, totals, mailbox);
+    let _: &(dyn Send + Sync) = &(track, partner, device, size, present_run);
 };
 
 /// A lane is dropped while its context is half gone, so it must have no `Drop` that could look there.
@@ -107,7 +142,12 @@ unsafe impl Sync for Lane<'_> {}
 
 impl<'r> Lane<'r> {
     /// A vacant lane, or `None` if there is no memory for one.
-    pub(super) fn new(context: &'r Context<'r>, number: u64, first_sequence: u64) -> Option<Self> {
+    pub(super) fn new(
+        context: &'r Context<'r>,
+        size: Size,
+        number: u64,
+        first_sequence: u64,
+    ) -> Option<Self> {
         let Shared { budget, options, arena, listeners, .. } = &**context;
         // Once many threads have come, the rest get less, and in the end no timeline.
         let slots =
@@ -115,10 +155,20 @@ impl<'r> Lane<'r> {
         let events = match options.timeline_capacity {
             _ if options.timeline == TimelineMode::Off || !budget.is_below_quarters(2) => 0,
             Some(events) => events,
+            None if size == Size::Small => {
+                if budget.is_below_quarters(1) {
+                    SMALL_TIMELINE
+                } else {
+                    0
+                }
+            }
             None => DEFAULT_TIMELINE.min(budget.limit() / 16 / size_of::<TimelineEntry>()),
         };
         let (cache, blank_entry) = Cache::new(arena, budget)?;
-        let slots = slots.clamp(2 * FOLD_AT, MOST_BUFFER_SLOTS);
+        let slots = match size {
+            Size::Full => slots.clamp(2 * FOLD_AT, MOST_BUFFER_SLOTS),
+            Size::Small => FOLD_AT + FOLD_AT / 2,
+        };
         let buffer = budget.spend(slots * size_of::<BufferSlot>(), || Buffer::zeroed(slots))?;
         let (stack, frames) = Stack::new(blank_entry, arena, budget)?;
         let local = Local {
@@ -127,6 +177,9 @@ impl<'r> Lane<'r> {
             order_origin: Cell::new(first_sequence as u32),
             listeners: listeners.reader(budget)?,
             spare_memos: Cell::default(),
+            spare_name: Cell::default(),
+            misses: Cell::new(0),
+            left_at: Cell::new(None),
             adapter_states: RefCell::default(),
         };
         let lane = Self {
@@ -134,7 +187,12 @@ impl<'r> Lane<'r> {
             context,
             number,
             reset_at: AtomicU64::new(0),
-            _rest_of_line: [0; 4],
+            track: AtomicU64::new(0),
+            partner: AtomicRef::none(),
+            device: AtomicU32::new(0),
+            size,
+            _rest_of_line: 0,
+            present_run: AtomicU32::new(0),
             buffer,
             next_token: AtomicU64::new(token::token(first_sequence, number)),
             local: UnsafeCell::new(local),
@@ -145,22 +203,51 @@ impl<'r> Lane<'r> {
         Some(lane)
     }
 
-    /// The identity of the owner, or 0 if the lane is vacant.
-    pub(super) fn owner(&self) -> usize {
-        self.owner.thread()
+    pub fn is(&self, state: Unowned) -> bool {
+        self.owner.thread() == state as usize
+    }
+
+    /// Notes the thread or the track that the lane is for from now on.
+    pub(super) fn welcome(&self, label: Label, track: Option<TrackLabel>) {
+        let totals = &mut *self.lock_totals();
+        let (first_token, first_event) = (self.next_token(), totals.timeline.seen());
+        totals.history.admit(Occupant { label, track, first_token, first_event, ..Occupant::default() });
+    }
+
+    /// `outermost` is the scope outside all spans, which gives them the device.
+    pub fn set_device(&self, device: u32, outermost: Scope) {
+        self.device.store(device, Relaxed);
+        self.mailbox.lock().frames.set_outermost_scope(outermost);
+    }
+
+    /// Lets threads switch to a vacant lane.
+    pub fn open_as_track(&self) {
+        self.owner.take(Unowned::IdleTrack as usize, Unowned::Vacant);
+    }
+
+    /// The token that the next event will get.
+    #[inline(always)]
+    pub fn next_token(&self) -> Span {
+        self.next_token.load(Relaxed)
+    }
+
+    #[inline(always)]
+    pub fn present_run(&self) -> RunId {
+        self.present_run.load(Relaxed)
     }
 
     pub fn set_attention(&self, bit: usize, is_set: bool) {
         self.owner.set(bit, is_set);
     }
 
-    /// Makes the calling thread the owner, if the lane is vacant and the thread has no other. With two,
-    /// it could put one lane's entries in the other's cache.
-    pub(super) fn take(&'r self) -> Option<Current<'r>> {
-        if self.context.lanes.all().any(|lane| lane.if_current().is_some()) {
-            return None;
-        }
-        self.owner.take(thread::identity()).then_some(Current(self, PhantomData))
+    /// Makes the calling thread the owner, if the lane is in that state and the thread has no other. With
+    /// two, it could put one lane's entries in the other's cache. [`Lanes::find`] must be able to find
+    /// it: it is listed for this thread, or is the partner of a lane that is.
+    ///
+    /// [`Lanes::find`]: super::table::Lanes::find
+    pub fn take(&'r self, from: Unowned) -> Option<Current<'r>> {
+        let is_taken = self.context.lanes.find().is_none() && self.owner.take(thread::identity(), from);
+        is_taken.then_some(Current(self, PhantomData))
     }
 
     /// The lane, if it is the calling thread's.
@@ -178,7 +265,7 @@ impl<'r> Lane<'r> {
     /// Locks the totals, and carries out a reset that was put off.
     pub fn lock_totals(&self) -> Guard<'_, Totals> {
         let mut totals = self.totals.lock();
-        totals.clear_if_stale();
+        totals.clear_if_stale(&self.context.budget);
         totals
     }
 
@@ -190,11 +277,11 @@ impl<'r> Lane<'r> {
         totals.is_stale = true;
     }
 
-    /// Makes the lane vacant and empty, whatever its owner was in the middle of.
+    /// Makes the lane unowned and empty, whatever its owner was in the middle of.
     ///
     /// # Safety
     /// The owner must not exist any more, and no other thread may be taking the lane.
-    pub unsafe fn reclaim(&self, totals: &mut Totals) {
+    pub unsafe fn reclaim(&self, totals: &mut Totals, to: Unowned) {
         // SAFETY: with no owner, nothing else refers to the local part.
         let local = unsafe { &mut *self.local.get() };
         self.buffer.rewind(&mut totals.cursor);
@@ -204,8 +291,13 @@ impl<'r> Lane<'r> {
         local.cache.abandon();
         local.listeners.abandon();
         // These change without a lock, so they may be half made.
-        mem::forget((local.spare_memos.take(), mem::take(&mut local.adapter_states)));
-        self.owner.give_up();
+        mem::forget((
+            local.spare_memos.take(),
+            local.spare_name.take(),
+            mem::take(&mut local.adapter_states),
+        ));
+        self.present_run.store(0, Relaxed);
+        self.owner.give_up(to);
     }
 }
 
@@ -237,15 +329,14 @@ impl<'r> Current<'r> {
         self.0.context
     }
 
-    /// The token that the next event will get.
     #[inline(always)]
-    pub fn next_token(self) -> Span {
-        self.0.next_token.load(Relaxed)
+    pub fn set_present_run(self, run: RunId) {
+        self.0.present_run.store(run, Relaxed);
     }
 
     #[inline(always)]
     pub fn take_token(self) -> Span {
-        let taken = self.next_token();
+        let taken = self.0.next_token();
         self.0.next_token.store(token::after(taken), Relaxed);
         taken
     }
@@ -256,11 +347,19 @@ impl<'r> Current<'r> {
         self.0.owner.take_requests()
     }
 
-    /// Makes the lane vacant.
-    ///
     /// # Safety
     /// No other proof of owning this lane, and nothing that one has lent, may be used again.
-    pub unsafe fn give_up(self) {
-        self.0.owner.give_up();
+    pub unsafe fn give_up(self, to: Unowned) {
+        self.0.owner.give_up(to);
+    }
+
+    /// Leaves the lane to the next thread or track.
+    ///
+    /// # Safety
+    /// As for [`Self::give_up`].
+    pub unsafe fn vacate(self) {
+        let admission = &mut *self.context().lanes.admission.lock();
+        self.0.owner.give_up(Unowned::Vacant);
+        admission.offer(self.0);
     }
 }

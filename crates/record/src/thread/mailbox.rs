@@ -12,9 +12,10 @@ use std::collections::VecDeque;
 use opmeter_model::Loss;
 
 use super::stack::Frames;
-use super::{Lane, OpenSpan, Settled, Span, attention};
+use super::{Lane, OpenSpan, Settled, Span, attention, flag};
+use crate::identity::overlap;
 use crate::shared::Shared;
-use crate::stats::{Details, Record};
+use crate::stats::{Details, Record, Tag};
 
 /// Past this, the older half of the orphans is given up.
 const MAX_ORPHANS: usize = 4096;
@@ -33,11 +34,25 @@ impl Memo {
     pub const PEAK_MEMORY: u64 = 0;
 }
 
-#[derive(Clone, Copy)]
 pub struct HandedEnd {
     pub token: Span,
     pub end: u64,
-    pub details: Details,
+    details: Details<'static>,
+    text: Vec<u8>,
+}
+
+impl HandedEnd {
+    /// `None` if there is no memory for the text.
+    pub fn new(token: Span, end: u64, details: &Details) -> Option<Self> {
+        let mut text = Vec::new();
+        text.try_reserve_exact(details.kept_text().len()).ok()?;
+        text.extend_from_slice(details.kept_text());
+        Some(Self { token, end, details: details.with_text(&[]), text })
+    }
+
+    pub fn details(&self) -> Details<'_> {
+        self.details.with_text(&self.text)
+    }
 }
 
 #[derive(Clone, Copy)]
@@ -51,7 +66,7 @@ struct Orphan {
 pub struct Mailbox<'r> {
     pub frames: Frames<'r>,
     /// Ascending by token.
-    pub memos: Vec<Memo>,
+    pub memos: VecDeque<Memo>,
     /// Each is for a different open span, which bounds their number.
     pub handed: VecDeque<HandedEnd>,
     /// Ascending by token.
@@ -62,12 +77,15 @@ pub struct Mailbox<'r> {
 pub struct Unsettled {
     /// For the handed ends that the owner has not seen yet.
     pub records: Vec<Record>,
+    /// The tags of those spans that overlapped others, with their [`overlap`] bits.
+    pub overlaps: Vec<(Tag, u8)>,
+    /// Ascending by token.
     pub open: Vec<OpenSpan>,
 }
 
 impl<'r> Mailbox<'r> {
     pub(super) fn new(frames: Frames<'r>) -> Self {
-        Self { frames, memos: Vec::new(), handed: VecDeque::new(), orphans: Vec::new() }
+        Self { frames, memos: VecDeque::new(), handed: VecDeque::new(), orphans: Vec::new() }
     }
 
     pub(super) fn clear(&mut self) {
@@ -110,28 +128,35 @@ impl<'r> Mailbox<'r> {
 
     /// Works out, on a copy of the stack, what the owner will write for the handed ends.
     pub fn unsettled(&self, lane: &Lane) -> Unsettled {
-        let mut open: Vec<OpenSpan> = self.frames.spans().collect();
-        let mut records = Vec::new();
-        for &HandedEnd { token, end, details } in &self.handed {
-            let settled = if let Ok(position) = open.binary_search_by_key(&token, |span| span.token) {
-                let span = open.remove(position);
-                let settled = lane.settle(&span, open.get(position).map(|above| above.start), end);
-                if let Some(parent) = open[..position].last_mut() {
-                    parent.child = parent.child.saturating_add(settled.ticks_for_parent);
-                }
-                settled
-            } else if let Some(orphan) = self.orphan(token).map(|position| &self.orphans[position]) {
-                lane.settle(&orphan.span, orphan.covered_from, end)
-            } else {
-                continue;
-            };
-            if let Some(record) = settled.record {
-                details.emit(record, |record| records.push(record));
-            }
+        let mut stack: VecDeque<OpenSpan> = self.frames.spans().collect();
+        let (mut records, mut overlaps, mut present) = (Vec::new(), Vec::new(), lane.present_run());
+        for handed @ &HandedEnd { token, end, .. } in &self.handed {
+            let position = stack.binary_search_by_key(&token, |span| span.token).ok();
+            let (span, settled) =
+                if let Some((at, span)) = position.and_then(|at| Some((at, stack.remove(at)?))) {
+                    let settled = lane.settle(&span, stack.get(at).map(|above| above.start), end);
+                    if let Some(parent) = stack.get_mut(at.wrapping_sub(1)) {
+                        parent.child = parent.child.saturating_add(settled.ticks_for_parent);
+                    }
+                    if let Some(above) = stack.get_mut(at) {
+                        above.flags |= flag::OUTLIVES;
+                        overlaps.push((Tag(span.tag), overlap::OUTLIVED));
+                    }
+                    (span, settled)
+                } else if let Some(orphan) = self.orphan(token).map(|position| &self.orphans[position]) {
+                    (orphan.span, lane.settle(&orphan.span, orphan.covered_from, end))
+                } else {
+                    continue;
+                };
+            overlaps.extend((span.flags & flag::OUTLIVES != 0).then_some((Tag(span.tag), overlap::OUTLIVES)));
+            settled.emit(&span, &handed.details(), &mut present, |record| records.push(record));
         }
-        open.extend(self.orphans.iter().filter(|orphan| !orphan.is_ended).map(|orphan| orphan.span));
-        open.retain(|span| lane.is_counted(span));
-        Unsettled { records, open }
+        let orphans = self.orphans.iter().filter(|orphan| !orphan.is_ended).map(|orphan| orphan.span);
+        Unsettled {
+            records,
+            overlaps,
+            open: orphans.chain(stack).filter(|span| lane.is_counted(span)).collect(),
+        }
     }
 }
 
@@ -141,10 +166,11 @@ impl Lane<'_> {
         let mailbox = &mut *self.mailbox.lock();
         let span = mailbox.open_span(end.token).ok_or(Loss::StrayEnd)?;
         mailbox.handed.try_reserve(1).map_err(|_| Loss::OutOfMemory)?;
+        let token = end.token;
         mailbox.handed.push_back(end);
-        if let Some(frame) = mailbox.frames.find(end.token) {
-            frame.mark_ended_elsewhere(end.token);
-        } else if let Some(position) = mailbox.orphan(end.token) {
+        if let Some(frame) = mailbox.frames.find(token) {
+            frame.mark_ended_elsewhere(token);
+        } else if let Some(position) = mailbox.orphan(token) {
             mailbox.orphans[position].is_ended = true;
         }
         self.set_attention(attention::HANDED_ENDS, true);
@@ -156,6 +182,6 @@ impl Lane<'_> {
         let memos = &mut self.mailbox.lock().memos;
         let position = memos.partition_point(|memo| memo.token < token);
         memos.get(position).filter(|memo| memo.token == token && is_wanted(memo.listener))?;
-        Some((memos.remove(position), memos.get(position).is_some_and(|next| next.token == token)))
+        Some((memos.remove(position)?, memos.get(position).is_some_and(|next| next.token == token)))
     }
 }

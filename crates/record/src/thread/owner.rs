@@ -7,7 +7,7 @@
 //! The unsafe code of `lane.rs` relies on this file: only one thread at a time may find itself the owner.
 
 use crate::memory::sync::AtomicUsize;
-use crate::memory::sync::Ordering::{Acquire, Relaxed, Release};
+use crate::memory::sync::Ordering::{AcqRel, Acquire, Relaxed, Release};
 
 /// Any of these turns the fast path off.
 pub mod attention {
@@ -22,11 +22,21 @@ pub mod attention {
     pub(super) const ALL: usize = REQUESTS | MODE;
 }
 
+/// What a lane is while no thread owns it. No thread's identity is this small.
+#[derive(Clone, Copy)]
+pub enum Unowned {
+    Vacant = 0,
+    /// A track that no thread is on.
+    IdleTrack = 8,
+    /// Its thread is on a track.
+    Away = 16,
+}
+
 #[derive(Default)]
 pub struct Owner(AtomicUsize);
 
 impl Owner {
-    /// 0 if the lane is vacant.
+    /// A thread's identity, or an [`Unowned`].
     #[inline(always)]
     pub fn thread(&self) -> usize {
         self.0.load(Acquire) & !attention::ALL
@@ -37,16 +47,16 @@ impl Owner {
         self.0.load(Relaxed) == thread
     }
 
-    /// Makes `thread` the owner if the lane is vacant, and says whether it was.
-    pub fn take(&self, thread: usize) -> bool {
-        self.0
-            .fetch_update(Acquire, Relaxed, |word| (word & !attention::ALL == 0).then_some(word | thread))
-            .is_ok()
+    /// Makes `thread` the owner if the lane is in that state, and says whether it was.
+    pub fn take(&self, thread: usize, from: Unowned) -> bool {
+        let replace =
+            |word| (word & !attention::ALL == from as usize).then_some(word & attention::ALL | thread);
+        self.0.fetch_update(AcqRel, Relaxed, replace).is_ok()
     }
 
     /// Releases all that the owner wrote to whichever thread takes the lane next.
-    pub fn give_up(&self) {
-        self.0.fetch_and(attention::ALL, Release);
+    pub fn give_up(&self, to: Unowned) {
+        self.0.fetch_xor(self.thread() ^ to as usize, Release);
     }
 
     /// Changes only [`attention`] bits, whatever it is given.

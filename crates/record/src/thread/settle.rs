@@ -14,19 +14,31 @@
 use std::sync::atomic::Ordering::Relaxed;
 
 use super::{Lane, OpenSpan, sequence_of};
-use crate::stats::{Record, RecordType, Tag};
+use crate::stats::{Details, Record, RecordType, RunId, Tag};
 
 /// What can be unusual about an open span. The fast path only ends one that has no flag, or only `RUN`.
 pub mod flag {
-    /// It began while recording was stopped.
-    pub const UNCOUNTED: u64 = 1;
+    /// It began while recording was stopped, or it is a shard on its parent's own thread.
+    pub const UNCOUNTED: u32 = 1;
     /// It may have begun before a reset.
-    pub const PERHAPS_CUT: u64 = 2;
+    pub const PERHAPS_CUT: u32 = 2;
     /// The lane's mailbox has memos for it.
-    pub const HAS_MEMOS: u64 = 4;
-    pub const RUN: u64 = 8;
+    pub const HAS_MEMOS: u32 = 4;
+    pub const RUN: u32 = 8;
     /// It is a *straggler*: its run or its thread has ended.
-    pub const STRAGGLER: u64 = 16;
+    pub const STRAGGLER: u32 = 16;
+    /// The span that it began in has ended.
+    pub const OUTLIVES: u32 = 32;
+    /// The span below it is of another run, which has to be resumed when this one ends.
+    pub const INTERRUPTS: u32 = 64;
+    /// It began inside `outer`, a span of its own row.
+    pub const INSIDE_ITSELF: u32 = 128;
+    /// A span of its own row has begun inside it.
+    pub const AROUND_ITSELF: u32 = 256;
+    /// It is a run whose time is part of the run `outer`.
+    pub const INNER_RUN: u32 = 512;
+    /// It has ended, and its slot is in a gap of the stack.
+    pub const GAP: u32 = 1024;
 }
 
 /// The outcome of ending a span.
@@ -35,6 +47,40 @@ pub struct Settled {
     pub record: Option<Record>,
     /// The ticks to take out of the self time of the span below.
     pub ticks_for_parent: u64,
+}
+
+impl Settled {
+    /// Passes on all the records of `span`'s end. `present` is the run whose events the fold is adding up.
+    pub fn emit(
+        &self,
+        span: &OpenSpan,
+        details: &Details,
+        present: &mut RunId,
+        mut push: impl FnMut(Record),
+    ) {
+        let Some(record) = self.record else { return };
+        if !record.tag.is(RecordType::Straggler) {
+            follow_run(present, span.run, &mut push);
+        }
+        let is_nested = span.flags & (flag::INSIDE_ITSELF | flag::AROUND_ITSELF) != 0;
+        let outer = if span.flags & flag::INSIDE_ITSELF != 0 { span.outer } else { 0 };
+        details.emit(record, is_nested.then_some(outer), &mut push);
+        if Tag(span.tag).is(RecordType::Run) {
+            *present = 0;
+            if span.flags & flag::INNER_RUN != 0 && record.tag.is_event() {
+                follow_run(present, span.outer, &mut push);
+                push(Record::of(RecordType::InnerRun, 0, 0));
+            }
+        }
+    }
+}
+
+/// Tells the fold that the next events are of `run`. Events outside any run leave its sums alone.
+#[inline]
+pub fn follow_run(present: &mut RunId, run: RunId, mut push: impl FnMut(Record)) {
+    if run != 0 && run != *present {
+        push(Record::of(RecordType::ResumeRun, std::mem::replace(present, run), run));
+    }
 }
 
 impl Lane<'_> {

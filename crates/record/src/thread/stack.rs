@@ -9,6 +9,10 @@
 //! The first slot is no span: it holds the scope outside all of them, so there is always a top.
 //! Tokens ascend from the second slot, and every slot above the top is free.
 //!
+//! A span that ends out of order leaves a *gap*, since moving all those above it would make an end cost
+//! more the more spans are open. A slot in a gap keeps its token, and the slots at both ends of a gap
+//! hold its length. The top is never in one. The gaps are closed when the stack is full.
+//!
 //! The [`Stack`] is the owner's. Other threads get [`Frames`], which shows them the same slots, but
 //! only the atomic part of each. `Frames` is kept under the mailbox lock, and the calls that move
 //! spans between slots ask for it, so no other thread ever sees a span in mid-move.
@@ -18,17 +22,18 @@
 #![allow(unsafe_code)]
 
 use std::cell::Cell;
+use std::iter;
 use std::marker::PhantomData;
 use std::ops::Deref;
 use std::slice;
 
 use super::frame::{Frame, OpenSpan};
-use super::{Entry, Span};
+use super::{Entry, Span, flag};
 use crate::identity::Scope;
 use crate::memory::{Arena, Budget};
 
 const FIRST_CAPACITY: usize = 32;
-/// Past this, a host is leaking spans. Ending one out of order costs time in proportion to it.
+/// Past this, a host is leaking spans.
 const MAX_CAPACITY: usize = 16_384;
 
 /// A frame, and the part of it that is for the owner alone. It is one cache line.
@@ -54,6 +59,15 @@ impl<'r> Slot<'r> {
         Some(arena.filled(count, budget, || Self { frame: Frame::default(), entry: Cell::new(entry) })?)
     }
 
+    pub fn is_gap(&self) -> bool {
+        self.flags() & flag::GAP != 0
+    }
+
+    /// For a slot at either end of a gap, the gap's length. Otherwise 0.
+    fn gap(&self) -> usize {
+        if self.is_gap() { self.child() as usize } else { 0 }
+    }
+
     fn take_from(&self, other: &Self) {
         self.frame.take_from(other);
         self.entry.set(other.entry.get());
@@ -62,7 +76,10 @@ impl<'r> Slot<'r> {
 
 /// The invariant: `first` and `last` are the ends of one `&'r [Slot]`, and `top` is within it. These
 /// are pointers rather than an index so that the fast path has no bounds to check.
+#[repr(C)]
 pub struct Stack<'r> {
+    /// First, so that the fields which the fast path needs are next to the lane's others.
+    slots_in_gaps: Cell<usize>,
     top: Cell<*const Slot<'r>>,
     first: Cell<*const Slot<'r>>,
     last: Cell<*const Slot<'r>>,
@@ -74,7 +91,7 @@ impl<'r> Stack<'r> {
         let slots = Slot::allocate(FIRST_CAPACITY, root, arena, budget)?;
         slots[0].prepare(0, Scope::ROOT.0);
         let (top, first, last) = Default::default();
-        let stack = Self { top, first, last, _slots: PhantomData };
+        let stack = Self { top, first, last, _slots: PhantomData, slots_in_gaps: Cell::new(0) };
         stack.move_to(slots, 0);
         Some((stack, Frames(slots)))
     }
@@ -129,22 +146,67 @@ impl<'r> Stack<'r> {
         Some(below)
     }
 
-    /// The root's slot and those of the open spans.
+    /// The root's slot and those of the open spans, with the gaps between them.
     pub fn open(&self) -> &'r [Slot<'r>] {
         &self.slots()[..=(self.top.get().addr() - self.first.get().addr()) / size_of::<Slot>()]
     }
 
-    /// Where a span is in [`Self::open`].
-    pub fn position(&self, token: Span) -> Option<usize> {
-        search(self.open(), token)
+    /// How many spans are open.
+    pub fn depth(&self) -> usize {
+        self.open().len() - 1 - self.slots_in_gaps.get()
     }
 
-    /// Removes the spans at or above position `from` that `keep` refuses.
-    pub fn retain(&self, from: usize, _locked: &mut Frames, mut keep: impl FnMut(usize, &Frame) -> bool) {
+    /// Whether closing the gaps would free this part of the slots.
+    pub fn has_gaps_in_one_of(&self, parts: usize) -> bool {
+        self.slots_in_gaps.get() >= self.slots().len() / parts
+    }
+
+    /// Where a span is in [`Self::open`]. Nearly always it is the newest or, in a queue, the oldest.
+    pub fn position(&self, token: Span) -> Option<usize> {
+        let open = Some(self.open()).filter(|_| token != 0)?;
+        let is_it = |&position: &usize| position > 0 && open[position].token() == token;
+        Some(open.len() - 1)
+            .filter(is_it)
+            .or_else(|| self.above(0).filter(is_it))
+            .or_else(|| search(open, token))
+    }
+
+    /// The position of the next younger open span.
+    pub fn above(&self, position: usize) -> Option<usize> {
+        Some(position + 1 + self.open().get(position + 1)?.gap())
+    }
+
+    /// The position of the next older open span, or of the root.
+    pub fn below(&self, position: usize) -> usize {
+        position - 1 - self.open()[position - 1].gap()
+    }
+
+    /// The open spans with their positions, newest first.
+    pub fn innermost_first(&self) -> impl Iterator<Item = (usize, &'r Slot<'r>)> {
         let open = self.open();
-        let mut kept = from.max(1);
-        for (position, slot) in open.iter().enumerate().skip(kept) {
-            if !keep(position, slot) {
+        iter::successors(Some(open.len() - 1), |&position| (position > 0).then(|| self.below(position)))
+            .take_while(|&position| position > 0)
+            .map(move |position| (position, &open[position]))
+    }
+
+    /// Takes out the open span at `position`. No other span moves.
+    pub fn remove(&self, position: usize) {
+        let (open, first) = (self.open(), self.below(position) + 1);
+        let Some(above) = self.above(position) else {
+            open[first..].iter().rev().for_each(|slot| slot.free());
+            self.slots_in_gaps.set(self.slots_in_gaps.get() - (position - first));
+            return self.move_to(self.slots(), first - 1);
+        };
+        open[position].add_flags(flag::GAP);
+        [first, above - 1].into_iter().for_each(|end| open[end].set_child((above - first) as u64));
+        self.slots_in_gaps.set(self.slots_in_gaps.get() + 1);
+    }
+
+    /// Closes the gaps, and removes the spans that `keep` refuses.
+    pub fn retain(&self, _locked: &mut Frames, mut keep: impl FnMut(usize, &Frame) -> bool) {
+        let (open, mut kept) = (self.open(), 1);
+        for (position, slot) in open.iter().enumerate().skip(1) {
+            if slot.is_gap() || !keep(position, slot) {
                 slot.free();
                 continue;
             }
@@ -153,12 +215,14 @@ impl<'r> Stack<'r> {
             }
             kept += 1;
         }
-        self.move_to(self.slots(), kept.min(open.len()) - 1);
+        self.slots_in_gaps.set(0);
+        self.move_to(self.slots(), kept - 1);
     }
 
     /// Forgets every span. A thread that vanished in a fork may have been anywhere in [`Self::push`]
     /// or [`Self::pop`], so this does not go by the top.
     pub fn clear(&self, _locked: &mut Frames) {
+        self.slots_in_gaps.set(0);
         self.slots()[1..].iter().for_each(|slot| slot.free());
         self.move_to(self.slots(), 0);
     }
@@ -188,14 +252,20 @@ impl Frames<'_> {
         search(self.0, token).map(|position| &self.0[position].frame)
     }
 
+    /// Sets the scope outside all spans.
+    pub fn set_outermost_scope(&self, scope: Scope) {
+        self.0[0].frame.set_scope(scope.0);
+    }
+
     /// The open spans, as far as they stay open while they are read.
     pub fn spans(&self) -> impl Iterator<Item = OpenSpan> {
-        self.0[1..].iter().map_while(|slot| slot.frame.read())
+        self.0[1..].iter().map_while(|slot| slot.frame.read()).filter(|span| span.flags & flag::GAP == 0)
     }
 }
 
 /// Other threads call this too, so it must only look at frames.
 fn search(slots: &[Slot], token: Span) -> Option<usize> {
     let position = 1 + slots[1..].partition_point(|slot| (1..token).contains(&slot.frame.token()));
-    (token != 0 && slots.get(position)?.frame.token() == token).then_some(position)
+    (token != 0 && slots.get(position)?.frame.token() == token && !slots[position].is_gap())
+        .then_some(position)
 }

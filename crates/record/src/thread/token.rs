@@ -33,3 +33,9 @@ pub fn lane_of(token: Span) -> u64 {
 pub fn sequence_of(token: Span) -> u32 {
     (token >> LANE_BITS) as u32
 }
+
+/// Tells a span from the others that are open in its lane, in fewer bits. It is never 0.
+#[inline(always)]
+pub fn id_of(token: Span) -> u32 {
+    sequence_of(token) << 1 | 1
+}

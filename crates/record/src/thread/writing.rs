@@ -3,10 +3,13 @@
 //! The owner folds whenever its buffer has [`FOLD_AT`] records. If a snapshot has the totals just
 //! then, it goes on appending instead, and only waits once the buffer is nearly full. Every write is
 //! followed by that check, so there is always room for the next event.
+//!
+//! The fast path does not say which run its events are of. So between calls, the fold's present run is
+//! always that of the innermost open span, if that has one.
 
-use super::{Current, Lane, Span};
+use super::{Current, Lane, Span, follow_run};
 use crate::identity::Scope;
-use crate::stats::{Details, Record, Totals};
+use crate::stats::{Details, Record, RecordType, RunId, Totals};
 
 /// Few enough records to stay in the first-level cache.
 pub const FOLD_AT: usize = 256;
@@ -41,14 +44,27 @@ impl Current<'_> {
         self.lane().buffer.push(record.to_words()) >= FOLD_AT
     }
 
-    /// Writes down an event that ended at `now`.
-    pub fn write(self, event: Record, details: &Details, now: u64) {
-        self.write_without_folding(event, details);
+    /// Writes down an event that was never open. `outer` is as for [`Details::emit`].
+    pub fn write(self, event: Record, details: &Details, outer: Option<u32>, now: u64) {
+        details.emit(event, outer, |record| _ = self.append(record));
         self.fold_if_due(now);
     }
 
-    pub fn write_without_folding(self, event: Record, details: &Details) {
-        details.emit(event, |record| _ = self.append(record));
+    /// Has the fold add the next events to `run`.
+    #[inline]
+    pub fn follow_run(self, run: RunId) {
+        let mut present = self.lane().present_run();
+        follow_run(&mut present, run, |record| _ = self.append(record));
+        self.set_present_run(present);
+    }
+
+    /// Has the fold set the present run aside, and start on a new one, or on none.
+    pub fn begin_run(self, run: RunId) {
+        let present = self.lane().present_run();
+        if present != 0 {
+            self.append(Record::of(RecordType::BeginRun, present, run));
+        }
+        self.set_present_run(run);
     }
 
     #[inline]
@@ -83,7 +99,7 @@ impl Current<'_> {
             None if lane.buffer.room() > 2 * Details::MAX_RECORDS => return false,
             None => lane.totals.lock(),
         };
-        totals.clear_if_stale();
+        totals.clear_if_stale(&self.context().budget);
         self.fold_and_rewind(&mut totals);
         true
     }
