@@ -17,6 +17,7 @@ static struct {
     opmeter_context *context, *receiver;
     opmeter_thread *thread;
     opmeter_span span;
+    opmeter_track track;
     opmeter_event_id id;
     opmeter_listener_id listener;
     opmeter_profile *profile;
@@ -72,6 +73,7 @@ static void make_context(void) {
     opmeter_telemetry_report_setting_pairs(f.context, "x", 0, &pair, 1);
     opmeter_run_end(f.context, run);
     f.span = opmeter_thread_begin(f.thread, f.id);
+    f.track = opmeter_track_begin(f.context, "x", NULL);
 }
 
 static void make_fixture(void) {
