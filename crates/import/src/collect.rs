@@ -6,12 +6,13 @@
 
 use super::document::{Document, not_a_trace};
 use super::event::Event;
-use super::fold::{Fold, Span};
+use super::fold::Fold;
 use super::labels::{Labels, decode};
 use super::number;
 use super::pair::{self, Edge};
 use super::producers::{self, clang, own};
 use super::sort::Sorter;
+use super::span::Span;
 use super::tracks::{Tracks, identify};
 use opmeter_model::{Error, Result};
 use opmeter_model::{Loss, Profile};
@@ -63,9 +64,10 @@ impl Collector {
         };
         let label = producers::label(event, &mut self.labels)?;
         let track = self.tracks.of(event)?;
-        if duration_ns.is_some() {
-            let run = Some(event.args.run_id).filter(|id| !id.is_empty()).map(identify);
-            return self.spans.push(Span { time_ns, duration_ns, label, track, run }.into());
+        // Our own export writes a begin only for a span that never ended.
+        if duration_ns.is_some() || (event.phase == b"B" && own::wrote(event)) {
+            let family = Some(event.args.run_id).filter(|id| !id.is_empty()).map(identify);
+            return self.spans.push(Span { time_ns, duration_ns, label, track, family }.into());
         }
         let async_id = matches!(event.phase, b"b" | b"e")
             .then(|| identify(event.id).wrapping_add(identify(event.category).rotate_left(32)));

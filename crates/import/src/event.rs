@@ -35,6 +35,11 @@ pub struct Args<'a> {
     pub node_index: &'a [u8],
     pub input_shapes: &'a [u8],
     pub output_shapes: &'a [u8],
+    // opmeter
+    pub home_tid: &'a [u8],
+    /// `None` for a thread, since a track's name can be empty.
+    pub track: Option<&'a [u8]>,
+    pub device: &'a [u8],
 }
 
 impl<'a> Event<'a> {
@@ -104,6 +109,9 @@ impl<'a> Args<'a> {
             b"node_index" => self.node_index = value,
             b"input_type_shape" => self.input_shapes = value,
             b"output_type_shape" => self.output_shapes = value,
+            b"home_tid" => self.home_tid = value,
+            b"opmeter_track" => self.track = Some(value),
+            b"opmeter_device" => self.device = value,
             _ => {}
         }
     }

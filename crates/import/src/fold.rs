@@ -12,7 +12,8 @@
 //! ```
 //!
 //! Spans need not nest. One that ends while a later one goes on is *overtaken*: it stays under the top
-//! of the stack, where it gets no more time, until it is cleared away.
+//! of the stack, where it gets no more time, until it is cleared away. Only a span that begins and ends
+//! inside another is its child.
 //!
 //! A span's count and duration are added to its row when it begins, and its self time when it is closed.
 
@@ -26,52 +27,43 @@ use super::limits;
 use super::markers::{Call, Markers};
 use super::runs::{RunId, RunTable};
 use super::sort::Record;
+use super::span::Span;
 use super::tables::Tables;
 use super::tracks::Tracks;
 use opmeter_model::Result;
 use opmeter_model::{Event, Extent, GraphKey, Kind, Loss, Profile, RowKey, Stamp, TelemetryKey};
 
-pub struct Span {
-    pub time_ns: i64,
-    /// `None` if it never ended.
-    pub duration_ns: Option<u64>,
-    pub label: u32,
-    pub track: u32,
-    pub run: Option<u64>,
-}
-
-/// The tag of a record that has no run. No real run id is likely to have this value.
-const NO_RUN: u64 = u64::MAX / 3;
-
-/// Of the spans that begin together, the longest comes first.
-impl From<Span> for Record {
-    fn from(Span { time_ns, duration_ns, label, track, run }: Span) -> Self {
-        Self { time_ns, order: !duration_ns.unwrap_or(u64::MAX), label, track, tag: run.unwrap_or(NO_RUN) }
-    }
-}
-
-impl From<Record> for Span {
-    fn from(Record { time_ns, order, label, track, tag }: Record) -> Self {
-        Self {
-            time_ns,
-            duration_ns: (order != 0).then_some(!order),
-            label,
-            track,
-            run: (tag != NO_RUN).then_some(tag),
-        }
-    }
-}
-
 /// A span that has begun.
 #[derive(Clone, Copy)]
 struct Frame {
     end_ns: u64,
+    /// The earliest of its own end and its ancestors'. Rounding is allowed for from there, so it cannot add up.
+    reach_ns: u64,
+    /// The id of its asynchronous pair, or else 0. Spans with different ids only ever overlap.
+    scope: u64,
+    /// `None` if it is no finished call, and so counts nowhere.
     duration_ns: Option<u64>,
+    /// Whether the host gave only its duration, so that its place on the track is a guess.
+    is_added: bool,
     self_ns: u64,
     row: u32,
     path: u32,
     run: Option<RunId>,
     is_in_compile: bool,
+}
+
+impl Frame {
+    /// How long this call is inside `outer`, which began before it, if that makes it recursion.
+    fn time_inside(&self, outer: &Self, slack_ns: u64) -> Option<u64> {
+        if outer.row != self.row || outer.scope != self.scope || outer.is_added || self.is_added {
+            return None;
+        }
+        let (duration_ns, outer_ns) = self.duration_ns.zip(outer.duration_ns)?;
+        let overrun_ns = self.end_ns.saturating_sub(outer.end_ns);
+        // Calls of one length that are a tick apart overlap, whatever the rounding.
+        (overrun_ns == 0 || (overrun_ns <= slack_ns && duration_ns < outer_ns))
+            .then(|| duration_ns - overrun_ns)
+    }
 }
 
 /// How far the replay of one track has got.
@@ -145,7 +137,13 @@ impl<'a> Fold<'a> {
             Role::Ignored => {}
             Role::Marker { marker } => self.end_call(marker, span.track, start_ns),
             Role::Status { source, code } => self.add_status(span, start_ns, source, code),
-            Role::Fixed | Role::Plain | Role::Compile | Role::Instruction { .. } | Role::Added => {
+            Role::Fixed
+            | Role::Exact
+            | Role::Shard
+            | Role::Plain
+            | Role::Compile
+            | Role::Instruction { .. }
+            | Role::Added => {
                 return self.begin(span, start_ns);
             }
         }
@@ -160,16 +158,35 @@ impl<'a> Fold<'a> {
         let role = self.labels[span.label as usize].role;
         let end_ns = start_ns.saturating_add(duration_ns.unwrap_or(u64::MAX));
         self.advance(track as usize, start_ns);
-        let parent = self.parent(track as usize, start_ns, end_ns);
+        let is_async = self.tracks.all[track as usize].id.is_async;
+        let scope = span.family.filter(|_| is_async).unwrap_or(0);
+        // Tracers that round a start and a duration apart let a child overrun its parent by a microsecond.
+        let is_exact = matches!(role, Role::Exact | Role::Shard | Role::Added);
+        let slack_ns = if is_exact { 0 } else { (duration_ns.unwrap_or(0) / 2).min(1000) };
+        let parent = self.parent(track as usize, start_ns, end_ns, slack_ns, scope);
+        let parent = parent.filter(|parent| !self.are_rival_runs(span, parent));
         let is_in_compile = role == Role::Compile || parent.is_some_and(|parent| parent.is_in_compile);
         let row = self.row(span.label, is_in_compile && role == Role::Plain);
-        let path = self.tables.path(parent.map(|parent| parent.path), row);
+        let left_open = duration_ns.map_or_else(|| self.take_left_open(track as usize, row), |_| None);
+        let path = left_open.unwrap_or_else(|| self.tables.path(parent.map(|parent| parent.path), row));
         let run = self.run(span, start_ns, end_ns).or(parent.and_then(|parent| parent.run));
         self.overflowed += u64::from(span.label <= Labels::OVERFLOW_OP || self.tables.is_overflow(path));
 
-        let frame = Frame { end_ns, duration_ns, self_ns: 0, row, path, run, is_in_compile };
+        let frame = Frame {
+            end_ns,
+            reach_ns: parent.map_or(end_ns, |parent| parent.reach_ns.min(end_ns)),
+            scope,
+            duration_ns: duration_ns.filter(|_| role != Role::Shard),
+            is_added: role == Role::Added,
+            self_ns: 0,
+            row,
+            path,
+            run,
+            is_in_compile,
+        };
         match duration_ns {
-            Some(duration_ns) => self.count(&frame, track, start_ns, duration_ns),
+            Some(duration_ns) if role == Role::Shard => self.tables.record_shard(row, track, duration_ns),
+            Some(duration_ns) => self.count(&frame, track, start_ns, duration_ns, slack_ns),
             None => self.profile.count_loss(Loss::OpenSpan, 1),
         }
         if let Role::Instruction { marker } = role {
@@ -209,8 +226,12 @@ impl<'a> Fold<'a> {
         let label = &self.labels[span.label as usize];
         let id = match (label.role, span.duration_ns?) {
             (Role::Instruction { .. }, _) => {
-                let process = self.tracks.all[span.track as usize].id.process;
-                FixedState::default().hash_one((span.run?, process, &label.key.model))
+                let id = self.tracks.all[span.track as usize].id;
+                FixedState::default().hash_one((
+                    span.family.filter(|_| !id.is_async)?,
+                    id.process,
+                    &label.key.model,
+                ))
             }
             _ if label.key.kind == Kind::Run => self.sequence,
             _ => return None,
@@ -220,26 +241,23 @@ impl<'a> Fold<'a> {
     }
 
     /// Counts all but the self time of a span that is about to go on the stack.
-    fn count(&mut self, frame: &Frame, track: u32, start_ns: u64, duration_ns: u64) {
+    fn count(&mut self, frame: &Frame, track: u32, start_ns: u64, duration_ns: u64, slack_ns: u64) {
         let stamp = self.stamp(start_ns);
         self.tables.paths[frame.path as usize].count += 1;
         let (key, row) = &mut self.tables.rows[frame.row as usize];
         if key.kind == Kind::Run {
             return;
         }
-        if let Some(run) = self.runs.get(frame.run) {
+        if let Some(run) = self.runs.get(frame.run).filter(|_| key.device.is_empty()) {
             if row.count() == 0 {
                 row.run_order = run.summarized;
             }
             run.summarized += u64::from(RowKey::is_summarized_by_tflite(key.kind, key.op_type.as_bytes()));
         }
-        if key.kind == Kind::Pass {
-            let lane = &mut self.lanes[track as usize];
-            let is_itself = |outer: &&Frame| outer.row == frame.row && outer.duration_ns.is_some();
-            if let Some(outer) = lane.stack.iter().rfind(is_itself) {
-                let inside_ns = outer.end_ns.min(frame.end_ns).saturating_sub(start_ns);
-                row.recursive_ns = row.recursive_ns.saturating_add(inside_ns);
-            }
+        let lane = &mut self.lanes[track as usize];
+        let inside_ns = lane.stack.iter().rev().find_map(|outer| frame.time_inside(outer, slack_ns));
+        row.recursive_ns = row.recursive_ns.saturating_add(inside_ns.unwrap_or(0));
+        if key.kind == Kind::Pass && key.device.is_empty() {
             let passes_end_ns = lane.passes_end_ns.get_or_insert(start_ns);
             let outside_ns = self.profile.outside_passes_ns.get_or_insert(0);
             *outside_ns = outside_ns.saturating_add(start_ns.saturating_sub(*passes_end_ns));
@@ -281,16 +299,42 @@ impl<'a> Fold<'a> {
         }
     }
 
-    /// The innermost span around a new one. Tracers that round a start and a duration apart let a
-    /// child overrun its parent by up to a microsecond.
-    fn parent(&mut self, track: usize, start_ns: u64, end_ns: u64) -> Option<Frame> {
-        let top = *self.lanes[track].stack.last()?;
-        if end_ns <= top.end_ns {
-            return Some(top);
+    /// The innermost span around a new one.
+    fn parent(
+        &mut self,
+        track: usize,
+        start_ns: u64,
+        end_ns: u64,
+        slack_ns: u64,
+        scope: u64,
+    ) -> Option<Frame> {
+        let is_around = |frame: &&Frame| {
+            frame.scope == scope && (end_ns <= frame.end_ns || end_ns - slack_ns <= frame.reach_ns)
+        };
+        let top = self.lanes[track].stack.last()?;
+        if is_around(&top) {
+            return Some(*top);
         }
         self.close_overtaken(track, start_ns);
-        let slack_ns = ((end_ns - start_ns) / 2).min(1000);
-        self.lanes[track].stack.iter().rfind(|frame| end_ns - slack_ns <= frame.end_ns).copied()
+        self.lanes[track].stack.iter().rfind(is_around).copied()
+    }
+
+    /// Whether a span is a run that falls within another run of its model, which it only overlaps.
+    fn are_rival_runs(&self, span: &Span, around: &Frame) -> bool {
+        let key = &self.labels[span.label as usize].key;
+        key.kind == Kind::Run
+            && around.run.is_some()
+            && self.tables.rows[around.row as usize].0.model == key.model
+    }
+
+    /// Removes an earlier span of the row that never ends, and gives its path. The next such span takes
+    /// its place, so that spans which a host leaks do not pile up inside one another.
+    fn take_left_open(&mut self, track: usize, row: u32) -> Option<u32> {
+        let stack = &mut self.lanes[track].stack;
+        let position = stack.iter().rposition(|frame| frame.row == row && frame.end_ns == u64::MAX)?;
+        let earlier = stack.remove(position);
+        self.close(&earlier);
+        Some(earlier.path)
     }
 
     fn close(&mut self, frame: &Frame) {
@@ -374,11 +418,13 @@ impl<'a> Fold<'a> {
 /// Keeps what the trace says about an op beyond its identity.
 fn describe_ops(labels: &[Label], profile: &mut Profile) {
     for Label { role, key, name, node } in labels {
-        let is_ours =
-            matches!(role, Role::Fixed | Role::Added) && key.index.is_some() && !key.op_type.is_empty();
+        let is_ours = matches!(role, Role::Fixed | Role::Exact | Role::Added)
+            && key.index.is_some()
+            && !key.op_type.is_empty();
         let shown_name = (is_ours && *name != key.op_type).then(|| name.clone());
         if let Some(id) = key.op_id().filter(|_| node.is_some() || shown_name.is_some()) {
-            let graph = profile.graphs.entry(GraphKey::new(key.model.clone(), key.graph)).or_default();
+            let graph = GraphKey { model: key.model.clone(), variant: key.variant.clone(), index: key.graph };
+            let graph = profile.graphs.entry(graph).or_default();
             let info = graph
                 .ops
                 .entry(id)

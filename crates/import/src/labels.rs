@@ -20,10 +20,14 @@ pub enum Role {
     Plain,
     /// A pass of XLA, inside which plain spans are passes too.
     Compile,
-    /// An HLO instruction, whose record's tag is its run. `marker` numbers the name that ends it.
+    /// An HLO instruction, whose span's family is its run. `marker` numbers the name that ends it.
     Instruction { marker: u32 },
     /// The `end: NAME` of an instruction.
     Marker { marker: u32 },
+    /// As `Fixed`, from our own export, whose times were not rounded.
+    Exact,
+    /// A part of another thread's call, from our own export. It is worker time, and no call.
+    Shard,
     /// A duration without a measured start, from our own export.
     Added,
     /// A failure, from our own export.

@@ -37,6 +37,7 @@ mod producers;
 mod runs;
 mod sort;
 mod source;
+mod span;
 mod tables;
 #[cfg(test)]
 mod tests;

@@ -27,6 +27,8 @@ pub const OPEN_SPANS: usize = 200_000;
 pub const NAMES: usize = 50_000;
 pub const ALL_NAMES_BYTES: usize = 16 << 20;
 pub const CALL_PATHS: usize = 100_000;
+/// Pairs of a row and a thread that ran its shards.
+pub const SHARD_THREADS: usize = 1_000_000;
 pub const TIMELINE_EVENTS: usize = 200_000;
 
 /// The refusal of a trace that has more than `limit` of `what`.

@@ -8,10 +8,10 @@
 use foldhash::fast::RandomState;
 use hashbrown::HashMap;
 
-use super::fold::Span;
 use super::labels::Label;
 use super::limits;
 use super::sort::{Record, Sorter};
+use super::span::Span;
 use super::tracks::Tracks;
 use opmeter_model::Result;
 
@@ -159,7 +159,8 @@ impl Pairing<'_> {
     fn emit(&mut self, begin: Edge, duration_ns: Option<u64>) -> Result<()> {
         let is_off_thread = begin.async_id.is_some() && !self.async_is_on_thread;
         let track = if is_off_thread { self.tracks.async_beside(begin.track)? } else { begin.track };
+        let family = begin.async_id.filter(|_| is_off_thread);
         self.spans
-            .push(Span { time_ns: begin.time_ns, duration_ns, label: begin.label, track, run: None }.into())
+            .push(Span { time_ns: begin.time_ns, duration_ns, label: begin.label, track, family }.into())
     }
 }

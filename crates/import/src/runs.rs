@@ -28,8 +28,11 @@ pub struct Run {
 }
 
 impl Run {
-    /// Counts a span that has ended.
+    /// Counts a span that has ended, unless it ran on a device or for another variant.
     pub fn add(&mut self, key: &RowKey, duration_ns: u64, self_ns: u64) {
+        if !key.device.is_empty() || key.variant != self.key.variant {
+            return;
+        }
         self.attributed_ns = self.attributed_ns.saturating_add(self_ns);
         if !RowKey::is_summarized_by_tflite(key.kind, key.op_type.as_bytes()) {
             return;
@@ -59,7 +62,7 @@ impl RunTable {
     /// Makes the run cover a span, and starts it with that span if it is new.
     pub fn cover(&mut self, id: RunId, key: &RowKey, track: u32, began: Stamp, start_ns: u64, end_ns: u64) {
         let run = self.recent.entry(id).or_insert_with(|| Run {
-            key: RunKey::new(key.model.clone(), key.phase),
+            key: key.run_key(),
             track,
             began,
             start_ns,

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use foldhash::fast::RandomState;
-use hashbrown::HashMap;
+use hashbrown::{HashMap, HashSet};
 
 use super::labels::overflow_key;
 use super::limits;
@@ -33,6 +33,8 @@ pub struct Tables {
     pub paths: Vec<Path>,
     path_positions: HashMap<(Option<u32>, u32), u32, RandomState>,
     overflow_path: Option<u32>,
+    /// Each row and track that a shard has been seen for.
+    shard_tracks: HashSet<(u32, u32), RandomState>,
 }
 
 impl Tables {
@@ -58,8 +60,21 @@ impl Tables {
         }
     }
 
-    /// The path of `row` under `parent`, or the overflow path once there is no room for more.
+    pub fn record_shard(&mut self, row: u32, track: u32, duration_ns: u64) {
+        let workers = &mut self.rows[row as usize].1.workers;
+        workers.total_ns = workers.total_ns.saturating_add(duration_ns);
+        if self.shard_tracks.len() < limits::SHARD_THREADS {
+            workers.threads += u64::from(self.shard_tracks.insert((row, track)));
+        }
+        workers.threads = workers.threads.max(1);
+    }
+
+    /// The path of `row` under `parent`, or the overflow path once there is no room for more. A row that
+    /// calls itself stays on its path.
     pub fn path(&mut self, parent: Option<u32>, row: u32) -> u32 {
+        if let Some(same) = parent.filter(|&parent| self.paths[parent as usize].row == row) {
+            return same;
+        }
         if let Some(&position) = self.path_positions.get(&(parent, row)) {
             return position;
         }

@@ -93,6 +93,104 @@ fn self_time_matches_a_count_of_each_microsecond_in_any_order() {
 }
 
 #[test]
+fn a_total_leaves_out_just_the_calls_inside_another_of_the_row() {
+    let spans = prop::collection::vec((0..2u64, 0..60u64, 1..30u64, 0..3usize), 1..60);
+    let check = |mut spans: Vec<(u64, u64, u64, usize)>| {
+        spans.sort_unstable();
+        spans.dedup();
+        // Tens of microseconds keep clear of the allowance for rounding.
+        let events = spans.iter().map(|&(thread, start, duration, name)| match name {
+            0 => op("0", thread, 10 * start, 10 * duration, 1),
+            _ => span(&name.to_string(), thread, 10 * start, 10 * duration),
+        });
+        let profile = load_events(&events.collect::<Vec<_>>());
+        let mut totals = BTreeMap::<usize, u64>::new();
+        for inner in &spans {
+            let is_around = |outer: &(u64, u64, u64, usize)| {
+                let is_sibling = outer != inner && (outer.0, outer.3) == (inner.0, inner.3);
+                is_sibling && outer.1 <= inner.1 && inner.1 + inner.2 <= outer.1 + outer.2
+            };
+            *totals.entry(inner.3).or_default() += if spans.iter().any(is_around) { 0 } else { 10 * inner.2 };
+        }
+        for (name, total_us) in totals {
+            prop_assert_eq!(figures(&profile, &name.to_string()).1, total_us);
+        }
+        Ok(())
+    };
+    TestRunner::deterministic().run(&spans, check).unwrap();
+}
+
+#[test]
+fn rounding_hides_no_recursion_and_makes_none() {
+    let profile = load_events(&[span("rounded", 0, 0, 100), span("rounded", 0, 51, 50)]);
+    assert_eq!(figures(&profile, "rounded"), (2, 101, 101));
+    let profile = load_events(&[span("staggered", 0, 0, 100), span("staggered", 0, 1, 100)]);
+    assert_eq!(figures(&profile, "staggered"), (2, 200, 101));
+}
+
+fn depth(profile: &Profile) -> usize {
+    let ancestry = |at| std::iter::successors(Some(at), |&at: &u32| profile.paths[at as usize].parent);
+    (0..profile.paths.len() as u32).map(|at| ancestry(at).count()).max().unwrap()
+}
+
+#[test]
+fn spans_that_overlap_recurse_or_never_end_keep_the_tree_flat() {
+    let name = |at: u64| ["a", "b"][at as usize % 2];
+    let load_many = |event: &dyn Fn(u64) -> String| load_events(&(0..500).map(event).collect::<Vec<_>>());
+    // The second is within the allowance for rounding, which must not add up.
+    assert_eq!(depth(&load_many(&|at| span(name(at), 0, 5 * at, 100))), 1);
+    assert_eq!(depth(&load_many(&|at| span(name(at), 0, at, 100))), 2);
+    let recursive = load_many(&|at| span("a", 0, at, 1000 - 2 * at));
+    assert_eq!((recursive.paths.len(), figures(&recursive, "a")), (1, (500, 1000, 1000)));
+    let leaked = load_many(&|at| edge("B", name(at), at, 0));
+    assert_eq!((leaked.paths.len(), lost(&leaked, Loss::OpenSpan)), (2, 500));
+}
+
+#[test]
+fn asynchronous_pairs_nest_only_within_an_id() {
+    let pairs = |inner_id| {
+        let outer = [edge("b", "load", 0, 1), edge("e", "load", 90, 1)];
+        let inner = [("b", "load", 10), ("b", "read", 20), ("e", "read", 30), ("e", "load", 40)];
+        let other = [edge("b", "wait", 50, 3), edge("e", "wait", 60, 3)];
+        let inner = inner.map(|(phase, name, time)| edge(phase, name, time, inner_id));
+        load_events(&[&outer[..1], &inner, &other, &outer[1..]].concat())
+    };
+    assert_eq!((figures(&pairs(1), "load").1, figures(&pairs(2), "load").1), (90, 120));
+    let roots = pairs(2).paths.into_iter().filter(|path| path.parent.is_none());
+    assert_eq!(roots.map(|path| path.key.op_type.to_string()).collect::<Vec<_>>(), ["load", "wait"]);
+}
+
+#[test]
+fn our_own_runs_keep_their_variants_and_only_their_own_time() {
+    let own = |kind: &str, thread: u64, start_us: u64, duration_us: u64, mut args: serde_json::Value| {
+        args["type"] = kind.into();
+        let category = format!("opmeter.{kind}");
+        json!({"ph": "X", "cat": category, "name": kind, "tid": thread, "ts": start_us, "dur": duration_us, "args": args})
+            .to_string()
+    };
+    let profile = load_events(&[
+        own("run", 1, 0, 100, json!({"variant": "long"})),
+        own("op", 1, 1, 9, json!({"variant": "long"})),
+        own("op", 2, 2, 7, json!({"variant": "long", "shard": true})),
+        own("op", 3, 2, 6, json!({"variant": "long", "shard": true})),
+        own("run", 1, 20, 30, json!({"variant": "short"})),
+        own("op", 1, 21, 5, json!({"variant": "short", "device": "GPU:0"})),
+        own("run", 9, 90, 40, json!({"variant": "short", "home_tid": 1})),
+        own("op", 1, 110, 4, json!({"variant": "short"})),
+    ]);
+    let runs = profile.runs.iter().map(|(key, runs)| (key.variant.to_string(), runs.split.attributed_ns));
+    assert_eq!(runs.collect::<Vec<_>>(), [("long".into(), 9000), ("short".into(), 4000)]);
+    let rows = profile.rows.iter().map(|(key, row)| {
+        (key.device.to_string(), row.count(), row.self_ns, row.workers.total_ns, row.workers.threads)
+    });
+    assert_eq!(
+        rows.collect::<Vec<_>>(),
+        [("".into(), 1, 9000, 13_000, 2), ("".into(), 1, 4000, 0, 0), ("GPU:0".into(), 1, 5000, 0, 0)]
+    );
+    assert_eq!((depth(&profile), profile.threads.len()), (2, 3));
+}
+
+#[test]
 fn begins_and_ends_give_what_complete_events_give() {
     let spans = [("outer", 0, 30), ("first", 0, 10), ("empty", 10, 0), ("next", 10, 5), ("first", 15, 15)];
     let expected = load_events(&spans.map(|(name, start, duration)| span(name, 0, start, duration)));

@@ -33,6 +33,8 @@ pub struct TrackId {
 pub struct Track {
     pub id: TrackId,
     name: Name,
+    /// Set if our own export says that it is not a thread. Empty for the host.
+    device: Option<Name>,
     last_edge_ns: Option<i64>,
     /// Whether its begins and ends were not written in time order, so that their order says nothing.
     pub has_shuffled_edges: bool,
@@ -47,14 +49,15 @@ pub struct Tracks {
 
 impl Tracks {
     pub fn of(&mut self, event: &Event<'_>) -> Result<u32> {
-        let id =
-            TrackId { process: identify(event.process), is_async: false, thread: identify(event.thread) };
+        // Our own export moves a span that overlaps another off its thread, and says which that was.
+        let thread = if event.args.home_tid.is_empty() { event.thread } else { event.args.home_tid };
+        let id = TrackId { process: identify(event.process), is_async: false, thread: identify(thread) };
         if let Some(&position) = self.positions.get(&id) {
             return Ok(position);
         }
         let name_if_text = |text| number::integer(text).map_or_else(|| short_name(text), |_| Name::default());
         self.process_names.entry(id.process).or_insert_with(|| name_if_text(event.process));
-        self.add(id, name_if_text(event.thread))
+        self.add(id, name_if_text(thread))
     }
 
     /// The track for the asynchronous spans that began on `track`.
@@ -76,7 +79,9 @@ impl Tracks {
     pub fn read_metadata(&mut self, event: &Event<'_>) -> Result<()> {
         if event.name == b"thread_name" {
             let position = self.of(event)?;
-            self.all[position as usize].name = short_name(event.args.name);
+            let track = &mut self.all[position as usize];
+            track.name = short_name(event.args.track.unwrap_or(event.args.name));
+            track.device = event.args.track.map(|_| short_name(event.args.device));
         } else if event.name == b"process_name" {
             self.of(event)?;
             self.process_names.insert(identify(event.process), short_name(event.args.name));
@@ -101,6 +106,8 @@ impl Tracks {
             process,
             id: track.id.thread,
             name: track.name.clone(),
+            is_track: track.device.is_some(),
+            device: track.device.clone().unwrap_or_default(),
             ..Thread::default()
         });
         profile.threads.len() as u32 - 1

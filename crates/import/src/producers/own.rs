@@ -8,9 +8,11 @@ use opmeter_capture::CHROME_CATEGORY_PREFIX;
 use opmeter_model::Result;
 use opmeter_model::{Kind, Partition, Phase, RowKey};
 
-const KEYS: [&str; 11] = [
+const KEYS: [&str; 14] = [
     "type",
     "model",
+    "variant",
+    "device",
     "phase",
     "graph",
     "index",
@@ -20,6 +22,7 @@ const KEYS: [&str; 11] = [
     "start",
     "source",
     "code",
+    "shard",
 ];
 
 pub fn wrote(event: &Event<'_>) -> bool {
@@ -32,8 +35,22 @@ pub fn label(event: &Event<'_>, labels: &mut Labels) -> Result<u32> {
     let mut kinds = (0..u32::BITS).filter_map(|bit| Kind::from_bits(1 << bit));
     let kind = kinds.find(|kind| kind.label().as_bytes() == kind_label).unwrap_or(Kind::Default);
     let make = || {
-        let [op_type, model, phase, graph, index, op, partition, partition_name, start, source, code] =
-            values;
+        let [
+            op_type,
+            model,
+            variant,
+            device,
+            phase,
+            graph,
+            index,
+            op,
+            partition,
+            partition_name,
+            start,
+            source,
+            code,
+            shard,
+        ] = values;
         let text = |raw: &[u8]| (!raw.is_empty()).then(|| decode(raw));
         let integer = |raw| i64::try_from(number::integer(raw)?).ok();
         let key = RowKey {
@@ -45,13 +62,14 @@ pub fn label(event: &Event<'_>, labels: &mut Labels) -> Result<u32> {
             index: integer(index),
             name: text(op),
             op_type: decode(op_type),
-            device: Default::default(),
-            variant: Default::default(),
+            device: decode(device),
+            variant: decode(variant),
         };
         let role = match integer(source).zip(integer(code)) {
             Some((source, code)) => Role::Status { source: source as u32, code: code as u32 },
             None if start == b"estimated" => Role::Added,
-            None => Role::Fixed,
+            None if shard == b"true" => Role::Shard,
+            None => Role::Exact,
         };
         Label::new(role, key, decode(event.name))
     };
