@@ -37,8 +37,8 @@ opmeter_status opmeter_summary_options_get_defaults(const char *format,
 size_t opmeter_summary_section_count(const struct opmeter_summary *summary);
 
 /**
- * Reads the section at `index`, counted from 0. For each model come its subgraphs in order, then
- * its delegate internals if it has any. Set `out->struct_size` first.
+ * Reads the section at `index`, counted from 0. For each model, variant and device come its
+ * subgraphs in order, then its delegate internals if it has any. Set `out->struct_size` first.
  */
 opmeter_status opmeter_summary_get_section(const struct opmeter_summary *summary,
                                            size_t index,
@@ -179,6 +179,10 @@ typedef struct opmeter_summary_section {
   struct opmeter_str output;
   /** StatsCalculator's GetShortSummary. */
   struct opmeter_str short_summary;
+  /** The variant of the runs, or empty. Each variant of a model has its own sections. */
+  struct opmeter_str variant;
+  /** Empty for the host. A device has its own sections, in which all its events are one run. */
+  struct opmeter_str device;
 } opmeter_summary_section;
 
 /** One node of a section: TFLite's StatsCalculator::Detail. */

@@ -36,6 +36,8 @@ class Summary {
   /// A subgraph, or a model's delegate internals: one StatsCalculator.
   struct Section : opmeter_summary_section {
     std::string_view model_view() const { return view(model); }
+    std::string_view variant_view() const { return view(variant); }
+    std::string_view device_view() const { return view(device); }
     std::string_view name_view() const { return view(graph_name); }
     std::string_view output_view() const { return view(output); }
     std::string_view short_summary_view() const { return view(short_summary); }
@@ -57,7 +59,7 @@ class Summary {
     }
   }
 
-  /// For each model, its subgraphs in order and then its delegate internals. Never empty.
+  /// For each model, variant and device, its subgraphs in order and then its delegate internals. Never empty.
   const std::vector<Section>& sections() const { return sections_; }
 
   /// What the format would write without a formatter.

@@ -57,6 +57,11 @@ def rows_of(result):
     return result["ops"] + result["spans"] + result["passes"]
 
 
+def all_calls_ns(row):
+    """Unlike the total, this counts a call that is inside another of its row."""
+    return round(row["mean_ns"] * row["count"])
+
+
 def check_totals(found, expected):
     """Both map a key to a count and a time."""
     assert found.keys() == expected.keys()
@@ -91,7 +96,7 @@ def test_perfetto_reads_every_span_of_several_processes(folder, report, opmeter,
     for row in rows_of(result) + runs:
         totals = expected["opmeter." + row["kind"], row["type"]]
         totals[0] += row["count"]
-        totals[1] += row["total_ns"]
+        totals[1] += all_calls_ns(row)
 
     def decoded(name):
         """Perfetto v52 leaves the JSON escapes in a string that has no quote in it."""
@@ -113,7 +118,7 @@ def test_a_chrome_export_imports_with_the_same_rows(folder, exported, report, na
     def figures(result):
         keys = ["model", "kind", "graph", "parent", "index", "type", "name"]
         return {
-            json.dumps([row.get(key) for key in keys]): (row["count"], row["total_ns"])
+            json.dumps([row.get(key) for key in keys]): (row["count"], all_calls_ns(row))
             for row in rows_of(result) + result["runs"]
         }
 
@@ -123,6 +128,23 @@ def test_a_chrome_export_imports_with_the_same_rows(folder, exported, report, na
     assert [row["failures"] for row in again["passes"]] == [
         row["failures"] for row in original["passes"]
     ]
+
+
+def test_an_import_counts_recursion_once_across_a_threads_lanes(exported, report):
+    trace = exported("awkward", ".trace.json")
+    calls = collections.defaultdict(list)
+    for event in json.loads(trace.read_text())["traceEvents"]:
+        if event["ph"] == "X" and "start" not in event["args"]:
+            start, duration = round(event["ts"] * 1000), round(event["dur"] * 1000)
+            calls[event["args"]["type"], event["args"].get("graph")].append((start, -duration))
+    totals = {(row["type"], row["graph"]): row["total_ns"] for row in rows_of(report(trace))}
+    for key, spans in calls.items():
+        total_ns = latest_end = 0
+        for start, minus_duration in sorted(spans):
+            if start - minus_duration > latest_end:
+                total_ns, latest_end = total_ns - minus_duration, start - minus_duration
+        assert totals[key] == total_ns, key
+    assert totals["deep", None] == 599
 
 
 @pytest.mark.parametrize("name", CAPTURES)

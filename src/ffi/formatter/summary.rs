@@ -125,6 +125,10 @@ pub struct opmeter_summary_section {
     pub output: opmeter_str,
     /// StatsCalculator's GetShortSummary.
     pub short_summary: opmeter_str,
+    /// The variant of the runs, or empty. Each variant of a model has its own sections.
+    pub variant: opmeter_str,
+    /// Empty for the host. A device has its own sections, in which all its events are one run.
+    pub device: opmeter_str,
 }
 
 // SAFETY: `repr(C)`, numbers and nullable pointers only, and it ends in pointer-sized fields.
@@ -158,8 +162,8 @@ pub unsafe extern "C" fn opmeter_summary_section_count(summary: *const opmeter_s
     unsafe { handle::optional(summary) }.map_or(0, |summary| summary.texts.len())
 }
 
-/// Reads the section at `index`, counted from 0. For each model come its subgraphs in order, then
-/// its delegate internals if it has any. Set `out->struct_size` first.
+/// Reads the section at `index`, counted from 0. For each model, variant and device come its
+/// subgraphs in order, then its delegate internals if it has any. Set `out->struct_size` first.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn opmeter_summary_get_section(
     summary: *const opmeter_summary,
@@ -169,13 +173,13 @@ pub unsafe extern "C" fn opmeter_summary_get_section(
     guard(|| {
         // SAFETY: the summary is null or the one that the callback was given.
         let summary = unsafe { handle::required(summary, "summary") }?;
-        let Section { model, graph, name, calculator } = summary.section(index)?;
+        let Section { subject, graph, name, calculator } = summary.section(index)?;
         let (output, short_summary) = summary.texts[index].get_or_init(|| {
             (tflite::full_output(calculator, &summary.summary().tables), tflite::short_summary(calculator))
         });
         let section = opmeter_summary_section {
             struct_size: 0,
-            model: opmeter_str::borrowing(model.as_bytes()),
+            model: opmeter_str::borrowing(subject.model.as_bytes()),
             phase: summary.summary().phase as u32,
             is_delegate: graph.is_none().into(),
             graph_index: graph.unwrap_or(-1),
@@ -185,6 +189,8 @@ pub unsafe extern "C" fn opmeter_summary_get_section(
             run_memory_bytes: (&calculator.run_memory).into(),
             output: opmeter_str::borrowing(output),
             short_summary: opmeter_str::borrowing(short_summary.as_bytes()),
+            variant: opmeter_str::borrowing(subject.variant.as_bytes()),
+            device: opmeter_str::borrowing(subject.device.as_bytes()),
         };
         // SAFETY: `out` is null or has the size that it declares.
         unsafe { args::write_struct(out, &section, "out") }

@@ -3,8 +3,8 @@
 use std::collections::BTreeSet;
 use std::io::Write;
 
-use super::is_kept;
 use super::lanes::{self, Placed};
+use super::{is_kept, shards};
 use crate::Options;
 use crate::layout::json_writer::{Json, Value};
 use opmeter_capture::CHROME_CATEGORY_PREFIX;
@@ -86,27 +86,43 @@ fn events(json: &mut Json, profile: &Profile, tracks: &[Track]) {
     let mut ids = Ids { taken: BTreeSet::new(), last_spare: 10_000_000 };
     // Each process's id, and whether its main thread, which shares that id, is still to come.
     let mut pids: Vec<Option<(u64, bool)>> = vec![None; profile.processes.len()];
+    let shards = shards::find(profile);
     for Track { thread, offset_ns, events } in tracks {
         let process = &profile.processes[thread.process as usize];
         let (pid, lacks_main) = pids[thread.process as usize].get_or_insert_with(|| {
             let pid = ids.take(process.id);
-            name(json, "process_name", pid, pid, &name_or(&process.name, "process", process.id));
+            name(json, "process_name", pid, pid, &name_or(&process.name, "process", process.id), None);
             (pid, true)
         });
-        let is_main = thread.id == process.id && std::mem::take(lacks_main);
-        let thread_name = name_or(&thread.name, "thread", thread.id);
+        let is_main = !thread.is_track && thread.id == process.id && std::mem::take(lacks_main);
+        let mut thread_name =
+            name_or(&thread.name, if thread.is_track { "track" } else { "thread" }, thread.id);
+        if !thread.device.is_empty() {
+            thread_name = format!("{}: {thread_name}", thread.device.to_text());
+        }
+        let track = thread.is_track.then_some(*thread);
         let mut tids = vec![if is_main { *pid } else { ids.take(thread.id) }];
-        name(json, "thread_name", *pid, tids[0], &thread_name);
+        name(json, "thread_name", *pid, tids[0], &thread_name, track);
         for placed in events {
             for lane in tids.len()..=placed.lane {
                 tids.push(ids.take(0));
-                name(json, "thread_name", *pid, tids[lane], &format!("{thread_name} (overlap {lane})"));
+                name(
+                    json,
+                    "thread_name",
+                    *pid,
+                    tids[lane],
+                    &format!("{thread_name} (overlap {lane})"),
+                    track,
+                );
             }
+            // An importer cannot put an added duration among the measured ones, as its start is a guess.
+            let has_moved = placed.lane > 0 && !matches!(placed.event.extent, Extent::Added { .. });
+            let is_shard = shards.contains(&std::ptr::from_ref(placed.event));
             json.object(|json| {
                 json.field("pid", *pid);
                 json.field("tid", tids[placed.lane]);
                 json.field("ts", microseconds(placed.start_ns + offset_ns));
-                event(json, profile, placed.event);
+                event(json, profile, placed.event, has_moved.then_some(tids[0]), is_shard);
             });
         }
     }
@@ -116,13 +132,19 @@ fn name_or(name: &Name, what: &str, id: u64) -> String {
     if name.is_empty() { format!("{what} {id}") } else { name.to_text().into_owned() }
 }
 
-fn name(json: &mut Json, what: &str, pid: u64, tid: u64, name: &str) {
+fn name(json: &mut Json, what: &str, pid: u64, tid: u64, name: &str, track: Option<&Thread>) {
     json.object(|json| {
         json.field("ph", "M");
         json.field("name", what);
         json.field("pid", pid);
         json.field("tid", tid);
-        json.key("args").object(|json| json.field("name", name));
+        json.key("args").object(|json| {
+            json.field("name", name);
+            if let Some(track) = track {
+                json.field("opmeter_track", &track.name);
+                json.field("opmeter_device", &track.device);
+            }
+        });
     });
 }
 
@@ -130,7 +152,8 @@ fn microseconds(ns: i128) -> f64 {
     ns as f64 / 1000.0
 }
 
-fn event(json: &mut Json, profile: &Profile, event: &Event) {
+/// `home_tid` is the thread of an event that is drawn in one of its extra lanes.
+fn event(json: &mut Json, profile: &Profile, event: &Event, home_tid: Option<u64>, is_shard: bool) {
     let key = &*event.key;
     match event.extent {
         Extent::Span { duration_ns } | Extent::Added { duration_ns } => {
@@ -160,7 +183,9 @@ fn event(json: &mut Json, profile: &Profile, event: &Event) {
             }
         };
         arg("type", (&key.op_type).into());
-        arg("model", Some(&key.model).filter(|model| !model.is_empty()).into());
+        for (name, text) in [("model", &key.model), ("variant", &key.variant), ("device", &key.device)] {
+            arg(name, (!text.is_empty()).then_some(text).into());
+        }
         arg("phase", (key.phase != Phase::Steady).then(|| key.phase.label()).into());
         arg("graph", key.graph.into());
         arg("index", key.index.into());
@@ -178,6 +203,8 @@ fn event(json: &mut Json, profile: &Profile, event: &Event) {
             }
             Extent::Span { .. } | Extent::Open => {}
         }
+        arg("shard", is_shard.then_some(true).into());
+        arg("home_tid", home_tid.into());
         if let Some([first, second]) = event.metadata {
             arg("metadata1", first.into());
             arg("metadata2", second.into());

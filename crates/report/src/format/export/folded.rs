@@ -11,6 +11,8 @@ pub fn write(profile: &Profile, options: &Options, out: &mut dyn Write) -> Resul
     let names: Vec<String> = stacks::frame_names(profile).iter().map(|name| escape(name)).collect();
     for (position, path) in stacks::chosen(profile, &options.view).filter(|(_, path)| path.self_ns > 0) {
         let mut frames: Vec<&str> = stacks::ancestry(profile, position).map(|at| &*names[at]).collect();
+        let device = stacks::device_frame(&path.key).map(|name| escape(&name));
+        frames.extend(device.as_deref());
         frames.reverse();
         writeln!(out, "{} {}", frames.join(";"), path.self_ns)?;
     }

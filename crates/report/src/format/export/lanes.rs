@@ -4,6 +4,7 @@
 //! recording can have such overlaps, and durations that the host added with no start.
 
 use std::cmp::Reverse;
+use std::ops::Range;
 
 use opmeter_model::{Event, Extent};
 
@@ -27,23 +28,91 @@ pub fn place<'a>(events: &[&'a Event]) -> Vec<Placed<'a>> {
     estimate_starts(&mut placed);
     placed.sort_by_key(|span| (span.start_ns, Reverse(span.end_ns)));
 
-    // For each lane, the ends of the spans that are open in it.
-    let mut lanes: Vec<Vec<i128>> = vec![Vec::new()];
-    for span in &mut placed {
-        while !matches!(span.event.extent, Extent::Status { .. }) {
-            if span.lane == lanes.len() {
-                lanes.push(Vec::new());
-            }
-            let ends = &mut lanes[span.lane];
-            while ends.pop_if(|end_ns| *end_ns <= span.start_ns).is_some() {}
-            if ends.len() < LANE_DEPTH && ends.last().is_none_or(|&end_ns| span.end_ns <= end_ns) {
-                ends.push(span.end_ns);
-                break;
-            }
-            span.lane += 1;
-        }
+    let mut lanes = Lanes::new(1);
+    for span in placed.iter_mut().filter(|span| !matches!(span.event.extent, Extent::Status { .. })) {
+        span.lane = lanes.add(span);
     }
     placed
+}
+
+/// Finds the first lane with room for a span, without a look at each of the thousands that may be busy.
+struct Lanes {
+    /// For each lane, the ends of the spans that are open in it. There is a power of two of them.
+    open: Vec<Vec<i128>>,
+    /// A binary tree with a leaf for each lane. The children of node `n` are `2n` and `2n + 1`.
+    tree: Vec<Room>,
+}
+
+/// What the best of some lanes can offer.
+#[derive(Clone, Copy)]
+struct Room {
+    /// When the first of their innermost spans ends.
+    changes_ns: i128,
+    /// The latest end of a span that would nest in one of them.
+    until_ns: i128,
+}
+
+impl Lanes {
+    fn new(count: usize) -> Self {
+        let empty = Room { changes_ns: NEVER, until_ns: NEVER };
+        Self { open: vec![Vec::new(); count], tree: vec![empty; 2 * count] }
+    }
+
+    /// Opens the span in the first lane that it fits, from `span.lane` on. Spans must come in time order.
+    fn add(&mut self, span: &Placed) -> usize {
+        loop {
+            let Some(lane) = self.first_to_try(span, 1, 0..self.open.len()) else {
+                self.grow();
+                continue;
+            };
+            let ends = &mut self.open[lane];
+            while ends.pop_if(|end_ns| *end_ns <= span.start_ns).is_some() {}
+            let fits = ends.len() < LANE_DEPTH && ends.last().is_none_or(|&end_ns| span.end_ns <= end_ns);
+            ends.extend(fits.then_some(span.end_ns));
+            self.update(lane);
+            if fits {
+                return lane;
+            }
+        }
+    }
+
+    /// Among the lanes under a node, the first that the span fits or in which something has ended.
+    fn first_to_try(&self, span: &Placed, node: usize, lanes: Range<usize>) -> Option<usize> {
+        let room = self.tree[node];
+        if lanes.end <= span.lane || (span.start_ns < room.changes_ns && room.until_ns < span.end_ns) {
+            return None;
+        }
+        if lanes.len() == 1 {
+            return Some(lanes.start);
+        }
+        let middle = lanes.start.midpoint(lanes.end);
+        self.first_to_try(span, 2 * node, lanes.start..middle)
+            .or_else(|| self.first_to_try(span, 2 * node + 1, middle..lanes.end))
+    }
+
+    fn update(&mut self, lane: usize) {
+        let ends = &self.open[lane];
+        let changes_ns = ends.last().copied().unwrap_or(NEVER);
+        let until_ns = if ends.len() < LANE_DEPTH { changes_ns } else { i128::MIN };
+        let mut node = self.open.len() + lane;
+        self.tree[node] = Room { changes_ns, until_ns };
+        while node > 1 {
+            let (ours, other) = (self.tree[node], self.tree[node ^ 1]);
+            node /= 2;
+            self.tree[node] = Room {
+                changes_ns: ours.changes_ns.min(other.changes_ns),
+                until_ns: ours.until_ns.max(other.until_ns),
+            };
+        }
+    }
+
+    fn grow(&mut self) {
+        let fewer = std::mem::replace(self, Self::new(2 * self.open.len()));
+        for (lane, ends) in fewer.open.into_iter().enumerate() {
+            self.open[lane] = ends;
+            self.update(lane);
+        }
+    }
 }
 
 fn measured(event: &Event) -> Placed<'_> {

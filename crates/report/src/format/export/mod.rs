@@ -5,7 +5,8 @@ mod folded;
 mod lanes;
 mod pprof;
 mod prometheus;
-mod stacks;
+mod shards;
+pub(super) mod stacks;
 #[cfg(test)]
 mod tests;
 
@@ -20,7 +21,8 @@ pub const FORMATS: &[Format] = &[
         name: "chrome",
         extensions: &[".trace.json", ".trace"],
         is_binary: false,
-        working_memory: WorkingMemory::HOLDS_EVENTS,
+        // At worst, each event needs a lane of its own.
+        working_memory: WorkingMemory { bytes_per_event: 400, ..WorkingMemory::HOLDS_EVENTS },
         write: chrome::write,
     },
     Format {

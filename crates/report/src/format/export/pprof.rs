@@ -3,6 +3,7 @@
 //! Encoded messages that follow one another read as one message with all their fields. So each
 //! string, location and sample is encoded as soon as it is known, and no tree of them is built.
 
+use std::borrow::Cow;
 use std::io::{self, Write};
 
 use flate2::Compression;
@@ -19,8 +20,12 @@ const MAPPING_ID: u64 = 1;
 pub fn write(profile: &Profile, options: &Options, out: &mut dyn Write) -> Result<()> {
     let mut file = File::default();
     file.string("");
+    let has_devices = stacks::chosen(profile, &options.view).any(|(_, path)| !path.key.device.is_empty());
+    let device_time = has_devices.then_some(("device_time", "nanoseconds"));
     // The last type is the one that pprof shows first.
-    for (quantity, unit) in [("calls", "count"), ("time", "nanoseconds")] {
+    for (quantity, unit) in
+        [Some(("calls", "count")), device_time, Some(("time", "nanoseconds"))].into_iter().flatten()
+    {
         let sample_type = ValueType { quantity: file.string(quantity), unit: file.string(unit) };
         file.append(Field::SampleType(sample_type));
     }
@@ -28,16 +33,30 @@ pub fn write(profile: &Profile, options: &Options, out: &mut dyn Write) -> Resul
     file.append(Field::Mapping(Mapping { id: MAPPING_ID, has_functions: true }));
 
     let names = stacks::frame_names(profile);
-    let mut locations = Lookup::default();
+    let (mut locations, mut label_texts) = (Lookup::default(), Lookup::default());
     for (position, path) in stacks::chosen(profile, &options.view) {
         if path.count == 0 && path.self_ns == 0 {
             continue;
         }
-        let location_ids = stacks::ancestry(profile, position)
-            .map(|at| *locations.entry(names[at].as_str()).or_insert_with(|| file.location(&names[at])))
+        let device = stacks::device_frame(&path.key).map(Cow::Owned);
+        let frames = stacks::ancestry(profile, position).map(|at| Cow::Borrowed(&*names[at]));
+        let location_ids = (frames.chain(device))
+            .map(|name| *locations.entry(name).or_insert_with_key(|name| file.location(name)))
             .collect();
-        let values = [path.count, path.self_ns].map(|value| i64::try_from(value).unwrap_or(i64::MAX));
-        file.append(Field::Sample(Sample { location_ids, values: values.into() }));
+        let (host_ns, device_ns) =
+            if path.key.device.is_empty() { (path.self_ns, 0) } else { (0, path.self_ns) };
+        let values = [Some(path.count), has_devices.then_some(device_ns), Some(host_ns)];
+        let values =
+            values.into_iter().flatten().map(|value| i64::try_from(value).unwrap_or(i64::MAX)).collect();
+        let mut labels = Vec::new();
+        for (name, value) in [("variant", &path.key.variant), ("device", &path.key.device)] {
+            if !value.is_empty() {
+                let [key, text] = [Cow::Borrowed(name), value.to_string().into()]
+                    .map(|text| *label_texts.entry(text).or_insert_with_key(|text| file.string(text)));
+                labels.push(Label { key, text });
+            }
+        }
+        file.append(Field::Sample(Sample { location_ids, values, labels }));
     }
     let labels = profile.labels.iter().map(|(key, value)| format!("{key}: {value}"));
     let losses = profile.losses.iter().map(|(cause, count)| format!("loss {cause}: {count}"));
@@ -117,6 +136,16 @@ struct Sample {
     /// One for each sample type.
     #[prost(int64, repeated, tag = "2")]
     values: Vec<i64>,
+    #[prost(message, repeated, tag = "3")]
+    labels: Vec<Label>,
+}
+
+#[derive(Message)]
+struct Label {
+    #[prost(uint64, tag = "1")]
+    key: u64,
+    #[prost(uint64, tag = "2")]
+    text: u64,
 }
 
 #[derive(Message)]

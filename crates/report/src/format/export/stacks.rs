@@ -15,19 +15,34 @@ pub fn chosen<'a>(
     profile.paths.iter().enumerate().filter(move |(_, path)| is_chosen(&path.key))
 }
 
-/// The positions of a path and its ancestors, innermost first.
+/// A path's parent, unless that ran somewhere else: a device's time is no part of what launched it.
+pub fn caller(profile: &Profile, path: &CallPath) -> Option<usize> {
+    path.parent.map(|parent| parent as usize).filter(|&at| profile.paths[at].key.device == path.key.device)
+}
+
+/// The name of the frame that all of a device's stacks start with. The host has none.
+pub fn device_frame(key: &RowKey) -> Option<String> {
+    (!key.device.is_empty()).then(|| format!("[{}]", key.device))
+}
+
+/// The positions of a path and its callers, innermost first.
 pub fn ancestry(profile: &Profile, position: usize) -> impl Iterator<Item = usize> {
-    std::iter::successors(Some(position), |&at| profile.paths[at].parent.map(|parent| parent as usize))
+    std::iter::successors(Some(position), |&at| caller(profile, &profile.paths[at]))
 }
 
 /// One printable name for each path: `run`, `CONV_2D #3`, `ADD #1:0 gate/add` or `dce`, with the
-/// model in front where it is not the parent's.
+/// model and variant in front where they are not the caller's.
 pub fn frame_names(profile: &Profile) -> Vec<String> {
-    let frame_name = |CallPath { parent, key, .. }: &CallPath| {
-        let inherits_model =
-            parent.is_some_and(|parent| profile.paths[parent as usize].key.model == key.model);
-        let mut text =
-            if inherits_model || key.model.is_empty() { String::new() } else { format!("{}: ", key.model) };
+    let frame_name = |path: &CallPath| {
+        let key = &path.key;
+        let outer = caller(profile, path).map(|at| &profile.paths[at].key);
+        let inherits = outer.is_some_and(|outer| outer.model == key.model && outer.variant == key.variant);
+        let mut text = match (inherits, key.model.is_empty(), key.variant.is_empty()) {
+            (true, ..) | (_, true, true) => String::new(),
+            (_, false, true) => format!("{}: ", key.model),
+            (_, true, false) => format!("[{}]: ", key.variant),
+            (_, false, false) => format!("{} [{}]: ", key.model, key.variant),
+        };
         let name = profile.display_name(key);
         // `ynn_fusion.4` says its type already.
         let has_type = key.index.is_none() && name.as_bytes().starts_with(key.op_type.as_bytes());

@@ -3,9 +3,12 @@ use std::sync::Arc;
 use proptest::prelude::*;
 use proptest::test_runner::TestRunner;
 
-use super::lanes;
+use super::{lanes, shards};
+use crate::format::sample;
 use crate::{Format, Options};
-use opmeter_model::{CallPath, Event, Extent, Kind, Phase, Process, Profile, RowKey, Stamp, Thread};
+use opmeter_model::{
+    CallPath, Event, Extent, Kind, Loss, OpenSpan, Phase, Process, Profile, RowKey, Stamp, Thread, Workers,
+};
 
 fn text_with(profile: &Profile, format: &str, options: &Options) -> String {
     String::from_utf8(Format::named(format).unwrap().to_bytes(profile, options).unwrap()).unwrap()
@@ -51,6 +54,40 @@ fn spans_in_one_lane_nest_or_are_apart() {
         Ok(())
     };
     TestRunner::deterministic().run(&events, check).unwrap();
+}
+
+#[test]
+fn spans_in_flight_take_the_first_free_lane() {
+    // A search of the lanes one by one would take a billion steps.
+    let in_flight = 20_000;
+    let events: Vec<Event> =
+        (0..100_000).map(|at| event(at, Extent::Span { duration_ns: in_flight })).collect();
+    let placed = lanes::place(&events.iter().collect::<Vec<_>>());
+    assert!(placed.iter().all(|span| span.lane as u64 == span.event.time_ns % in_flight));
+}
+
+#[test]
+fn shards_are_told_from_calls_only_where_the_count_agrees() {
+    let on = |thread, time_ns, duration_ns| Event { thread, ..event(time_ns, Extent::Span { duration_ns }) };
+    let threads_of_shards = |timeline: &[Event], calls, dropped| {
+        let threads = vec![Thread::default(); 3];
+        let mut profile = Profile { timeline: timeline.into(), threads, ..Profile::default() };
+        let row = sample::add(&mut profile, RowKey::new(Kind::Op, "ADD"), calls, 10, 10);
+        row.workers = Workers { total_ns: 16, threads: 2 }.into();
+        profile.count_loss(Loss::TimelineDropped, dropped);
+        let found = shards::find(&profile);
+        let shards = profile.timeline.iter().filter(|&event| found.contains(&std::ptr::from_ref(event)));
+        shards.map(|event| event.thread).collect::<Vec<_>>()
+    };
+    let pool = [on(0, 0, 10), on(1, 0, 8), on(2, 1, 8)];
+    assert_eq!(threads_of_shards(&pool, 1, 0), [1, 2]);
+    assert_eq!(threads_of_shards(&pool, 2, 0), [0; 0]);
+    assert_eq!(threads_of_shards(&pool, 2, 3), [0; 0]);
+
+    let run = |thread| Event { key: RowKey::new(Kind::Run, "run").into(), ..on(thread, 0, 20) };
+    let two_callers = [run(0), on(0, 0, 10), run(1), on(1, 0, 8), on(2, 1, 8)];
+    assert_eq!(threads_of_shards(&two_callers, 2, 0), [2]);
+    assert_eq!(threads_of_shards(&two_callers, 9, 3), [2]);
 }
 
 #[test]
@@ -108,6 +145,53 @@ fn folded_names_stay_one_frame_and_follow_the_options() {
     assert_eq!(text_with(&profile, "folded", &options), "net: run;ADD #1:3 2\n");
     options.view = crate::query::ViewOptions { phase: Phase::WarmUp, ..Default::default() };
     assert_eq!(text_with(&profile, "folded", &options), "net: run 4\n");
+}
+
+#[test]
+fn folded_gives_each_variant_and_device_its_own_root() {
+    let path = |parent, kind, op_type: &str, variant: &str, device: &str| {
+        let key = RowKey {
+            model: "net".into(),
+            variant: variant.into(),
+            device: device.into(),
+            ..RowKey::new(kind, op_type)
+        };
+        CallPath { parent, key: key.into(), count: 1, self_ns: 1 }
+    };
+    let paths = vec![
+        path(None, Kind::Run, "run", "a", ""),
+        path(None, Kind::Run, "run", "b", ""),
+        path(Some(1), Kind::Op, "launch", "b", ""),
+        path(Some(2), Kind::Op, "gemm", "b", "GPU;0"),
+    ];
+    assert_eq!(
+        text(&Profile { paths, ..Profile::default() }, "folded"),
+        "net [a]: run 1\nnet [b]: run 1\nnet [b]: run;launch 1\n[GPU:0];net [b]: gemm 1\n"
+    );
+}
+
+#[test]
+fn prometheus_overflow_keeps_devices_apart_and_names_what_is_stuck() {
+    let mut profile = Profile::default();
+    for number in 0..1010 {
+        let device = if number < 1007 { "" } else { "GPU:0" };
+        // The type ends as the label of a device begins.
+        let key = RowKey { device: device.into(), ..RowKey::new(Kind::Op, format!("{number}\",device=")) };
+        sample::add(&mut profile, key.clone(), 1, 5, 5).workers = Workers { total_ns: 7, threads: 1 }.into();
+        let span = |elapsed_ns| OpenSpan { key: key.clone().into(), thread: 0, elapsed_ns };
+        profile.open_spans.extend([span(number), span(0)]);
+    }
+    let text = text(&profile, "prometheus");
+    for line in [
+        r#"op_self_seconds_total{overflow="true"} 0.000000035"#,
+        r#"op_self_seconds_total{device="(other)",overflow="true"} 0.000000015"#,
+        r#"op_worker_seconds_total{overflow="true"} 0.000000049"#,
+        r#"open_spans{overflow="true"} 20"#,
+        r#"open_span_oldest_seconds{overflow="true"} 0.000000009"#,
+        r#"device="GPU:0",kind="op",type="1009\",device=",name="1009\",device="} 0.000001009"#,
+    ] {
+        assert!(text.contains(&format!("{line}\n")), "{line}");
+    }
 }
 
 #[test]

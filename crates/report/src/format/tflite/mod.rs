@@ -13,6 +13,7 @@ mod options;
 mod proto;
 #[cfg(test)]
 pub mod replay;
+mod subject;
 mod summarizer;
 mod summary;
 mod tables;
@@ -22,6 +23,7 @@ mod tests;
 pub(super) use calculator::microseconds;
 pub use calculator::saturate;
 pub use options::{ALL_ROWS, Choices, HostFormatter, SummaryOptions, Tables};
+pub use subject::Subject;
 pub use summarizer::Section;
 pub use summary::{Style, Summary};
 pub use tables::{full_output, short_summary};

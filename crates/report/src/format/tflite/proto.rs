@@ -84,7 +84,7 @@ struct OpProfilingStat {
 pub fn model(sections: &[Section], has_models: bool) -> Vec<u8> {
     let mut message = ModelProfilingData::default();
     for section in sections {
-        let model = has_models.then(|| text(&section.model));
+        let model = has_models.then(|| text(&section.subject.name()));
         let per_op_profiles = ops(&section.calculator);
         match section.graph {
             Some(index) => message.subgraph_profiles.push(SubGraphProfilingData {

@@ -1,8 +1,9 @@
 //! Upstream's `ProfileSummarizer`: which rows of a profile go to which calculator, under what name.
 
 use super::calculator::{Calculator, Node, saturate};
+use super::subject::Subject;
 use crate::query::ViewOptions;
-use opmeter_model::{Kind, Name, Partition, Phase, Profile, Row, RowKey, RunKey, Runs, Series, Stamp};
+use opmeter_model::{Kind, Name, Partition, Phase, Profile, Row, RowKey, Runs, Series, Stamp};
 
 /// Upstream's index for events that name no graph.
 const NO_GRAPH: i64 = -1;
@@ -10,14 +11,14 @@ const NO_GRAPH: i64 = -1;
 /// The calculator of one subgraph, or of a model's delegate internals.
 #[derive(Debug)]
 pub struct Section {
-    pub model: Name,
+    pub subject: Subject,
     /// `None` for delegate internals.
     pub graph: Option<i64>,
     pub name: Name,
     pub calculator: Calculator,
 }
 
-/// Every section of one phase, by model; none if nothing happened in it.
+/// Every section of one phase, by subject; none if nothing happened in it.
 pub fn sections(profile: &Profile, phase: Phase, view: &ViewOptions) -> Vec<Section> {
     let rows: Vec<(&RowKey, &Row)> = (profile.rows.iter())
         .map(|(key, row)| (&**key, &**row))
@@ -26,21 +27,20 @@ pub fn sections(profile: &Profile, phase: Phase, view: &ViewOptions) -> Vec<Sect
         .collect();
     let no_runs = Runs::default();
     let mut sections = Vec::new();
-    for rows in rows.chunk_by(|a, b| a.0.model == b.0.model) {
-        let name = &rows[0].0.model;
-        let runs = profile.runs.get(&RunKey::new(name.clone(), phase)).unwrap_or(&no_runs);
-        Model { profile, name, rows, runs }.add_sections(&mut sections);
+    for rows in rows.chunk_by(|a, b| Subject::of(a.0) == Subject::of(b.0)) {
+        let subject = &Subject::of(rows[0].0);
+        let runs = subject.runs(profile, phase).unwrap_or(&no_runs);
+        Model { profile, subject, rows, runs }.add_sections(&mut sections);
     }
     // A host may give run totals and no events.
     for (key, runs) in &profile.runs {
         let is_given = runs.given_total.count > 0 || runs.given_memory.count > 0;
-        let place = sections.partition_point(|section| section.model < key.model);
-        let is_new = sections.get(place).is_none_or(|section| section.model != key.model);
+        let subject =
+            &Subject { model: key.model.clone(), variant: key.variant.clone(), device: Name::default() };
+        let place = sections.partition_point(|section| section.subject < *subject);
+        let is_new = sections.get(place).is_none_or(|section| section.subject != *subject);
         if key.phase == phase && view.keeps_model(&key.model) && is_given && is_new {
-            sections.insert(
-                place,
-                Model { profile, name: &key.model, rows: &[], runs }.subgraph(0, Some(0), &[]),
-            );
+            sections.insert(place, Model { profile, subject, rows: &[], runs }.subgraph(0, Some(0), &[]));
         }
     }
     sections
@@ -50,7 +50,7 @@ impl Section {
     /// The primary graph, which upstream shows even before its first event.
     pub fn empty() -> Self {
         Self {
-            model: Name::default(),
+            subject: Subject::default(),
             graph: Some(0),
             name: Name::default(),
             calculator: Calculator::default(),
@@ -60,7 +60,7 @@ impl Section {
 
 struct Model<'a> {
     profile: &'a Profile,
-    name: &'a Name,
+    subject: &'a Subject,
     /// In key order.
     rows: &'a [(&'a RowKey, &'a Row)],
     runs: &'a Runs,
@@ -88,7 +88,7 @@ impl Model<'_> {
         if calculator.whole_ns > 0 {
             calculator.run_totals = totals_or_one_run(&self.runs.delegate_total, &calculator);
             sections.push(Section {
-                model: self.name.clone(),
+                subject: self.subject.clone(),
                 graph: None,
                 name: Name::default(),
                 calculator,
@@ -124,9 +124,9 @@ impl Model<'_> {
                 calculator.set_given_totals(self.runs.given_total.clone());
             }
         }
-        let described = self.profile.graph(self.name, graph);
-        let name = described.and_then(|graph| graph.name.clone()).unwrap_or_default();
-        Section { model: self.name.clone(), graph: Some(index), name, calculator }
+        let mut described = self.profile.descriptions(&self.subject.model, &self.subject.variant, graph);
+        let name = described.find_map(|graph| graph.name.clone()).unwrap_or_default();
+        Section { subject: self.subject.clone(), graph: Some(index), name, calculator }
     }
 
     fn calculator(&self, takes: impl Fn(&RowKey) -> bool) -> Calculator {

@@ -57,7 +57,7 @@ pub struct Summary {
     pub style: Style,
     pub tables: Tables,
     pub phase: Phase,
-    /// By model: its subgraphs, then its delegate internals. Never empty.
+    /// By subject: its subgraphs, then its delegate internals. Never empty.
     pub sections: Vec<Section>,
 }
 
@@ -105,14 +105,18 @@ pub fn write(style: Style, profile: &Profile, options: &Options, out: &mut dyn W
 
 impl Summary {
     pub fn built_in_report(&self) -> Vec<u8> {
-        let has_models = self.sections.iter().any(|section| section.model != self.sections[0].model);
+        // A device is named even when it is alone, or its time would pass for the host's.
+        let first = &self.sections[0].subject;
+        let has_models =
+            !first.device.is_empty() || self.sections.iter().any(|section| section.subject != *first);
         if matches!(self.style, Style::Proto | Style::BenchmarkProto) {
             return proto::model(&self.sections, has_models);
         }
         let mut out = Vec::new();
-        for sections in self.sections.chunk_by(|a, b| a.model == b.model) {
+        for sections in self.sections.chunk_by(|a, b| a.subject == b.subject) {
             if has_models {
-                self.heading(&mut out, "", &[b"Model (name: ", sections[0].model.as_bytes(), b"):"]);
+                let name = sections[0].subject.name();
+                self.heading(&mut out, "", &[b"Model (name: ", name.as_bytes(), b"):"]);
             }
             let has_subgraphs = sections.iter().any(|section| section.graph.is_some_and(|index| index != 0));
             for section in sections {

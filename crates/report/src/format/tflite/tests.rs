@@ -256,3 +256,33 @@ fn passes_rank_by_upstreams_float_sums() {
     }
     sketch.assert_lines("xla-passes", &["b, 2, 0.3", "a, 1, 0.3"]);
 }
+
+#[test]
+fn each_variant_and_device_has_the_summary_that_it_would_have_alone() {
+    let fill = |sketch: &mut Sketch, variant: &str, device: &str, duration_ns: u64, is_run: bool| {
+        let key =
+            RowKey { model: "net".into(), variant: variant.into(), device: device.into(), ..op("ADD", 0) };
+        sketch.call(&key, duration_ns).run_order = 0;
+        if is_run {
+            let runs = sketch.profile.runs.entry(key.run_key()).or_default();
+            runs.graphs.entry(Some(0)).or_default().step_total.record(2 * duration_ns as i64, sketch.now);
+        }
+    };
+    let (mut together, mut expected) = (Sketch::default(), String::new());
+    for (variant, device, duration_ns, name) in [
+        ("", "", 1_000, "net"),
+        ("decode", "", 20_000, "net [decode]"),
+        ("decode", "GPU:0", 300_000, "net [decode] on GPU:0"),
+        ("prefill", "", 4_000_000, "net [prefill]"),
+    ] {
+        let mut alone = Sketch::default();
+        fill(&mut alone, "", "", duration_ns, device.is_empty());
+        expected += &format!("Model (name: {name}):\n{}", alone.text("tflite"));
+        fill(&mut together, variant, device, duration_ns, device.is_empty());
+    }
+    assert_eq!(together.text("tflite"), expected);
+    assert!(together.text("tflite-proto").contains("net [decode] on GPU:0/"));
+
+    together.profile.rows.retain(|key, _| !key.device.is_empty());
+    together.assert_lines("tflite", &["Model (name: net [decode] on GPU:0):"]);
+}

@@ -3,29 +3,30 @@
 use std::collections::BTreeMap;
 
 use super::computation::{Computation, Op};
+use crate::format::tflite::Subject;
 use crate::query::ViewOptions;
 use crate::query::{Amount, Load};
 use opmeter_model::{
-    GraphCycles, GraphKey, Kind, Name, OpId, OpInfo, Partition, Phase, Profile, Row, RowKey, RunKey,
-    to_cycles,
+    Graph, GraphCycles, Kind, Name, OpId, OpInfo, Partition, Phase, Profile, Row, RowKey, to_cycles,
 };
 
 /// What a profile has measured of one graph.
 pub struct Measured<'a> {
-    key: GraphKey,
+    subject: Subject,
+    index: Option<i64>,
     counters: Option<&'a GraphCycles>,
     rows: Vec<(&'a RowKey, &'a Row)>,
     is_only_graph: bool,
 }
 
-/// By model, then by index, which is the order of a counter layout.
+/// By subject, then by index, which is the order of a counter layout.
 pub fn graphs<'a>(profile: &'a Profile, view: &ViewOptions) -> Vec<Measured<'a>> {
-    let mut graphs = BTreeMap::<GraphKey, Measured>::new();
+    let mut graphs = BTreeMap::<(Subject, Option<i64>), Measured>::new();
     let mut add =
-        |model: &Name, index, counters: Option<&'a GraphCycles>, row: Option<(&'a RowKey, &'a Row)>| {
-            let key = GraphKey::new(model.clone(), index);
-            let graph = graphs.entry(key.clone()).or_insert(Measured {
-                key,
+        |subject: Subject, index, counters: Option<&'a GraphCycles>, row: Option<(&'a RowKey, &'a Row)>| {
+            let graph = graphs.entry((subject.clone(), index)).or_insert(Measured {
+                subject,
+                index,
                 counters,
                 rows: Vec::new(),
                 is_only_graph: false,
@@ -33,28 +34,31 @@ pub fn graphs<'a>(profile: &'a Profile, view: &ViewOptions) -> Vec<Measured<'a>>
             graph.rows.extend(row);
         };
     for (model, counters) in profile.counters.iter().filter(|_| view.phase == Phase::Steady) {
-        counters.graphs.iter().for_each(|(&index, cycles)| add(model, Some(index), Some(cycles), None));
+        let subject = Subject { model: model.clone(), ..Subject::default() };
+        counters
+            .graphs
+            .iter()
+            .for_each(|(&index, cycles)| add(subject.clone(), Some(index), Some(cycles), None));
     }
     for (key, row) in profile.rows.iter().filter(|(key, _)| key.phase == view.phase && key.kind.is_op()) {
-        add(&key.model, key.graph, None, Some((key, row)));
+        add(Subject::of(key), key.graph, None, Some((key, row)));
     }
     let mut graphs: Vec<Measured> = graphs.into_values().collect();
-    for of_model in graphs.chunk_by_mut(|left, right| left.key.model == right.key.model) {
-        of_model[0].is_only_graph = of_model.len() == 1;
+    for of_subject in graphs.chunk_by_mut(|left, right| left.subject == right.subject) {
+        of_subject[0].is_only_graph = of_subject.len() == 1;
     }
-    graphs.retain(|graph| view.keeps_model(&graph.key.model) && view.keeps_graph(graph.key.index));
+    graphs.retain(|graph| view.keeps_model(&graph.subject.model) && view.keeps_graph(graph.index));
     graphs
 }
 
 impl<'a> Measured<'a> {
     pub fn to_computation(&self, profile: &'a Profile, phase: Phase) -> Computation<'a> {
-        let described = profile.graphs.get(&self.key);
-        let is_entry = described.is_some_and(|graph| graph.is_entry);
-        let clock_ghz = profile.clock_ghz(&self.key.model);
-        let runs = profile.runs.get(&RunKey::new(self.key.model.clone(), phase));
+        let is_entry = self.descriptions(profile).any(|graph| graph.is_entry);
+        let clock_ghz = profile.clock_ghz(&self.subject.model);
+        let runs = self.subject.runs(profile, phase);
         let (ops, total_cycles) = match self.counters {
             Some(counters) if !counters.ops.is_empty() || self.rows.is_empty() => {
-                let ran = runs.and_then(|runs| runs.graphs.get(&self.key.index));
+                let ran = runs.and_then(|runs| runs.graphs.get(&self.index));
                 (
                     self.counted_ops(profile, counters, ran.map_or(1, |ran| ran.self_time.count)),
                     counters.total.cast_signed(),
@@ -71,23 +75,29 @@ impl<'a> Measured<'a> {
                 (ops, given.unwrap_or(whole_runs.unwrap_or(0).max(of_ops)))
             }
         };
-        let name =
-            match (described.and_then(|graph| graph.name.as_ref()), self.key.index, self.key.model.to_text())
-            {
-                (Some(name), ..) => name.to_text().into_owned(),
-                (None, Some(index), model) if model.is_empty() => format!("graph {index}"),
-                (None, Some(index), model) => format!("{model} graph {index}"),
-                (None, None, model) if model.is_empty() => "(no graph)".to_owned(),
-                (None, None, model) => model.into_owned(),
-            };
+        let name = match (
+            self.descriptions(profile).find_map(|graph| graph.name.as_ref()),
+            self.index,
+            self.subject.model.to_text(),
+        ) {
+            (Some(name), ..) => name.to_text().into_owned(),
+            (None, Some(index), model) if model.is_empty() => format!("graph {index}"),
+            (None, Some(index), model) => format!("{model} graph {index}"),
+            (None, None, model) if model.is_empty() => "(no graph)".to_owned(),
+            (None, None, model) => model.into_owned(),
+        };
+        let name = self.subject.qualify(name.as_bytes()).to_text().into_owned();
         Computation { name, is_entry, total_cycles, clock_ghz, ops }
+    }
+
+    fn descriptions<'p>(&'p self, profile: &'a Profile) -> impl Iterator<Item = &'a Graph> + 'p {
+        profile.descriptions(&self.subject.model, &self.subject.variant, self.index)
     }
 
     /// An op that has no row was free, or never ran. As in XLA, its cost still counts, once a run.
     fn counted_ops(&self, profile: &'a Profile, counters: &GraphCycles, runs: u64) -> Vec<Op<'a>> {
-        let described = profile.graphs.get(&self.key);
         let ops = counters.ops.iter().map(|(&index, cycles)| {
-            let info = described.and_then(|graph| graph.ops.get(&OpId::Index(index)));
+            let info = self.descriptions(profile).find_map(|graph| graph.ops.get(&OpId::Index(index)));
             let rows = self.rows_of_op(index);
             let mut row = Row::default();
             row.time.series.count =

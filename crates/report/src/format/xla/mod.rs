@@ -11,6 +11,8 @@ mod passes;
 mod profile;
 #[cfg(test)]
 mod replay;
+#[cfg(test)]
+mod tests;
 
 pub use passes::finished_passes;
 

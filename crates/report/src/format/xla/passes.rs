@@ -6,15 +6,16 @@
 use std::io::Write;
 
 use crate::Options;
-use crate::format::tflite::microseconds;
+use crate::format::export::stacks;
+use crate::format::tflite::{Subject, microseconds};
 use crate::layout::printf;
-use crate::query::ViewOptions;
 use opmeter_model::Result;
-use opmeter_model::{Extent, Kind, Name, Profile, RowKey, Series};
+use opmeter_model::{CallPath, Distinct, Extent, Kind, Name, Profile, Row, RowKey, Series};
 
-/// The passes of one name, over every model and phase.
+/// The passes of one name and variant, over every model and phase.
 struct Group<'a> {
     name: &'a Name,
+    variant: &'a Name,
     calls: Series,
     own_ns: i128,
     /// The part of `own_ns` that `milliseconds` still lacks.
@@ -29,7 +30,21 @@ pub fn finished_passes(profile: &Profile) -> u64 {
 }
 
 pub fn write(profile: &Profile, options: &Options, out: &mut dyn Write) -> Result<()> {
-    let mut groups = groups(profile, &options.view);
+    let is_kept = |key: &RowKey| key.kind == Kind::Pass && options.view.keeps_model(&key.model);
+    report(profile, &|key| is_kept(key) && key.device.is_empty(), out)?;
+    let on_devices = profile.rows.keys().filter(|key| is_kept(key) && !key.device.is_empty());
+    for device in on_devices.map(|key| &key.device).collect::<Distinct<_>>() {
+        out.write_all(&[b"Device (name: ", device.as_bytes(), b"):\n"].concat())?;
+        report(profile, &|key| is_kept(key) && key.device == *device, out)?;
+    }
+    Ok(())
+}
+
+/// Whether a report lists the passes with a key.
+type IsListed<'a> = &'a dyn Fn(&RowKey) -> bool;
+
+fn report(profile: &Profile, is_listed: IsListed, out: &mut dyn Write) -> Result<()> {
+    let mut groups = groups(profile, is_listed);
     // Upstream adds floats call by call, and the rounding of that can reach the sixth digit.
     let mut total = 0.0;
     let mut add = |group: &mut Group, nanoseconds: i128| {
@@ -38,7 +53,7 @@ pub fn write(profile: &Profile, options: &Options, out: &mut dyn Write) -> Resul
         group.milliseconds += milliseconds;
         total += milliseconds;
     };
-    for (position, nanoseconds) in single_calls(profile, &options.view, &groups).unwrap_or_default() {
+    for (position, nanoseconds) in single_calls(profile, is_listed, &groups).unwrap_or_default() {
         add(&mut groups[position], nanoseconds.into());
     }
     // Without a timeline, the first and last samples still give every call of a pass that had three.
@@ -55,34 +70,39 @@ pub fn write(profile: &Profile, options: &Options, out: &mut dyn Write) -> Resul
     writeln!(out, "Total runtime (ms) of HLO passes: {}", printf::g(total))?;
     writeln!(out, "Pass name, num runs, time (ms)")?;
     for group in groups {
-        out.write_all(group.name.as_bytes())?;
+        let subject = Subject { variant: group.variant.clone(), ..Subject::default() };
+        out.write_all(subject.qualify(group.name.as_bytes()).as_bytes())?;
         writeln!(out, ", {}, {}", group.calls.count, printf::g(group.milliseconds))?;
     }
     Ok(())
 }
 
-/// Ascending by name.
-fn groups<'a>(profile: &'a Profile, view: &ViewOptions) -> Vec<Group<'a>> {
+/// Ascending by name, then by variant.
+fn groups<'a>(profile: &'a Profile, is_listed: IsListed) -> Vec<Group<'a>> {
     let mut groups = Vec::new();
-    for (key, row) in profile.rows.iter().filter(|(key, _)| is_listed(key, view)) {
+    for (key, row) in profile.rows.iter().filter(|(key, _)| is_listed(key)) {
         let position = find(&groups, key).unwrap_or_else(|position| {
-            let (name, calls) = (&key.op_type, Series::default());
-            groups.insert(position, Group { name, calls, own_ns: 0, pending_ns: 0, milliseconds: 0.0 });
+            let (name, variant, calls) = (&key.op_type, &key.variant, Series::default());
+            groups.insert(
+                position,
+                Group { name, variant, calls, own_ns: 0, pending_ns: 0, milliseconds: 0.0 },
+            );
             position
         });
         groups[position].calls.merge(&row.time.series);
         groups[position].own_ns += i128::from(row.self_ns);
     }
-    // A span of another kind belongs to the innermost pass around it.
+    // A span of another kind belongs to the innermost pass around it, unless it ran beside that pass: on
+    // a device, or as a worker.
     let mut owners: Vec<Option<usize>> = Vec::with_capacity(profile.paths.len());
     for path in &profile.paths {
         if path.key.kind == Kind::Pass {
-            owners.push(find(&groups, &path.key).ok().filter(|_| is_listed(&path.key, view)));
+            owners.push(find(&groups, &path.key).ok().filter(|_| is_listed(&path.key)));
             continue;
         }
-        let owner = path.parent.and_then(|parent| *owners.get(parent as usize)?);
+        let owner = stacks::caller(profile, path).and_then(|parent| *owners.get(parent)?);
         if let Some(owner) = owner {
-            groups[owner].own_ns += i128::from(path.self_ns);
+            groups[owner].own_ns += i128::from(path.self_ns - helping_ns(profile, path));
         }
         owners.push(owner);
     }
@@ -93,19 +113,24 @@ fn groups<'a>(profile: &'a Profile, view: &ViewOptions) -> Vec<Group<'a>> {
     groups
 }
 
-fn is_listed(key: &RowKey, view: &ViewOptions) -> bool {
-    key.kind == Kind::Pass && view.keeps_model(&key.model)
+/// The part of a path's self time that was a worker's. Only rows know that, so their paths share it.
+fn helping_ns(profile: &Profile, path: &CallPath) -> u64 {
+    let row = profile.rows.get(&path.key).filter(|row| row.self_ns > 0);
+    let share = |row: &Row| {
+        u128::from(path.self_ns) * u128::from(row.helping_ns.min(row.self_ns)) / u128::from(row.self_ns)
+    };
+    row.map_or(0, |row| share(row) as u64)
 }
 
 fn find(groups: &[Group], key: &RowKey) -> Result<usize, usize> {
-    groups.binary_search_by(|group| group.name.cmp(&key.op_type))
+    groups.binary_search_by(|group| (group.name, group.variant).cmp(&(&key.op_type, &key.variant)))
 }
 
 /// Each call's group and duration in order, if the timeline has them all and none are nested.
-fn single_calls(profile: &Profile, view: &ViewOptions, groups: &[Group]) -> Option<Vec<(usize, u64)>> {
+fn single_calls(profile: &Profile, is_listed: IsListed, groups: &[Group]) -> Option<Vec<(usize, u64)>> {
     let mut calls = Vec::new();
     let mut sums = vec![0; groups.len()];
-    for event in profile.timeline.iter().filter(|event| is_listed(&event.key, view)) {
+    for event in profile.timeline.iter().filter(|event| is_listed(&event.key)) {
         if let Extent::Span { duration_ns } | Extent::Added { duration_ns } = event.extent {
             let position = find(groups, &event.key).ok()?;
             sums[position] += i128::from(duration_ns);

@@ -17,6 +17,11 @@ pub enum Metric {
     Count(&'static str, &'static str),
     SelfTime(&'static str, &'static str),
     Failures(&'static str, &'static str),
+    /// Only the sets that have some get a series.
+    WorkerTime(&'static str, &'static str),
+    /// A count that can fall.
+    Level(&'static str, &'static str),
+    Age(&'static str, &'static str),
 }
 
 #[derive(Default)]
@@ -25,6 +30,8 @@ pub struct Totals {
     failures: u64,
     sum_ns: u64,
     pub self_ns: u64,
+    pub worker_ns: u64,
+    pub oldest_ns: u64,
     /// Not cumulative, and without what is above the last.
     buckets: [u64; BUCKETS],
 }
@@ -50,6 +57,8 @@ impl Totals {
         self.add_counts(other.count, other.failures);
         self.sum_ns = self.sum_ns.saturating_add(other.sum_ns);
         self.self_ns = self.self_ns.saturating_add(other.self_ns);
+        self.worker_ns = self.worker_ns.saturating_add(other.worker_ns);
+        self.oldest_ns = self.oldest_ns.max(other.oldest_ns);
         for (ours, &theirs) in self.buckets.iter_mut().zip(&other.buckets) {
             *ours = ours.saturating_add(theirs);
         }
@@ -74,17 +83,24 @@ impl Family {
         totals
     }
 
-    /// Sums the newest sets into one, and returns the positions of those to show. Keeping the oldest,
-    /// not the largest, means that a later checkpoint has the same ones, so that no counter falls.
+    /// Sums the newest sets into one for the host and one for devices, and returns the positions of those
+    /// to show. Keeping the oldest, not the largest, means that a later checkpoint has the same ones, so
+    /// that no counter falls.
     fn bound(&mut self) -> Vec<usize> {
         let sets = &self.sets;
         let mut shown: Vec<usize> = (0..sets.len()).collect();
         shown.sort_by_key(|&at| sets[at].0);
-        if shown.len() > self.most_sets {
-            let mut overflow = Totals::default();
-            shown.drain(self.most_sets..).for_each(|too_new| overflow.merge(&sets[too_new].1));
-            shown.push(sets.len());
-            *self.entry(Labels::default().plain("overflow", &"true"), Stamp::default()) = overflow;
+        let mut overflows = [None, None];
+        for (labels, (_, totals)) in shown.iter().skip(self.most_sets).filter_map(|&at| sets.get_index(at)) {
+            overflows[usize::from(labels.has("device"))].get_or_insert_with(Totals::default).merge(totals);
+        }
+        shown.truncate(self.most_sets);
+        for (overflow, device) in overflows.into_iter().zip(["", "(other)"]) {
+            if let Some(overflow) = overflow {
+                shown.push(self.sets.len());
+                let labels = Labels::default().text("device", &device.into()).plain("overflow", &"true");
+                *self.entry(labels, Stamp::default()) = overflow;
+            }
         }
         shown.sort_unstable();
         shown
@@ -92,20 +108,30 @@ impl Family {
 
     pub fn write(mut self, common: &Labels, out: &mut dyn Write) -> io::Result<()> {
         let shown = self.bound();
-        for metric in self.metrics.iter().filter(|_| !self.sets.is_empty()) {
-            let (Metric::Durations(name, help)
-            | Metric::Count(name, help)
-            | Metric::SelfTime(name, help)
-            | Metric::Failures(name, help)) = metric;
-            let kind = if matches!(metric, Metric::Durations(..)) { "histogram" } else { "counter" };
-            writeln!(out, "# HELP opmeter_{name} {help}\n# TYPE opmeter_{name} {kind}")?;
-            for (labels, (_, totals)) in shown.iter().filter_map(|&at| self.sets.get_index(at)) {
+        for metric in self.metrics {
+            let (name, help, kind) = match metric {
+                Metric::Durations(name, help) => (name, help, "histogram"),
+                Metric::Count(name, help)
+                | Metric::SelfTime(name, help)
+                | Metric::Failures(name, help)
+                | Metric::WorkerTime(name, help) => (name, help, "counter"),
+                Metric::Level(name, help) | Metric::Age(name, help) => (name, help, "gauge"),
+            };
+            let mut sets = (shown.iter().filter_map(|&at| self.sets.get_index(at)))
+                .filter(|(_, (_, totals))| totals.worker_ns > 0 || !matches!(metric, Metric::WorkerTime(..)))
+                .peekable();
+            if sets.peek().is_some() {
+                writeln!(out, "# HELP opmeter_{name} {help}\n# TYPE opmeter_{name} {kind}")?;
+            }
+            for (labels, (_, totals)) in sets {
                 let labels = Labels([&*labels.0, &common.0].concat());
                 let mut line = |ending: &str, labels: &Labels, value: &dyn Display| {
                     writeln!(out, "opmeter_{name}{ending}{{{}}} {value}", labels.0.trim_start_matches(','))
                 };
                 match metric {
-                    Metric::Count(..) => line("", &labels, &totals.count)?,
+                    Metric::Count(..) | Metric::Level(..) => line("", &labels, &totals.count)?,
+                    Metric::WorkerTime(..) => line("", &labels, &seconds(totals.worker_ns))?,
+                    Metric::Age(..) => line("", &labels, &seconds(totals.oldest_ns))?,
                     Metric::SelfTime(..) => line("", &labels, &seconds(totals.self_ns))?,
                     Metric::Failures(..) => line("", &labels, &totals.failures)?,
                     Metric::Durations(..) => {

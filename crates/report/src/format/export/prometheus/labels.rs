@@ -35,6 +35,12 @@ impl Labels {
         labels
     }
 
+    /// Once the escapes are gone, the quotes alternate between ending a name and ending a value.
+    pub fn has(&self, name: &str) -> bool {
+        let unescaped = self.0.replace("\\\\", "").replace("\\\"", "");
+        unescaped.split('"').step_by(2).any(|label| label.trim_matches([',', '=']) == name)
+    }
+
     /// For a value that needs no escaping.
     pub fn plain(mut self, name: &str, value: &dyn Display) -> Self {
         let _ = write!(self.0, ",{name}=\"{value}\"");

@@ -11,13 +11,16 @@ use labels::Labels;
 use super::is_kept;
 use crate::Options;
 use opmeter_model::Result;
-use opmeter_model::{Kind, Partition, Profile, Row, RowKey, Stamp};
+use opmeter_model::{Kind, Partition, Profile, Row, RowKey, RunKey, Stamp};
 
 /// The most label sets in a family with histograms, and in one with counters only.
 const HISTOGRAM_SETS: usize = 200;
 const COUNTER_SETS: usize = 1000;
 
-const RUNS: &[Metric] = &[Metric::Durations("run_duration_seconds", "Wall time of runs.")];
+const RUNS: &[Metric] = &[
+    Metric::Durations("run_duration_seconds", "Wall time of runs."),
+    Metric::WorkerTime("run_worker_seconds_total", "Time of the children of runs on other threads."),
+];
 const OP_TYPES: &[Metric] = &[
     Metric::Durations("op_duration_seconds", "Time of calls of ops, children included, by type."),
     Metric::Failures("op_failures_total", "Calls of ops that failed, by type."),
@@ -25,6 +28,7 @@ const OP_TYPES: &[Metric] = &[
 const OPS: &[Metric] = &[
     Metric::Count("op_calls_total", "Calls of each op."),
     Metric::SelfTime("op_self_seconds_total", "Time in each op, children excluded."),
+    Metric::WorkerTime("op_worker_seconds_total", "Time of the children of each op on other threads."),
 ];
 const SPANS: &[Metric] = &[
     Metric::Durations(
@@ -35,11 +39,17 @@ const SPANS: &[Metric] = &[
         "span_self_seconds_total",
         "Time in spans that are not ops or passes, children excluded.",
     ),
+    Metric::WorkerTime("span_worker_seconds_total", "Time of the children of those spans on other threads."),
 ];
 const PASSES: &[Metric] = &[
     Metric::Durations("pass_duration_seconds", "Time of calls of passes, children included."),
     Metric::SelfTime("pass_self_seconds_total", "Time in passes, children excluded."),
     Metric::Failures("pass_failures_total", "Calls of passes that failed."),
+    Metric::WorkerTime("pass_worker_seconds_total", "Time of the children of passes on other threads."),
+];
+const OPEN: &[Metric] = &[
+    Metric::Level("open_spans", "Runs and calls that had not ended when this file was written."),
+    Metric::Age("open_span_oldest_seconds", "How long the oldest of them had run by then."),
 ];
 const REPORTS: &[Metric] = &[
     Metric::Count("telemetry_reports_total", "Statuses that the host reported."),
@@ -52,15 +62,16 @@ pub fn write(profile: &Profile, options: &Options, out: &mut dyn Write) -> Resul
     let view = &options.view;
     let [mut runs, mut op_types, mut spans, mut passes] =
         [RUNS, OP_TYPES, SPANS, PASSES].map(|metrics| Family::new(metrics, HISTOGRAM_SETS));
-    let [mut ops, mut reports, mut codes, mut losses] =
-        [OPS, REPORTS, CODES, LOSSES].map(|metrics| Family::new(metrics, COUNTER_SETS));
+    let [mut ops, mut open, mut reports, mut codes, mut losses] =
+        [OPS, OPEN, REPORTS, CODES, LOSSES].map(|metrics| Family::new(metrics, COUNTER_SETS));
 
     for (key, statistics) in profile.runs.iter().filter(|(key, _)| view.keeps_model(&key.model)) {
-        let labels = Labels::default().text("model", &key.model).plain("phase", &key.phase.label());
-        runs.entry(labels, statistics.time.series.first.at).add_time(&statistics.time);
+        let totals = runs.entry(of_run(key), statistics.time.series.first.at);
+        totals.add_time(&statistics.time);
+        totals.worker_ns = totals.worker_ns.saturating_add(statistics.workers.total_ns);
     }
     for (key, row) in profile.rows.iter().filter(|(key, _)| is_kept(profile, key, view)) {
-        let labels = Labels::default().text("model", &key.model).plain("phase", &key.phase.label());
+        let labels = of_row(key);
         if key.kind == Kind::Pass {
             add_row(&mut passes, labels.text("name", &key.op_type), row);
             continue;
@@ -70,6 +81,15 @@ pub fn write(profile: &Profile, options: &Options, out: &mut dyn Write) -> Resul
             add_row(&mut ops, identify(labels.clone(), profile, key), row);
         }
         add_row(if key.kind.is_op() { &mut op_types } else { &mut spans }, labels, row);
+    }
+    for span in profile.open_spans.iter().filter(|span| is_kept(profile, &span.key, view)) {
+        let key = &*span.key;
+        let labels = of_row(key).plain("kind", &key.kind.label()).text("type", &key.op_type);
+        // The oldest are the ones that keep their labels, since they are what is stuck.
+        let began = Stamp { time_ns: u64::MAX - span.elapsed_ns, sequence: 0 };
+        let totals = open.entry(identify(labels, profile, key), began);
+        totals.add_counts(1, 0);
+        totals.oldest_ns = totals.oldest_ns.max(span.elapsed_ns);
     }
     for (key, &count) in profile.telemetry.iter().filter(|(key, _)| view.keeps_model(&key.model)) {
         let labels =
@@ -86,16 +106,28 @@ pub fn write(profile: &Profile, options: &Options, out: &mut dyn Write) -> Resul
     }
 
     let common = Labels::of_process(profile);
-    for family in [runs, op_types, ops, spans, passes, reports, codes, losses] {
+    for family in [runs, op_types, ops, spans, passes, open, reports, codes, losses] {
         family.write(&common, out)?;
     }
     Ok(())
+}
+
+fn of_run(key: &RunKey) -> Labels {
+    Labels::default()
+        .text("model", &key.model)
+        .text("variant", &key.variant)
+        .plain("phase", &key.phase.label())
+}
+
+fn of_row(key: &RowKey) -> Labels {
+    of_run(&key.run_key()).text("device", &key.device)
 }
 
 fn add_row(family: &mut Family, labels: Labels, row: &Row) {
     let totals = family.entry(labels, row.time.series.first.at);
     totals.add_time(&row.time);
     totals.self_ns = totals.self_ns.saturating_add(row.self_ns);
+    totals.worker_ns = totals.worker_ns.saturating_add(row.workers.total_ns);
     row.failures.values().for_each(|&failures| totals.add_counts(0, failures));
 }
 
