@@ -3,15 +3,21 @@
 //! A *tick* is one unit of the clock: a cycle of the counter, or a nanosecond on the other clocks.
 //! Events are stamped in ticks, and converted when they are folded.
 //!
-//! Nothing tells us the counter's rate, so it is measured. The first context of a process reads the
-//! counter and the system's clock together, which is the *anchor*. The rate is the ratio of how far
-//! the two have moved since then, and the ticks that they have moved are the *baseline*.
+//! `calibration.rs` measures the counter against the system's clock.
 #![allow(unsafe_code)]
 
+mod calibration;
+#[cfg(test)]
+mod tests;
+
 use std::ffi::c_void;
-use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::Relaxed};
+#[cfg(test)]
+use std::sync::atomic::AtomicU64;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
 use opmeter_sys::clock as os;
+
+use calibration::{Calibration, Clocks};
 
 /// Reads the cycle counter, or in a test the script that stands in for it.
 #[inline(always)]
@@ -79,7 +85,7 @@ impl Clock {
     #[inline]
     pub(crate) fn now(&self) -> u64 {
         match self {
-            Self::Counter => cycle_counter(),
+            Self::Counter => scripted_ticks().unwrap_or_else(|| CALIBRATION.now()),
             Self::System => os::monotonic_ns(),
             // SAFETY: `HostClock::new` requires it.
             Self::Host(host) => unsafe { (host.read)(host.data) },
@@ -106,7 +112,7 @@ impl Clock {
     pub(crate) fn time_ns(&self, ticks: u64, rate: Rate) -> u64 {
         match self {
             Self::Counter if scripted_ticks().is_some() => rate.to_ns(ticks),
-            Self::Counter => ANCHOR_NS.load(Relaxed).saturating_add(rate.to_ns(since_anchor(ticks))),
+            Self::Counter => CALIBRATION.time_ns(ticks, rate),
             Self::System | Self::Host(_) => ticks,
         }
     }
@@ -155,58 +161,36 @@ impl Rate {
     }
 }
 
+struct Machine;
+
+impl Clocks for Machine {
+    #[inline(always)]
+    fn ticks(&self) -> u64 {
+        os::cycle_counter()
+    }
+
+    fn monotonic_ns(&self) -> u64 {
+        os::monotonic_ns()
+    }
+
+    fn since_boot_ns(&self) -> u64 {
+        os::since_boot_ns()
+    }
+}
+
 static COUNTER_IS_TRUSTED: AtomicBool = AtomicBool::new(false);
-static ANCHOR_TICKS: AtomicU64 = AtomicU64::new(0);
-static ANCHOR_NS: AtomicU64 = AtomicU64::new(0);
-/// The low bits are the rate, and the high bits the logarithm of the baseline that it was measured
-/// over. So of two such words, the larger is the better measurement.
-static CALIBRATION: AtomicU64 = AtomicU64::new(0);
-const RATE_BITS: u32 = 58;
-/// A baseline this long (2^32 ticks) gives parts per billion; a later one could span a suspend.
-const FINAL_BASELINE: u32 = 32;
+static CALIBRATION: Calibration<Machine> = Calibration::new(Machine);
 
 /// Called once, before any context exists.
 pub(crate) fn set_anchor() {
+    CALIBRATION.start();
+    // This reads a file, which takes long enough for a first, rough rate.
     COUNTER_IS_TRUSTED.store(os::cycle_counter_is_trustworthy(), Relaxed);
-    let (ticks, ns) = read_both();
-    ANCHOR_TICKS.store(ticks, Relaxed);
-    ANCHOR_NS.store(ns, Relaxed);
+    CALIBRATION.check();
 }
 
-fn since_anchor(ticks: u64) -> u64 {
-    ticks.saturating_sub(ANCHOR_TICKS.load(Relaxed))
-}
-
-/// Measured again whenever the time since the anchor has doubled. No span is longer than that time,
-/// so its error stays near that of one clock reading, and start-up never has to wait.
+/// The counter's rate, for a caller that has just read it.
 #[inline(always)]
 pub(crate) fn counter_rate(now: u64) -> Rate {
-    if scripted_ticks().is_some() {
-        return SCRIPTED_RATE;
-    }
-    let mut calibration = CALIBRATION.load(Relaxed);
-    let baseline = (calibration >> RATE_BITS) as u32;
-    if baseline < FINAL_BASELINE && (since_anchor(now) | 2) >> baseline > 1 {
-        calibration = calibrate();
-    }
-    Rate(calibration & ((1 << RATE_BITS) - 1))
-}
-
-#[cold]
-fn calibrate() -> u64 {
-    let (ticks, ns) = read_both();
-    let (ticks, ns) = (since_anchor(ticks).max(2), ns.saturating_sub(ANCHOR_NS.load(Relaxed)));
-    let rate = ((u128::from(ns) << 32) / u128::from(ticks)).clamp(1, (1 << RATE_BITS) - 1) as u64;
-    let measured = u64::from(ticks.ilog2()) << RATE_BITS | rate;
-    CALIBRATION.fetch_max(measured, Relaxed).max(measured)
-}
-
-/// The counter and the system clock at one instant: the tightest of a few tries, in case of an interrupt.
-fn read_both() -> (u64, u64) {
-    let attempt = |_| {
-        let (before, ns, after) = (os::cycle_counter(), os::monotonic_ns(), os::cycle_counter());
-        (after.wrapping_sub(before), before.midpoint(after), ns)
-    };
-    let (_, ticks, ns) = (0..4).map(attempt).min().unwrap_or_default();
-    (ticks, ns)
+    if scripted_ticks().is_some() { SCRIPTED_RATE } else { CALIBRATION.rate(now) }
 }

@@ -33,6 +33,11 @@ pub fn monotonic_ns() -> u64 {
     read(libc::CLOCK_MONOTONIC)
 }
 
+/// As [`monotonic_ns`], but it also counts the time for which the machine was suspended.
+pub fn since_boot_ns() -> u64 {
+    read(libc::CLOCK_BOOTTIME)
+}
+
 pub fn unix_ns() -> u64 {
     read(libc::CLOCK_REALTIME)
 }
