@@ -37,6 +37,7 @@ struct opmeter_ggml {
   opmeter_str model;
   opmeter_span span;
   opmeter_event_details details;
+  int32_t compute_flag;
   size_t node_count;
   opmeter_detail_ggml_node nodes[OPMETER_DETAIL_GGML_SLOTS];
 };
@@ -123,10 +124,25 @@ static inline void opmeter_detail_ggml_begin(opmeter_ggml *observer, const struc
   observer->span = OPMETER_BEGIN(observer->context, ggml_op_desc(tensor), OPMETER_EVENT_OP, node ? node->index : -1, 0);
 }
 
-static inline bool opmeter_detail_ggml_does_work(const struct ggml_tensor *tensor) {
+/* GGML_TENSOR_FLAG_COMPUTE, or 0 in a version that computes every node. The preprocessor cannot see an
+ * enumerator, so this puts a node in a graph and looks at how ggml marks it. */
+static inline int32_t opmeter_detail_ggml_compute_flag(void) {
+  const struct ggml_init_params params = {2 * ggml_tensor_overhead() + ggml_graph_overhead_custom(4, false), NULL, true};
+  struct ggml_context *memory = ggml_init(params);
+  if (!memory) return 0;
+  struct ggml_tensor *node = ggml_dup(memory, ggml_new_tensor_1d(memory, GGML_TYPE_F32, 1));
+  const int32_t unmarked = node->flags;
+  ggml_build_forward_expand(ggml_new_graph_custom(memory, 4, false), node);
+  const int32_t flag = node->flags & ~unmarked;
+  ggml_free(memory);
+  return flag;
+}
+
+static inline bool opmeter_detail_ggml_does_work(const opmeter_ggml *observer, const struct ggml_tensor *tensor) {
   const enum ggml_op op = tensor->op;
   return op != GGML_OP_NONE && op != GGML_OP_VIEW && op != GGML_OP_RESHAPE && op != GGML_OP_PERMUTE &&
-         op != GGML_OP_TRANSPOSE && ggml_nelements(tensor) != 0;
+         op != GGML_OP_TRANSPOSE && ggml_nelements(tensor) != 0 &&
+         (tensor->flags & observer->compute_flag) == observer->compute_flag;
 }
 
 /** Makes the state for one scheduler. `context` must outlive it. `model` is copied; it is the one that
@@ -137,6 +153,7 @@ static inline opmeter_ggml *opmeter_ggml_new(opmeter_context *context, const cha
   opmeter_ggml *observer = context ? (opmeter_ggml *)calloc(1, sizeof(opmeter_ggml) + model_size) : NULL;
   if (!observer) return NULL;
   observer->context = context;
+  observer->compute_flag = opmeter_detail_ggml_compute_flag();
   if (model) observer->model.data = (const char *)memcpy((char *)(observer + 1), model, model_size);
   observer->model.size = model_size;
   observer->details.struct_size = sizeof observer->details;
@@ -156,7 +173,7 @@ static inline bool opmeter_ggml_callback(struct ggml_tensor *tensor, bool ask, v
     observer->span = 0;
     return true;
   }
-  if (!opmeter_is_enabled(observer->context) || !opmeter_detail_ggml_does_work(tensor)) return false;
+  if (!opmeter_is_enabled(observer->context) || !opmeter_detail_ggml_does_work(observer, tensor)) return false;
   opmeter_detail_ggml_begin(observer, tensor);
   return true;
 }

@@ -2,6 +2,7 @@
 
 import json
 import re
+from pathlib import Path
 
 import pytest
 from manual import example
@@ -18,9 +19,12 @@ def prefix(root, run, tool):
 
 @pytest.fixture(scope="module")
 def build(root, prefix, compile_c):
-    paths = "-isystem", f"{prefix}/include", f"-L{prefix}/lib", f"-Wl,-rpath,{prefix}/lib"
-    libraries = "-lllama", "-lggml", "-lggml-base", "-lggml-cpu"
-    return lambda name: compile_c(root / "tests/fixtures/ggml" / name, *paths, *libraries)
+    def program(name, prefix=prefix, libraries=("-lllama", "-lggml")):
+        paths = "-isystem", f"{prefix}/include", f"-L{prefix}/lib", f"-Wl,-rpath,{prefix}/lib"
+        source = root / "tests/fixtures/ggml" / name
+        return compile_c(source, *paths, *libraries, "-lggml-base", "-lggml-cpu")
+
+    return program
 
 
 @pytest.fixture(scope="module")
@@ -101,6 +105,29 @@ def test_a_graph_without_names(build, run):
     assert experts["total_flops"] == 4 * 2 * 2 * 16 * 8
     assert experts["total_bytes"] == 4 * 4 * (2 * 16 * 8 + 16 + 2 + 2 * 8)
     assert by_type["ARGSORT"]["flops"] is None
+
+
+def test_a_node_counts_only_when_it_is_computed(build, run):
+    ops = json.loads(run(build("branches.c")).stdout)["ops"]
+    assert {op["name"]: (op["count"], op["total_flops"]) for op in ops} == {
+        "product-0": (3, 3 * 2 * 8**3),
+        "relu-0": (3, 3 * 8**2),
+        "product-1": (1, 2 * 16**3),
+        "relu-1": (1, 16**2),
+    }
+
+
+def test_a_ggml_without_the_compute_flag_has_all_its_nodes(root, build, run):
+    install = root / "tools/scripts/conda-env", "ggml-6999", "--no-deps", "llama.cpp=6999=cpu*"
+    old = Path(run(*install).stdout.strip())
+    assert "GGML_TENSOR_FLAG_COMPUTE" not in (old / "include/ggml.h").read_text()
+
+    def rows(program):
+        ops = json.loads(run(program).stdout)["ops"]
+        return sorted((op["type"], op["count"], op["total_flops"]) for op in ops)
+
+    found = rows(build("unnamed.cpp", old, libraries=()))
+    assert len(found) == 8 and found == rows(build("unnamed.cpp"))
 
 
 def test_the_callback_needs_no_symbol_of_the_library(prefix, stage, run, tool, tmp_path):
