@@ -106,7 +106,8 @@ pub type opmeter_key_fn = Option<
 >;
 
 /// Sets the cost of each op in a profile's steady state to its mean time in the map's unit, rounded
-/// down but at least 1. Ops with the same key are pooled, and other keys keep their costs.
+/// down but at least 1. Ops with the same key are pooled, over all variants, and other keys keep their
+/// costs. An op that ran on a device costs its time there.
 ///
 /// `model` may be NULL if the profile has only one. `key_of` is called with `user_data` on this thread;
 /// if it is NULL, the key is `graph_index * 2^32 + op_index`, and ops with no index are left out.

@@ -10,8 +10,10 @@
 //! includes it a lower bound.
 //!
 //! `work.rs` has the formulas for arithmetic and `traffic.rs` those for bytes. `fusion.rs` has the bytes
-//! of a fusion, and `trips.rs` finds how often a loop runs.
+//! of a fusion, and `trips.rs` finds how often a loop runs. `agreement.rs` refuses an op whose attributes
+//! do not fit its shapes.
 
+mod agreement;
 mod estimate;
 mod fusion;
 pub mod opcodes;

@@ -87,6 +87,11 @@ impl Site<'_> {
         self.result.members().first().ok_or(Stop::Needs("a result"))
     }
 
+    /// The whole result, of an op that is costed by its size.
+    pub fn some_result(&self) -> Figured<&Shape> {
+        self.first_result().map(|_| self.result)
+    }
+
     pub fn callee_index(&self, position: usize) -> Figured<usize> {
         let lack = if position == 0 { "a computation to call" } else { "two computations to call" };
         self.op.calls.get(position).copied().ok_or(Stop::Needs(lack))

@@ -182,3 +182,107 @@ fn an_op_that_lacks_something_is_named() {
         assert_eq!(error.unwrap_err().to_string(), expected);
     }
 }
+
+const OPERANDS: &str = "m = f32[6,4] iota() v = f32[4] iota() w = f32[6] iota() t = f32[3,6,4] iota() \
+    u = f32[3,4,5] iota() q = f32[?,4] iota() z = f32[] constant(0) image = f32[2,8,8,4] iota() \
+    kernel = f32[3,3,4,5] iota() depthwise = f32[3,3,1,4] iota()";
+const LABELS: &str = "dim_labels=b01f_01io->b01f";
+
+fn flops_of(op: &str) -> Result<Option<i64>> {
+    let text = format!("{SUM} main {{ {OPERANDS} it = {} }}", op.replace("LABELS", LABELS));
+    Ok(costs(&text, Convention::Exact)?.ops[1].last().unwrap().estimate.flops)
+}
+
+#[test]
+fn an_attribute_that_does_not_fit_the_shapes_is_an_error() {
+    for (lack, ops) in [
+        (
+            "`lhs_contracting_dims`",
+            &[
+                "f32[6] dot(m, v)",
+                "f32[] dot(v, v)",
+                "f32[6] dot(m, v), lhs_contracting_dims={}",
+                "f32[6] dot(m, v), rhs_contracting_dims={0}",
+                "f32[6] dot(m, v), lhs_contracting_dims={0}",
+                "f32[6] dot(m, v), lhs_contracting_dims={1,1}",
+                "f32[6] dot(m, v), lhs_contracting_dims={-1}",
+                "f32[6] dot(m, v), lhs_contracting_dims=1",
+                "f32[3,6,5] dot(t, u), lhs_batch_dims={0}, rhs_batch_dims={0}",
+                "f32[6] dot(q, v)",
+                "f32[6,5] ragged-dot(m, u, w), lhs_ragged_dims={0}",
+                "f32[6] scaled-dot(m, v, z, z)",
+            ][..],
+        ),
+        ("`lhs_ragged_dims`", &["f32[6,5] ragged-dot(m, u, w), lhs_contracting_dims={1}"]),
+        (
+            "`dim_labels`",
+            &[
+                "f32[2,6,6,5] convolution(image, kernel), window={size=3x3}",
+                "f32[2,6,6,5] convolution(image, kernel), window={size=3}, dim_labels=b0f_0io->b0f",
+            ],
+        ),
+        (
+            "`window`",
+            &[
+                "f32[2,6,6,5] convolution(image, kernel), LABELS",
+                "f32[2,8,8,5] convolution(image, kernel), window={size=3x3}, LABELS",
+                "f32[2,3,3,5] convolution(image, kernel), window={size=3x3 strides=2x2}, LABELS",
+                "f32[3,2] reduce-window(m, z), to_apply=sum",
+                "f32[3,2] reduce-window(m, z), window={stride=2x2}, to_apply=sum",
+                "f32[3,2] reduce-window(m, z), window={size=2}, to_apply=sum",
+                "f32[6,4] select-and-scatter(m, m, z), select=sum, scatter=sum",
+            ],
+        ),
+        (
+            "`feature_group_count`",
+            &[
+                "f32[2,6,6,4] convolution(image, depthwise), window={size=3x3}, LABELS",
+                "f32[2,6,6,5] convolution(image, kernel), window={size=3x3}, LABELS, feature_group_count=8",
+            ],
+        ),
+        ("`batch_group_count`", &["f32[1,6,6,5] convolution(image, kernel), window={size=3x3}, LABELS"]),
+        (
+            "`fft_length`",
+            &["c64[6,4] fft(m)", "c64[6,4] fft(m), fft_length={-4}", "c64[4] fft(v), fft_length={4,4}"],
+        ),
+        (
+            "`dimensions`",
+            &[
+                "f32[6,4] sort(m), to_apply=sum",
+                "f32[6,4] sort(m), dimensions={2}, to_apply=sum",
+                "f32[4,6] transpose(m)",
+                "f32[4,6] transpose(m), dimensions={1,7}",
+            ],
+        ),
+        (
+            "more operands",
+            &["f32[6] dot(m), lhs_contracting_dims={1}", "f32[2] reduce-scatter(), to_apply=sum"],
+        ),
+        ("a result", &["() add(m, m)", "() dot(m, v), lhs_contracting_dims={1}", "() slice(m)"]),
+        ("a reduction of its operand", &["f32[6,4] reduce(v, z), to_apply=sum"]),
+    ] {
+        for op in ops {
+            let error = flops_of(op).expect_err(op).to_string();
+            assert!(error.starts_with("it (") && error.contains(lack), "{op}: {error}");
+        }
+    }
+}
+
+#[test]
+fn an_attribute_may_be_absent_if_the_shapes_agree() {
+    for (op, flops) in [
+        ("f32[6,4] dot(w, v)", 2 * 24),
+        ("f32[] dot(z, z)", 2),
+        ("f32[6,4] dot(m, w), lhs_batch_dims={0}, rhs_batch_dims={0}", 2 * 24),
+        ("f32[6] dot(m, v), lhs_contracting_dims={1}", 2 * 24),
+        ("f32[3,6,5] dot(t, u), lhs_contracting_dims={2}, rhs_contracting_dims={1}", 2 * 90 * 4),
+        ("f32[6] dot(q, v), lhs_contracting_dims={1}", 2 * 24),
+        ("f32[2,6,6,5] convolution(image, kernel), window={size=3x3}, LABELS", 2 * 360 * 36),
+        ("f32[] reduce-window(z, z), to_apply=sum", 0),
+        ("f32[3,2] reduce-window(m, z), window={size=2x2}, to_apply=sum", 6 * 3),
+        ("f32[6] reduce(m, z), to_apply=sum", 18),
+        ("f32[4] sort(v), to_apply=sum", 4 * 2),
+    ] {
+        assert_eq!(flops_of(op).expect(op), Some(flops), "{op}");
+    }
+}

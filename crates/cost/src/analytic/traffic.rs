@@ -1,8 +1,10 @@
 //! The bytes that an op reads and writes.
 
+use super::agreement::require;
 use super::opcodes::Class;
 use super::site::{Figured, Site, Stop, bytes, scatter_update};
 use crate::formulas::{add, product};
+use crate::hlo::values::is_permutation;
 use crate::shape::Shape;
 
 impl Site<'_> {
@@ -15,9 +17,9 @@ impl Site<'_> {
             _ if self.class == Class::Free || (self.class == Class::Completion && exact) => 0,
             "transpose" if self.moves_nothing()? => 0,
             "tuple" => self.result.shallow_bytes().ok_or(Stop::UnknownSize)?,
-            "slice" => twice(self.result)?,
-            "gather" => add(twice(self.result)?, bytes(self.operand(1)?)?)?,
-            "dynamic-slice" => add(twice(self.result)?, indices(1)?)?,
+            "slice" => twice(self.some_result()?)?,
+            "gather" => add(twice(self.some_result()?)?, bytes(self.operand(1)?)?)?,
+            "dynamic-slice" => add(twice(self.some_result()?)?, indices(1)?)?,
             "dynamic-update-slice" => add(twice(self.operand(1)?)?, indices(2)?)?,
             "scatter" => {
                 scatter_update(self.op, 0)?;
@@ -59,6 +61,7 @@ impl Site<'_> {
             return Err(Stop::Needs("an array, not a tuple"));
         };
         let sources = self.list("dimensions")?;
+        require(is_permutation(&sources, to.dims.as_ref().map_or(sources.len(), Vec::len)), "dimensions")?;
         let order: Option<Vec<i64>> =
             to.layout().iter().map(|&dim| sources.get(dim as usize).copied()).collect();
         Ok(order.ok_or(Stop::Attribute("dimensions"))? == from.layout() && to.dims.is_some())

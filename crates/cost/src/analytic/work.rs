@@ -1,5 +1,6 @@
 //! The flops and transcendentals of an op.
 
+use super::agreement::{extents, require, window_places};
 use super::opcodes::Class;
 use super::site::{Figured, Site, Stop, dim, elements, last_dim, scatter_update};
 use super::{Estimate, Gap};
@@ -16,7 +17,7 @@ fn window_elements(window: &[WindowDim]) -> Figured {
 
 impl Site<'_> {
     pub fn work(&self) -> Figured<Estimate> {
-        let outputs = || elements(self.result);
+        let outputs = || elements(self.some_result()?);
         let inputs = || elements(self.operand(0)?);
         let exact = self.is_exact();
         match self.opcode {
@@ -34,15 +35,17 @@ impl Site<'_> {
             "fusion" => self.applied(0, 1),
             "map" => self.applied(0, outputs()?.into()),
             "scatter" => self.applied(0, elements(scatter_update(self.op, 0)?)?.into()),
-            "reduce" if exact => {
-                self.applied(0, formulas::reduce(inputs()?, elements(self.first_result()?)?).into())
-            }
-            "reduce" => self.applied(0, i128::from(inputs()?) - i128::from(elements(self.first_result()?)?)),
+            "reduce" => match self.reduced_elements()? {
+                [inputs, outputs] if exact => self.applied(0, formulas::reduce(inputs, outputs).into()),
+                [inputs, outputs] => self.applied(0, i128::from(inputs) - i128::from(outputs)),
+            },
             "reduce-window" => self.applied(0, self.window_reductions()?.into()),
             "select-and-scatter" => {
                 let sources = elements(self.operand(1)?)?;
-                let selects =
-                    self.applied(0, formulas::window(sources, window_elements(&self.window()?)?)?.into())?;
+                let selects = self.applied(
+                    0,
+                    formulas::window(sources, window_elements(&self.pooling_window()?)?)?.into(),
+                )?;
                 Ok(selects.plus(1, &self.applied(1, sources.into())?, self.convention)?)
             }
             "scan" if exact => self.applied(0, self.along_dimension()?.into()),
@@ -55,6 +58,7 @@ impl Site<'_> {
             _ if !exact => Ok(Estimate::ZERO),
 
             "reduce-scatter" => {
+                self.operand(0)?;
                 let mut operands = self.op.operands.iter().map(|operand| elements(&operand.shape));
                 let inputs = operands.try_fold(0, |sum, count| Figured::Ok(formulas::add(sum, count?)?))?;
                 self.applied(0, formulas::reduce(inputs, outputs()?).into())
@@ -77,15 +81,18 @@ impl Site<'_> {
 
     /// The work, but not the bytes, of so many runs of a called graph.
     fn applied(&self, callee: usize, times: i128) -> Figured<Estimate> {
+        if self.module.graphs[self.callee_index(callee)?].ops.is_empty() {
+            return Err(Stop::Needs("a computation with ops"));
+        }
         let once = Estimate { bytes: Some(0), seconds: None, ..*self.callee(callee)? };
         Ok(Estimate::ZERO.plus(times, &once, self.convention)?)
     }
 
     fn dot(&self) -> Figured {
         const KEY: &str = "lhs_contracting_dims";
-        let (left, contracted) = (self.operand(0)?, self.list(KEY)?);
-        let extents = contracted.iter().map(|&index| dim(left, index, KEY)).collect::<Figured<Vec<_>>>()?;
-        let mut outputs = elements(self.result)?;
+        let (contracted, summed) = (self.list(KEY)?, self.listed_elements(self.operand(0)?, KEY)?);
+        let mut outputs = elements(self.some_result()?)?;
+        self.check_dot(summed)?;
         // Where a contracted dimension is ragged, the result leads with the groups that share it out.
         // XLA divides by that dimension in the other case instead.
         let is_shared_out = match self.is_exact() {
@@ -95,13 +102,16 @@ impl Site<'_> {
         if is_shared_out {
             outputs /= dim(self.result, 0, "lhs_ragged_dims")?.max(1);
         }
-        Ok(formulas::matmul(outputs, product(&extents)?)?)
+        Ok(formulas::matmul(outputs, summed)?)
     }
 
     fn convolution(&self) -> Figured {
         const KEY: &str = "dim_labels";
         let labels = self.op.attributes.get(KEY).and_then(values::dim_labels).ok_or(Stop::Attribute(KEY))?;
-        let shapes = [self.operand(0)?, self.operand(1)?, self.result];
+        let shapes = [self.operand(0)?, self.operand(1)?, self.some_result()?];
+        for (shape, labels) in shapes.into_iter().zip(labels) {
+            require(extents(shape)?.len() == labels.len(), KEY)?;
+        }
         let [input, kernel, output] = [0, 1, 2].map(|which| {
             move |label: u8| {
                 let index = labels[which].iter().position(|&other| other == label);
@@ -118,6 +128,8 @@ impl Site<'_> {
         }
         let mut axes = Vec::new();
         for (label, dim) in (b'0'..=b'9').zip(window) {
+            // A stride or a padding that was left out shows in the size of the result.
+            require(window_places(input(label)?, kernel(label)?, &dim) == Some(output(label)?), "window")?;
             axes.push(Axis {
                 stride: dim.stride,
                 padding_low: dim.padding[0],
@@ -128,15 +140,21 @@ impl Site<'_> {
         }
         let batch = input(b'b')? / groups("batch_group_count")?;
         let features = input(b'f')? / groups("feature_group_count")?;
+        require(batch == output(b'b')?, "batch_group_count")?;
+        let is_seen_whole = match kernel(b'i') {
+            Err(Stop::UnknownSize) => true,
+            seen => seen? == features || self.is_sparse(),
+        };
+        require(is_seen_whole, "feature_group_count")?;
         Ok(formulas::convolution(batch, features, output(b'f')?, &axes, Padding::Free)?)
     }
 
     fn fft(&self) -> Figured {
-        let lengths = self.list("fft_length")?;
+        let input = self.operand(0)?.members().first().ok_or(Stop::Needs("more operands"))?;
+        let lengths = self.fft_lengths(input)?;
         let stages: Vec<u64> =
             lengths.iter().map(|length| length.checked_ilog2().unwrap_or(0).into()).collect();
         let stages = if self.is_exact() { stages.iter().sum() } else { product(&stages)? };
-        let input = self.operand(0)?.members().first().ok_or(Stop::Needs("more operands"))?;
         Ok(product(&[8, elements(input)?, stages])?)
     }
 
@@ -146,16 +164,8 @@ impl Site<'_> {
         Ok(product(&[count, log2_ceiling(run)])?)
     }
 
-    /// The extent of the first operand along `dimensions`, or else along its last dimension.
-    fn along_dimension(&self) -> Figured {
-        match self.list("dimensions")?.first() {
-            Some(&index) => dim(self.operand(0)?, index, "dimensions"),
-            None => last_dim(self.operand(0)?),
-        }
-    }
-
     fn window_reductions(&self) -> Figured {
-        let window = self.window()?;
+        let window = self.pooling_window()?;
         let outputs = elements(self.first_result()?)?;
         let mut wide = (0..).zip(&window).filter(|(_, dim)| dim.size != 1);
         let padded = window.iter().filter(|dim| dim.padding != [0, 0]).count();

@@ -47,6 +47,7 @@ pub fn is_permutation(order: &[i64], rank: usize) -> bool {
 
 #[derive(Clone, Copy, Debug)]
 pub struct WindowDim {
+    /// 0 if it is not given.
     pub size: u64,
     pub stride: u64,
     pub padding: [i64; 2],
@@ -57,7 +58,7 @@ pub struct WindowDim {
 /// `{size=3x3 stride=2x2 pad=1_1x0_-1 lhs_dilate=1x1 rhs_dilate=2x2}`
 pub fn window(text: &[u8]) -> Option<Vec<WindowDim>> {
     const PLAIN: WindowDim =
-        WindowDim { size: 1, stride: 1, padding: [0; 2], input_dilation: 1, kernel_dilation: 1 };
+        WindowDim { size: 0, stride: 1, padding: [0; 2], input_dilation: 1, kernel_dilation: 1 };
     let mut rest = text.strip_prefix(b"{")?.trim_ascii_start();
     let mut dims = Vec::new();
     while !rest.starts_with(b"}") {

@@ -5,7 +5,7 @@ use std::mem;
 use std::sync::Arc;
 
 use opmeter_model::{Error, Result};
-use opmeter_model::{Graph, GraphKey, Kind, Loss, Name, OpId, OpInfo, Profile, RowKey, RunKey};
+use opmeter_model::{Graph, GraphKey, Kind, Loss, Name, OpId, OpInfo, Profile, RowKey};
 
 /// The instructions that can be timed, by name, each with its graph.
 type Instructions<'a> = BTreeMap<&'a Name, (i64, &'a OpInfo)>;
@@ -56,30 +56,40 @@ pub fn join_module(profile: &mut Profile, module: &Name, graphs: &[Graph]) -> Re
 /// Some instructions leave several spans each time they run: a sort, say, first copies its input.
 /// Each span is a call in the reports, so it gets a share of the cost.
 fn spread_costs_over_spans(profile: &mut Profile, module: &Name) {
-    let rows = || profile.rows.iter().filter(|(key, _)| instruction_name(key, module).is_some());
-    let is_cut_short = profile.losses.contains_key(Loss::TruncatedTrace.key());
-    let mut executions: BTreeMap<Option<i64>, u64> = BTreeMap::new();
-    for (key, row) in rows() {
-        let fewest = executions.entry(key.graph).or_insert(u64::MAX);
-        *fewest = row.count().min(*fewest);
+    // One description serves every phase, variant and device, so their spans are counted together.
+    let mut counts: BTreeMap<(Option<i64>, &Name, bool), u64> = BTreeMap::new();
+    for (key, row) in &profile.rows {
+        if let Some(name) = instruction_name(key, module) {
+            let count = counts.entry((key.graph, name, !key.device.is_empty())).or_default();
+            *count = count.saturating_add(row.count());
+        }
     }
-    for (key, row) in rows() {
-        let Some(graph) = profile.graphs.get_mut(&GraphKey::new(module.clone(), key.graph)) else {
+    let mut executions: BTreeMap<(Option<i64>, bool), u64> = BTreeMap::new();
+    for (&(graph, _, is_on_device), &count) in &counts {
+        let fewest = executions.entry((graph, is_on_device)).or_insert(u64::MAX);
+        *fewest = count.min(*fewest);
+    }
+    let runs = profile.runs.iter().filter(|(key, _)| key.model == *module);
+    let runs = runs.map(|(_, runs)| runs.time.series.count).reduce(u64::saturating_add);
+    let is_cut_short = profile.losses.contains_key(Loss::TruncatedTrace.key());
+    for (&(index, name, is_on_device), &count) in &counts {
+        // The host only launches an instruction that a device runs.
+        if !is_on_device && counts.contains_key(&(index, name, true)) {
             continue;
-        };
-        let Some(op) = key.op_id().and_then(|id| graph.ops.get_mut(&id)) else { continue };
-        let mut executions = executions[&key.graph];
-        let is_sort = key.op_type.as_bytes() == b"sort";
-        // A program that only sorts has no other instruction to go by.
-        if graph.is_entry && is_sort {
-            let runs = profile.runs.get(&RunKey::new(module.clone(), key.phase));
-            executions = runs.map_or(executions, |runs| runs.time.series.count.min(executions));
+        }
+        let Some(graph) = profile.graphs.get_mut(&GraphKey::new(module.clone(), index)) else { continue };
+        let Some(op) = graph.ops.get_mut(&OpId::Name(name.clone())) else { continue };
+        let mut executions = executions[&(index, is_on_device)];
+        let is_sort = op.op_type.as_ref().is_some_and(|opcode| opcode.as_bytes() == b"sort");
+        // A program that only sorts has no other instruction to go by. One run may use several devices.
+        if graph.is_entry && is_sort && !is_on_device {
+            executions = runs.map_or(executions, |runs| runs.min(executions));
         }
         let spans = if is_cut_short {
             // The instructions before the cut ran once more than the rest, so counts tell little.
-            Some(2).filter(|_| is_sort && row.count() / 2 >= executions)
+            Some(2).filter(|_| is_sort && count / 2 >= executions)
         } else {
-            row.count().checked_div(executions).filter(|_| row.count() % executions == 0)
+            count.checked_div(executions).filter(|_| count % executions == 0)
         };
         if let Some(spans @ 2..) = spans {
             for figure in [&mut op.cost.flops, &mut op.cost.transcendentals, &mut op.cost.bytes] {

@@ -94,3 +94,28 @@ fn a_cost_is_shared_among_spans_but_not_among_runs_that_were_cut_short() {
     assert_eq!(joined([2, 2, 1], true), [100, 50, 100]);
     assert_eq!(joined([2, 4, 1], true), [100, 50, 100]);
 }
+
+#[test]
+fn variants_and_devices_do_not_pass_for_extra_spans() {
+    // Each row is a variant, a device, and the spans of a dot and of a sort.
+    let joined = |rows: &[(&str, &str, [u64; 2])]| {
+        let (mut profile, mut graph) = (Profile::default(), Graph { is_entry: true, ..Graph::default() });
+        for (index, opcode) in ["dot", "sort"].into_iter().enumerate() {
+            let mut op =
+                OpInfo { name: Some(opcode.into()), op_type: Some(opcode.into()), ..OpInfo::default() };
+            op.cost.flops = Some(100);
+            for &(variant, device, spans) in rows {
+                let (name, variant, device) = (op.name.clone(), variant.into(), device.into());
+                let key = RowKey { name, variant, device, ..RowKey::new(Kind::Op, opcode) };
+                let time = &mut profile.rows.entry(key.into()).or_default().time;
+                (0..spans[index]).for_each(|_| time.record(1000, Stamp::default()));
+            }
+            graph.ops.insert(OpId::Index(index as i64), op);
+        }
+        join_module(&mut profile, &Name::default(), &[graph]).unwrap();
+        let ops = &profile.graph(&Name::default(), Some(0)).unwrap().ops;
+        ["dot", "sort"].map(|name| ops[&OpId::Name(name.into())].cost.flops.unwrap())
+    };
+    assert_eq!(joined(&[("prefill", "", [1, 2]), ("decode", "", [8, 16])]), [100, 50]);
+    assert_eq!(joined(&[("", "", [3, 3]), ("", "GPU:0", [3, 12]), ("", "GPU:1", [3, 12])]), [100, 25]);
+}

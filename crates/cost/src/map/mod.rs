@@ -60,7 +60,8 @@ impl CostMap {
     }
 
     /// Sets the mean time of each op of a model's steady state, rounded down but at least 1. Ops
-    /// with one key are pooled, and those with none are left out. A failure changes nothing.
+    /// with one key are pooled, and those with none are left out. An op that ran on a device costs
+    /// its time there, not that of its launch. A failure changes nothing.
     pub fn add_profile(
         &mut self,
         profile: &Profile,
@@ -79,13 +80,15 @@ impl CostMap {
             return Err(Error::InvalidArgument(message));
         }
         let mut totals = BTreeMap::<i64, (u64, u64)>::new();
+        let mut device_totals = totals.clone();
         for (row, statistics) in ops().filter(|(row, _)| row.model == *chosen) {
             let Some(key) = key_of(row)? else { continue };
+            let totals = if row.device.is_empty() { &mut totals } else { &mut device_totals };
             let (sum, count) = totals.entry(key).or_default();
-            *sum = sum.saturating_add(statistics.total_ns());
+            *sum = sum.saturating_add(statistics.time.sum_ns());
             *count = count.saturating_add(statistics.count());
         }
-        for (key, (sum, count)) in totals {
+        for (key, (sum, count)) in totals.into_iter().chain(device_totals) {
             let mean = sum as f64 / count.max(1) as f64 / self.unit_ns;
             self.costs.insert(key, (mean as u64).max(1));
         }

@@ -44,3 +44,18 @@ proptest! {
         prop_assert_eq!(&CostMap::default().parse(&map.to_binary()).unwrap(), &map);
     }
 }
+
+#[test]
+fn variants_are_pooled_and_a_launch_is_not_mixed_with_its_kernel() {
+    let mut profile = Profile::default();
+    for (index, variant, device, ns) in
+        [(0, "a", "", 2000), (0, "b", "", 4000), (1, "", "", 1000), (1, "", "GPU:0", 9000)]
+    {
+        let (index, variant, device) = (Some(index), variant.into(), device.into());
+        let key = RowKey { index, variant, device, ..RowKey::new(Kind::Op, "dot") };
+        profile.rows.entry(key.into()).or_default().time.record(ns, Default::default());
+    }
+    let mut map = CostMap::default();
+    map.add_profile(&profile, None, |row| Ok(row.index)).unwrap();
+    assert_eq!(map.costs, [(0, 3), (1, 9)].into());
+}
