@@ -94,7 +94,7 @@ impl CallTree {
         else {
             return self.under(parent, node);
         };
-        if role == Role::SpanAfresh {
+        if role == Role::SpanAfresh && first.works_for.is_none() {
             return first;
         }
         let mut between = self.callers(parent).take_while(|&(other, _)| other != number);

@@ -57,7 +57,9 @@ impl<'r> Context<'r> {
                 None if parent == 0 => lane.here(),
                 None => lane.scope_inside_foreign(parent),
                 // A pool's calling thread often takes a shard itself. Other spans are more likely recursive.
-                Some(slot) if key.kind.is_op() && slot.entry.get().has_key(&key) => {
+                Some(slot)
+                    if key.kind.is_op() && slot.entry.get().plain_key().with_role(Role::Span) == key =>
+                {
                     return Some(lane.open_shard(slot, heard));
                 }
                 Some(slot) => (Scope(slot.scope()), slot.run()),
@@ -189,7 +191,7 @@ impl<'r> Current<'r> {
             (span.flags, span.outer) = (flag::INSIDE_ITSELF, outer);
         } else if entry.has(traits::REPEATS) {
             // The earlier span has ended, and left open some that began in it.
-            let key = entry.key().with_name(entry.key().name.bytes()).with_role(Role::SpanAfresh);
+            let key = entry.plain_key().with_role(Role::SpanAfresh);
             entry = self.own_entry(scope, &key).unwrap_or(entry);
         }
         self.push(entry, OpenSpan { scope: entry.inside.0, ..span }, heard, start)

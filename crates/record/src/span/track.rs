@@ -78,6 +78,7 @@ impl<'r> Context<'r> {
             return previous;
         };
         if previous == 0 {
+            from.attend();
             from.left_at.set((from.stack.depth() > 0).then(|| self.options.clock.now()));
         }
         // SAFETY: by the caller's contract this is the only proof, and it is not used again.

@@ -59,7 +59,12 @@ impl Nesting {
         call.ns = call.ns.max(inner_ns);
         self.has_overlapped |= self.waiting.last().is_some_and(|earlier| earlier.end > call.start);
         if let Some(sibling) = self.waiting.last_mut().filter(|earlier| earlier.outer == call.outer) {
-            sibling.join(&call);
+            // Calls that are inside none are only kept to notice an overlap, for which the last will do.
+            if call.outer == 0 {
+                *sibling = call
+            } else {
+                sibling.join(&call)
+            }
             return Some(());
         }
         if self.waiting.len() == MAX_WAITING {

@@ -129,8 +129,12 @@ impl<'r> Entry<'r> {
         prefetch(ptr::from_ref(self.rest).wrapping_add(PREFETCH_DISTANCE));
     }
 
+    pub fn plain_key(&self) -> SpanKey<&'r [u8]> {
+        self.key().with_name(self.key().name.bytes())
+    }
+
     pub fn has_key(&self, key: &SpanKey<&[u8]>) -> bool {
-        self.key().with_name(self.key().name.bytes()) == *key
+        self.plain_key() == *key
     }
 
     fn is_for(&self, scope: Scope, key: &SpanKey<&[u8]>) -> bool {
@@ -138,7 +142,7 @@ impl<'r> Entry<'r> {
     }
 
     fn hash(&self) -> u64 {
-        hash(self.rest.outside, &self.key().with_name(self.key().name.bytes()))
+        hash(self.rest.outside, &self.plain_key())
     }
 }
 
