@@ -73,7 +73,7 @@ const TOPICS: &[Topic] = &[
     },
     Topic {
         name: "tables",
-        summary: "Reading a profile's rows, runs, telemetry, losses and timeline.",
+        summary: "Reading a profile's rows, details, runs, telemetry, losses, timeline and open spans.",
         needs: &["profile"],
         files: &["report/tables", "report/rows", "report/timeline"],
     },

@@ -1,5 +1,5 @@
 /*
- * Reading a profile's rows, runs, telemetry, losses and timeline.
+ * Reading a profile's rows, details, runs, telemetry, losses, timeline and open spans.
  * The rules at the top of <opmeter.h> hold for every function here.
  * SPDX-License-Identifier: Apache-2.0
  * Generated from src/ffi: change the source, then run `make header`.
@@ -14,8 +14,10 @@ extern "C" {
 #endif
 
 /* Named here, and defined further down or in another header. */
+struct opmeter_detail_entry;
 struct opmeter_identity;
 struct opmeter_loss_entry;
+struct opmeter_open_span_entry;
 struct opmeter_row;
 struct opmeter_run_entry;
 struct opmeter_setting_entry;
@@ -53,6 +55,11 @@ opmeter_status opmeter_profile_get_row(const struct opmeter_profile *profile,
                                        size_t index,
                                        struct opmeter_row *out);
 
+/** Reads one entry of OPMETER_TABLE_DETAILS. Set `out->struct_size` first. */
+opmeter_status opmeter_profile_get_detail(const struct opmeter_profile *profile,
+                                          size_t index,
+                                          struct opmeter_detail_entry *out);
+
 /** Reads one entry of OPMETER_TABLE_RUNS. Set `out->struct_size` first. */
 opmeter_status opmeter_profile_get_run(const struct opmeter_profile *profile,
                                        size_t index,
@@ -63,15 +70,20 @@ opmeter_status opmeter_profile_get_event(const struct opmeter_profile *profile,
                                          size_t index,
                                          struct opmeter_timeline_entry *out);
 
+/** Reads one entry of OPMETER_TABLE_OPEN_SPANS. Set `out->struct_size` first. */
+opmeter_status opmeter_profile_get_open_span(const struct opmeter_profile *profile,
+                                             size_t index,
+                                             struct opmeter_open_span_entry *out);
+
 /** Reads one entry of OPMETER_TABLE_THREADS. Set `out->struct_size` first. */
 opmeter_status opmeter_profile_get_thread(const struct opmeter_profile *profile,
                                           size_t index,
                                           struct opmeter_thread_entry *out);
 
-/** Ops, spans and passes, by phase (steady state first), model, kind, graph, parent and index. */
+/** Ops, spans and passes, by phase (steady state first), model, variant, device, kind, graph, parent and index. */
 #define OPMETER_TABLE_ROWS 1
 
-/** Runs, by model and phase. */
+/** Runs, by model, variant and phase. */
 #define OPMETER_TABLE_RUNS 2
 
 /** Telemetry counts, by model, name, source, code, graph and op. */
@@ -86,8 +98,14 @@ opmeter_status opmeter_profile_get_thread(const struct opmeter_profile *profile,
 /** The events that the timeline kept, by thread and then in the order they began. */
 #define OPMETER_TABLE_TIMELINE 6
 
-/** The threads that recorded. */
+/** The threads and tracks that recorded. */
 #define OPMETER_TABLE_THREADS 7
+
+/** The details of each row, by row and then by text, with "(other)" last. */
+#define OPMETER_TABLE_DETAILS 8
+
+/** The spans and runs that had not ended, by thread and then oldest first. */
+#define OPMETER_TABLE_OPEN_SPANS 9
 
 /** A span that began at `time_ns` and took `duration_ns`. */
 #define OPMETER_EXTENT_SPAN 1
@@ -101,7 +119,10 @@ opmeter_status opmeter_profile_get_thread(const struct opmeter_profile *profile,
 /** A `source` and `code` reported at `time_ns`. A pass that fails gives source 0 and code 1. */
 #define OPMETER_EXTENT_STATUS 4
 
-/** What identifies a row, the same in every process. Its strings last until the profile is freed. */
+/**
+ * What identifies a row, the same in every process, together with the `variant` and `device` of the struct
+ * that holds it. Its strings last until the profile is freed.
+ */
 typedef struct opmeter_identity {
   /** An OPMETER_PHASE_ value. */
   uint32_t phase;
@@ -127,7 +148,7 @@ typedef struct opmeter_identity {
 typedef struct opmeter_timing {
   /** How many there were. */
   uint64_t count;
-  /** Their time, children included. A pass inside itself counts once. */
+  /** Their time, children included. A call inside another of the same row counts once. */
   uint64_t total_ns;
   /** The earliest. */
   uint64_t first_ns;
@@ -159,7 +180,7 @@ typedef struct opmeter_row {
   struct opmeter_timing time;
   /** The time during which it was the innermost open span of its thread. */
   uint64_t self_ns;
-  /** How much longer than `time.total_ns` it may have taken, where a trace only bounds it. */
+  /** How much longer than `time.total_ns` it may have taken, where a clock or a trace only bounds it. */
   uint64_t uncertain_ns;
   /** How many failures were reported for it. */
   uint64_t failure_count;
@@ -183,9 +204,37 @@ typedef struct opmeter_row {
   uint64_t size_before;
   /** The sum of the sizes after them. */
   uint64_t size_after;
+  /** The variant of its run. Empty for none. */
+  struct opmeter_str variant;
+  /** Where it ran. Empty for the host. Do not add the times of a device to those of the host. */
+  struct opmeter_str device;
+  /** The time of its children on other threads. */
+  uint64_t worker_ns;
+  /** Over how many other threads that was spread. 0 if it had no workers. */
+  uint64_t worker_threads;
+  /** The part of `self_ns` that is in another row's `worker_ns`. */
+  uint64_t helping_ns;
 } opmeter_row;
 
-/** The runs of one model in one phase. `attributed_ns + unattributed_ns - overlap_ns` is their time. */
+/** The calls of one row that had one detail. */
+typedef struct opmeter_detail_entry {
+  /** `sizeof(opmeter_detail_entry)`. */
+  size_t struct_size;
+  /** An index into OPMETER_TABLE_ROWS. */
+  size_t row;
+  /** The text, or "(other)" for those that the row had no room to name. It lasts until the profile is freed. */
+  struct opmeter_str detail;
+  /** How many calls there were. */
+  uint64_t count;
+  /** Their time, children included. */
+  uint64_t total_ns;
+  /** Their self time. */
+  uint64_t self_ns;
+  /** Not 0 if some of its calls may be in "(other)", so that the figures are lower bounds. */
+  uint64_t is_partial;
+} opmeter_detail_entry;
+
+/** The runs of one variant of a model in one phase. `attributed_ns + unattributed_ns - overlap_ns` is their time. */
 typedef struct opmeter_run_entry {
   /** `sizeof(opmeter_run_entry)`. */
   size_t struct_size;
@@ -201,6 +250,12 @@ typedef struct opmeter_run_entry {
   uint64_t unattributed_ns;
   /** By how much added durations exceeded their run, as work on another device can. */
   uint64_t overlap_ns;
+  /** Empty for none. It lasts until the profile is freed. */
+  struct opmeter_str variant;
+  /** The time of the runs' children on other threads. It is not in `attributed_ns`. */
+  uint64_t worker_ns;
+  /** Over how many other threads that was spread. 0 if they had no workers. */
+  uint64_t worker_threads;
 } opmeter_run_entry;
 
 /** How often one status was reported, over all phases. Its strings last until the profile is freed. */
@@ -269,15 +324,38 @@ typedef struct opmeter_timeline_entry {
   uint32_t has_metadata;
   /** The two values that it was ended with. */
   int64_t metadata[2];
+  /** The variant of its run. Empty for none. */
+  struct opmeter_str variant;
+  /** Where it ran. Empty for the host. */
+  struct opmeter_str device;
 } opmeter_timeline_entry;
 
-/** One thread that recorded. The three times are as in opmeter_run_entry, over all of its runs. */
+/** A span or a run that had not ended when the profile was made. */
+typedef struct opmeter_open_span_entry {
+  /** `sizeof(opmeter_open_span_entry)`. */
+  size_t struct_size;
+  /** Which op, span, pass or run it is. */
+  struct opmeter_identity id;
+  /** The variant of its run. Empty for none. */
+  struct opmeter_str variant;
+  /** Where it ran. Empty for the host. */
+  struct opmeter_str device;
+  /** An index into OPMETER_TABLE_THREADS. */
+  uint32_t thread;
+  /** For how long it had been open. */
+  uint64_t elapsed_ns;
+} opmeter_open_span_entry;
+
+/** One thread or track that recorded. The three times are as in opmeter_run_entry, over all of its runs. */
 typedef struct opmeter_thread_entry {
   /** `sizeof(opmeter_thread_entry)`. */
   size_t struct_size;
   /** The operating system's id of its process. */
   uint64_t process_id;
-  /** The operating system's id, or 0 for the entry that sums threads which have exited. */
+  /**
+   * The operating system's id, or 0 for the entry that sums threads which have exited. A track has a
+   * number that no thread of its process has.
+   */
   uint64_t thread_id;
   /** Its name, which may be empty. It lasts until the profile is freed. */
   struct opmeter_str name;
@@ -287,6 +365,10 @@ typedef struct opmeter_thread_entry {
   uint64_t unattributed_ns;
   /** By how much added durations exceeded its runs. */
   uint64_t overlap_ns;
+  /** Not 0 for a track. */
+  uint64_t is_track;
+  /** Where a track's work ran. Empty for the host. */
+  struct opmeter_str device;
 } opmeter_thread_entry;
 
 #ifdef __cplusplus

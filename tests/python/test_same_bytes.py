@@ -45,6 +45,12 @@ ADDED_MEMBERS = [
 ]
 ADDED_COLUMNS = rb",variant,device,worker_ns,worker_threads,helping_ns(?=\r\n)|,,,,,0(?=\r\n)"
 
+# Footnotes of `text` that have been reworded, and what they said.
+REWORDED = {
+    b">= and < The clock or the trace": b">= The trace",
+    b"<= and > A bound: the clock or the trace": b"<= An upper bound: the trace",
+}
+
 
 def cases(program: Path) -> Iterator[str]:
     """The arguments of each case, with every format that the program has."""
@@ -72,6 +78,9 @@ def as_released(program: Path, name: str, output: bytes) -> bytes:
         return as_released(program, "json", data)
     if name == "json":
         return re.sub(f",\n?({'|'.join(ADDED_MEMBERS)})(?=[,}}])".encode(), b"", output)
+    if name in ("text", "short"):
+        for new, old in REWORDED.items():
+            output = output.replace(new, old)
     return re.sub(ADDED_COLUMNS, b"", output) if name == "csv" else output
 
 

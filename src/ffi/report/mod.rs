@@ -22,6 +22,7 @@ use opmeter_model::{Name, Profile};
 #[derive(Default)]
 pub(crate) struct Tables {
     rows: Table<rows::opmeter_row>,
+    details: Table<rows::opmeter_detail_entry>,
     runs: Table<rows::opmeter_run_entry>,
     telemetry: Table<tables::opmeter_telemetry_entry>,
     settings: Table<tables::opmeter_setting_entry>,

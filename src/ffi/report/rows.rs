@@ -6,10 +6,11 @@ use crate::ffi::event::{OPMETER_GIVEN_BYTES, OPMETER_GIVEN_FLOPS};
 use crate::ffi::profile::opmeter_profile;
 use crate::ffi::status::opmeter_status;
 use crate::ffi::string::opmeter_str;
-use opmeter_model::{Name, Partition, Profile, RowKey, Timing};
-use opmeter_report::query::{Amount, Entry, View, ViewOptions};
+use opmeter_model::{Breakdown, Name, Partition, Profile, RowKey, Timing};
+use opmeter_report::query::{self, Amount, Entry, View, ViewOptions};
 
-/// What identifies a row, the same in every process. Its strings last until the profile is freed.
+/// What identifies a row, the same in every process, together with the `variant` and `device` of the struct
+/// that holds it. Its strings last until the profile is freed.
 #[repr(C)]
 #[derive(Clone, Copy, Default)]
 pub struct opmeter_identity {
@@ -60,7 +61,7 @@ impl opmeter_identity {
 pub struct opmeter_timing {
     /// How many there were.
     pub count: u64,
-    /// Their time, children included. A pass inside itself counts once.
+    /// Their time, children included. A call inside another of the same row counts once.
     pub total_ns: u64,
     /// The earliest.
     pub first_ns: u64,
@@ -114,7 +115,7 @@ pub struct opmeter_row {
     pub time: opmeter_timing,
     /// The time during which it was the innermost open span of its thread.
     pub self_ns: u64,
-    /// How much longer than `time.total_ns` it may have taken, where a trace only bounds it.
+    /// How much longer than `time.total_ns` it may have taken, where a clock or a trace only bounds it.
     pub uncertain_ns: u64,
     /// How many failures were reported for it.
     pub failure_count: u64,
@@ -138,6 +139,16 @@ pub struct opmeter_row {
     pub size_before: u64,
     /// The sum of the sizes after them.
     pub size_after: u64,
+    /// The variant of its run. Empty for none.
+    pub variant: opmeter_str,
+    /// Where it ran. Empty for the host. Do not add the times of a device to those of the host.
+    pub device: opmeter_str,
+    /// The time of its children on other threads.
+    pub worker_ns: u64,
+    /// Over how many other threads that was spread. 0 if it had no workers.
+    pub worker_threads: u64,
+    /// The part of `self_ns` that is in another row's `worker_ns`.
+    pub helping_ns: u64,
 }
 
 // SAFETY: `repr(C)`, size first, valid as zeros, and its last field ends it.
@@ -165,6 +176,11 @@ impl opmeter_row {
             sized_count: row.sizes.calls,
             size_before: row.sizes.before,
             size_after: row.sizes.after,
+            variant: borrow(&entry.key().variant),
+            device: borrow(&entry.key().device),
+            worker_ns: row.workers.total_ns,
+            worker_threads: row.workers.threads,
+            helping_ns: row.helping_ns,
         }
     }
 }
@@ -185,7 +201,57 @@ pub unsafe extern "C" fn opmeter_profile_get_row(
     unsafe { get(profile, index, out, |tables| &tables.rows, make) }
 }
 
-/// The runs of one model in one phase. `attributed_ns + unattributed_ns - overlap_ns` is their time.
+/// The calls of one row that had one detail.
+#[repr(C)]
+#[derive(Clone, Copy)]
+pub struct opmeter_detail_entry {
+    /// `sizeof(opmeter_detail_entry)`.
+    pub struct_size: usize,
+    /// An index into OPMETER_TABLE_ROWS.
+    pub row: usize,
+    /// The text, or "(other)" for those that the row had no room to name. It lasts until the profile is freed.
+    pub detail: opmeter_str,
+    /// How many calls there were.
+    pub count: u64,
+    /// Their time, children included.
+    pub total_ns: u64,
+    /// Their self time.
+    pub self_ns: u64,
+    /// Not 0 if some of its calls may be in "(other)", so that the figures are lower bounds.
+    pub is_partial: u64,
+}
+
+// SAFETY: `repr(C)`, size first, valid as zeros, and its last field ends it.
+unsafe impl Growable for opmeter_detail_entry {}
+
+pub(super) fn details(profile: &Profile) -> Vec<opmeter_detail_entry> {
+    let mut entries = Vec::new();
+    for (index, row) in profile.rows.values().enumerate() {
+        entries.extend(query::details_of(row).map(|(name, figures)| opmeter_detail_entry {
+            struct_size: 0,
+            row: index,
+            detail: name.map_or(opmeter_str::borrowing(Breakdown::OTHER.as_bytes()), borrow),
+            count: figures.count,
+            total_ns: figures.total_ns,
+            self_ns: figures.self_ns,
+            is_partial: figures.is_partial.into(),
+        }));
+    }
+    entries
+}
+
+/// Reads one entry of OPMETER_TABLE_DETAILS. Set `out->struct_size` first.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn opmeter_profile_get_detail(
+    profile: *const opmeter_profile,
+    index: usize,
+    out: *mut opmeter_detail_entry,
+) -> opmeter_status {
+    // SAFETY: the profile is null or alive, and `out` is null or has the size that it declares.
+    unsafe { get(profile, index, out, |tables| &tables.details, details) }
+}
+
+/// The runs of one variant of a model in one phase. `attributed_ns + unattributed_ns - overlap_ns` is their time.
 #[repr(C)]
 #[derive(Clone, Copy)]
 pub struct opmeter_run_entry {
@@ -203,6 +269,12 @@ pub struct opmeter_run_entry {
     pub unattributed_ns: u64,
     /// By how much added durations exceeded their run, as work on another device can.
     pub overlap_ns: u64,
+    /// Empty for none. It lasts until the profile is freed.
+    pub variant: opmeter_str,
+    /// The time of the runs' children on other threads. It is not in `attributed_ns`.
+    pub worker_ns: u64,
+    /// Over how many other threads that was spread. 0 if they had no workers.
+    pub worker_threads: u64,
 }
 
 // SAFETY: `repr(C)`, size first, valid as zeros, and its last field ends it.
@@ -224,6 +296,9 @@ pub unsafe extern "C" fn opmeter_profile_get_run(
             attributed_ns: runs.split.attributed_ns,
             unattributed_ns: runs.split.unattributed_ns,
             overlap_ns: runs.split.overlap_ns,
+            variant: borrow(&key.variant),
+            worker_ns: runs.workers.total_ns,
+            worker_threads: runs.workers.threads,
         });
         entries.collect()
     };

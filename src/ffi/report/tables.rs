@@ -1,6 +1,6 @@
 //! The sizes of a profile's tables, and reading its telemetry, settings and losses.
 
-use super::{borrow, get};
+use super::{borrow, get, rows};
 use crate::ffi::args::{self, Growable};
 use crate::ffi::handle;
 use crate::ffi::profile::opmeter_profile;
@@ -8,9 +8,9 @@ use crate::ffi::status::{guard, opmeter_status};
 use crate::ffi::string::opmeter_str;
 use opmeter_model::{Error, Profile};
 
-/// Ops, spans and passes, by phase (steady state first), model, kind, graph, parent and index.
+/// Ops, spans and passes, by phase (steady state first), model, variant, device, kind, graph, parent and index.
 pub const OPMETER_TABLE_ROWS: u32 = 1;
-/// Runs, by model and phase.
+/// Runs, by model, variant and phase.
 pub const OPMETER_TABLE_RUNS: u32 = 2;
 /// Telemetry counts, by model, name, source, code, graph and op.
 pub const OPMETER_TABLE_TELEMETRY: u32 = 3;
@@ -20,8 +20,12 @@ pub const OPMETER_TABLE_SETTINGS: u32 = 4;
 pub const OPMETER_TABLE_LOSSES: u32 = 5;
 /// The events that the timeline kept, by thread and then in the order they began.
 pub const OPMETER_TABLE_TIMELINE: u32 = 6;
-/// The threads that recorded.
+/// The threads and tracks that recorded.
 pub const OPMETER_TABLE_THREADS: u32 = 7;
+/// The details of each row, by row and then by text, with "(other)" last.
+pub const OPMETER_TABLE_DETAILS: u32 = 8;
+/// The spans and runs that had not ended, by thread and then oldest first.
+pub const OPMETER_TABLE_OPEN_SPANS: u32 = 9;
 
 /// Gives the number of entries in an OPMETER_TABLE_ table. Each table has an `opmeter_profile_get_`
 /// call, which takes constant time after its first use and gives OPMETER_ERROR_NOT_FOUND for an
@@ -34,8 +38,8 @@ pub unsafe extern "C" fn opmeter_profile_count(
 ) -> opmeter_status {
     guard(|| {
         // SAFETY: the profile is null or alive, and `out` is null or writable.
-        let (profile, out) =
-            unsafe { (&handle::required(profile, "profile")?.profile, args::output(out, "out")?) };
+        let (handle, out) = unsafe { (handle::required(profile, "profile")?, args::output(out, "out")?) };
+        let profile = &handle.profile;
         out.write(match table {
             OPMETER_TABLE_ROWS => profile.rows.len(),
             OPMETER_TABLE_RUNS => profile.runs.len(),
@@ -44,6 +48,8 @@ pub unsafe extern "C" fn opmeter_profile_count(
             OPMETER_TABLE_LOSSES => profile.losses.len(),
             OPMETER_TABLE_TIMELINE => profile.timeline.len(),
             OPMETER_TABLE_THREADS => profile.threads.len(),
+            OPMETER_TABLE_DETAILS => handle.tables.details.get_or_init(|| rows::details(profile)).len(),
+            OPMETER_TABLE_OPEN_SPANS => profile.open_spans.len(),
             _ => return Err(Error::InvalidArgument(format!("unknown table {table}"))),
         });
         Ok(())

@@ -1,4 +1,4 @@
-//! Reading the timeline and its threads.
+//! Reading the timeline, the open spans and their threads.
 
 use super::borrow;
 use super::rows::opmeter_identity;
@@ -42,6 +42,10 @@ pub struct opmeter_timeline_entry {
     pub has_metadata: u32,
     /// The two values that it was ended with.
     pub metadata: [i64; 2],
+    /// The variant of its run. Empty for none.
+    pub variant: opmeter_str,
+    /// Where it ran. Empty for the host.
+    pub device: opmeter_str,
 }
 
 // SAFETY: `repr(C)`, size first, valid as zeros, and its last field ends it.
@@ -75,13 +79,60 @@ pub unsafe extern "C" fn opmeter_profile_get_event(
             code,
             has_metadata: event.metadata.is_some().into(),
             metadata: event.metadata.unwrap_or_default(),
+            variant: borrow(&event.key.variant),
+            device: borrow(&event.key.device),
         };
         // SAFETY: `out` is null or has the size that it declares.
         unsafe { args::write_struct(out, &entry, "out") }
     })
 }
 
-/// One thread that recorded. The three times are as in opmeter_run_entry, over all of its runs.
+/// A span or a run that had not ended when the profile was made.
+#[repr(C)]
+#[derive(Clone, Copy)]
+pub struct opmeter_open_span_entry {
+    /// `sizeof(opmeter_open_span_entry)`.
+    pub struct_size: usize,
+    /// Which op, span, pass or run it is.
+    pub id: opmeter_identity,
+    /// The variant of its run. Empty for none.
+    pub variant: opmeter_str,
+    /// Where it ran. Empty for the host.
+    pub device: opmeter_str,
+    /// An index into OPMETER_TABLE_THREADS.
+    pub thread: u32,
+    /// For how long it had been open.
+    pub elapsed_ns: u64,
+}
+
+// SAFETY: `repr(C)`, size first, valid as zeros, and its last field ends it.
+unsafe impl Growable for opmeter_open_span_entry {}
+
+/// Reads one entry of OPMETER_TABLE_OPEN_SPANS. Set `out->struct_size` first.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn opmeter_profile_get_open_span(
+    profile: *const opmeter_profile,
+    index: usize,
+    out: *mut opmeter_open_span_entry,
+) -> opmeter_status {
+    guard(|| {
+        // SAFETY: the profile is null or has not been freed.
+        let profile = &unsafe { handle::required(profile, "profile") }?.profile;
+        let span = args::entry(&profile.open_spans, index, "open span")?;
+        let entry = opmeter_open_span_entry {
+            struct_size: 0,
+            id: opmeter_identity::of(&span.key, profile.display_name(&span.key)),
+            variant: borrow(&span.key.variant),
+            device: borrow(&span.key.device),
+            thread: span.thread,
+            elapsed_ns: span.elapsed_ns,
+        };
+        // SAFETY: `out` is null or has the size that it declares.
+        unsafe { args::write_struct(out, &entry, "out") }
+    })
+}
+
+/// One thread or track that recorded. The three times are as in opmeter_run_entry, over all of its runs.
 #[repr(C)]
 #[derive(Clone, Copy)]
 pub struct opmeter_thread_entry {
@@ -89,7 +140,8 @@ pub struct opmeter_thread_entry {
     pub struct_size: usize,
     /// The operating system's id of its process.
     pub process_id: u64,
-    /// The operating system's id, or 0 for the entry that sums threads which have exited.
+    /// The operating system's id, or 0 for the entry that sums threads which have exited. A track has a
+    /// number that no thread of its process has.
     pub thread_id: u64,
     /// Its name, which may be empty. It lasts until the profile is freed.
     pub name: opmeter_str,
@@ -99,6 +151,10 @@ pub struct opmeter_thread_entry {
     pub unattributed_ns: u64,
     /// By how much added durations exceeded its runs.
     pub overlap_ns: u64,
+    /// Not 0 for a track.
+    pub is_track: u64,
+    /// Where a track's work ran. Empty for the host.
+    pub device: opmeter_str,
 }
 
 // SAFETY: `repr(C)`, size first, valid as zeros, and its last field ends it.
@@ -123,6 +179,8 @@ pub unsafe extern "C" fn opmeter_profile_get_thread(
             attributed_ns: thread.split.attributed_ns,
             unattributed_ns: thread.split.unattributed_ns,
             overlap_ns: thread.split.overlap_ns,
+            is_track: thread.is_track.into(),
+            device: borrow(&thread.device),
         };
         // SAFETY: `out` is null or has the size that it declares.
         unsafe { args::write_struct(out, &entry, "out") }

@@ -9,6 +9,11 @@ use opmeter_model::{Name, Profile};
 /// What any format may need for each call path and each described op.
 const BYTES_PER_PATH_OR_OP: usize = 300;
 
+/// The same for each detail and each open span, which a report ranks and groups.
+const BYTES_PER_DETAIL_OR_OPEN_SPAN: usize = 500;
+/// The same for each model, variant and device, which has a view, and in `text` a report of its own.
+const BYTES_PER_VIEW: usize = 3000;
+
 /// How a format's needs grow with the profile.
 #[derive(Clone, Copy, Debug)]
 pub struct WorkingMemory {
@@ -32,9 +37,14 @@ impl WorkingMemory {
 
     pub fn bytes_for(self, profile: &Profile) -> usize {
         let size = |name: &Option<Name>| name.as_ref().map_or(0, |name| name.as_bytes().len());
-        let (mut name_bytes, mut described_ops) = (0, 0);
-        for key in profile.rows.keys() {
+        let (mut name_bytes, mut described_ops, mut details) = (0, 0, 0);
+        let (mut views, mut last_view) = (profile.runs.len(), None);
+        for (key, row) in &profile.rows {
             name_bytes += key.op_type.as_bytes().len() + size(&key.name);
+            name_bytes += row.details.named.keys().map(|name| name.as_bytes().len()).sum::<usize>();
+            details += row.details.named.len();
+            let view = Some((key.phase, &key.model, &key.variant, &key.device));
+            views += usize::from(std::mem::replace(&mut last_view, view) != view);
         }
         for op in profile.graphs.values().flat_map(|graph| graph.ops.values()) {
             name_bytes += size(&op.name) + size(&op.long_name);
@@ -42,6 +52,8 @@ impl WorkingMemory {
         }
         self.bytes_per_row * (profile.rows.len() + profile.telemetry.len())
             + BYTES_PER_PATH_OR_OP * (profile.paths.len() + described_ops)
+            + BYTES_PER_DETAIL_OR_OPEN_SPAN * (details + profile.open_spans.len())
+            + BYTES_PER_VIEW * views
             + self.bytes_per_event * profile.timeline.len()
             + self.copies_of_names * name_bytes
     }

@@ -1,7 +1,7 @@
 //! The spans that had not ended, which say what is stuck or what has leaked.
 
 use super::{ViewOptions, largest_first};
-use opmeter_model::{Distinct, Kind, OpenSpan, Profile};
+use opmeter_model::{Distinct, OpenSpan, Profile};
 
 /// The open spans of one identity on one thread.
 pub struct OpenGroup<'a> {
@@ -28,12 +28,11 @@ pub fn open_groups<'a>(profile: &'a Profile, options: &ViewOptions) -> Vec<OpenG
     groups
 }
 
-/// What each thread was in the middle of, longest open first: its newest span, or else its newest run.
+/// What each thread was in the middle of, longest open first: the newest of its spans and runs.
 pub fn innermost_open<'a>(profile: &'a Profile, options: &ViewOptions) -> Vec<&'a OpenSpan> {
     let spans = kept(profile, options);
-    let newest = spans.chunk_by(|left, right| left.thread == right.thread).filter_map(|of_thread| {
-        of_thread.iter().rfind(|span| span.key.kind != Kind::Run).or(of_thread.last()).copied()
-    });
+    let newest =
+        spans.chunk_by(|left, right| left.thread == right.thread).filter_map(|spans| spans.last().copied());
     largest_first(newest.collect(), |span| span.elapsed_ns)
 }
 

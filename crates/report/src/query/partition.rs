@@ -24,7 +24,12 @@ pub struct Delegated<'a> {
 impl Delegated<'_> {
     /// Whether the filters keep it or anything in it.
     pub fn is_kept(&self, entries: &[Entry]) -> bool {
-        self.entry.iter().chain(&self.inner).any(|&at| entries[at].is_kept)
+        self.entries(entries).any(|entry| entry.is_kept)
+    }
+
+    /// Its own entry among those of its view, and then the operators inside it.
+    pub fn entries<'v, 'a>(&self, entries: &'v [Entry<'a>]) -> impl Iterator<Item = &'v Entry<'a>> {
+        self.entry.iter().chain(&self.inner).map(|&at| &entries[at])
     }
 }
 

@@ -4,7 +4,7 @@ use crate::layout::table::{self, Style, Table};
 use crate::layout::units;
 use crate::query::Entry;
 use crate::query::SortKey;
-use opmeter_model::{OpInfo, Partition, Phase, RowKey};
+use opmeter_model::{Name, OpInfo, Partition, Phase, RowKey};
 
 /// The most that a name takes of a sentence.
 const NAME_IN_PROSE: usize = 48;
@@ -46,15 +46,27 @@ pub fn own_name(entry: &Entry) -> String {
 
 /// Enough to find a row in the tables, for use in a sentence.
 pub fn mention(entry: &Entry) -> String {
-    let (key, name) = (entry.key(), own_name(entry));
-    let mut text = table::shorten(&key.op_type.to_string(), NAME_IN_PROSE);
+    mention_key(entry.key(), entry.name())
+}
+
+pub fn mention_key(key: &RowKey, name: &Name) -> String {
+    let mut text = in_prose(&key.op_type);
     if key.index.is_some() {
         text = format!("{text} {}", place_of(key));
     }
-    if !name.is_empty() {
-        text = format!("{text} ({})", table::shorten(&name, NAME_IN_PROSE));
+    if !name.is_empty() && *name != key.op_type {
+        text = format!("{text} ({})", in_prose(name));
     }
     text
+}
+
+pub fn in_prose(name: &Name) -> String {
+    table::shorten(&name.to_string(), NAME_IN_PROSE)
+}
+
+/// For use beside named models.
+pub fn model(name: &Name) -> String {
+    if name.is_empty() { "(unnamed)".to_owned() } else { name.to_string() }
 }
 
 /// Operands and results. Where they are long the last operands go, as they tend to say least.

@@ -1,18 +1,18 @@
 //! Tables of what ops had to do, and how near the machine's peaks they came.
 
 use super::cells::{self, or_absent, plain};
-use super::{MAIN_ROWS, Report, SIDE_ROWS};
+use super::{MAIN_ROWS, Report, SIDE_ROWS, bounds};
 use crate::layout::table::Column::{Number, Text};
 use crate::layout::table::{self, Style, Table};
 use crate::layout::units;
 use crate::query::SortKey;
-use crate::query::{self, Amount, Bound, Entry};
+use crate::query::{self, Amount, Bound, Entry, Interval, View};
 
 /// Beside shapes there is room for a name of this width; an op with a longer one shows its type.
 const BRIEF_NAME: usize = 26;
 
 impl Report<'_, '_> {
-    pub(super) fn costs(&mut self, ops: &[&Entry]) {
+    pub(super) fn costs(&mut self, view: &View, ops: &[&Entry]) {
         let is_described = |op: &Entry| {
             op.info
                 .is_some_and(|info| info.operands.len() + info.results.len() > 0 || info.category.is_some())
@@ -30,7 +30,9 @@ impl Report<'_, '_> {
         for op in ops.iter().take(limit) {
             let (load, is_bounded) = (&op.load, op.row().uncertain_ns > 0);
             let at_least = if load.lower_bound.is_some() { ">=" } else { "" };
-            let at_most = if is_bounded { "<=" } else { "" };
+            let rate = |amount: Option<Amount>, spell| {
+                amount.and_then(|amount| bounds::rate(amount, spell)).unwrap_or(units::ABSENT.to_owned())
+            };
             let marked = |mark: &str, figure: Option<f64>, spell: fn(f64) -> String| match figure {
                 Some(figure) => format!("{mark}{}", spell(figure)),
                 None => units::ABSENT.to_owned(),
@@ -43,8 +45,8 @@ impl Report<'_, '_> {
             let cells = vec![
                 marked(at_least, load.flops.map(per_call), plain),
                 marked(at_least, load.bytes.map(per_call), units::bytes),
-                marked(at_most, load.flops.and_then(Amount::per_second), plain),
-                marked(at_most, load.bytes.and_then(Amount::per_second), units::bytes),
+                rate(load.flops, plain),
+                rate(load.bytes, units::bytes),
                 or_absent(load.intensity(), units::number),
                 cells::place_of(op.key()),
                 table::shorten(&name, BRIEF_NAME),
@@ -61,14 +63,18 @@ impl Report<'_, '_> {
             table.note(Style::Dim, 0, format!(">= A lower bound: {}.", reasons.join("; ")));
         }
         if has_bounded_rows {
-            table.note(Style::Dim, 0, "<= An upper bound: the trace only bounds the op's time.".into());
+            table.note(
+                Style::Dim,
+                0,
+                "<= and > A bound: the clock or the trace only bounds the op's time.".into(),
+            );
         }
         let title = if has_costs { "Work of one call" } else { "Op descriptions" };
-        self.page.heading(&format!("{title}, by {}", cells::sort_name(self.options.sort)));
+        self.title(view, title, &format!("by {}", cells::sort_name(self.options.sort)));
         table.print(&mut self.page);
     }
 
-    pub(super) fn roofline(&mut self, ops: &[&Entry]) {
+    pub(super) fn roofline(&mut self, view: &View, ops: &[&Entry]) {
         // A loop's distance from its optimum is that of the ops in its body, which have rows.
         let is_ranked = |op: &&Entry| op.load.optimum.is_some() && (op.is_counted || op.partition.is_some());
         let ops = query::sort(ops.iter().copied().filter(is_ranked).collect(), SortKey::Excess);
@@ -92,9 +98,16 @@ impl Report<'_, '_> {
             let mark = if optimum.beats_roofline() { "*" } else { "" };
             let cells = vec![
                 format!("{excess_mark}{}", units::duration(optimum.excess_ns())),
-                units::duration(optimum.actual_ns / optimum.calls as f64),
+                bounds::mean(
+                    Interval::at_least(optimum.actual_ns, optimum.uncertain_ns)
+                        .divided_by(optimum.calls as f64),
+                ),
                 units::duration(optimum.per_call_ns()),
-                format!("{mark}{share_mark}{}", or_absent(optimum.roofline_share(), units::percent)),
+                match (optimum.roofline_share(), optimum.least_roofline_share()) {
+                    (Some(share), _) => format!("{mark}{share_mark}{}", units::percent(share)),
+                    (None, Some(least)) => format!("{mark}>{:.1}%", (least * 1e3).floor() / 10.0),
+                    (None, None) => format!("{mark}{}", units::ABSENT),
+                },
                 optimum.bound.map_or("", Bound::label).to_owned(),
                 cells::place_of(op.key()),
                 op.key().op_type.to_string(),
@@ -113,7 +126,7 @@ impl Report<'_, '_> {
         if has_bounded_rows {
             table.note(Style::Dim, 0, ">=, <= and ~ The op's time or its cost is only a lower bound.".into());
         }
-        self.page.heading("Roofline, by time above the optimum over all calls");
+        self.title(view, "Roofline", "by time above the optimum over all calls");
         table.print(&mut self.page);
     }
 }

@@ -1,8 +1,13 @@
 //! `text` and `short`: reports for a terminal.
 
+mod bounds;
 pub mod cells;
 mod costs;
+mod details;
+mod open;
+mod overview;
 mod partitions;
+mod pools;
 mod process;
 mod summary;
 mod times;
@@ -32,25 +37,40 @@ pub fn write_short(profile: &Profile, options: &Options, out: &mut dyn Write) ->
 fn write(profile: &Profile, options: &ViewOptions, is_short: bool, out: &mut dyn Write) -> Result<()> {
     let views = View::all(profile, options);
     let listed = query::listed(&views, options.phase);
-    let mut report = Report { profile, options, views: &views, page: Page::new(options.color) };
+    let hosts = listed.iter().copied().filter(|view| view.is_host()).collect();
+    let mut report = Report { profile, options, views: &views, hosts, page: Page::new(options.color) };
     // With one model, what holds for the whole process joins that model's summary.
-    if let [view] = listed[..] {
-        report.summary(view, false);
+    let is_alone = report.hosts.len() == 1;
+    if is_alone {
+        report.summary(listed[0], false);
     } else {
         report.page.heading("opmeter profile");
-        report.models(&listed);
+        report.models();
     }
     if listed.is_empty() {
-        let is_empty = profile.rows.is_empty() && profile.runs.is_empty();
-        let why = if is_empty { "Nothing was recorded." } else { "No rows match the options." };
+        let why = match (profile.rows.is_empty() && profile.runs.is_empty(), profile.open_spans.is_empty()) {
+            (true, true) => "Nothing was recorded.",
+            (true, false) => "Nothing has finished yet.",
+            (false, _) => "No rows match the options.",
+        };
         report.page.wrapped(Style::Plain, "  ", why);
     }
     report.process_summary();
+    if !is_short {
+        report.open_table();
+        report.variants();
+    }
     for view in &listed {
-        if listed.len() > 1 {
+        if !view.is_host() {
+            report.device_summary(view);
+        } else if !is_alone {
             report.summary(view, true);
         }
         report.tables(view, is_short);
+        if !is_short {
+            report.pools(view);
+            report.details(view);
+        }
     }
     if !is_short {
         report.process_tables();
@@ -62,10 +82,12 @@ struct Report<'r, 'a> {
     profile: &'a Profile,
     options: &'r ViewOptions,
     views: &'r [View<'a>],
+    /// The host's views among those that are listed. Each has a report, which takes in its devices.
+    hosts: Vec<&'r View<'a>>,
     page: Page,
 }
 
-impl<'r, 'a> Report<'r, 'a> {
+impl Report<'_, '_> {
     fn tables(&mut self, view: &View, is_short: bool) {
         let rows = Section::ALL.map(|section| query::ranked(&[view], section, self.options.sort));
         let [ops, spans, passes] = &rows;
@@ -82,44 +104,46 @@ impl<'r, 'a> Report<'r, 'a> {
         let shows_partitions = !is_short && self.options.group == Grouping::Op && !view.partitions.is_empty();
         let passes_lead = view.self_ns(Section::Passes) > view.self_ns(Section::Ops);
         if passes_lead {
-            self.times("Passes", passes, self.options.sort, limit);
+            self.times(view, "Passes", passes, self.options.sort, limit);
         }
         if shows_partitions {
             self.delegation(view, ops);
         } else {
-            self.times(ops_title, ops, self.options.sort, limit);
+            self.times(view, ops_title, ops, self.options.sort, limit);
         }
         if !is_short {
-            self.op_details(view, ops);
+            self.more_about_ops(view, &rows);
         }
         if !passes_lead {
-            self.times("Passes", passes, self.options.sort, limit);
+            self.times(view, "Passes", passes, self.options.sort, limit);
         }
         if is_short && !(ops.is_empty() && passes.is_empty()) {
             return;
         }
         let is_all_there_is = ops.is_empty() && passes.is_empty();
         let limit = if is_all_there_is { limit } else { self.limit(SIDE_ROWS) };
-        self.times("Spans", spans, self.options.sort, limit);
+        self.times(view, "Spans", spans, self.options.sort, limit);
         // A span around other work, such as a function being compiled, has little time of its own.
         let encloses = |span: &&Entry| span.row().total_ns() / 2 > span.self_ns();
         if !is_short && self.options.sort == SortKey::SelfTime && spans.iter().skip(limit).any(encloses) {
             let by_total = query::sort(spans.clone(), SortKey::TotalTime);
-            self.times("Spans", &by_total, SortKey::TotalTime, self.limit(SIDE_ROWS));
+            self.times(view, "Spans", &by_total, SortKey::TotalTime, self.limit(SIDE_ROWS));
         }
     }
 
-    fn op_details(&mut self, view: &View, ops: &[&Entry]) {
+    fn more_about_ops(&mut self, view: &View, [ops, spans, passes]: &[Vec<&Entry>; Section::ALL.len()]) {
         if self.options.group == Grouping::Op {
             let groups = view.grouped(self.profile, Grouping::Type);
             let types: Vec<&Entry> = groups.iter().filter(|group| group.section() == Section::Ops).collect();
             if types.len() < ops.len() {
                 let types = query::sort(types, SortKey::SelfTime);
-                self.times("Op types", &types, SortKey::SelfTime, self.limit(SIDE_ROWS));
+                self.times(view, "Op types", &types, SortKey::SelfTime, self.limit(SIDE_ROWS));
             }
         }
-        self.costs(ops);
-        self.roofline(ops);
+        // Any call can come with a cost, though only those of ops are in totals.
+        let others = spans.iter().chain(passes).filter(|entry| entry.load.is_known());
+        self.costs(view, &ops.iter().chain(others).copied().collect::<Vec<_>>());
+        self.roofline(view, ops);
         self.graphs(view);
     }
 
@@ -127,9 +151,11 @@ impl<'r, 'a> Report<'r, 'a> {
         self.options.limit.unwrap_or(default)
     }
 
-    /// The views of a model in each phase that it has.
-    fn phases_of(&self, view: &View) -> Vec<&'r View<'a>> {
-        query::companions(self.views, view.model, view.variant)
+    /// The heading of a table, like `Ops on GPU:0, by self time`.
+    fn title(&mut self, view: &View, what: &str, order: &str) {
+        let place =
+            if view.is_host() { String::new() } else { format!(" on {}", cells::in_prose(&view.device)) };
+        self.page.heading(&format!("{what}{place}, {order}"));
     }
 
     /// One labelled line of a summary.

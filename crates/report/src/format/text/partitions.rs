@@ -1,44 +1,44 @@
 //! What a delegate took, and what it left.
 
-use std::cmp::Reverse;
-
 use super::cells::{self, or_absent, time};
 use super::times::Times;
-use super::{MAIN_ROWS, Report, SIDE_ROWS};
+use super::{MAIN_ROWS, Report, SIDE_ROWS, bounds};
 use crate::layout::table::Column::{Number, Text};
 use crate::layout::table::{Style, Table};
 use crate::layout::units;
-use crate::query::{self, Delegated, Entry, Section, Totals, View};
-use opmeter_model::{Name, Partition};
+use crate::query::{self, Delegated, Entry, Interval, Section, Totals, View};
+use opmeter_model::{Name, OpInfo, Partition};
 
 impl Report<'_, '_> {
     /// The partitions and the ops outside them, whichever took longer first.
     pub(super) fn delegation(&mut self, view: &View, ops: &[&Entry]) {
         let outside: Vec<&Entry> = ops.iter().copied().filter(|op| op.partition.is_none()).collect();
         let outside_ns = outside.iter().map(|op| op.self_ns()).fold(0, u64::saturating_add);
-        let mut partitions: Vec<&Delegated> =
+        let partitions: Vec<&Delegated> =
             view.partitions.iter().filter(|one| one.is_kept(&view.entries)).collect();
-        partitions.sort_by_key(|partition| Reverse(time_of(view, partition)));
+        let partitions = query::largest_first(partitions, |partition| time_of(view, partition).ns as u64);
         let outside_leads = outside_ns > view.self_ns(Section::Ops) / 2;
         if !outside_leads {
             self.partitions(view, &partitions);
         }
-        self.outside(view, &outside, outside_ns);
+        self.outside(view, &outside);
         if outside_leads {
             self.partitions(view, &partitions);
         }
         self.replaced(&partitions);
     }
 
-    fn outside(&mut self, view: &View, ops: &[&Entry], self_ns: u64) {
+    fn outside(&mut self, view: &View, ops: &[&Entry]) {
         if ops.is_empty() {
             return;
         }
-        self.times("Ops outside the delegate", ops, self.options.sort, self.limit(MAIN_ROWS));
+        self.times(view, "Ops outside the delegate", ops, self.options.sort, self.limit(MAIN_ROWS));
         let mut totals = Totals::default();
         ops.iter().for_each(|op| totals.add(op));
-        let share = units::percent(self_ns as f64 / view.whole_ns(Section::Ops) as f64);
-        let mut text = format!("Together: {} ({share})", time(self_ns));
+        let together = Interval::of_self_times(ops.iter().copied());
+        let own_ns = ops.iter().map(|op| op.own_ns()).fold(0, u64::saturating_add);
+        let share = bounds::share(Interval { ns: own_ns as f64, ..together }, view.whole_ns(Section::Ops));
+        let mut text = format!("Together: {} ({share})", bounds::time(together));
         if let Some(work) = super::summary::work(&totals, view.run_count()) {
             text = format!("{text}; {work}");
         }
@@ -50,8 +50,7 @@ impl Report<'_, '_> {
             return;
         }
         let (sort, limit) = (self.options.sort, self.limit(SIDE_ROWS));
-        let whole_ns = view.whole_ns(Section::Ops) as f64;
-        let mut times = Times::new(Section::Ops);
+        let mut times = Times::new(view, Section::Ops);
         for partition in partitions.iter().take(limit) {
             let own = partition.entry.map(|at| &view.entries[at]);
             times.note(Style::Bold, headline(view, partition, own));
@@ -62,23 +61,25 @@ impl Report<'_, '_> {
                 _ => times.entries(&inner, "", sort, self.limit(MAIN_ROWS)),
             }
             if let Some(own) = own.filter(|_| !partition.inner.is_empty()) {
-                times.remainder(own.share, own.self_ns(), "(unattributed)".into());
+                times.remainder(own.self_time(), own.own_ns(), "(unattributed)".into());
                 if !own.row().failures.is_empty() {
                     times.note(Style::Red, format!("FAILED: {}", units::failures(own.row())));
                 }
             }
         }
         if let Some(rest) = partitions.get(limit..).filter(|rest| !rest.is_empty()) {
-            let rest_ns = rest.iter().map(|one| time_of(view, one)).fold(0, u64::saturating_add);
+            let together =
+                rest.iter().map(|one| time_of(view, one)).fold(Interval::default(), Interval::plus);
+            let own_ns = rest.iter().map(|one| own_ns(view, one)).fold(0, u64::saturating_add);
             let what = format!("({})", units::counted(rest.len() as u64, "more partition"));
-            times.remainder(query::ratio(rest_ns as f64, whole_ns), rest_ns, what);
+            times.remainder(together, own_ns, what);
         }
-        self.page.heading("Delegate partitions, and the operators inside them");
+        self.title(view, "Delegate partitions", "and the operators inside them");
         times.print(self);
     }
 
     fn replaced(&mut self, partitions: &[&Delegated]) {
-        let mut ops: Vec<_> =
+        let ops: Vec<_> =
             partitions.iter().flat_map(|&one| one.replaced.iter().map(move |op| (one, op))).collect();
         if ops.is_empty() {
             return;
@@ -86,7 +87,11 @@ impl Report<'_, '_> {
         let labels = ["op", "by", "type", "name", "shapes"].map(Text);
         let mut table = Table::new(&[&[Number("FLOPs"), Number("bytes")], &labels[..]].concat());
         let limit = self.limit(MAIN_ROWS);
-        ops.sort_by_key(|(_, (_, info))| Reverse(info.and_then(|info| info.cost.flops)));
+        // An unknown cost comes after one of 0.
+        let flops = |info: Option<&OpInfo>| info?.cost.flops;
+        let ops = query::largest_first(ops, |(_, (_, info))| {
+            flops(*info).map_or(0, |flops| flops.saturating_add(1))
+        });
         for (partition, &(index, info)) in ops.iter().take(limit).copied() {
             let text = |text: Option<&Name>| text.map(Name::to_string).unwrap_or_default();
             let cells = vec![
@@ -107,8 +112,12 @@ impl Report<'_, '_> {
 }
 
 /// Its operators' time and its own.
-fn time_of(view: &View, partition: &Delegated) -> u64 {
-    partition.inner_ns.saturating_add(partition.entry.map_or(0, |at| view.entries[at].self_ns()))
+fn time_of(view: &View, partition: &Delegated) -> Interval {
+    Interval::of_self_times(partition.entries(&view.entries))
+}
+
+fn own_ns(view: &View, partition: &Delegated) -> u64 {
+    partition.entries(&view.entries).map(Entry::own_ns).fold(0, u64::saturating_add)
 }
 
 fn label(partition: &Delegated) -> String {
@@ -120,7 +129,15 @@ fn label(partition: &Delegated) -> String {
 }
 
 fn headline(view: &View, partition: &Delegated, own: Option<&Entry>) -> String {
-    let share = units::percent(time_of(view, partition) as f64 / view.whole_ns(Section::Ops) as f64);
+    let together = time_of(view, partition);
+    let own_time = Interval { ns: own_ns(view, partition) as f64, ..together };
+    // Its wall time is exact, even if its operators' bounds add up to more.
+    let own_time = if own.is_some_and(|own| own.row().uncertain_ns == 0) {
+        Interval::at_least(own_time.ns, 0.0)
+    } else {
+        own_time
+    };
+    let share = bounds::share(own_time, view.whole_ns(Section::Ops));
     let mut text = match own {
         Some(own) => format!(
             "{}: {} ({share}) in {}, mean {}",
@@ -131,13 +148,16 @@ fn headline(view: &View, partition: &Delegated, own: Option<&Entry>) -> String {
         ),
         None => {
             let kind = if matches!(partition.id, Partition::Index(_)) { "Partition " } else { "" };
-            let inner = time(partition.inner_ns);
+            let inner = bounds::time(together);
             format!(
                 "{kind}{}: no wall time, as it had no span; its operators took {inner} ({share})",
                 label(partition)
             )
         }
     };
+    if partition.is_opaque {
+        text += "; opaque, as its delegate reports nothing from inside it";
+    }
     if !partition.replaced.is_empty() {
         text += &format!("; replaces {}", units::counted(partition.replaced.len() as u64, "op"));
     }

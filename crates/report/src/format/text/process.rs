@@ -1,6 +1,5 @@
 //! What holds for the whole profile rather than for one model.
 
-use std::cmp::Reverse;
 use std::collections::BTreeMap;
 
 use super::cells::{self, time};
@@ -9,11 +8,15 @@ use crate::layout::table::Column::{Number, Text};
 use crate::layout::table::{Style, Table};
 use crate::layout::units;
 use crate::query;
-use opmeter_model::{Kind, Loss, Name, RunTime, TelemetryKey};
+use opmeter_model::{Kind, Loss, Name, RunTime, TelemetryKey, Thread};
 
 impl<'a> Report<'_, 'a> {
     pub(super) fn process_summary(&mut self) {
         let profile = self.profile;
+        self.open_summary();
+        for unmatched in query::unmatched(profile, self.views, self.options).iter().take(SHORT_ROWS) {
+            self.fact(Style::Red, "WARNING", &unmatched.to_string());
+        }
         let failed: Vec<_> = self.telemetry().into_iter().filter(|(key, _)| key.code != 0).collect();
         for &(key, count) in failed.iter().take(SHORT_ROWS) {
             let at = key
@@ -35,7 +38,8 @@ impl<'a> Report<'_, 'a> {
             );
         }
         if let Some(outside_ns) = profile.outside_passes_ns {
-            let passes = profile.rows.iter().filter(|(key, _)| key.kind == Kind::Pass);
+            let passes =
+                profile.rows.iter().filter(|(key, _)| key.kind == Kind::Pass && key.device.is_empty());
             let inside_ns = passes.map(|(_, row)| row.self_ns).fold(0, u64::saturating_add);
             let text = format!("{} in passes, {} outside any pass", time(inside_ns), time(outside_ns));
             self.fact(Style::Plain, "passes", &text);
@@ -82,32 +86,44 @@ impl<'a> Report<'_, 'a> {
     }
 
     fn threads(&mut self) {
-        let mut threads: Vec<_> =
-            self.profile.threads.iter().filter(|one| one.split != RunTime::default()).collect();
-        if threads.len() < 2 {
+        let has_runs = |thread: &Thread| thread.split != RunTime::default();
+        let threads: Vec<_> =
+            self.profile.threads.iter().filter(|one| has_runs(one) || one.is_track).collect();
+        let has_tracks = threads.iter().any(|thread| thread.is_track);
+        if threads.len() < 2 && !has_tracks {
             return;
         }
         let figures = ["in runs", "self times", "unattributed", "overlap", "thread"].map(Number);
-        let mut table = Table::new(&[&figures[..], &[Text("name")]].concat());
+        let mut table = Table::new(&[&figures[..], &["kind", "name"].map(Text)].concat());
         let limit = self.limit(SIDE_ROWS);
         let run_ns = |split: RunTime| {
             split.attributed_ns.saturating_add(split.unattributed_ns).saturating_sub(split.overlap_ns)
         };
-        threads.sort_by_key(|thread| Reverse(run_ns(thread.split)));
+        let threads = query::largest_first(threads, |thread| run_ns(thread.split));
         for thread in threads.iter().take(limit) {
             let split = thread.split;
+            let in_runs = |ns| if has_runs(thread) { time(ns) } else { units::ABSENT.to_owned() };
             let cells = vec![
-                time(run_ns(split)),
-                time(split.attributed_ns),
-                time(split.unattributed_ns),
+                in_runs(run_ns(split)),
+                in_runs(split.attributed_ns),
+                in_runs(split.unattributed_ns),
                 if split.overlap_ns > 0 { time(split.overlap_ns) } else { String::new() },
                 if thread.id == 0 { "exited".to_owned() } else { thread.id.to_string() },
+                match (thread.is_track, thread.device.is_empty()) {
+                    (false, _) => String::new(),
+                    (true, true) => "track".to_owned(),
+                    (true, false) => format!("track on {}", thread.device),
+                },
                 thread.name.to_string(),
             ];
             table.row(Style::Plain, cells);
         }
         cells::note_rest(&mut table, threads.len(), limit);
-        self.page.heading("Threads, over all phases");
+        self.page.heading(if has_tracks {
+            "Threads and tracks, over all phases"
+        } else {
+            "Threads, over all phases"
+        });
         table.print(&mut self.page);
     }
 

@@ -1,38 +1,26 @@
 //! The lines that open a model's report.
 
-use std::cmp::Reverse;
-
 use super::cells::{self, or_absent, phase_name, time};
-use super::{Report, SHORT_ROWS};
+use super::{Report, SHORT_ROWS, bounds};
 use crate::layout::table::Style;
 use crate::layout::units;
 use crate::query::SortKey;
 use crate::query::{self, Amount, Entry, Section, Totals, View};
-use opmeter_model::{Phase, Runs};
+use opmeter_model::{Name, Phase, Runs};
 
-/// Beside named models, what was recorded under no name.
-const NO_MODEL: &str = "(unnamed)";
-
-impl Report<'_, '_> {
-    /// Says which reports follow.
-    pub(super) fn models(&mut self, listed: &[&View]) {
-        let name =
-            |view: &&View| if view.model.is_empty() { NO_MODEL.into() } else { view.model.to_string() };
-        let mut names: Vec<String> = listed.iter().take(SHORT_ROWS).map(name).collect();
-        if listed.len() > SHORT_ROWS {
-            names.push(format!("and {} more", units::count((listed.len() - SHORT_ROWS) as u64)));
-        }
-        if !names.is_empty() {
-            self.fact(Style::Plain, "models", &names.join(", "));
-        }
-    }
-
+impl<'r, 'a> Report<'r, 'a> {
     pub(super) fn summary(&mut self, view: &View, has_neighbours: bool) {
-        let of_model = match (view.model.is_empty(), has_neighbours) {
-            (false, _) => format!(" of {}", view.model),
-            (true, true) => format!(" of {NO_MODEL}"),
-            (true, false) => String::new(),
-        };
+        let mut title = "opmeter profile".to_owned();
+        if !view.model.is_empty()
+            || (has_neighbours && self.hosts.iter().any(|other| !other.model.is_empty()))
+        {
+            title += &format!(" of {}", cells::model(view.model));
+        }
+        if !view.variant.is_empty() {
+            title += &format!(", variant {}", view.variant);
+        } else if self.hosts.iter().any(|other| other.model == view.model && !other.variant.is_empty()) {
+            title += ", with no variant";
+        }
         let phase = match view.phase {
             Phase::Steady => "",
             Phase::WarmUp if self.options.phase == Phase::Steady => {
@@ -42,36 +30,85 @@ impl Report<'_, '_> {
             Phase::WarmUp => ": warm-up",
             Phase::Init => ": initialization",
         };
-        self.page.heading(&format!("opmeter profile{of_model}{phase}"));
-        let phases = self.phases_of(view);
-        self.failures(&phases);
+        self.page.heading(&(title + phase));
+        let related = self.related(view);
+        self.failures(&related);
+        let devices = related
+            .iter()
+            .filter(|other| (other.phase, other.variant) == (view.phase, view.variant) && !other.is_host());
+        let devices: Vec<&View> = devices.copied().collect();
         match view.runs.filter(|_| view.run_count() > 0) {
             Some(runs) => self.runs(view, runs),
+            None if view.entries.is_empty() && !devices.is_empty() => {}
             None => self.fact(Style::Plain, "time", &format!("{}, with no runs marked", self_times(view))),
         }
+        self.work(view);
+        for device in devices.iter().take(SHORT_ROWS) {
+            self.fact(Style::Plain, "device", &format!("{}: {}", device.device, busy(device)));
+        }
+        if devices.len() > SHORT_ROWS {
+            self.fact(
+                Style::Plain,
+                "device",
+                &units::counted((devices.len() - SHORT_ROWS) as u64, "more device"),
+            );
+        }
+        for other in related.iter().filter(|other| other.phase != view.phase || other.variant != view.variant)
+        {
+            if other.run_count() > 0 || !other.entries.is_empty() {
+                let scope = if other.variant == view.variant { "" } else { "for all variants, " };
+                self.fact(Style::Plain, phase_name(other.phase), &format!("{scope}{}", in_brief(other)));
+            }
+        }
+    }
+
+    pub(super) fn device_summary(&mut self, view: &View) {
+        self.page.heading(&format!("Device {}", view.device));
+        let text = format!("{}. Shares below are of this time, which is no part of the host's.", busy(view));
+        self.fact(Style::Plain, "time", &text);
+        self.work(view);
+    }
+
+    /// The views of a variant in every phase and on every device. A model's first variant also takes in
+    /// the model's set-up, if that has no report of its own.
+    fn related(&self, view: &View) -> Vec<&'r View<'a>> {
+        let mut related = query::companions(self.views, view.model, view.variant);
+        if !view.variant.is_empty() && self.options.phase == Phase::Steady {
+            let mut variants = self.hosts.iter().filter(|other| other.model == view.model);
+            let is_first = variants.next().is_some_and(|first| first.variant == view.variant);
+            if is_first && variants.all(|other| !other.variant.is_empty()) {
+                related.extend(query::companions(self.views, view.model, &Name::default()));
+            }
+        }
+        related
+    }
+
+    fn work(&mut self, view: &View) {
         if let Some(work) = work(&view.totals, view.run_count()) {
             self.fact(Style::Plain, "work", &work);
         }
-        if let Some(share) = view.totals.load.optimum.and_then(|optimum| optimum.roofline_share()) {
-            let text = format!("the ops with an optimum reach {} of it", units::percent(share));
-            self.fact(Style::Plain, "roofline", &text);
-        }
-        for other in phases.into_iter().filter(|other| other.phase != view.phase) {
-            self.fact(Style::Plain, phase_name(other.phase), &in_brief(other));
+        if let Some(optimum) = view.totals.load.optimum
+            && let Some(share) =
+                bounds::range(optimum.least_roofline_share(), optimum.roofline_share(), &units::percent)
+        {
+            self.fact(Style::Plain, "roofline", &format!("the ops with an optimum reach {share} of it"));
         }
     }
 
     /// Of every phase and whatever the filters, so that none hides below a table's limit.
     fn failures(&mut self, phases: &[&View]) {
         let entries = phases.iter().flat_map(|view| &view.entries);
-        let mut failed: Vec<&Entry> = entries.filter(|entry| !entry.row().failures.is_empty()).collect();
-        failed.sort_by_key(|entry| Reverse(entry.failure_count()));
+        let failed: Vec<&Entry> = entries.filter(|entry| !entry.row().failures.is_empty()).collect();
+        let failed = query::largest_first(failed, |entry| entry.failure_count());
         for entry in failed.iter().take(SHORT_ROWS) {
             let when = match entry.key().phase {
                 Phase::Steady => String::new(),
                 phase => format!(" in {}", phase_name(phase)),
             };
-            let text = format!("{}{when}: {}", cells::mention(entry), units::failures(entry.row()));
+            let device = &entry.key().device;
+            let place =
+                if device.is_empty() { String::new() } else { format!(" on {}", cells::in_prose(device)) };
+            let text = format!("{}{place}{when}: {}", cells::mention(entry), units::failures(entry.row()));
             self.fact(Style::Red, "FAILED", &text);
         }
         if failed.len() > SHORT_ROWS {
@@ -96,21 +133,31 @@ impl Report<'_, '_> {
             Some(share) => format!("{} {what} ({})", time(ns), units::percent(share)),
             None => format!("{} {what}", time(ns)),
         };
-        let (own, rest) =
-            (part(split.attributed_ns, "of self times"), part(split.unattributed_ns, "unattributed"));
+        // A thread that has handed its run to workers is in no span, but the time is accounted for.
+        let rest = if view.pool().is_some() { "left to workers or in no span" } else { "unattributed" };
+        let (own, rest) = (part(split.attributed_ns, "of self times"), part(split.unattributed_ns, rest));
         let mut text = format!("{} = {own} + {rest}", time(view.run_ns()));
         if split.overlap_ns > 0 {
             text += &format!(" - {}", part(split.overlap_ns, "that overlapped"));
         }
-        let all_self_ns =
-            Section::ALL.map(|section| view.self_ns(section)).into_iter().fold(0, u64::saturating_add);
-        if all_self_ns > split.attributed_ns {
-            text += &format!(
-                "; {} more outside runs or on other threads",
-                time(all_self_ns - split.attributed_ns)
-            );
+        if view.outside_runs_ns() > 0 {
+            text += &format!("; {} more outside runs or on other threads", time(view.outside_runs_ns()));
         }
         self.fact(Style::Plain, "time", &text);
+        if let Some(pool) = view.pool() {
+            let threads = units::counted(pool.threads, "other thread");
+            let mut text = format!("{} of the runs' work was done on {threads}", time(pool.worker_ns));
+            if let Some(busy) = pool.busy_threads() {
+                text += &format!(", with {} busy on average", units::number(busy));
+            }
+            if view.whole_ns(Section::Ops) > view.run_ns() {
+                text += &format!(
+                    "; shares are of {}, the work of all threads",
+                    time(view.whole_ns(Section::Ops))
+                );
+            }
+            self.fact(Style::Plain, "workers", &text);
+        }
         if let Some(mean) = runs.given_total.mean() {
             self.fact(
                 Style::Plain,
@@ -129,21 +176,38 @@ impl Report<'_, '_> {
 fn self_times(view: &View) -> String {
     let parts = Section::ALL.into_iter().zip(["op", "span", "pass"]).filter_map(|(section, noun)| {
         let count = view.entries.iter().filter(|entry| entry.section() == section).count();
-        (count > 0)
-            .then(|| format!("{} in {}", time(view.self_ns(section)), units::counted(count as u64, noun)))
+        (count > 0).then(|| {
+            format!(
+                "{} in {}",
+                bounds::time(view.self_time(Some(section))),
+                units::counted(count as u64, noun)
+            )
+        })
     });
     let text = parts.collect::<Vec<_>>().join(", ");
     if text.is_empty() { "none".to_owned() } else { text }
 }
 
+/// Like `busy for 8.00 ms, 4.00 ms a run`.
+fn busy(device: &View) -> String {
+    let busy = device.self_time(None);
+    match device.run_count() {
+        0 | 1 => format!("busy for {}", bounds::time(busy)),
+        runs => {
+            format!("busy for {}, {} a run", bounds::time(busy), bounds::time(busy.divided_by(runs as f64)))
+        }
+    }
+}
+
 /// A phase whose rows are not listed.
 fn in_brief(view: &View) -> String {
     let text = match view.run_count() {
+        _ if !view.is_host() => format!("{} on {}", self_times(view), cells::in_prose(&view.device)),
         0 => self_times(view),
         count => format!("{} in {}", time(view.run_ns()), units::counted(count, "run")),
     };
     match query::sort(view.entries.iter().collect(), SortKey::SelfTime).first() {
-        Some(top) => format!("{text}; most in {}, {}", cells::mention(top), time(top.self_ns())),
+        Some(top) => format!("{text}; most in {}, {}", cells::mention(top), bounds::time(top.self_time())),
         None => text,
     }
 }
@@ -151,19 +215,21 @@ fn in_brief(view: &View) -> String {
 /// The FLOPs and bytes of some ops, and how much of those ops that covers.
 pub fn work(totals: &Totals, runs: u64) -> Option<String> {
     let known = [(totals.load.flops, "FLOP"), (totals.load.bytes, "B")];
-    let list = |figure: &dyn Fn(Amount) -> Option<f64>, per: &str| {
-        let spell =
-            |&(amount, unit): &(Option<Amount>, &str)| Some(units::quantity(figure(amount?)?, unit) + per);
-        known.iter().filter_map(spell).collect::<Vec<_>>().join(" and ")
+    let list = |spell: &dyn Fn(Amount, &str) -> Option<String>| {
+        known.iter().filter_map(|&(amount, unit)| spell(amount?, unit)).collect::<Vec<_>>().join(" and ")
     };
-    let amounts = list(&|amount| Some(amount.total as f64 / runs.max(1) as f64), "");
+    let amounts = list(&|amount, unit| Some(units::quantity(amount.total as f64 / runs.max(1) as f64, unit)));
     if amounts.is_empty() {
         return None;
     }
     let lower_bound = totals.lower_bound();
     let at_least = if lower_bound.is_some() { "at least " } else { "" };
     let mut text = format!("{at_least}{amounts} {}", if runs > 0 { "a run" } else { "in all" });
-    let rates = list(&Amount::per_second, "/s");
+    let rates = list(&|amount, unit| {
+        bounds::range(amount.least_per_second(), amount.per_second(), &|rate| {
+            units::quantity(rate, unit) + "/s"
+        })
+    });
     if !rates.is_empty() {
         text += &format!(", at {rates}");
     }
