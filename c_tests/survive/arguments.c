@@ -68,7 +68,8 @@ static void make_context(void) {
     CHECK_OK(opmeter_context_add_listener(f.context, &listener, &f.listener));
     f.thread = opmeter_context_thread(f.context);
     opmeter_span run = opmeter_run_begin(f.context, "x", OPMETER_PHASE_STEADY);
-    opmeter_event_add(f.context, "x", OPMETER_EVENT_OP, 1000, 0, 0);
+    opmeter_event_details details = {.struct_size = sizeof details, .detail = {"x", 1}};
+    opmeter_event_add_with(f.context, "x", OPMETER_EVENT_OP, 1000, 0, 0, &details);
     opmeter_telemetry_report_event(f.context, "x", OPMETER_CODE_OK);
     opmeter_telemetry_report_setting_pairs(f.context, "x", 0, &pair, 1);
     opmeter_run_end(f.context, run);

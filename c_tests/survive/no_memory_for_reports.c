@@ -36,11 +36,11 @@ void free(void *block) {
     __libc_free(block);
 }
 
-typedef enum { MANY_OPS, LONG_NAMES, MANY_EVENTS, MANY_PASSES, MANY_STATUSES, LOADS } load;
+typedef enum { MANY_OPS, LONG_NAMES, MANY_EVENTS, MANY_PASSES, MANY_STATUSES, MANY_DETAILS, MANY_LEAKS, MANY_VARIANTS, LOADS } load;
 
 /* Each needs several megabytes, so that the part of an estimate that grows is what is tested. */
 static opmeter_context *loaded_context(load load) {
-    static const int counts[LOADS] = {2500, 300, 30000, 4000, 4000};
+    static const int counts[LOADS] = {2500, 300, 30000, 4000, 4000, 10000, 10000, 1500};
     static char name[8000];
     opmeter_context_options options = {.struct_size = sizeof options, .timeline_capacity = 30000};
     opmeter_context *context;
@@ -54,6 +54,16 @@ static opmeter_context *loaded_context(load load) {
         if (load <= MANY_EVENTS) op(context, name, index);
         if (load == MANY_PASSES) opmeter_pass_start(context, name), opmeter_pass_end(context, name);
         if (load == MANY_STATUSES) opmeter_telemetry_report_event(context, name, OPMETER_CODE_ERROR);
+        if (load == MANY_DETAILS) {
+            opmeter_event_details details = {.struct_size = sizeof details, .detail = {name, size}};
+            opmeter_event_add_with(context, "op", OPMETER_EVENT_OP, 1, i / 250, 0, &details);
+        }
+        if (load == MANY_LEAKS) opmeter_event_begin_child(context, run, "op", OPMETER_EVENT_OP, i, 0);
+        if (load == MANY_VARIANTS) {
+            opmeter_span inner = opmeter_run_begin_variant(context, "net", name, OPMETER_PHASE_STEADY);
+            op(context, "op", 0);
+            opmeter_run_end(context, inner);
+        }
     }
     opmeter_run_end(context, run);
     return context;

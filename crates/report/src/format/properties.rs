@@ -50,11 +50,18 @@ fn name() -> impl Strategy<Value = Name> {
 fn profile(names: &[Name], duration_ns: u64) -> Profile {
     let mut names = names.iter().cycle().cloned();
     let mut name = || names.next().unwrap();
-    let (model, at) = (name(), Stamp::default());
+    let (model, variant, device, at) = (name(), name(), name(), Stamp::default());
     let mut profile = Profile::default();
     let host = [("cpu".into(), name())].into();
     profile.processes.push(Process { id: 1, name: name(), origin_unix_ns: 0, host });
     profile.threads.push(Thread { id: 1, name: name(), ..Thread::default() });
+    profile.threads.push(Thread {
+        id: 2,
+        name: name(),
+        is_track: true,
+        device: device.clone(),
+        ..Thread::default()
+    });
     profile.labels.insert(name(), name());
     profile.settings.insert(SettingsKey { name: name(), source: 1, key: name() }, name());
     let status =
@@ -73,6 +80,8 @@ fn profile(names: &[Name], duration_ns: u64) -> Profile {
         let own_name = (kind == Kind::Op && index.is_none()).then(&mut name);
         let key = RowKey {
             model: model.clone(),
+            variant: variant.clone(),
+            device: if graph == Some(1) { device.clone() } else { Name::default() },
             graph,
             parent,
             index,
@@ -82,6 +91,9 @@ fn profile(names: &[Name], duration_ns: u64) -> Profile {
         let key = Arc::new(key);
         let mut row = Row { self_ns: duration_ns, failures: [(name(), 1)].into(), ..Row::default() };
         row.time.record(duration_ns, at);
+        *row.workers = Workers { total_ns: duration_ns, threads: 1 };
+        row.details.named.insert(name(), Detail { count: 1, total_ns: duration_ns, ..Detail::NONE });
+        row.uncertain_ns = if kind == Kind::DelegateProfiledOp { 1000 } else { 0 };
         let described = profile.graphs.entry(GraphKey::new(model.clone(), graph)).or_default();
         described.name = Some(name());
         described.ops.extend(key.op_id().map(|id| (id, op_info(&mut name))));
@@ -89,11 +101,12 @@ fn profile(names: &[Name], duration_ns: u64) -> Profile {
         let extent = Extent::Span { duration_ns };
         let time_ns = duration_ns * profile.timeline.len() as u64;
         profile.timeline.push(Event { key: key.clone(), thread: 0, time_ns, extent, metadata: None });
+        profile.open_spans.push(OpenSpan { key: key.clone(), thread: 1, elapsed_ns: duration_ns });
         profile.rows.insert(key, row.into());
     }
     profile
         .runs
-        .entry(RunKey { model, phase: Phase::Steady, variant: Name::default() })
+        .entry(RunKey { model, phase: Phase::Steady, variant })
         .or_default()
         .time
         .record(7 * duration_ns, at);

@@ -4,7 +4,7 @@ use crate::query::ViewOptions;
 use crate::{Format, Options};
 use opmeter_model::{
     ArrayShape, Cost, Dim, GraphKey, Kind, Loss, OpId, OpInfo, Partition, Peaks, Phase, Profile, Row, RowKey,
-    RunKey, Shape, Stamp,
+    RunKey, RunTime, Runs, Shape, Stamp,
 };
 
 pub fn op(op_type: &str, graph: i64, index: i64) -> RowKey {
@@ -31,6 +31,22 @@ pub fn describe(profile: &mut Profile, graph: i64, id: OpId, flops: u64, bytes: 
     info
 }
 
+/// Describes the op of a row, for the row's model and variant.
+pub fn describe_for<'p>(profile: &'p mut Profile, key: &RowKey, flops: u64) -> &'p mut OpInfo {
+    let graph = GraphKey { model: key.model.clone(), variant: key.variant.clone(), index: key.graph };
+    let info = profile.graphs.entry(graph).or_default().ops.entry(key.op_id().unwrap()).or_default();
+    info.cost.flops = Some(flops);
+    info
+}
+
+/// Adds `count` runs, each of `ns` with `attributed_ns` in the spans of its thread.
+pub fn add_runs(profile: &mut Profile, key: RunKey, count: u64, ns: u64, attributed_ns: u64) -> &mut Runs {
+    let runs = profile.runs.entry(key).or_default();
+    (0..count).for_each(|_| runs.time.record(ns, Stamp::default()));
+    runs.split.merge(&RunTime::of(count * ns, count * attributed_ns));
+    runs
+}
+
 /// Ten runs of 10 us: a loop around a matmul, a partition, and a custom op that once failed.
 pub fn profile() -> Profile {
     let mut profile = Profile::default();
@@ -53,14 +69,8 @@ pub fn profile() -> Profile {
     add(p, op("Custom", 0, 3), 10, 1_500, 1_500).failures.insert("Invoke".into(), 1);
     add(p, RowKey { phase: Phase::WarmUp, ..op("Custom", 0, 3) }, 1, 90_000, 90_000);
 
-    for (phase, count, ns, unattributed_ns) in
-        [(Phase::Steady, 10, 10_000, 1_000), (Phase::WarmUp, 1, 95_000, 5_000)]
-    {
-        let runs = p.runs.entry(RunKey { phase, ..RunKey::default() }).or_default();
-        (0..count).for_each(|_| runs.time.record(ns, Stamp::default()));
-        runs.split.attributed_ns = count * (ns - unattributed_ns);
-        runs.split.unattributed_ns = count * unattributed_ns;
-    }
+    add_runs(p, RunKey::default(), 10, 10_000, 9_000);
+    add_runs(p, RunKey { phase: Phase::WarmUp, ..RunKey::default() }, 1, 95_000, 90_000);
     p.count_loss(Loss::StrayEnd, 2);
     p.overhead_ns = Some(1_950);
     profile

@@ -7,10 +7,10 @@ use super::{MAIN_ROWS, Report, SHORT_ROWS, SIDE_ROWS};
 use crate::layout::table::Column::{Number, Text};
 use crate::layout::table::{Style, Table};
 use crate::layout::units;
-use crate::query;
+use crate::query::{self, Entry};
 use opmeter_model::{Kind, Loss, Name, RunTime, TelemetryKey, Thread};
 
-impl<'a> Report<'_, 'a> {
+impl<'r, 'a> Report<'r, 'a> {
     pub(super) fn process_summary(&mut self) {
         let profile = self.profile;
         self.open_summary();
@@ -18,11 +18,9 @@ impl<'a> Report<'_, 'a> {
             self.fact(Style::Red, "WARNING", &unmatched.to_string());
         }
         let failed: Vec<_> = self.telemetry().into_iter().filter(|(key, _)| key.code != 0).collect();
+        let failed_inside = if failed.is_empty() { Vec::new() } else { self.failed_inside_delegates() };
         for &(key, count) in failed.iter().take(SHORT_ROWS) {
-            let at = key
-                .op
-                .map(|_| format!(" at op {}", cells::place(key.graph, None, key.op)))
-                .unwrap_or_default();
+            let at = key.op.map(|_| format!(" at op {}", place_of(key, &failed_inside))).unwrap_or_default();
             let (source, times) = (source_name(key.source), units::counted(count, "time"));
             self.fact(
                 Style::Red,
@@ -85,6 +83,11 @@ impl<'a> Report<'_, 'a> {
         failed
     }
 
+    fn failed_inside_delegates(&self) -> Vec<&'r Entry<'a>> {
+        let entries = self.views.iter().flat_map(|view| &view.entries);
+        entries.filter(|entry| entry.has_parent() && !entry.row().failures.is_empty()).collect()
+    }
+
     fn threads(&mut self) {
         let has_runs = |thread: &Thread| thread.split != RunTime::default();
         let threads: Vec<_> =
@@ -134,12 +137,13 @@ impl<'a> Report<'_, 'a> {
         }
         let labels = ["source", "op", "event", "model"].map(Text);
         let mut table = Table::new(&[&[Number("count"), Number("code")], &labels[..]].concat());
+        let failed_inside = self.failed_inside_delegates();
         for &(key, count) in telemetry.iter().take(limit) {
             let cells = vec![
                 units::count(count),
                 key.code.to_string(),
                 source_name(key.source),
-                cells::place(key.graph, None, key.op),
+                place_of(key, &failed_inside),
                 key.name.to_string(),
                 key.model.to_string(),
             ];
@@ -189,6 +193,17 @@ impl<'a> Report<'_, 'a> {
             self.fact(Style::Plain, label, &pairs.join("; "));
         }
     }
+}
+
+/// A delegate gives its own index of an op, which would otherwise read as one of the host's.
+fn place_of(status: &TelemetryKey, failed_inside: &[&Entry]) -> String {
+    let operator = failed_inside.iter().find(|entry| {
+        let key = entry.key();
+        (&key.model, key.graph, key.index) == (&status.model, status.graph, status.op)
+            && status.code != 0
+            && entry.row().failures.contains_key(&status.name)
+    });
+    cells::place(status.graph, operator.and_then(|entry| entry.key().parent.as_ref()), status.op)
 }
 
 /// TFLite's telemetry sources.

@@ -186,6 +186,9 @@ impl Report<'_, '_> {
             table.row(Style::Plain, cells);
         }
         cells::note_rest(&mut table, graphs.len(), limit);
+        if view.pool().is_some() {
+            table.note(Style::Dim, 0, "What the runs' workers did is not in these times.".into());
+        }
         self.page.heading("Graphs, over the runs in which each ran");
         table.print(&mut self.page);
     }

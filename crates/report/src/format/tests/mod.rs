@@ -1,12 +1,19 @@
 //! Our formats, read back as a user or a parser would read them.
 
+mod details_and_open_spans;
+mod nothing_lost;
+mod variants_and_devices;
+mod workers;
+
 use proptest::prelude::*;
 use serde_json::{Value, json};
 use unicode_width::UnicodeWidthStr;
 
-use super::sample::{self, add, describe, inner, op, render};
+use super::sample::{self, add, add_runs, describe, describe_for, inner, op, render};
 use crate::query::{Grouping, SortKey, ViewOptions};
-use opmeter_model::{IrSizes, Kind, Name, OpId, Partition, Phase, Profile, RowKey, RunKey, Stamp, Work};
+use opmeter_model::{
+    IrSizes, Kind, Name, OpId, OpInfo, Partition, Phase, Profile, RowKey, RunKey, Stamp, Work,
+};
 
 fn parsed(profile: &Profile, view: ViewOptions) -> Value {
     serde_json::from_str(&render(profile, "json", view)).unwrap()
@@ -304,6 +311,10 @@ proptest! {
             (row.uncertain_ns, row.time.series.count) = (figure, figure.max(1));
             *row.sizes = IrSizes { calls: 1, before: figure, after: figure };
             row.failures.insert(name.clone(), figure);
+            row.helping_ns = figure / 2;
+            *row.workers = opmeter_model::Workers { total_ns: figure, threads: figure };
+            let detail = opmeter_model::Detail { count: figure, total_ns: figure, self_ns: figure / 2, is_partial: true };
+            row.details.named.insert(name.clone(), detail);
         }
         describe(&mut profile, index, OpId::Index(index), figure, figure).cost.lower_bound = Some(name.clone());
         profile.labels.insert(name.clone(), op_type.clone());
