@@ -166,10 +166,56 @@ static void a_diff_finds_the_slower_op(void) {
     opmeter_diff_free(lenient);
 }
 
+/* Each run has one op on the host, and a kernel of the same name and index on a device. */
+static opmeter_profile *record_with_device(uint64_t kernel_ns) {
+    uint64_t now = 0;
+    opmeter_context_options options = {.struct_size = sizeof options, .now_ns = tick, .clock_data = &now};
+    opmeter_context *context;
+    CHECK_OK(opmeter_context_new(&options, &context));
+    opmeter_track stream = opmeter_track_begin(context, "stream", "GPU:0");
+    opmeter_track_event kernel = {.struct_size = sizeof kernel, .op_type = {"MUL", 3}, .kind = OPMETER_EVENT_OP,
+                                  .duration_ns = kernel_ns, .model = {"net", 3}, .variant = {"decode", 6}};
+    for (int run = 0; run < RUNS; run++, kernel.start_ns += kernel_ns) {
+        opmeter_span span = opmeter_run_begin_variant(context, "net", "decode", OPMETER_PHASE_STEADY);
+        opmeter_event_end(context, opmeter_event_begin(context, "MUL", OPMETER_EVENT_OP, 0, 0));
+        opmeter_run_end(context, span);
+        opmeter_track_add(context, stream, &kernel);
+    }
+    opmeter_profile *profile;
+    CHECK_OK(opmeter_context_snapshot(context, &profile));
+    opmeter_context_free(context);
+    return profile;
+}
+
+static int is(opmeter_str text, const char *expected) {
+    return text.size == strlen(expected) && memcmp(text.data, expected, text.size) == 0;
+}
+
+static void a_diff_says_which_variant_and_device_changed(void) {
+    opmeter_profile *base = record_with_device(50000), *slower = record_with_device(150000);
+    const opmeter_profile *sides[] = {base, slower};
+    opmeter_diff *diff;
+    CHECK_OK(opmeter_diff_new(sides, 1, sides + 1, 1, NULL, &diff));
+    opmeter_profile_free(base);
+    opmeter_profile_free(slower);
+
+    opmeter_change change = {.struct_size = sizeof change};
+    CHECK_OK(opmeter_diff_get_change(diff, 0, &change));
+    CHECK(change.verdict == OPMETER_VERDICT_REGRESSION && is(change.variant, "decode") && is(change.device, "GPU:0"));
+    CHECK_OK(opmeter_diff_get_change(diff, 1, &change));
+    CHECK(change.verdict == OPMETER_VERDICT_UNCHANGED && is(change.variant, "decode") && is(change.device, ""));
+    CHECK_OK(opmeter_diff_get_total(diff, 0, &change));
+    CHECK(change.verdict == OPMETER_VERDICT_UNCHANGED && is(change.device, "") && change.new_ns < 50000);
+    CHECK_OK(opmeter_diff_get_total(diff, 1, &change));
+    CHECK(is(change.device, "GPU:0") && change.is_per_run && change.base_ns == 50000 && change.new_ns == 150000);
+    opmeter_diff_free(diff);
+}
+
 int main(void) {
     a_loaded_capture_equals_the_live_snapshot();
     failures_name_their_cause_and_leave_the_output_alone();
     merging_is_exact_in_any_order();
     a_diff_finds_the_slower_op();
+    a_diff_says_which_variant_and_device_changed();
     return 0;
 }

@@ -27,6 +27,8 @@ typedef struct opmeter_diff opmeter_diff;
  *
  * Each side needs at least one profile. Noise is measured between the profiles of a side, so do not
  * merge them first, and give three or more, each from its own process.
+ *
+ * Too many different rows, or too little free memory, gives OPMETER_ERROR_LIMIT.
  */
 opmeter_status opmeter_diff_new(const struct opmeter_profile *const *base_profiles,
                                 size_t base_count,
@@ -71,8 +73,9 @@ opmeter_status opmeter_diff_get_change(const struct opmeter_diff *diff,
                                        struct opmeter_change *out);
 
 /**
- * Gives one model's total: the time of its runs, or the sum of its rows if it has no runs. An index
- * past the end gives OPMETER_ERROR_NOT_FOUND.
+ * Gives the total of one model and variant: the time of its runs, or the sum of its rows if it has no
+ * runs. Each device has a total of its own, which is the sum of its rows. An index past the
+ * end gives OPMETER_ERROR_NOT_FOUND.
  */
 opmeter_status opmeter_diff_get_total(const struct opmeter_diff *diff,
                                       size_t index,
@@ -104,11 +107,11 @@ typedef struct opmeter_diff_summary {
   uint32_t verdict;
   /** Not 0 if the sides share enough rows for `drift` to be known. */
   uint32_t has_drift;
-  /** The change that the rows have in common, as a fraction: 0.1 is 10% slower. */
+  /** The change that the host's rows have in common, as a fraction: 0.1 is 10% slower. */
   double drift;
   /** The number of rows for opmeter_diff_get_change. */
   size_t change_count;
-  /** The number of models for opmeter_diff_get_total. */
+  /** The number of totals for opmeter_diff_get_total. */
   size_t total_count;
   /** How many distinct failures the new profiles have that none of the base's has. */
   size_t new_failure_count;
@@ -141,6 +144,10 @@ typedef struct opmeter_change {
   double change;
   /** The largest `change` that noise could explain. */
   double noise;
+  /** The variant of its runs. Empty for none. */
+  struct opmeter_str variant;
+  /** Where it ran. Empty for the host. */
+  struct opmeter_str device;
 } opmeter_change;
 
 /** How profiles are compared. */

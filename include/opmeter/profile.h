@@ -83,6 +83,8 @@ opmeter_status opmeter_profile_load_bytes(const void *bytes,
  *
  * Counts, sums and histograms are exact, and the order of the inputs makes no difference. The
  * timeline keeps a million events, from the newest processes, and counts the rest as lost.
+ *
+ * A sum that would take more than 640 MiB, or more memory than is free, gives OPMETER_ERROR_LIMIT.
  */
 opmeter_status opmeter_profile_merge(const struct opmeter_profile *const *profiles,
                                      size_t count,

@@ -79,6 +79,16 @@ def venv():
 
 
 @pytest.fixture(scope="session")
+def first_release():
+    """The path of the first release's library. Skips the test if the clone lacks that commit."""
+    result = run_program(ROOT / "tools/scripts/first-release", status=None)
+    if result.returncode == 77:
+        pytest.skip("the clone lacks the first release")
+    assert result.returncode == 0, result.stderr
+    return Path(result.stdout.strip()) / "lib/libopmeter.so.1"
+
+
+@pytest.fixture(scope="session")
 def tflite_runtime():
     """The path of a library that exports the TFLite C API."""
     packages = run_program(ROOT / "tools/scripts/venv", "tflite", "--site-packages").stdout.strip()

@@ -3,16 +3,21 @@
 use super::damaged;
 use super::limits::{self, Budget};
 use opmeter_model::Result;
-use opmeter_model::{Distinct, Kind, Name, Partition, Peaks, Profile, RowKey, Series, Timing};
+use opmeter_model::{
+    CallPath, Distinct, Kind, Name, Partition, Peaks, Profile, RowKey, Series, Timing, Work,
+};
 
-pub fn profile(profile: &Profile, budget: &mut Budget) -> Result<()> {
-    budget.check()?;
+/// Also charges the text that the profile's keys expand to. The caller checks the budget afterwards.
+/// Counting may stop once it is past `most_text`, since a hostile file can make it slow.
+pub fn profile(profile: &Profile, budget: &mut Budget, most_text: usize) -> Result<()> {
     for (key, row) in &profile.rows {
         require(key.kind != Kind::Run, "a row has the kind of a run")?;
         timing(&row.time)?;
         series(&row.memory)?;
+        require(row.helping_ns <= row.self_ns, "a row helps others for longer than its self time")?;
+        let Work { calls, without_flops, without_bytes, .. } = *row.work;
+        require(without_flops.max(without_bytes) <= calls, "more calls lack a cost than gave one")?;
         budget.spend_text(text_size(profile, key));
-        budget.check()?;
     }
     for runs in profile.runs.values() {
         timing(&runs.time)?;
@@ -30,8 +35,18 @@ pub fn profile(profile: &Profile, budget: &mut Budget) -> Result<()> {
         process.host.keys().try_for_each(|name| key(name.as_bytes()))?;
     }
     rates(profile)?;
-    paths(profile, budget)?;
-    timeline(profile, budget)
+    paths(profile)?;
+    for thread in &profile.threads {
+        require((thread.process as usize) < profile.processes.len(), "a thread has no process")?;
+    }
+    let events = &mut profile.timeline.iter().map(|event| event.thread);
+    grouped(profile, events, "an event has no thread", "the timeline is not grouped by thread")?;
+    let spans = &mut profile.open_spans.iter().map(|span| span.thread);
+    grouped(profile, spans, "an open span has no thread", "the open spans are not grouped by thread")?;
+    for text_of in [text_of_paths, text_of_events, text_of_open_spans, text_of_details] {
+        budget.spend_text(text_of(profile, most_text));
+    }
+    Ok(())
 }
 
 fn require(holds: bool, otherwise: &str) -> Result<()> {
@@ -75,40 +90,78 @@ fn rates(profile: &Profile) -> Result<()> {
     require(all.all(|value| value.is_finite() && value >= 0.0), "a rate or a time is negative or not finite")
 }
 
-fn paths(profile: &Profile, budget: &mut Budget) -> Result<()> {
+fn paths(profile: &Profile) -> Result<()> {
     let mut seen = Distinct::default();
-    // The depth of each path, and the text of all its frames.
-    let mut extents: Vec<(u32, usize)> = Vec::with_capacity(profile.paths.len());
+    let mut depths: Vec<u32> = Vec::with_capacity(profile.paths.len());
     for path in &profile.paths {
-        let above = path.parent.map_or(Some(&(0, 0)), |parent| extents.get(parent as usize));
-        let &(depth, text) = above.ok_or_else(|| damaged("a call path comes before its parent"))?;
+        let above = path.parent.map_or(Some(&0), |parent| depths.get(parent as usize));
+        let &depth = above.ok_or_else(|| damaged("a call path comes before its parent"))?;
         if depth == limits::PATH_DEPTH {
             return Err(limits::exceeded("a call path is more than", depth.into(), "deep"));
         }
         require(seen.insert((path.parent, &path.key)), "a call path occurs twice")?;
-        let text = text.saturating_add(text_size(profile, &path.key));
-        budget.spend_text(text);
-        budget.check()?;
-        extents.push((depth + 1, text));
+        depths.push(depth + 1);
     }
     Ok(())
 }
 
-fn timeline(profile: &Profile, budget: &mut Budget) -> Result<()> {
-    for thread in &profile.threads {
-        require((thread.process as usize) < profile.processes.len(), "a thread has no process")?;
-    }
-    let mut seen = vec![false; profile.threads.len()];
-    for events in profile.timeline.chunk_by(|a, b| a.thread == b.thread) {
-        let seen =
-            seen.get_mut(events[0].thread as usize).ok_or_else(|| damaged("an event has no thread"))?;
-        require(!std::mem::replace(seen, true), "the timeline is not grouped by thread")?;
-        for event in events {
-            budget.spend_text(text_size(profile, &event.key));
-            budget.check()?;
+fn grouped(
+    profile: &Profile,
+    threads: &mut dyn Iterator<Item = u32>,
+    unknown: &str,
+    scattered: &str,
+) -> Result<()> {
+    let (mut seen, mut current) = (vec![false; profile.threads.len()], None);
+    for thread in threads {
+        if current.replace(thread) != Some(thread) {
+            let seen = seen.get_mut(thread as usize).ok_or_else(|| damaged(unknown))?;
+            require(!std::mem::replace(seen, true), scattered)?;
         }
     }
     Ok(())
+}
+
+// The text that each part expands to. These rely on the rules above.
+
+fn sum_up_to(most: usize, sizes: &mut dyn Iterator<Item = usize>) -> usize {
+    let mut sum = 0_usize;
+    for size in sizes {
+        sum = sum.saturating_add(size);
+        if sum > most {
+            break;
+        }
+    }
+    sum
+}
+
+/// Each path is spelled out with all its frames.
+pub fn text_of_paths(profile: &Profile, most: usize) -> usize {
+    let mut sizes: Vec<usize> = Vec::with_capacity(profile.paths.len());
+    let size = |path: &CallPath| {
+        let above = path.parent.map_or(0, |parent| sizes[parent as usize]);
+        sizes.push(above.saturating_add(text_size(profile, &path.key)));
+        sizes[sizes.len() - 1]
+    };
+    sum_up_to(most, &mut profile.paths.iter().map(size))
+}
+
+pub fn text_of_events(profile: &Profile, most: usize) -> usize {
+    sum_up_to(most, &mut profile.timeline.iter().map(|event| text_size(profile, &event.key)))
+}
+
+/// Each is shown with the name of its thread.
+pub fn text_of_open_spans(profile: &Profile, most: usize) -> usize {
+    let mut sizes = profile.open_spans.iter().map(|span| {
+        text_size(profile, &span.key) + profile.threads[span.thread as usize].name.as_bytes().len()
+    });
+    sum_up_to(most, &mut sizes)
+}
+
+/// Each is shown with the identity of its row.
+pub fn text_of_details(profile: &Profile, most: usize) -> usize {
+    let rows = profile.rows.iter().filter(|(_, row)| !row.details.named.is_empty());
+    let mut sizes = rows.map(|(key, row)| text_size(profile, key).saturating_mul(row.details.named.len()));
+    sum_up_to(most, &mut sizes)
 }
 
 /// The most that a format prints to say which row it means.
@@ -125,6 +178,8 @@ fn text_size(profile: &Profile, key: &RowKey) -> usize {
         names.into_iter().map(|name| size(name.as_ref())).sum()
     });
     1 + size(Some(&key.model))
+        + size(Some(&key.variant))
+        + size(Some(&key.device))
         + size(Some(&key.op_type))
         + size(key.name.as_ref())
         + size(partition)

@@ -1,11 +1,12 @@
 //! How numbers, names, options, lists and maps are stored, and what it may cost to load them.
 //!
-//! The contents of a capture are one message with three fields:
+//! The contents of a capture are one message with four fields:
 //!
 //! ```text
 //! 1 profile   the data, which refers to both tables by position
-//! 2 keys      the table of the row keys that timeline events share
+//! 2 keys      the table of the row keys that timeline events and open spans share
 //! 3 strings   the table of all names; the first is always the empty string
+//! 4 padding   zeros, in the rare file that would otherwise be too short for its text; see `limits`
 //! ```
 //!
 //! The writer fills the tables while it writes the profile, so they come last in the file. The reader
@@ -22,19 +23,21 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use super::limits::Budget;
+use super::limits::{Budget, Limits};
 use super::wire::{Encoder, Message, Raw};
 use super::{check, damaged};
-use opmeter_model::Result;
-use opmeter_model::{Blank, Distinct, Name, Profile, RowKey, Seldom, footprint};
+use opmeter_model::{Blank, Distinct, Name, Profile, Result, RowKey, Seldom, footprint};
 
 // The fields of the outermost message.
 const PROFILE: usize = 1;
 const KEYS: usize = 2;
 const STRINGS: usize = 3;
+const PADDING: usize = 4;
 
 /// A type that is stored as one occurrence of a field.
 pub trait Value: Sized {
+    /// What is charged for the value itself.
+    const SIZE: usize = size_of::<Self>();
     /// The bytes that every value of this type allocates. A list or a map charges them for all its
     /// values before it makes any.
     const BLOCK: usize = 0;
@@ -45,7 +48,8 @@ pub trait Value: Sized {
 
 /// A type that is stored as all the occurrences of a field: none, one or many.
 pub trait Field: Sized {
-    /// The same as [`Value::BLOCK`], for a whole field.
+    /// The same as [`Value::SIZE`] and [`Value::BLOCK`], for a whole field.
+    const FIELD_SIZE: usize = size_of::<Self>();
     const BLOCKS: usize = 0;
 
     fn write_field(&self, number: usize, writer: &mut Writer);
@@ -57,29 +61,49 @@ pub trait Field: Sized {
 pub struct Writer {
     pub out: Encoder,
     pub budget: Budget,
+    /// The lowest version that has every field which was written.
+    version: u32,
     strings: Distinct<Name>,
     keys: Distinct<Arc<RowKey>>,
 }
 
+#[derive(Default)]
 pub struct Reader {
     pub budget: Budget,
     strings: Vec<Name>,
     keys: Vec<Arc<RowKey>>,
+    version: u32,
+    /// A row, its call paths and its events share one copy of their key.
+    known_keys: Distinct<Arc<RowKey>>,
+}
+
+/// The outermost message at the end of `bytes`, not yet checked against the rules or the limits.
+pub struct Encoded {
+    pub bytes: Vec<u8>,
+    pub version: u32,
+    pub budget: Budget,
+}
+
+impl Encoded {
+    pub fn pad(&mut self, zeros: usize) -> Result<()> {
+        /// For the field's key and length, and the frame's checksum.
+        const MORE_BYTES: usize = 16;
+        self.bytes.try_reserve_exact(zeros + MORE_BYTES).map_err(std::io::Error::from)?;
+        let mut out = Encoder { bytes: std::mem::take(&mut self.bytes) };
+        let start = out.open(PADDING);
+        out.bytes.resize(start + zeros, 0);
+        out.close(start);
+        self.bytes = out.bytes;
+        Ok(())
+    }
 }
 
 /// Appends the outermost message to `bytes`.
-pub fn encode(profile: &Profile, bytes: Vec<u8>) -> Result<Vec<u8>> {
-    let (bytes, mut budget) = encode_unchecked(profile, bytes);
-    check::profile(profile, &mut budget)?;
-    Ok(bytes)
-}
-
-pub fn encode_unchecked(profile: &Profile, bytes: Vec<u8>) -> (Vec<u8>, Budget) {
-    let start = bytes.len();
-    let mut writer = Writer { out: Encoder { bytes }, ..Writer::default() };
+pub fn encode(profile: &Profile, bytes: Vec<u8>) -> Encoded {
+    let mut writer = Writer { out: Encoder { bytes }, version: 1, ..Writer::default() };
     writer.strings.insert(Name::default());
     profile.write(PROFILE, &mut writer);
-    writer.budget.spend_memory(footprint::of_shared_list(writer.keys.len(), size_of::<RowKey>()));
+    writer.budget.spend_memory(footprint::of_shared_list(writer.keys.len(), RowKey::SIZE));
     for key in std::mem::take(&mut writer.keys) {
         RowKey::write(&key, KEYS, &mut writer);
     }
@@ -90,16 +114,14 @@ pub fn encode_unchecked(profile: &Profile, bytes: Vec<u8>) -> (Vec<u8>, Budget) 
         writer.out.bytes.extend_from_slice(string.as_bytes());
         writer.out.close(start);
     }
-    writer.budget.allow_text_for(writer.out.bytes.len() - start);
-    (writer.out.bytes, writer.budget)
+    Encoded { bytes: writer.out.bytes, version: writer.version, budget: writer.budget }
 }
 
-pub fn decode(bytes: &[u8]) -> Result<Profile> {
+pub fn decode(bytes: &[u8], version: u32) -> Result<Profile> {
     let message = Message::parse(bytes)?;
-    let mut reader = Reader { budget: Budget::default(), strings: Vec::new(), keys: Vec::new() };
-    reader.budget.allow_text_for(bytes.len());
+    let mut reader = Reader { budget: Budget::for_reading(bytes.len()), version, ..Reader::default() };
     reader.budget.spend_memory(footprint::of_shared_list(message.count(STRINGS), 0));
-    reader.budget.spend_memory(footprint::of_shared_list(message.count(KEYS), size_of::<RowKey>()));
+    reader.budget.spend_memory(footprint::of_shared_list(message.count(KEYS), RowKey::SIZE));
     reader.budget.check()?;
     reader.strings.reserve_exact(message.count(STRINGS));
     message.each(STRINGS, |raw| {
@@ -114,12 +136,15 @@ pub fn decode(bytes: &[u8]) -> Result<Profile> {
     }
     reader.keys.reserve_exact(message.count(KEYS));
     message.each(KEYS, |raw| {
-        let key = RowKey::read(raw, &mut reader)?;
-        reader.keys.push(Arc::new(key));
+        let key = Value::read(raw, &mut reader)?;
+        reader.keys.push(key);
         Ok(())
     })?;
     let profile = Profile::read_field(&message, PROFILE, &mut reader)?;
-    check::profile(&profile, &mut reader.budget)?;
+    let Reader { mut budget, known_keys, .. } = reader;
+    drop(known_keys);
+    check::profile(&profile, &mut budget, Limits::OF_A_CAPTURE.text_for(bytes.len() as u64) as usize)?;
+    budget.check()?;
     Ok(profile)
 }
 
@@ -129,6 +154,31 @@ impl Writer {
         let start = self.out.open(number);
         fields(self);
         self.out.close(start);
+    }
+
+    /// Writes fields that came with `version`. The file gets that version only if one holds something,
+    /// so older releases go on reading every capture that they can read whole.
+    pub fn since_version(&mut self, version: u32, fields: impl FnOnce(&mut Self)) {
+        let start = self.out.bytes.len();
+        fields(self);
+        if self.out.bytes.len() > start {
+            self.version = self.version.max(version);
+        }
+    }
+}
+
+impl Reader {
+    /// Reads a field that came with `version`. In an older file, its number means nothing.
+    pub fn since_version<T: Field + Default>(
+        &mut self,
+        version: u32,
+        message: &Message,
+        number: usize,
+    ) -> Result<T> {
+        if self.version < version || message.count(number) == 0 {
+            return Ok(T::default());
+        }
+        T::read_field(message, number, self)
     }
 }
 
@@ -196,7 +246,8 @@ impl Value for f64 {
 impl Value for Name {
     fn write(&self, number: usize, writer: &mut Writer) {
         writer.budget.spend_text(self.as_bytes().len());
-        writer.out.varint(number, writer.strings.insert_full(self.clone()).0 as u64);
+        let position = if self.is_empty() { 0 } else { writer.strings.insert_full(self.clone()).0 };
+        writer.out.varint(number, position as u64);
     }
 
     fn read(raw: Raw, reader: &mut Reader) -> Result<Self> {
@@ -235,39 +286,50 @@ impl Value for SharedKey {
     }
 }
 
-macro_rules! pointers {
-    ($($pointer:ident),*) => {$(
-        /// Stored as the value that it points to.
-        impl<T: Value> Value for $pointer<T> {
-            const BLOCK: usize = footprint::of_block::<T>();
+/// Stored as the value that it points to.
+impl<T: Value> Value for Box<T> {
+    const BLOCK: usize = footprint::of_bytes(T::SIZE);
 
-            fn write(&self, number: usize, writer: &mut Writer) {
-                T::write(self, number, writer);
-            }
+    fn write(&self, number: usize, writer: &mut Writer) {
+        T::write(self, number, writer);
+    }
 
-            fn read(raw: Raw, reader: &mut Reader) -> Result<Self> {
-                T::read(raw, reader).map(Self::new)
-            }
-        }
-    )*};
+    fn read(raw: Raw, reader: &mut Reader) -> Result<Self> {
+        T::read(raw, reader).map(Self::new)
+    }
 }
-pointers!(Box, Arc);
+
+/// Stored in full, and charged so, at each use.
+impl Value for Arc<RowKey> {
+    const BLOCK: usize = footprint::of_bytes(RowKey::SIZE);
+
+    fn write(&self, number: usize, writer: &mut Writer) {
+        RowKey::write(self, number, writer);
+    }
+
+    fn read(raw: Raw, reader: &mut Reader) -> Result<Self> {
+        let key = Self::new(RowKey::read(raw, reader)?);
+        let (position, _) = reader.known_keys.insert_full(key);
+        Ok(reader.known_keys[position].clone())
+    }
+}
 
 impl<T: Value + Blank> Value for Seldom<T> {
     fn write(&self, number: usize, writer: &mut Writer) {
-        writer.budget.spend_memory(footprint::of_list((!self.is_blank()).into(), size_of::<T>()));
+        writer.budget.spend_memory(footprint::of_list((!self.is_blank()).into(), T::SIZE));
         T::write(self, number, writer);
     }
 
     fn read(raw: Raw, reader: &mut Reader) -> Result<Self> {
         let value = Self::from(T::read(raw, reader)?);
-        reader.budget.spend_memory(footprint::of_list((!value.is_blank()).into(), size_of::<T>()));
+        reader.budget.spend_memory(footprint::of_list((!value.is_blank()).into(), T::SIZE));
         reader.budget.check().map(|()| value)
     }
 }
 
 /// Left out when it is zero or empty.
 impl<T: Value> Field for T {
+    const FIELD_SIZE: usize = T::SIZE;
     const BLOCKS: usize = T::BLOCK;
 
     fn write_field(&self, number: usize, writer: &mut Writer) {
@@ -296,12 +358,12 @@ impl<T: Value> Field for Option<T> {
 /// Stored as one occurrence for each element. Numbers are never packed into one.
 impl<T: Value> Field for Vec<T> {
     fn write_field(&self, number: usize, writer: &mut Writer) {
-        writer.budget.spend_memory(footprint::of_list(self.len(), size_of::<T>() + T::BLOCK));
+        writer.budget.spend_memory(footprint::of_list(self.len(), T::SIZE + T::BLOCK));
         self.iter().for_each(|value| value.write(number, writer));
     }
 
     fn read_field(message: &Message, number: usize, reader: &mut Reader) -> Result<Self> {
-        reader.budget.spend_memory(footprint::of_list(message.count(number), size_of::<T>() + T::BLOCK));
+        reader.budget.spend_memory(footprint::of_list(message.count(number), T::SIZE + T::BLOCK));
         reader.budget.check()?;
         let mut values = Self::with_capacity(message.count(number));
         message.each(number, |raw| T::read(raw, reader).map(|value| values.push(value)))?;
@@ -309,12 +371,16 @@ impl<T: Value> Field for Vec<T> {
     }
 }
 
+const fn entry_size<K: Field, V: Field>() -> usize {
+    (K::FIELD_SIZE + V::FIELD_SIZE).next_multiple_of(align_of::<(K, V)>())
+}
+
 /// Stored as repeated entries, with the key in field 1 and the value in field 2.
 impl<K: Field + Ord, V: Field> Field for BTreeMap<K, V> {
     fn write_field(&self, number: usize, writer: &mut Writer) {
         writer.budget.spend_memory(footprint::of_tree(
             self.len(),
-            size_of::<(K, V)>(),
+            entry_size::<K, V>(),
             K::BLOCKS + V::BLOCKS,
         ));
         for (key, value) in self {
@@ -328,7 +394,7 @@ impl<K: Field + Ord, V: Field> Field for BTreeMap<K, V> {
     fn read_field(message: &Message, number: usize, reader: &mut Reader) -> Result<Self> {
         reader.budget.spend_memory(footprint::of_tree(
             message.count(number),
-            size_of::<(K, V)>(),
+            entry_size::<K, V>(),
             K::BLOCKS + V::BLOCKS,
         ));
         reader.budget.check()?;

@@ -6,23 +6,25 @@ use std::fs::File;
 use std::io::Read;
 use std::path::Path;
 
-use super::{codec, damaged, limits};
+use super::{codec, damaged, fit, limits};
 use opmeter_model::Profile;
 use opmeter_model::{Error, Result};
 
 /// The high bit and the line endings give away a transfer in text mode.
 pub const MAGIC: [u8; 8] = *b"\x89OPM\r\n\x1a\n";
-const VERSION: u32 = 1;
+/// The newest version. A file has the lowest that can hold its profile.
+const VERSION: u32 = 2;
 const HEADER_SIZE: usize = 20;
 const CHECKSUM_SIZE: usize = 4;
 
+/// A profile that is past the limits is stored with less detail, as `fit` describes.
 pub fn to_bytes(profile: &Profile) -> Result<Vec<u8>> {
-    let bytes = codec::encode(profile, vec![0; HEADER_SIZE]).map_err(|error| match error {
-        Error::InvalidData(_) => error.within("cannot store this profile"),
-        other => other,
-    })?;
-    limits::check_payload((bytes.len() - HEADER_SIZE) as u64)?;
-    Ok(seal(bytes, VERSION))
+    let encoded =
+        fit::encode(profile, HEADER_SIZE, limits::Limits::OF_A_CAPTURE).map_err(|error| match error {
+            Error::InvalidData(_) => error.within("cannot store this profile"),
+            other => other,
+        })?;
+    Ok(seal(encoded.bytes, encoded.version))
 }
 
 /// Fills in the header at the start of `bytes`, and appends the checksum.
@@ -100,7 +102,11 @@ pub fn from_bytes(bytes: &[u8]) -> Result<Profile> {
         )));
     }
     let payload = payload?;
-    let profile = if header.version == 0 { Err(damaged("its version is 0")) } else { codec::decode(payload) };
+    let profile = if header.version == 0 {
+        Err(damaged("its version is 0"))
+    } else {
+        codec::decode(payload, header.version)
+    };
     profile.map_err(|error| match error {
         Error::InvalidData(_) => error.within("the capture is invalid"),
         other => other,

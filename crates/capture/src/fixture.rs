@@ -1,4 +1,4 @@
-//! A stored version 1 capture, which must load with these values for ever. Never rewrite the file.
+//! A stored capture of each version, which must load with these values for ever. Never rewrite the files.
 //!
 //! Neighbouring fields differ, so that two field numbers cannot change places unnoticed.
 
@@ -6,7 +6,8 @@ use std::sync::Arc;
 
 use opmeter_model::*;
 
-const FILE: &[u8] = include_bytes!("../../../tests/fixtures/capture/every_field.v1.opm");
+const VERSION_1: &[u8] = include_bytes!("../../../tests/fixtures/capture/every_field.v1.opm");
+const VERSION_2: &[u8] = include_bytes!("../../../tests/fixtures/capture/every_field.v2.opm");
 
 fn series(values: &[i64]) -> Series {
     let mut series = Series::default();
@@ -52,11 +53,9 @@ fn rows() -> [(RowKey, Row); 4] {
         run_order: 13,
         memory: series(&[-4096, 1024]).into(),
         sizes: IrSizes { calls: 2, before: 140, after: 120 }.into(),
-        work: Work { calls: 3, flops: (1 << 64) + 5, bytes: 600, without_bytes: 0, without_flops: 0 }.into(),
+        work: Work { calls: 3, flops: (1 << 64) + 5, bytes: 600, ..Work::default() }.into(),
         failures: [("Invoke".into(), 1)].into(),
-        details: Default::default(),
-        helping_ns: 0,
-        workers: Default::default(),
+        ..Row::default()
     };
     [(conv(), full), (inner, plain(0)), (named, plain(70)), (RowKey::new(Kind::Pass, "cse"), plain(800))]
 }
@@ -95,7 +94,7 @@ fn graph() -> Graph {
     Graph { name: text("main"), is_entry: true, ops: ops.collect() }
 }
 
-fn expected() -> Profile {
+fn version_1() -> Profile {
     let run = RowKey { model: "net".into(), ..RowKey::new(Kind::Run, "run") };
     let split = |n| RunTime { attributed_ns: n, unattributed_ns: n + 1, overlap_ns: n + 2 };
     let runs = Runs {
@@ -159,14 +158,7 @@ fn expected() -> Profile {
         ],
         threads: vec![
             Thread::default(),
-            Thread {
-                process: 1,
-                id: 4243,
-                name: "worker".into(),
-                split: split(50),
-                device: Name::default(),
-                is_track: false,
-            },
+            Thread { process: 1, id: 4243, name: "worker".into(), split: split(50), ..Thread::default() },
         ],
         processes: vec![process(4000), process(4242)],
         labels: [("commit".into(), "caf\u{e9}".into())].into(),
@@ -175,7 +167,63 @@ fn expected() -> Profile {
     }
 }
 
+/// All of version 1, and beside it a variant of its model that has every newer field.
+fn version_2() -> Profile {
+    let mut profile = version_1();
+    let on_host = Arc::new(RowKey { variant: "decode".into(), ..conv() });
+    let on_device = Arc::new(RowKey { variant: "decode".into(), device: "GPU:0".into(), ..conv() });
+    let detail = |n, is_partial| Detail { count: n, total_ns: 100 * n, self_ns: 90 * n, is_partial };
+    let details = Breakdown {
+        named: [("1x8".into(), detail(1, false)), ("1x256".into(), detail(2, true))].into(),
+        other: detail(3, false),
+    };
+    let work = Work { calls: 6, flops: 5000, bytes: 400, without_flops: 1, without_bytes: 2 };
+    let pooled = Row {
+        time: timing(&[100; 6]),
+        self_ns: 540,
+        helping_ns: 61,
+        work: work.into(),
+        workers: Workers { total_ns: 1900, threads: 4 }.into(),
+        details: details.into(),
+        ..Row::default()
+    };
+    let kernel = Row { time: timing(&[7000]), self_ns: 7000, ..Row::default() };
+    profile.rows.extend([(on_host.clone(), pooled.into()), (on_device.clone(), kernel.into())]);
+    profile.paths.push(CallPath { parent: None, key: on_device.clone(), count: 1, self_ns: 7000 });
+
+    let runs = Runs {
+        time: timing(&[800]),
+        split: RunTime { attributed_ns: 479, unattributed_ns: 321, overlap_ns: 0 },
+        workers: Workers { total_ns: 63, threads: 2 },
+        ..Runs::default()
+    };
+    profile.runs.insert(on_host.run_key(), runs);
+    let info = OpInfo { name: text("decode/conv"), ..OpInfo::default() };
+    let graph = Graph { ops: [(OpId::Index(3), info)].into(), ..Graph::default() };
+    profile.graphs.insert(GraphKey { model: "net".into(), variant: "decode".into(), index: Some(0) }, graph);
+
+    let (name, device) = ("stream 7".into(), "GPU:0".into());
+    profile.threads.push(Thread {
+        process: 1,
+        id: 1 << 32,
+        name,
+        is_track: true,
+        device,
+        ..Thread::default()
+    });
+    let extent = Extent::Span { duration_ns: 7000 };
+    profile.timeline.push(Event { key: on_device, thread: 2, time_ns: 2000, extent, metadata: None });
+    profile.open_spans.push(OpenSpan { key: on_host, thread: 1, elapsed_ns: 9_000_000_000 });
+    profile.count_loss(Loss::OpenSpan, 1);
+    profile
+}
+
+#[test]
+fn the_version_2_capture_loads_with_every_value() {
+    assert_eq!(super::from_bytes(VERSION_2).unwrap(), version_2());
+}
+
 #[test]
 fn the_version_1_capture_loads_with_every_value() {
-    assert_eq!(super::from_bytes(FILE).unwrap(), expected());
+    assert_eq!(super::from_bytes(VERSION_1).unwrap(), version_1());
 }

@@ -11,6 +11,7 @@
 //!
 //! A file may be damaged or hostile. `limits` bounds what loading it can cost, and `check` tests the
 //! rules that formats rely on. The writer applies both too, so it never makes a file that cannot be read.
+//! `fit` gives up detail, never rows, where a profile is past the limits.
 //!
 //! A stored capture must open in every later release. `docs/capture-format.md` specifies the format.
 #![forbid(unsafe_code)]
@@ -18,6 +19,7 @@
 mod check;
 mod codec;
 mod file;
+mod fit;
 #[cfg(test)]
 mod fixture;
 mod limits;

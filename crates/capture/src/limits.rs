@@ -2,34 +2,64 @@
 //!
 //! Old files must keep opening, so a limit may rise but never fall.
 
-use opmeter_model::{Error, Result};
+use opmeter_model::{Error, Result, footprint};
 
-const MIB: u64 = 1 << 20;
+pub const MIB: u64 = 1 << 20;
 
 pub const PAYLOAD_BYTES: u64 = 256 * MIB;
-/// Memory is charged by the sizes of the model's types, through `opmeter_model::footprint`. When one
-/// of those types grows, this limit has to grow with it.
-const MEMORY_BYTES: u64 = 640 * MIB;
-/// Names are stored once, but a report spells them out at every use. This bounds that text, so that a
-/// small file cannot make a huge report.
-const TEXT_BYTES: u64 = 256 * MIB;
-const TEXT_BYTES_PER_PAYLOAD_BYTE: u64 = 256;
+pub const TEXT_BYTES_PER_PAYLOAD_BYTE: u64 = 256;
 pub const SHAPE_DEPTH: u32 = 128;
 pub const PATH_DEPTH: u32 = 8192;
+
+/// The limits of size, in bytes.
+#[derive(Clone, Copy)]
+pub struct Limits {
+    pub payload: u64,
+    /// As `opmeter_model::footprint` estimates it.
+    pub memory: u64,
+    /// Names are stored once, but a report spells them out at every use. That text is bounded by this
+    /// much plus a multiple of the payload, so that a small file cannot make a huge report.
+    pub text: u64,
+}
+
+impl Limits {
+    pub const OF_A_CAPTURE: Self =
+        Self { payload: PAYLOAD_BYTES, memory: footprint::MOST_LOADED as u64, text: 256 * MIB };
+
+    pub fn text_for(self, payload_bytes: u64) -> u64 {
+        self.text + TEXT_BYTES_PER_PAYLOAD_BYTE * payload_bytes
+    }
+
+    pub fn check(self, budget: &Budget, payload_bytes: u64) -> Result<()> {
+        let text_limit = self.text_for(payload_bytes);
+        if budget.memory > self.memory {
+            Err(exceeded("the profile would take more than", self.memory / MIB, "MiB once loaded"))
+        } else if payload_bytes > self.payload {
+            Err(exceeded("the contents are longer than", self.payload / MIB, "MiB"))
+        } else if budget.text > text_limit {
+            Err(exceeded("the names would expand to more than", text_limit / MIB, "MiB of text"))
+        } else if budget.deepest_shape > SHAPE_DEPTH {
+            Err(exceeded("a shape is nested more than", SHAPE_DEPTH.into(), "deep"))
+        } else {
+            Ok(())
+        }
+    }
+}
 
 /// Running totals of what a profile takes once it is loaded.
 #[derive(Default)]
 pub struct Budget {
-    memory: u64,
-    text: u64,
-    text_limit: u64,
+    pub memory: u64,
+    pub text: u64,
+    /// Of the file that is being read.
+    payload_bytes: u64,
     shape_depth: u32,
     deepest_shape: u32,
 }
 
 impl Budget {
-    pub fn allow_text_for(&mut self, payload_bytes: usize) {
-        self.text_limit = TEXT_BYTES + TEXT_BYTES_PER_PAYLOAD_BYTE * payload_bytes as u64;
+    pub fn for_reading(payload_bytes: usize) -> Self {
+        Self { payload_bytes: payload_bytes as u64, ..Self::default() }
     }
 
     pub fn spend_text(&mut self, bytes: usize) {
@@ -49,24 +79,10 @@ impl Budget {
         self.shape_depth -= 1;
     }
 
+    /// For the reader, which stops as soon as it is past a limit.
     pub fn check(&self) -> Result<()> {
-        if self.memory > MEMORY_BYTES {
-            Err(exceeded("the profile would take more than", MEMORY_BYTES / MIB, "MiB once loaded"))
-        } else if self.text > self.text_limit {
-            Err(exceeded("the names would expand to more than", self.text_limit / MIB, "MiB of text"))
-        } else if self.deepest_shape > SHAPE_DEPTH {
-            Err(exceeded("a shape is nested more than", SHAPE_DEPTH.into(), "deep"))
-        } else {
-            Ok(())
-        }
+        Limits::OF_A_CAPTURE.check(self, self.payload_bytes)
     }
-}
-
-pub fn check_payload(bytes: u64) -> Result<()> {
-    if bytes > PAYLOAD_BYTES {
-        return Err(exceeded("the contents are longer than", PAYLOAD_BYTES / MIB, "MiB"));
-    }
-    Ok(())
 }
 
 #[cold]

@@ -9,34 +9,49 @@
 //! - A field that a file lacks reads as zero, empty or `None`. That must be right for old files.
 //! - An older reader skips a new field, but refuses a new variant. A new variant, or a field that changes
 //!   what others mean, needs a new version in `file`.
+//! - A struct that grows keeps the size that it is charged, from `footprint::counted`.
 
 use super::codec::{Field, Reader, SharedKey, Value, Writer, parse};
 use super::damaged;
 use super::wire::{FIELD_LIMIT, Message, Raw, take_varint};
+use opmeter_model::footprint::{self, counted};
 use opmeter_model::{
     ArrayShape, Breakdown, CallPath, Cost, Counters, Detail, Dim, Event, Extent, Graph, GraphCycles,
     GraphKey, GraphRuns, Histogram, IrSizes, Kind, Name, OpId, OpInfo, OpenSpan, Partition, Peaks, Phase,
     Process, Profile, Row, RowKey, RunKey, RunTime, Runs, Sample, Series, SettingsKey, Shape, Stamp,
     TelemetryKey, Thread, Timing, Work, Workers,
 };
-use opmeter_model::{Error, Result, footprint};
+use opmeter_model::{Error, Result};
 
 /// Stores each struct as a message. Leaving out one of its fields is a compile error.
+///
+/// The fields after a semicolon came with version 2. The size that is charged may follow the name.
 macro_rules! messages {
-    ($($type:ident { $($number:literal $field:ident),* })*) => {$(
-        const _: () = assert!(are_in_order(&[$($number),*]));
+    ($(
+        $type:ident $(($size:expr))? {
+            $($number:literal $field:ident),* $(; $($newer_number:literal $newer:ident),*)?
+        }
+    )*) => {$(
+        const _: () = assert!(are_in_order(&[$($number),* $($(, $newer_number)*)?]));
 
         impl Value for $type {
+            $(const SIZE: usize = $size;)?
             const BLOCK: usize = 0 $(+ blocks_of(|value: &Self| &value.$field))*;
 
             fn write(&self, number: usize, writer: &mut Writer) {
-                let Self { $($field),* } = self;
-                writer.message(number, |writer| { $($field.write_field($number, writer);)* });
+                let Self { $($field),* $($(, $newer)*)? } = self;
+                writer.message(number, |writer| {
+                    $($field.write_field($number, writer);)*
+                    $(writer.since_version(2, |writer| { $($newer.write_field($newer_number, writer);)* });)?
+                });
             }
 
             fn read(raw: Raw, reader: &mut Reader) -> Result<Self> {
                 let message = parse(raw)?;
-                Ok(Self { $($field: Field::read_field(&message, $number, reader)?),* })
+                Ok(Self {
+                    $($field: Field::read_field(&message, $number, reader)?,)*
+                    $($($newer: reader.since_version(2, &message, $newer_number)?,)*)?
+                })
             }
         }
     )*};
@@ -58,21 +73,20 @@ const fn are_in_order(numbers: &[usize]) -> bool {
 messages! {
     Profile {
         1 rows, 2 paths, 3 runs, 4 telemetry, 5 settings, 6 outside_passes_ns, 7 graphs, 8 counters,
-        9 peaks, 10 losses, 11 timeline, 12 threads, 13 processes, 14 labels, 15 overhead_ns,
+        9 peaks, 10 losses, 11 timeline, 12 threads, 13 processes, 14 labels, 15 overhead_ns;
         16 open_spans
     }
 
-    RowKey { 1 phase, 2 model, 3 kind, 4 graph, 5 parent, 6 index, 7 name, 8 op_type, 9 variant, 10 device }
-    Row {
+    RowKey(counted::ROW_KEY) { 1 phase, 2 model, 3 kind, 4 graph, 5 parent, 6 index, 7 name, 8 op_type; 9 variant, 10 device }
+    Row(counted::ROW) {
         1 time, 2 self_ns, 3 recursive_ns, 4 uncertain_ns, 5 run_order, 6 memory, 7 sizes, 8 work,
-        9 failures, 10 helping_ns, 11 workers, 12 details
+        9 failures; 10 helping_ns, 11 workers, 12 details
     }
     IrSizes { 1 calls, 2 before, 3 after }
-    Work { 1 calls, 2 flops, 3 bytes, 4 without_flops, 5 without_bytes }
+    Work(counted::WORK) { 1 calls, 2 flops, 3 bytes; 4 without_flops, 5 without_bytes }
     Workers { 1 total_ns, 2 threads }
     Breakdown { 1 named, 2 other }
     Detail { 1 count, 2 total_ns, 3 self_ns, 4 is_partial }
-    OpenSpan { 1 key, 2 thread, 3 elapsed_ns }
     CallPath { 1 parent, 2 key, 3 count, 4 self_ns }
 
     Timing { 1 series, 2 histogram }
@@ -80,15 +94,17 @@ messages! {
     Sample { 1 at, 2 value }
     Stamp { 1 time_ns, 2 sequence }
 
-    RunKey { 1 model, 2 phase, 3 variant }
-    Runs { 1 time, 2 split, 3 given_total, 4 given_memory, 5 graphs, 6 delegate_total, 7 workers }
+    RunKey(counted::RUN_KEY) { 1 model, 2 phase; 3 variant }
+    Runs(counted::RUNS) {
+        1 time, 2 split, 3 given_total, 4 given_memory, 5 graphs, 6 delegate_total; 7 workers
+    }
     RunTime { 1 attributed_ns, 2 unattributed_ns, 3 overlap_ns }
     GraphRuns { 1 self_time, 2 step_total } // `tflite_total` in docs/capture.proto
 
     TelemetryKey { 1 model, 2 name, 3 source, 4 code, 5 graph, 6 op }
     SettingsKey { 1 name, 2 source, 3 key }
 
-    GraphKey { 1 model, 2 index, 3 variant }
+    GraphKey(counted::GRAPH_KEY) { 1 model, 2 index; 3 variant }
     Graph { 1 name, 2 is_entry, 3 ops }
     OpInfo {
         1 op_type, 2 name, 3 long_name, 4 short_name, 5 description, 6 category, 7 layer,
@@ -101,7 +117,8 @@ messages! {
     GraphCycles { 1 total, 2 ops }
 
     StoredEvent { 1 key, 2 thread, 3 time_ns, 4 extent, 5 metadata }
-    Thread { 1 process, 2 id, 3 name, 4 split, 5 is_track, 6 device }
+    StoredOpenSpan { 1 key, 2 thread, 3 elapsed_ns }
+    Thread(counted::THREAD) { 1 process, 2 id, 3 name, 4 split; 5 is_track, 6 device }
     Process { 1 id, 2 name, 3 origin_unix_ns, 4 host }
 }
 
@@ -124,6 +141,25 @@ impl Value for Event {
         let StoredEvent { key: SharedKey(key), thread, time_ns, extent, metadata } =
             Value::read(raw, reader)?;
         Ok(Self { key, thread, time_ns, extent, metadata })
+    }
+}
+
+/// An [`OpenSpan`] whose key is stored in the key table.
+struct StoredOpenSpan {
+    key: SharedKey,
+    thread: u32,
+    elapsed_ns: u64,
+}
+
+impl Value for OpenSpan {
+    fn write(&self, number: usize, writer: &mut Writer) {
+        let Self { key, thread, elapsed_ns } = self.clone();
+        StoredOpenSpan { key: SharedKey(key), thread, elapsed_ns }.write(number, writer);
+    }
+
+    fn read(raw: Raw, reader: &mut Reader) -> Result<Self> {
+        let StoredOpenSpan { key: SharedKey(key), thread, elapsed_ns } = Value::read(raw, reader)?;
+        Ok(Self { key, thread, elapsed_ns })
     }
 }
 

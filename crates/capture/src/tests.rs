@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use super::codec::encode_unchecked;
+use super::codec::encode;
 use super::file::{frame, from_bytes, read, to_bytes};
 use super::limits;
 use super::wire::Encoder;
@@ -11,7 +11,7 @@ use opmeter_model::compare::sample::Dice;
 use opmeter_model::*;
 
 fn payload(profile: &Profile) -> Vec<u8> {
-    encode_unchecked(profile, Vec::new()).0
+    encode(profile, Vec::new()).bytes
 }
 
 fn refusal(bytes: &[u8]) -> Error {
@@ -63,8 +63,8 @@ fn every_changed_byte_is_refused_as_damage() {
 
 #[test]
 fn a_newer_version_is_named_and_not_called_damaged() {
-    let Error::Unsupported(message) = refusal(&frame(b"anything", 2)) else { panic!("the wrong error") };
-    assert!(message.contains("version 2") && message.contains("newer") && !message.contains("damaged"));
+    let Error::Unsupported(message) = refusal(&frame(b"anything", 3)) else { panic!("the wrong error") };
+    assert!(message.contains("version 3") && message.contains("newer") && !message.contains("damaged"));
     assert!(matches!(refusal(&frame(&payload(&Profile::default()), 0)), Error::InvalidData(_)));
 }
 
@@ -85,13 +85,19 @@ fn nested(out: &mut Encoder, number: usize, fields: &dyn Fn(&mut Encoder)) {
 #[test]
 fn fields_from_a_later_writer_are_skipped() {
     let bytes = handmade(&|out| {
+        // These two numbers have a meaning from version 2 on.
+        out.varint(16, 7);
+        nested(out, 12, &|out| out.double(5, 0.5));
+        nested(out, 13, &|_| {});
         out.varint(23, 7);
         out.double(1000, 0.5);
         nested(out, 1 << 28, &|out| out.bytes.push(0xff));
         out.bytes.extend([0xb5, 0x01, 1, 2, 3, 4]);
         out.varint(15, 42);
     });
-    assert_eq!(from_bytes(&bytes).unwrap(), Profile { overhead_ns: Some(42), ..Profile::default() });
+    let (threads, processes) = (vec![Thread::default()], vec![Process::default()]);
+    let expected = Profile { threads, processes, overhead_ns: Some(42), ..Profile::default() };
+    assert_eq!(from_bytes(&bytes).unwrap(), expected);
 }
 
 #[test]
@@ -139,9 +145,13 @@ fn one_of_everything() -> Profile {
     }
 }
 
+fn only_row(profile: &mut Profile) -> &mut Row {
+    profile.rows.values_mut().next().unwrap()
+}
+
 /// Neither side lets such a profile through, even behind a valid checksum.
 fn assert_refused(profile: &Profile, cause: &str) {
-    for error in [to_bytes(profile).unwrap_err(), refusal(&frame(&payload(profile), 1))] {
+    for error in [to_bytes(profile).unwrap_err(), refusal(&frame(&payload(profile), 2))] {
         assert!(error.to_string().contains(cause), "{cause}: {error}");
     }
 }
@@ -150,9 +160,18 @@ fn assert_refused(profile: &Profile, cause: &str) {
 fn impossible_profiles_are_neither_written_nor_read() {
     type Edit = fn(&mut Profile);
     fn time(profile: &mut Profile) -> &mut Timing {
-        &mut profile.rows.values_mut().next().unwrap().time
+        &mut only_row(profile).time
     }
-    let cases: [(&str, Edit); 14] = [
+    fn open(profile: &mut Profile, threads: &[u32]) {
+        let span = |&thread| OpenSpan { key: RowKey::new(Kind::Op, "").into(), thread, elapsed_ns: 1 };
+        profile.open_spans = threads.iter().map(span).collect();
+    }
+    let cases: [(&str, Edit); 19] = [
+        ("longer than its self time", |profile| only_row(profile).helping_ns = 1),
+        ("lack a cost", |profile| only_row(profile).work.without_flops = 1),
+        ("lack a cost", |profile| only_row(profile).work.without_bytes = 1),
+        ("open span has no thread", |profile| open(profile, &[2])),
+        ("open spans are not grouped", |profile| open(profile, &[0, 1, 0])),
         ("does not add up", |profile| time(profile).histogram.record(100)),
         ("outside the range", |profile| time(profile).series.min = 101),
         ("does not fit", |profile| time(profile).series.sum = 101),
@@ -206,7 +225,23 @@ fn nesting_is_allowed_up_to_the_limits_and_no_further() {
 
 #[test]
 fn a_small_file_cannot_expand_without_bound() {
-    assert_refused(&chain(2000, &"x".repeat(500)), "would expand");
+    let long = Name::from("x".repeat(20_000));
+    let mut details = Profile::default();
+    let row = details.rows.entry(RowKey::new(Kind::Op, long.clone()).into()).or_default();
+    row.details.named = (0..30_000).map(|number| (number.to_string().into(), Detail::NONE)).collect();
+    let mut open = one_of_everything();
+    open.threads[0].name = long.clone();
+    open.open_spans = vec![OpenSpan { key: open.paths[0].key.clone(), thread: 0, elapsed_ns: 0 }; 20_000];
+    let mut all = vec![chain(2000, &"x".repeat(500)), details, open];
+    for (variant, device) in [(long.clone(), Name::default()), (Name::default(), long)] {
+        let mut profile = chain(200, "");
+        let key = Arc::new(RowKey { variant, device, ..RowKey::new(Kind::Op, "") });
+        profile.paths.iter_mut().for_each(|path| path.key = key.clone());
+        all.push(profile);
+    }
+    for profile in all {
+        assert!(refusal(&frame(&payload(&profile), 2)).to_string().contains("would expand"));
+    }
 
     let mut profile = one_of_everything();
     let key = Arc::new(RowKey::new(Kind::Op, "x".repeat(20_000)));
@@ -238,4 +273,59 @@ fn an_endless_stream_is_read_no_further_than_its_header_says() {
     assert!(read(&mut header.as_slice().chain(std::io::repeat(0)), "x").is_err());
     header[12..20].copy_from_slice(&(limits::PAYLOAD_BYTES + 1).to_le_bytes());
     assert!(matches!(read(&mut header.as_slice().chain(std::io::repeat(0)), "x"), Err(Error::Limit(_))));
+}
+
+#[test]
+fn a_file_has_version_2_only_if_it_holds_something_that_version_1_lacks() {
+    fn rekey(profile: &mut Profile, edit: fn(&mut RowKey)) {
+        edit(Arc::make_mut(&mut profile.timeline[0].key));
+    }
+    let edits: [fn(&mut Profile); 12] = [
+        |profile| rekey(profile, |key| key.variant = "v".into()),
+        |profile| rekey(profile, |key| key.device = "d".into()),
+        |profile| {
+            profile.runs = [(RunKey { variant: "v".into(), ..RunKey::default() }, Runs::default())].into()
+        },
+        |profile| profile.runs.entry(RunKey::default()).or_default().workers.threads = 1,
+        |profile| {
+            profile.graphs =
+                [(GraphKey { variant: "v".into(), ..GraphKey::default() }, Graph::default())].into()
+        },
+        |profile| *only_row(profile) = Row { self_ns: 1, helping_ns: 1, ..Row::default() },
+        |profile| only_row(profile).workers.total_ns = 1,
+        |profile| only_row(profile).details.other.count = 1,
+        |profile| *only_row(profile).work = Work { calls: 1, without_bytes: 1, ..Work::default() },
+        |profile| profile.threads[0].is_track = true,
+        |profile| profile.threads[0].device = "d".into(),
+        |profile| {
+            profile.open_spans =
+                vec![OpenSpan { key: profile.paths[0].key.clone(), thread: 0, elapsed_ns: 0 }]
+        },
+    ];
+    let version = |profile: &Profile| to_bytes(profile).unwrap()[8];
+    assert_eq!(version(&one_of_everything()), 1);
+    for (number, edit) in edits.into_iter().enumerate() {
+        let mut profile = one_of_everything();
+        edit(&mut profile);
+        assert_eq!(version(&profile), 2, "edit {number}");
+    }
+}
+
+/// Otherwise a merge would be refused though it could be stored, or be let through and then lose detail.
+#[test]
+fn a_merge_is_measured_as_its_capture_is_charged() {
+    let mut merger = compare::Merger::default();
+    for seed in 0..300 {
+        let mut profile = Dice::new(seed).profile();
+        let model = Name::from(seed.to_string());
+        let graphs = profile.graphs.into_iter();
+        profile.graphs =
+            graphs.map(|(key, graph)| (GraphKey { model: model.clone(), ..key }, graph)).collect();
+        let runs = profile.runs.into_iter();
+        profile.runs = runs.map(|(key, runs)| (RunKey { model: model.clone(), ..key }, runs)).collect();
+        merger.add(profile).unwrap();
+    }
+    let measured = merger.measure().unwrap() as u64;
+    let charged = encode(&merger.finish(), Vec::new()).budget.memory;
+    assert!((charged - 4096..=charged).contains(&measured), "{measured} against {charged}");
 }

@@ -9,10 +9,18 @@ use super::progress::Progress;
 use opmeter_capture::cannot_read;
 use opmeter_model::{Error, Result};
 use opmeter_model::{Loss, Name, Profile};
+use opmeter_sys::allocator;
 use opmeter_sys::file_id::FileId;
 
 /// The files that are taken from a folder.
 const ENDINGS: [&str; 3] = [".opm", ".json", ".json.gz"];
+
+/// Inputs within the limits can still need more than the process may have.
+const OUT_OF_MEMORY: &allocator::LastWords = &allocator::LastWords {
+    message: "opmeter: out of memory; a capture or a merge may take up to the limit of 640 MiB once loaded, and \
+              the next input, a diff or a report needs more beside it\n",
+    status: super::EXIT_ERROR,
+};
 
 struct Input {
     path: PathBuf,
@@ -26,8 +34,13 @@ pub fn is_standard_stream(path: &Path) -> bool {
 }
 
 /// Loads every capture or trace that `paths` name, handing each over before the next is read.
-/// `output` is where the result will go.
-pub fn load_each(paths: &[PathBuf], output: &Path, accept: &mut dyn FnMut(Profile)) -> Result<()> {
+/// `output` is where the result will go. An error from `accept` ends the reading.
+pub fn load_each(
+    paths: &[PathBuf],
+    output: &Path,
+    accept: &mut dyn FnMut(Profile) -> Result<()>,
+) -> Result<()> {
+    allocator::exit_when_full(OUT_OF_MEMORY);
     let groups: Vec<Vec<Input>> = paths.iter().map(|path| expand(path)).collect::<Result<_>>()?;
     let all = || groups.iter().flatten();
     let mut progress = Progress::new(all().count(), all().map(|input| input.size).sum());
@@ -38,7 +51,7 @@ pub fn load_each(paths: &[PathBuf], output: &Path, accept: &mut dyn FnMut(Profil
         for input in inputs {
             if let Some(profile) = load(input, &mut progress)? {
                 found_any = true;
-                accept(profile);
+                accept(profile).map_err(|error| error.within(&printable(&input.path)))?;
                 let (Some(file), name) = (identity(&input.path), printable(&input.path)) else { continue };
                 if !seen.insert(file) {
                     repeats.push(name);

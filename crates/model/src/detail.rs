@@ -68,11 +68,72 @@ impl Breakdown {
 
     /// Keeps the names of the [`Self::MOST_NAMED`] greatest totals.
     pub fn trim(&mut self) {
-        if self.named.len() > Self::MOST_NAMED {
+        self.keep_costliest(Self::MOST_NAMED);
+    }
+
+    /// Sums all but `most` details with the rest. Of equal totals, the names that sort first stay.
+    pub fn keep_costliest(&mut self, most: usize) {
+        if self.named.len() > most {
             let mut details: Vec<_> = std::mem::take(&mut self.named).into_iter().collect();
             details.sort_by_key(|(_, detail)| Reverse(detail.total_ns));
-            details.drain(Self::MOST_NAMED..).for_each(|(_, detail)| self.other.add(&detail));
+            details.drain(most..).for_each(|(_, detail)| self.other.add(&detail));
             self.named.extend(details);
         }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn calls(count: u64, total_ns: u64) -> Detail {
+        Detail { count, total_ns, self_ns: total_ns / 2, is_partial: false }
+    }
+
+    fn breakdown(named: &[(&str, u64)], other: Detail) -> Breakdown {
+        Breakdown { named: named.iter().map(|&(name, ns)| (name.into(), calls(1, ns))).collect(), other }
+    }
+
+    fn sum(parts: [&Breakdown; 3]) -> Breakdown {
+        let mut sum = Breakdown::default();
+        parts.into_iter().for_each(|part| sum.merge(part));
+        sum
+    }
+
+    #[test]
+    fn a_detail_is_partial_only_if_it_may_be_among_the_rest_of_an_input() {
+        let whole = breakdown(&[("everywhere", 10), ("missed", 20)], Detail::NONE);
+        let cut = breakdown(&[("everywhere", 100), ("own", 200)], calls(5, 50));
+        let third = breakdown(&[("late", 1000)], Detail::NONE);
+        let partial = |detail| Detail { is_partial: true, ..detail };
+        let expected = Breakdown {
+            named: [
+                ("everywhere".into(), calls(2, 110)),
+                ("missed".into(), partial(calls(1, 20))),
+                ("own".into(), calls(1, 200)),
+                ("late".into(), partial(calls(1, 1000))),
+            ]
+            .into(),
+            other: calls(5, 50),
+        };
+        let [a, b, c] = [&whole, &cut, &third];
+        for order in [[a, b, c], [a, c, b], [b, a, c], [b, c, a], [c, a, b], [c, b, a]] {
+            assert_eq!(sum(order), expected);
+        }
+    }
+
+    #[test]
+    fn trimming_keeps_the_costliest_and_every_call() {
+        let named = (1..=300).map(|number| (number.to_string().into(), calls(1, 2 * number))).collect();
+        let mut details = Breakdown { named, other: calls(7, 2) };
+        details.trim();
+        assert_eq!(details.named.len(), 256);
+        assert_eq!(details.named.values().map(|detail| detail.total_ns).min(), Some(90));
+        assert_eq!(details.other, calls(7 + 44, 2 + 44 * 45));
+        assert!(details.named.values().all(|detail| !detail.is_partial));
+
+        let mut tied = breakdown(&[("c", 4), ("a", 4), ("b", 4)], Detail::NONE);
+        tied.keep_costliest(1);
+        assert_eq!(tied, breakdown(&[("a", 4)], calls(2, 8)));
     }
 }

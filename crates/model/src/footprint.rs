@@ -2,8 +2,7 @@
 //!
 //! Three limits rest on these figures, and each has a section here. Users can see where a limit
 //! falls, so a changed figure is a change of behaviour. Above all, no figure in the section on
-//! loading may rise unless the capture's memory limit rises with it, or a stored file would stop
-//! opening.
+//! loading may rise, or a stored file would stop opening.
 //!
 //! A *block* is one allocation. A *tree* is a `BTreeMap`.
 
@@ -27,10 +26,40 @@ pub const BUCKET: usize = VECTOR_SLACK * Histogram::BUCKET_BYTES;
 
 /// A `T` in a block of its own.
 pub const fn of_block<T>() -> usize {
-    size_of::<T>() + BLOCK_OVERHEAD
+    of_bytes(size_of::<T>())
+}
+
+/// That many bytes in a block of their own.
+pub const fn of_bytes(size: usize) -> usize {
+    size + BLOCK_OVERHEAD
 }
 
 // Loading a capture. The counts come from the file, so the arithmetic saturates.
+
+/// The most that a capture, or a merge of several, may take.
+pub const MOST_LOADED: usize = 640 << 20;
+
+/// The sizes that are charged for the types which have grown since version 1 of the capture.
+///
+/// They stay as they were, so that a profile which fitted then fits in every release, alone or in a
+/// merge. What a newer field allocates is charged as usual.
+pub mod counted {
+    pub const ROW_KEY: usize = 112;
+    pub const ROW: usize = 224;
+    pub const WORK: usize = 48;
+    pub const RUN_KEY: usize = 24;
+    pub const RUNS: usize = 528;
+    pub const GRAPH_KEY: usize = 32;
+    pub const THREAD: usize = 56;
+}
+
+/// An `Arc` in a table, with its counts.
+pub const SHARED_POINTER: usize = 32;
+
+/// One entry of a large tree.
+pub const fn of_entry(entry_size: usize) -> usize {
+    LOADED_TREE_SLACK * entry_size
+}
 
 /// A vector that is allocated once, at its final length.
 pub fn of_list(count: usize, item_size: usize) -> usize {
@@ -45,8 +74,7 @@ pub fn of_tree(count: usize, entry_size: usize, block_bytes: usize) -> usize {
 
 /// A vector of `Arc`s, with what they point to.
 pub fn of_shared_list(count: usize, item_size: usize) -> usize {
-    const POINTER_AND_COUNTS: usize = 32;
-    of_list(count, item_size + POINTER_AND_COUNTS + BLOCK_OVERHEAD)
+    of_list(count, SHARED_POINTER + of_bytes(item_size))
 }
 
 // Results that are added to a context, such as cycle counters, charged to its memory budget.

@@ -1,5 +1,6 @@
 //! Everything that depends on the operating system or the processor.
 
+pub mod allocator;
 pub mod binary;
 pub mod clock;
 pub mod file_id;

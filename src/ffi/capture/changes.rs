@@ -5,6 +5,7 @@ use crate::ffi::args::{self, Growable};
 use crate::ffi::handle;
 use crate::ffi::report::opmeter_identity;
 use crate::ffi::status::{guard, opmeter_status};
+use crate::ffi::string::opmeter_str;
 use opmeter_model::compare::{Change, Diff, Statistic, Verdict};
 
 /// The change is within the threshold.
@@ -41,11 +42,11 @@ pub struct opmeter_diff_summary {
     pub verdict: u32,
     /// Not 0 if the sides share enough rows for `drift` to be known.
     pub has_drift: u32,
-    /// The change that the rows have in common, as a fraction: 0.1 is 10% slower.
+    /// The change that the host's rows have in common, as a fraction: 0.1 is 10% slower.
     pub drift: f64,
     /// The number of rows for opmeter_diff_get_change.
     pub change_count: usize,
-    /// The number of models for opmeter_diff_get_total.
+    /// The number of totals for opmeter_diff_get_total.
     pub total_count: usize,
     /// How many distinct failures the new profiles have that none of the base's has.
     pub new_failure_count: usize,
@@ -81,6 +82,10 @@ pub struct opmeter_change {
     pub change: f64,
     /// The largest `change` that noise could explain.
     pub noise: f64,
+    /// The variant of its runs. Empty for none.
+    pub variant: opmeter_str,
+    /// Where it ran. Empty for the host.
+    pub device: opmeter_str,
 }
 
 // SAFETY: `repr(C)`, size first, valid as zeros, and its last field ends it.
@@ -121,8 +126,9 @@ pub unsafe extern "C" fn opmeter_diff_get_change(
     unsafe { get(diff, index, out, |diff| &diff.changes) }
 }
 
-/// Gives one model's total: the time of its runs, or the sum of its rows if it has no runs. An index
-/// past the end gives OPMETER_ERROR_NOT_FOUND.
+/// Gives the total of one model and variant: the time of its runs, or the sum of its rows if it has no
+/// runs. Each device has a total of its own, which is the sum of its rows. An index past the
+/// end gives OPMETER_ERROR_NOT_FOUND.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn opmeter_diff_get_total(
     diff: *const opmeter_diff,
@@ -156,6 +162,8 @@ unsafe fn get(
             change_ns: change.change_ns,
             change: change.shift.map_or(0.0, |shift| shift.change),
             noise: noise.unwrap_or(0.0),
+            variant: opmeter_str::borrowing(change.key.variant.as_bytes()),
+            device: opmeter_str::borrowing(change.key.device.as_bytes()),
         };
         // SAFETY: `out` is null or has the size that it declares.
         unsafe { args::write_struct(out, &entry, "out") }

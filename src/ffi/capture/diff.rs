@@ -13,7 +13,7 @@ use opmeter_model::Phase;
 use opmeter_model::compare::{Comparison, Diff, DiffOptions, Side};
 use opmeter_model::{Error, Result};
 use opmeter_report::diff::DiffFormat;
-use opmeter_sys::output;
+use opmeter_sys::{headroom, output};
 
 /// What changed between two sets of profiles. It is immutable, and outlives the profiles.
 pub struct opmeter_diff {
@@ -63,6 +63,8 @@ impl opmeter_diff_options {
 ///
 /// Each side needs at least one profile. Noise is measured between the profiles of a side, so do not
 /// merge them first, and give three or more, each from its own process.
+///
+/// Too many different rows, or too little free memory, gives OPMETER_ERROR_LIMIT.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn opmeter_diff_new(
     base_profiles: *const *const opmeter_profile,
@@ -83,8 +85,12 @@ pub unsafe extern "C" fn opmeter_diff_new(
         let out = unsafe { args::output(out, "out") }?;
         let mut comparison = Comparison::new(options);
         for (side, profiles) in [(Side::Base, base), (Side::New, new)] {
-            profiles.into_iter().for_each(|profile| comparison.add(side, profile));
+            for profile in profiles {
+                headroom::check(comparison.bytes_to_add(profile))?;
+                comparison.add(side, profile)?;
+            }
         }
+        headroom::check(comparison.bytes_to_finish())?;
         out.write(handle::give(comparison.finish()));
         Ok(())
     })

@@ -6,6 +6,7 @@ use crate::ffi::args;
 use crate::ffi::profile::opmeter_profile;
 use crate::ffi::status::{guard, opmeter_status};
 use opmeter_model::compare::Merger;
+use opmeter_sys::headroom;
 
 /// Loads the capture at `path`: a file written in the "capture" format. The caller releases the
 /// profile with opmeter_profile_free.
@@ -46,6 +47,8 @@ pub unsafe extern "C" fn opmeter_profile_load_bytes(
 ///
 /// Counts, sums and histograms are exact, and the order of the inputs makes no difference. The
 /// timeline keeps a million events, from the newest processes, and counts the rest as lost.
+///
+/// A sum that would take more than 640 MiB, or more memory than is free, gives OPMETER_ERROR_LIMIT.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn opmeter_profile_merge(
     profiles: *const *const opmeter_profile,
@@ -56,9 +59,7 @@ pub unsafe extern "C" fn opmeter_profile_merge(
         // SAFETY: the array has `count` profiles that are null or alive, and `out` is null or writable.
         let (profiles, out) =
             unsafe { (super::profiles(profiles, count, "profiles")?, args::output(out, "out")?) };
-        let mut merger = Merger::default();
-        profiles.into_iter().for_each(|profile| merger.add(profile.clone()));
-        out.write(opmeter_profile::into_raw(merger.finish()));
+        out.write(opmeter_profile::into_raw(Merger::default().sum_of(&profiles, headroom::check)?));
         Ok(())
     })
 }

@@ -70,6 +70,19 @@ impl Dice {
         self.pick(&["", "", "net"]).into()
     }
 
+    fn variant(&mut self) -> Name {
+        self.pick::<&[u8]>(&[b"", b"", b"", b"decode", b"1x\xff\"<,;\n"]).into()
+    }
+
+    fn device(&mut self) -> Name {
+        self.pick::<&[u8]>(&[b"", b"", b"", b"", b"GPU:0", b"\xfe\"<,;\n"]).into()
+    }
+
+    /// From 0 to `whole`.
+    fn part_of(&mut self, whole: u64) -> u64 {
+        self.pick(&[0, 0, whole / 3, whole])
+    }
+
     fn phase(&mut self) -> Phase {
         self.pick(&[Phase::Steady, Phase::Steady, Phase::Steady, Phase::WarmUp, Phase::Init])
     }
@@ -111,8 +124,8 @@ impl Dice {
             index: self.maybe(Self::index),
             name: self.maybe(Self::name),
             op_type: self.name(),
-            device: Name::default(),
-            variant: Name::default(),
+            variant: self.variant(),
+            device: self.device(),
         }
     }
 
@@ -121,27 +134,48 @@ impl Dice {
         self.pick(&choices)
     }
 
+    fn workers(&mut self) -> Workers {
+        let least = u64::from(!self.is_extreme);
+        self.maybe(|dice| Workers { total_ns: dice.number(), threads: dice.number().max(least) })
+            .unwrap_or_default()
+    }
+
+    fn detail(&mut self) -> Detail {
+        let (count, total_ns, self_ns) = (self.number().max(1), self.number(), self.number());
+        Detail { count, total_ns, self_ns, is_partial: self.below(4) == 0 }
+    }
+
+    fn details(&mut self) -> Breakdown {
+        let other = self.maybe(|dice| Detail { is_partial: false, ..dice.detail() });
+        Breakdown {
+            named: self.some(3, |dice| (dice.name(), dice.detail())),
+            other: other.unwrap_or_default(),
+        }
+    }
+
     fn row(&mut self) -> Row {
+        let (self_ns, calls) = (self.number(), self.number());
+        let without_flops = self.part_of(calls);
         Row {
             time: self.timing(),
-            self_ns: self.number(),
+            self_ns,
             recursive_ns: self.number(),
             uncertain_ns: self.number(),
             run_order: self.number(),
             memory: self.series().into(),
             sizes: IrSizes { calls: self.number(), before: self.number(), after: self.number() }.into(),
             work: Work {
-                calls: self.number(),
+                calls,
                 flops: u128::from(self.number()).pow(2),
                 bytes: self.number().into(),
-                without_bytes: 0,
-                without_flops: 0,
+                without_flops,
+                without_bytes: self.part_of(calls - without_flops),
             }
             .into(),
             failures: self.some(2, |dice| (dice.name(), dice.number())),
-            details: Default::default(),
-            helping_ns: 0,
-            workers: Default::default(),
+            helping_ns: self.part_of(self_ns),
+            workers: self.workers().into(),
+            details: self.maybe(Self::details).unwrap_or_default().into(),
         }
     }
 
@@ -159,7 +193,7 @@ impl Dice {
                 (dice.maybe(Self::index), GraphRuns { self_time: dice.series(), step_total: dice.series() })
             }),
             delegate_total: self.series(),
-            workers: Default::default(),
+            workers: self.workers(),
         }
     }
 
@@ -253,14 +287,25 @@ impl Dice {
 
     pub fn profile(&mut self) -> Profile {
         let processes: Vec<Process> = (0..=self.below(2)).map(|_| self.process()).collect();
-        let threads: Vec<Thread> = self.some(3, |dice| Thread {
-            process: dice.below(processes.len() as u64) as u32,
-            id: dice.number(),
-            name: dice.name(),
-            split: dice.split(),
-            device: Name::default(),
-            is_track: false,
+        let threads: Vec<Thread> = self.some(3, |dice| {
+            let is_track = dice.below(3) == 0;
+            Thread {
+                process: dice.below(processes.len() as u64) as u32,
+                id: dice.number(),
+                name: dice.name(),
+                split: dice.split(),
+                is_track,
+                device: if is_track { dice.device() } else { Name::default() },
+            }
         });
+        let open_spans = (0..threads.len() as u32).flat_map(|thread| {
+            self.some::<_, Vec<_>>(2, |dice| OpenSpan {
+                key: Arc::new(dice.key_or_run()),
+                thread,
+                elapsed_ns: dice.number(),
+            })
+        });
+        let open_spans = open_spans.collect();
         let timeline =
             (0..threads.len() as u32).flat_map(|thread| self.some::<_, Vec<_>>(4, |dice| dice.event(thread)));
         let timeline = timeline.collect();
@@ -274,7 +319,9 @@ impl Dice {
         Profile {
             rows,
             paths: self.paths(),
-            runs: self.some(2, |dice| (RunKey::new(dice.model(), dice.phase()), dice.runs())),
+            runs: self.some(2, |dice| {
+                (RunKey { model: dice.model(), variant: dice.variant(), phase: dice.phase() }, dice.runs())
+            }),
             telemetry: self.some(3, |dice| {
                 let (source, code) = (dice.number() as u32, dice.below(2) as u32);
                 let (graph, op) = (dice.maybe(Self::index), dice.maybe(Self::index));
@@ -292,7 +339,10 @@ impl Dice {
                     is_entry: dice.below(2) == 0,
                     ops: dice.some(3, Self::op),
                 };
-                (GraphKey::new(dice.model(), dice.maybe(Self::index)), graph)
+                (
+                    GraphKey { model: dice.model(), variant: dice.variant(), index: dice.maybe(Self::index) },
+                    graph,
+                )
             }),
             counters: self.some(2, |dice| (dice.model(), dice.counters())),
             peaks: Peaks {
@@ -307,7 +357,7 @@ impl Dice {
             processes,
             labels: self.some(3, |dice| (dice.name(), dice.name())),
             overhead_ns: self.maybe(Self::number),
-            open_spans: Vec::new(),
+            open_spans,
         }
     }
 }

@@ -7,8 +7,8 @@ use crate::format::json::VERSION;
 use crate::layout::columns;
 use crate::layout::json_writer::Json;
 use crate::query::ViewOptions;
-use opmeter_model::Result;
 use opmeter_model::compare::{Change, Diff, FailureKey, FailureOrigin, Shift};
+use opmeter_model::{Result, RowKey};
 
 pub fn write(diff: &Diff, options: &ViewOptions, out: &mut dyn Write) -> Result<()> {
     let mut json = Json::new(out);
@@ -29,6 +29,12 @@ pub fn write(diff: &Diff, options: &ViewOptions, out: &mut dyn Write) -> Result<
             None => json.field("drift", None::<f64>),
             Some(drift) => json.key("drift").object(|json| shift(json, Some(drift.shift))),
         }
+        if !diff.device_drifts.is_empty() {
+            json.key("device_drifts").objects(&diff.device_drifts, |json, (device, drift)| {
+                json.field("device", device);
+                shift(json, Some(drift.shift));
+            });
+        }
         json.key("totals").objects(&diff.totals, |json, total| {
             json.field("model", &total.key.model);
             figures(json, total);
@@ -45,7 +51,10 @@ pub fn write(diff: &Diff, options: &ViewOptions, out: &mut dyn Write) -> Result<
     Ok(json.finish()?)
 }
 
+/// What a row and a total both have.
 fn figures(json: &mut Json, change: &Change) {
+    let RowKey { variant, device, .. } = &change.key;
+    columns::variant_and_device(variant, device, &mut |column, value| json.field(column, value));
     json.field("verdict", change.verdict.label());
     json.field("per", if change.is_per_run { "run" } else { "capture" });
     json.field("statistic", change.statistic.label());

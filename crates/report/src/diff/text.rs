@@ -29,6 +29,10 @@ pub fn write(diff: &Diff, options: &ViewOptions, out: &mut dyn Write) -> Result<
     if let Some(drift) = diff.drift {
         page.wrapped(Style::Plain, "Drift: ", &describe_drift(drift, diff.options.max_drift));
     }
+    for (device, drift) in &diff.device_drifts {
+        let text = format!("on {device}, {}", describe_drift(*drift, diff.options.max_drift));
+        page.wrapped(Style::Plain, "Drift: ", &text);
+    }
     for &note in &diff.notes {
         page.wrapped(Style::Plain, "Note:  ", wording::note(note).1);
     }
@@ -134,6 +138,8 @@ fn section(page: &mut Page, title: &str, changes: &[&Change], limit: Option<usiz
         Column::Number("new"),
         Column::Text("by"),
         Column::Text("model"),
+        Column::Text("variant"),
+        Column::Text("device"),
         Column::Text("op"),
         Column::Text("type"),
         Column::Text("name"),
@@ -179,6 +185,8 @@ fn row(table: &mut Table, change: &Change) {
             known(change.new_ns.map(units::duration)),
             change.shift.map_or("", |_| change.statistic.label()).to_owned(),
             change.key.model.to_string(),
+            change.key.variant.to_string(),
+            change.key.device.to_string(),
             if is_total { String::new() } else { place(&change.key) },
             if is_total { String::new() } else { change.key.op_type.to_string() },
             if change.name == change.key.op_type { String::new() } else { change.name.to_string() },

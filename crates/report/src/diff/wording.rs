@@ -28,6 +28,11 @@ pub fn note(note: Note) -> (&'static str, &'static str) {
             "The captures mark no runs and hold different numbers of calls, so they were scaled to the length \
              of the base.",
         ),
+        Note::DifferentVariants => (
+            "different_variants",
+            "A model has no variant that both sides ran, so its rows are listed as added and removed, and are \
+             not judged.",
+        ),
         Note::IncompleteCaptures => (
             "incomplete_captures",
             "Some events are missing or in an overflow row; `opmeter report` lists the losses.",

@@ -42,7 +42,7 @@ fn read_cost_map(bytes: &[u8]) {
 /// The bytes are the capture's contents, since a fuzzer would never guess a checksum.
 fn read_capture(bytes: &[u8]) {
     let _ = opmeter_capture::from_bytes(bytes);
-    let Ok(profile) = opmeter_capture::from_bytes(&opmeter_capture::frame(bytes, 1)) else { return };
+    let Ok(profile) = opmeter_capture::from_bytes(&opmeter_capture::frame(bytes, 2)) else { return };
     assert_stored_exactly(&profile);
     use_in_every_way(&profile, &Profile::default());
 }
@@ -57,7 +57,13 @@ fn read_trace(mut bytes: &[u8]) {
 
 fn assert_stored_exactly(profile: &Profile) {
     match Format::named("capture").unwrap().to_bytes(profile, &Options::default()) {
-        Ok(bytes) => assert_eq!(&opmeter_capture::from_bytes(&bytes).unwrap(), profile),
+        Ok(bytes) => {
+            // A profile past the limits is stored with less detail, and says so among its losses.
+            let loaded = opmeter_capture::from_bytes(&bytes).unwrap();
+            if loaded.losses == profile.losses {
+                assert_eq!(&loaded, profile);
+            }
+        }
         Err(opmeter_model::Error::Limit(_)) => {}
         Err(error) => panic!("{error}"),
     }
@@ -71,12 +77,14 @@ pub fn use_in_every_way(profile: &Profile, other: &Profile) {
         let _ = (format.write)(profile, &options, &mut sink());
     }
     let mut merger = Merger::default();
-    [profile, other, profile].into_iter().for_each(|profile| merger.add(profile.clone()));
+    if [profile, other, profile].into_iter().any(|profile| merger.add(profile.clone()).is_err()) {
+        return;
+    }
     let merged = merger.finish();
     assert_stored_exactly(&merged);
     let mut comparison = Comparison::new(DiffOptions::new(None, None, Phase::Steady).unwrap());
     for (side, profile) in [(Side::Base, profile), (Side::New, other), (Side::New, &merged)] {
-        comparison.add(side, profile);
+        comparison.add(side, profile).unwrap();
     }
     let diff = comparison.finish();
     for format in [DiffFormat::Text, DiffFormat::Json] {

@@ -57,7 +57,7 @@ fn whatever_loads_can_be_reported_merged_and_compared() {
             let mut bytes = payload(&profile);
             let at = dice.below(bytes.len() as u64) as usize;
             bytes[at] = dice.below(256) as u8;
-            loaded.extend(from_bytes(&frame(&bytes, 1)));
+            loaded.extend(from_bytes(&frame(&bytes, 2)));
         }
         mutants_loaded += loaded.len() - 1;
         let use_all = || loaded.iter().for_each(|profile| use_in_every_way(profile, &other));

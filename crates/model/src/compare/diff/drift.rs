@@ -29,7 +29,7 @@ pub struct Background {
 }
 
 impl Background {
-    pub fn of(rows: &[Track], sides: &[Side], statistic: Statistic) -> Self {
+    pub fn of(rows: &[&Track], sides: &[Side], statistic: Statistic) -> Self {
         let mut background = Self {
             statistic,
             offsets: vec![0.0; sides.len()],
@@ -40,7 +40,7 @@ impl Background {
         // A row that is too quick for the clock would look steady whatever the machine did.
         let is_measured = |row: &&Track| row.points.iter().all(|point| point.ns(statistic) > point.calls);
         let rows: Vec<&Track> =
-            rows.iter().filter(|row| row.is_on_both_sides()).filter(is_measured).collect();
+            rows.iter().copied().filter(|row| row.is_on_both_sides()).filter(is_measured).collect();
         if rows.len() < FEWEST_ROWS {
             return background;
         }

@@ -1,12 +1,19 @@
 //! Reduces each capture to a few figures a row.
 
 use std::collections::BTreeMap;
+use std::sync::Arc;
 
 use super::{Diff, DiffOptions, FailureKey, FailureOrigin, Note, Side, judge};
-use crate::{Histogram, Kind, Loss, Name, Phase, Profile, RowKey, TelemetryKey, Timing};
+use crate::{
+    Error, Histogram, Kind, Loss, Name, Profile, Result, RowKey, RunKey, TelemetryKey, Timing, footprint,
+};
 
 /// With fewer calls than this, the faster half is no steadier than the mean.
 const CALLS_FOR_TYPICAL: u64 = 8;
+
+/// What a row takes by the time that it has been judged, and what each capture of it adds.
+const BYTES_PER_ROW: usize = 1200;
+const BYTES_PER_OBSERVATION: usize = 200;
 
 /// One row in one capture.
 #[derive(Clone, Copy)]
@@ -15,6 +22,8 @@ pub struct Observation {
     pub capture: usize,
     pub calls: u64,
     pub self_ns: f64,
+    /// The part of `self_ns` that did not run beside the wall time of another row, from 0 to 1.
+    pub own_share: f64,
     /// What `self_ns` would be if every call were like those of the faster half.
     pub typical_ns: Option<f64>,
     /// The standard error of `self_ns`, were the calls independent.
@@ -31,15 +40,20 @@ pub struct Comparison {
     pub(super) options: DiffOptions,
     pub(super) sides: Vec<Side>,
     /// A model's runs are here too, under [`total_key`].
-    pub(super) histories: BTreeMap<RowKey, History>,
+    pub(super) histories: BTreeMap<Arc<RowKey>, History>,
+    observations: usize,
+    /// How many rows the largest capture of each side has.
+    most_rows: [usize; 2],
     /// The counts in the base and in the new captures.
     failures: BTreeMap<FailureKey, [u64; 2]>,
     cpus: [Vec<Name>; 2],
     is_incomplete: bool,
+    /// Whether the latest capture has histograms that are too rough to give a typical time.
+    has_rough_histograms: bool,
 }
 
-pub fn total_key(phase: Phase, model: &Name) -> RowKey {
-    RowKey { phase, model: model.clone(), ..RowKey::new(Kind::Run, "total") }
+pub fn total_key(RunKey { model, variant, phase }: RunKey, device: Name) -> Arc<RowKey> {
+    Arc::new(RowKey { phase, model, variant, device, ..RowKey::new(Kind::Run, "total") })
 }
 
 impl Comparison {
@@ -48,21 +62,26 @@ impl Comparison {
             options,
             sides: Vec::new(),
             histories: BTreeMap::new(),
+            observations: 0,
+            most_rows: [0; 2],
             failures: BTreeMap::new(),
             cpus: Default::default(),
             is_incomplete: false,
+            has_rough_histograms: false,
         }
     }
 
-    pub fn add(&mut self, side: Side, profile: &Profile) {
-        let phase = self.options.phase;
+    /// Fails as soon as the captures have too many different rows. One capture a side is never refused.
+    pub fn add(&mut self, side: Side, profile: &Profile) -> Result<()> {
+        let (phase, known) = (self.options.phase, self.observations);
         self.sides.push(side);
+        self.has_rough_histograms = profile.losses.contains_key(Loss::CoarseHistogram.key());
         for (key, row) in profile.rows.iter().filter(|(key, _)| key.phase == phase) {
-            self.observe(key, profile.display_name(key), &row.time, row.self_ns);
+            self.observe(key, profile.display_name(key), &row.time, row.self_ns, row.helping_ns);
         }
         for (key, runs) in profile.runs.iter().filter(|(key, _)| key.phase == phase) {
-            let key = total_key(phase, &key.model);
-            self.observe(&key, &key.op_type, &runs.time, runs.time.sum_ns());
+            let key = total_key(key.clone(), Name::default());
+            self.observe(&key, &key.op_type, &runs.time, runs.time.sum_ns(), 0);
         }
         self.count_failures(side, profile);
         let cpus = &mut self.cpus[side as usize];
@@ -73,6 +92,30 @@ impl Comparison {
         }
         let gaps = [Loss::Overflow, Loss::OutOfMemory, Loss::TruncatedTrace];
         self.is_incomplete |= gaps.iter().any(|cause| profile.losses.contains_key(cause.key()));
+
+        let most_rows = &mut self.most_rows[side as usize];
+        *most_rows = (self.observations - known).max(*most_rows);
+        let other_rows = self.histories.len().saturating_sub(self.most_rows.iter().sum());
+        if other_rows * BYTES_PER_ROW > footprint::MOST_LOADED {
+            return Err(Error::Limit(format!(
+                "the captures have so many different rows that they would take more than {} MiB, which is \
+                 the limit for a diff",
+                footprint::MOST_LOADED >> 20
+            )));
+        }
+        Ok(())
+    }
+
+    /// The most that [`Self::add`] allocates for this profile.
+    pub fn bytes_to_add(&self, profile: &Profile) -> usize {
+        let rows = profile.rows.len() + profile.runs.len() + profile.telemetry.len();
+        rows * (BYTES_PER_ROW / 2 + self.sides.len() * size_of::<Observation>())
+    }
+
+    /// The most that [`Self::finish`] allocates.
+    pub fn bytes_to_finish(&self) -> usize {
+        (self.histories.len() + self.failures.len()) * BYTES_PER_ROW
+            + self.observations * BYTES_PER_OBSERVATION
     }
 
     pub fn finish(self) -> Diff {
@@ -89,21 +132,24 @@ impl Comparison {
         judge::diff(&self, new_failures.collect(), notes)
     }
 
-    fn observe(&mut self, key: &RowKey, name: &Name, time: &Timing, self_ns: u64) {
+    fn observe(&mut self, key: &Arc<RowKey>, name: &Name, time: &Timing, self_ns: u64, helping_ns: u64) {
         let calls = time.series.count;
         if calls == 0 {
             return;
         }
         // The histogram is of whole calls, so it says nothing of a row's self time if it has children.
-        let has_typical = calls >= CALLS_FOR_TYPICAL && self_ns == time.sum_ns();
+        let has_typical =
+            calls >= CALLS_FOR_TYPICAL && self_ns == time.sum_ns() && !self.has_rough_histograms;
         let self_share = self_ns as f64 / time.sum_ns().max(1) as f64;
         let observation = Observation {
             capture: self.sides.len() - 1,
             calls,
             self_ns: self_ns as f64,
+            own_share: 1.0 - helping_ns.min(self_ns) as f64 / self_ns.max(1) as f64,
             typical_ns: has_typical.then(|| faster_half_mean(time) * calls as f64),
             error_ns: time.series.deviation().unwrap_or(0.0) * (calls as f64).sqrt() * self_share,
         };
+        self.observations += 1;
         let new_history = || History { name: name.clone(), observations: Vec::new() };
         self.histories.entry(key.clone()).or_insert_with(new_history).observations.push(observation);
     }

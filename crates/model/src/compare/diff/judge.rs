@@ -2,7 +2,7 @@
 //!
 //! # Terms
 //!
-//! - A *track* is one row, or one model's total, across all the captures that have it.
+//! - A *track* is one row, or one total, across all the captures that have it.
 //! - A *change* is the logarithm of the new time over the base time, so a slowdown and the speed-up
 //!   that undoes it have the same size. Changes become plain fractions only in a [`Shift`].
 //! - *Drift* is the change of the median row. A machine that got slower shows up as drift.
@@ -23,7 +23,8 @@
 //! can be judged with one capture a side. The `OBVIOUS_` constants say what it takes.
 //!
 //! Rows are judged with drift taken out, and totals first as measured. The rows share one chance between
-//! them, so that a model with many ops raises no more false alarms than a small one.
+//! them, so that a model with many ops raises no more false alarms than a small one. The host and each
+//! device have a [`Judge`] of their own, and an equal part of that chance.
 //! `make bench-capture` counts false alarms and missed slowdowns: run it after changing a constant here.
 
 use std::cmp::Reverse;
@@ -33,6 +34,7 @@ use super::gather::Comparison;
 use super::noise::{Difference, Prior, mean, median};
 use super::track::{Point, Track, Tracks};
 use super::{Change, Diff, DiffOptions, Drift, FailureKey, Note, Shift, Side, Statistic, Verdict};
+use crate::{Kind, Name, RowKey};
 
 /// The chance that noise alone gets any row past its limit, by one statistic and in either
 /// direction. The totals share as much again.
@@ -61,9 +63,10 @@ const NEIGHBOURS_SHARE: f64 = 0.002;
 
 pub fn diff(comparison: &Comparison, new_failures: Vec<(FailureKey, u64)>, more_notes: Vec<Note>) -> Diff {
     let tracks = Tracks::of(comparison);
-    let judge = Judge::new(comparison, &tracks);
-    let totals: Vec<Change> = tracks.totals.iter().map(|total| judge.total(total)).collect();
-    let changes = largest_first(tracks.rows.iter().map(|row| judge.row(row)).collect());
+    let judges = Judge::for_each_device(comparison, &tracks);
+    let judge = |track: &Track| &judges[judges.partition_point(|judge| judge.device < track.key.device)];
+    let totals: Vec<Change> = tracks.totals.iter().map(|total| judge(total).total(total)).collect();
+    let changes = largest_first(tracks.rows.iter().map(|row| judge(row).row(row)).collect());
 
     let count = |side| comparison.sides.iter().filter(|&&other| other == side).count();
     let (base_captures, new_captures) = (count(Side::Base), count(Side::New));
@@ -79,9 +82,11 @@ pub fn diff(comparison: &Comparison, new_failures: Vec<(FailureKey, u64)>, more_
         } else if base_captures.min(new_captures) < 3 || !is_noise_known {
             notes.push(Note::FewCaptures);
         }
-        notes.extend(judge.drift.is_none().then_some(Note::FewRows));
+        let lacks_drift = |track: &Track| track.is_on_both_sides() && judge(track).drift.is_none();
+        notes.extend(tracks.totals.iter().any(lacks_drift).then_some(Note::FewRows));
     }
     notes.extend(tracks.lengths_differ.then_some(Note::DifferentLengths));
+    notes.extend(tracks.variants_differ.then_some(Note::DifferentVariants));
     notes.extend(more_notes);
 
     let any = |verdict| all().any(|change| change.verdict == verdict);
@@ -95,8 +100,22 @@ pub fn diff(comparison: &Comparison, new_failures: Vec<(FailureKey, u64)>, more_
     } else {
         Verdict::Unchanged
     };
-    let (options, drift) = (comparison.options, judge.drift);
-    Diff { options, base_captures, new_captures, verdict, drift, totals, changes, new_failures, notes }
+    let drifts = judges.into_iter().filter_map(|judge| Some((judge.device, judge.drift?)));
+    let mut drifts = drifts.peekable();
+    let drift = drifts.next_if(|(device, _)| device.is_empty()).map(|(_, drift)| drift);
+    let (options, device_drifts) = (comparison.options, drifts.collect());
+    Diff {
+        options,
+        base_captures,
+        new_captures,
+        verdict,
+        drift,
+        device_drifts,
+        totals,
+        changes,
+        new_failures,
+        notes,
+    }
 }
 
 /// A large row's noise can outweigh a small row's real change, so changes that noise explains come
@@ -155,21 +174,45 @@ enum View {
     WithoutDrift,
 }
 
+/// Judges the rows and totals of the host, or of one device.
 struct Judge {
+    device: Name,
     options: DiffOptions,
     by_mean: Background,
     by_typical: Background,
     drift: Option<Drift>,
-    /// The sum of the typical times of the base's rows.
+    /// The sum of the typical times of the base's rows, without what they spent helping each other.
     all_rows_ns: f64,
     row_count: usize,
-    total_count: usize,
+    /// For its rows together, and for each total.
+    rows_chance: f64,
+    total_chance: f64,
 }
 
 impl Judge {
-    fn new(comparison: &Comparison, tracks: &Tracks) -> Self {
+    /// In the order of the devices' names, which puts the host first.
+    fn for_each_device(comparison: &Comparison, tracks: &Tracks) -> Vec<Self> {
+        let mut devices: Vec<(&Name, Vec<&Track>)> = Vec::new();
+        for track in tracks.totals.iter().chain(&tracks.rows) {
+            let device = &track.key.device;
+            let at = devices.partition_point(|(known, _)| *known < device);
+            if devices.get(at).is_none_or(|(known, _)| *known != device) {
+                devices.insert(at, (device, Vec::new()));
+            }
+            devices[at].1.extend((track.key.kind != Kind::Run).then_some(track));
+        }
+        let chances = [devices.len(), tracks.totals.len()].map(|count| CHANCE / count as f64);
+        devices.iter().map(|(device, rows)| Self::new(comparison, device, rows, chances)).collect()
+    }
+
+    fn new(
+        comparison: &Comparison,
+        device: &Name,
+        rows: &[&Track],
+        [rows_chance, total_chance]: [f64; 2],
+    ) -> Self {
         let options = comparison.options;
-        let background = |statistic| Background::of(&tracks.rows, &comparison.sides, statistic);
+        let background = |statistic| Background::of(rows, &comparison.sides, statistic);
         let by_typical = background(Statistic::Typical);
         let drift = by_typical.drift.map(|difference| {
             let Difference { change, gap, .. } = difference;
@@ -181,13 +224,15 @@ impl Judge {
             Drift { shift: finding.shift(), verdict: finding.verdict(options.threshold), is_past_machine }
         });
         Self {
+            device: device.clone(),
             options,
             by_mean: background(Statistic::Mean),
             by_typical,
             drift,
-            all_rows_ns: tracks.rows.iter().filter_map(|row| time(row, Side::Base, Statistic::Typical)).sum(),
-            row_count: tracks.rows.len(),
-            total_count: tracks.totals.len(),
+            all_rows_ns: rows.iter().map(|row| own_base_ns(row)).sum(),
+            row_count: rows.len(),
+            rows_chance,
+            total_chance,
         }
     }
 
@@ -197,8 +242,8 @@ impl Judge {
             return (unmatched(row), 1.0);
         }
         // Half of the chance is shared equally and half by time, so large rows need less evidence.
-        let share = time(row, Side::Base, Statistic::Typical).unwrap_or(0.0) / self.all_rows_ns.max(1.0);
-        let chance = CHANCE * share.midpoint(1.0 / self.row_count as f64);
+        let share = own_base_ns(row) / self.all_rows_ns.max(1.0);
+        let chance = self.rows_chance * share.midpoint(1.0 / self.row_count as f64);
         let mut finding = self.find(row, View::WithoutDrift, chance);
         let mut verdict = finding.verdict(self.options.threshold);
 
@@ -225,7 +270,7 @@ impl Judge {
             return unmatched(total);
         }
         let DiffOptions { threshold, max_drift, .. } = self.options;
-        let chance = CHANCE / self.total_count as f64;
+        let chance = self.total_chance;
         // A busier machine stretches the mean far more than it does the typical run.
         let steadier = if total.has_typical { &self.by_typical } else { &self.by_mean };
         let measured = self.test(total, steadier, View::AsMeasured, chance);
@@ -314,11 +359,17 @@ fn time(track: &Track, side: Side, statistic: Statistic) -> Option<f64> {
     Some(if 0.0 < lower && lower < upper { (lower * upper).sqrt() } else { plain })
 }
 
+/// What a row adds to the time of all rows.
+fn own_base_ns(row: &Track) -> f64 {
+    let own_share = mean(&row.values(Side::Base, |point| point.own_share));
+    time(row, Side::Base, Statistic::Typical).zip(own_share).map_or(0.0, |(ns, share)| ns * share)
+}
+
 fn describe(track: &Track, statistic: Statistic, verdict: Verdict) -> Change {
     let calls = |side| median(&mut track.values(side, |point| point.calls));
     let (base_ns, new_ns) = (time(track, Side::Base, statistic), time(track, Side::New, statistic));
     Change {
-        key: track.key.clone(),
+        key: RowKey::clone(&track.key),
         name: track.name.clone(),
         verdict,
         statistic,

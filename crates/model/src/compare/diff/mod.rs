@@ -10,6 +10,9 @@
 //! judge   gives the verdicts, with the statistics of `noise`
 //! ```
 //!
+//! A variant is compared as a model of its own. A device is judged apart from the host, with its own
+//! totals and its own drift, since its time is never added to the host's and its speed is its own.
+//!
 //! `docs/command.md` states the rules for users.
 
 mod drift;
@@ -97,7 +100,7 @@ impl Statistic {
     }
 }
 
-/// One row, or one model's total. Times are self times, for a run if `is_per_run` and otherwise
+/// One row, or the total of one model, variant and device. Times are self times, for a run if `is_per_run` and otherwise
 /// for a capture as long as those of the base.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Change {
@@ -159,6 +162,7 @@ pub enum Note {
     FewRows,
     DifferentMachines,
     DifferentLengths,
+    DifferentVariants,
     IncompleteCaptures,
 }
 
@@ -168,9 +172,11 @@ pub struct Diff {
     pub base_captures: usize,
     pub new_captures: usize,
     pub verdict: Verdict,
-    /// `None` with too few rows to tell it from their own changes.
+    /// The host's. `None` with too few rows to tell it from their own changes.
     pub drift: Option<Drift>,
-    /// By model.
+    /// By device, for those that have enough rows.
+    pub device_drifts: Vec<(Name, Drift)>,
+    /// By model, variant and device.
     pub totals: Vec<Change>,
     /// Every row, the largest `change_ns` first whatever its sign; but what noise explains comes last.
     pub changes: Vec<Change>,

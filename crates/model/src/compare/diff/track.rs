@@ -3,6 +3,8 @@
 //! A capture's *length* is how much work it holds. If the host marked runs, that is the number of runs.
 //! Otherwise it is estimated from how often the rows were called, with the base's captures as 1.
 
+use std::sync::Arc;
+
 use super::gather::{Comparison, History, Observation, total_key};
 use super::noise::{mean, median};
 use super::{Side, Statistic};
@@ -20,6 +22,8 @@ pub struct Point {
     mean_ns: f64,
     typical_ns: f64,
     pub error_ns: f64,
+    /// The part of the times that counts in a sum of rows, from 0 to 1.
+    pub own_share: f64,
     /// What the figures rest on, unscaled.
     pub observed_calls: u64,
     pub observed_ns: f64,
@@ -33,15 +37,26 @@ impl Point {
         }
     }
 
+    fn own_part(&self) -> Self {
+        Self {
+            mean_ns: self.mean_ns * self.own_share,
+            typical_ns: self.typical_ns * self.own_share,
+            error_ns: self.error_ns * self.own_share,
+            observed_ns: self.observed_ns * self.own_share,
+            own_share: 1.0,
+            ..*self
+        }
+    }
+
     /// The logarithm of the time, in which a call takes at least a nanosecond.
     pub fn level(&self, statistic: Statistic) -> f64 {
         self.ns(statistic).max(self.calls).ln()
     }
 }
 
-/// One row, or one model's total, across the captures that have it.
+/// One row, or one total, across the captures that have it.
 pub struct Track {
-    pub key: RowKey,
+    pub key: Arc<RowKey>,
     pub name: Name,
     pub is_per_run: bool,
     /// Without it, the typical times are the means.
@@ -69,40 +84,60 @@ pub struct Tracks {
     pub totals: Vec<Track>,
     /// Whether captures without runs turned out to hold different amounts of work.
     pub lengths_differ: bool,
+    /// Whether both sides have a model, but none of its variants in common.
+    pub variants_differ: bool,
 }
 
-type Entry<'a> = (&'a RowKey, &'a History);
+type Entry<'a> = (&'a Arc<RowKey>, &'a History);
 
 impl Tracks {
     pub fn of(comparison: &Comparison) -> Self {
-        let mut tracks = Self::default();
+        let (mut tracks, sides) = (Self::default(), &comparison.sides);
         let entries: Vec<Entry> = comparison.histories.iter().collect();
         for model in entries.chunk_by(|a, b| a.0.model == b.0.model) {
-            tracks.add_model(&comparison.sides, model);
+            let variants = model.chunk_by(|a, b| a.0.variant == b.0.variant);
+            variants.clone().for_each(|variant| tracks.add_variant(sides, variant));
+            let is_on_both_sides = |entries: &[Entry]| {
+                let observations = entries.iter().flat_map(|(_, history)| &history.observations);
+                let is_on = |side| observations.clone().any(|observation| sides[observation.capture] == side);
+                is_on(Side::Base) && is_on(Side::New)
+            };
+            tracks.variants_differ |= is_on_both_sides(model) && !variants.into_iter().any(is_on_both_sides);
         }
         tracks
     }
 
-    fn add_model(&mut self, sides: &[Side], entries: &[Entry]) {
-        let (rows, runs) = entries.split_at(entries.partition_point(|(key, _)| key.kind != Kind::Run));
+    fn add_variant(&mut self, sides: &[Side], entries: &[Entry]) {
+        let runs = entries.iter().find(|(key, _)| key.kind == Kind::Run);
         let mut run_counts = vec![0.0; sides.len()];
         for observation in runs.iter().flat_map(|(_, history)| &history.observations) {
             run_counts[observation.capture] = observation.calls as f64;
         }
+        for device in entries.chunk_by(|a, b| a.0.device == b.0.device) {
+            self.add_device(sides, device, &run_counts);
+        }
+    }
+
+    /// The entries of the host, which end with its runs if it has any, or those of one device.
+    fn add_device(&mut self, sides: &[Side], entries: &[Entry], run_counts: &[f64]) {
+        let (rows, runs) = entries.split_at(entries.partition_point(|(key, _)| key.kind != Kind::Run));
+        let first = self.rows.len();
         let mut observations = rows.iter().flat_map(|(_, history)| &history.observations);
         if observations.all(|observation| run_counts[observation.capture] > 0.0) {
-            self.rows.extend(rows.iter().map(|&row| track(sides, row, &run_counts, true)));
-            self.totals.extend(runs.iter().map(|&runs| track(sides, runs, &run_counts, true)));
-            return;
-        }
-        let first = self.rows.len();
-        // A trace can hold one compilation and any number of executions, so each kind has a length.
-        for kind in rows.chunk_by(|a, b| a.0.kind == b.0.kind) {
-            let lengths = lengths(sides, kind);
-            let new_lengths = lengths.iter().zip(sides).filter(|(_, side)| **side == Side::New);
-            self.lengths_differ |=
-                new_lengths.into_iter().any(|(length, _)| !SIMILAR_LENGTHS.contains(length));
-            self.rows.extend(kind.iter().map(|&row| track(sides, row, &lengths, false)));
+            self.rows.extend(rows.iter().map(|&row| track(sides, row, run_counts, true)));
+            if let Some(&runs) = runs.first() {
+                self.totals.push(track(sides, runs, run_counts, true));
+                return;
+            }
+        } else {
+            // A trace can hold one compilation and any number of executions, so each kind has a length.
+            for kind in rows.chunk_by(|a, b| a.0.kind == b.0.kind) {
+                let lengths = lengths(sides, kind);
+                let new_lengths = lengths.iter().zip(sides).filter(|(_, side)| **side == Side::New);
+                self.lengths_differ |=
+                    new_lengths.into_iter().any(|(length, _)| !SIMILAR_LENGTHS.contains(length));
+                self.rows.extend(kind.iter().map(|&row| track(sides, row, &lengths, false)));
+            }
         }
         self.totals.push(sum(sides, &self.rows[first..]));
     }
@@ -134,28 +169,32 @@ fn track(sides: &[Side], (key, history): Entry, lengths: &[f64], is_per_run: boo
     let fixed_length =
         base_mean(sides, history, |observation| lengths[observation.capture]).filter(|_| is_one_off);
     let has_typical = observations.iter().all(|observation| observation.typical_ns.is_some());
-    let points = observations.iter().map(|&Observation { capture, calls, self_ns, typical_ns, error_ns }| {
-        let length = fixed_length.unwrap_or(lengths[capture]);
-        Point {
-            capture,
-            side: sides[capture],
-            calls: calls as f64 / length,
-            mean_ns: self_ns / length,
-            typical_ns: typical_ns.filter(|_| has_typical).unwrap_or(self_ns) / length,
-            error_ns: error_ns / length,
-            observed_calls: calls,
-            observed_ns: self_ns,
-        }
-    });
+    let points = observations.iter().map(
+        |&Observation { capture, calls, self_ns, own_share, typical_ns, error_ns }| {
+            let length = fixed_length.unwrap_or(lengths[capture]);
+            Point {
+                capture,
+                side: sides[capture],
+                calls: calls as f64 / length,
+                mean_ns: self_ns / length,
+                typical_ns: typical_ns.filter(|_| has_typical).unwrap_or(self_ns) / length,
+                error_ns: error_ns / length,
+                own_share,
+                observed_calls: calls,
+                observed_ns: self_ns,
+            }
+        },
+    );
     Track { key: key.clone(), name: history.name.clone(), is_per_run, has_typical, points: points.collect() }
 }
 
-/// Stands in for the time of a run, where the host marked none.
+/// The total of a device, and that of the host where it marked no runs. What a row spent helping another
+/// is left out, since the other's wall time already covers it.
 fn sum(sides: &[Side], rows: &[Track]) -> Track {
     let mut sums: Vec<Option<Point>> = vec![None; sides.len()];
-    for point in rows.iter().flat_map(|row| &row.points) {
+    for point in rows.iter().flat_map(|row| &row.points).map(Point::own_part) {
         let Some(sum) = &mut sums[point.capture] else {
-            sums[point.capture] = Some(Point { calls: 1.0, ..*point });
+            sums[point.capture] = Some(Point { calls: 1.0, ..point });
             continue;
         };
         // The calls that count are those of the rows that make up most of the time.
@@ -167,11 +206,11 @@ fn sum(sides: &[Side], rows: &[Track]) -> Track {
         sum.error_ns = (sum.error_ns.powi(2) + point.error_ns.powi(2)).sqrt();
         sum.observed_ns += point.observed_ns;
     }
-    let key = total_key(rows[0].key.phase, &rows[0].key.model);
+    let key = total_key(rows[0].key.run_key(), rows[0].key.device.clone());
     Track {
         name: key.op_type.clone(),
         key,
-        is_per_run: false,
+        is_per_run: rows[0].is_per_run,
         has_typical: rows.iter().any(|row| row.has_typical),
         points: sums.into_iter().flatten().collect(),
     }

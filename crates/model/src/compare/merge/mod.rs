@@ -6,16 +6,21 @@
 //! | part | rule | where |
 //! | --- | --- | --- |
 //! | rows, runs, telemetry, losses | Entries with the same key are added. | here |
+//! | details | Equal details are added, and each row is trimmed at the end. | [`Breakdown`] |
 //! | labels, settings | Values that disagree are listed, sorted. | here |
 //! | descriptions, peaks | Each fact takes the greater value. | `graphs` |
 //! | cycle counters | Cycles are added, and one clock rate is worked out at the end. | `clocks` |
 //! | call paths | Equal paths are added, and the tree is sorted at the end. | `paths` |
-//! | processes, threads, events | All are sorted, and the oldest processes lose events first. | `timelines` |
+//! | processes, threads, open spans, events | All are sorted, and the oldest processes lose events first. | `timelines` |
 //!
 //! A new field needs such a rule too. Keeping the first value, or adding floats as they come, is not one.
 //! `docs/capture-format.md` states the rules for users.
+//!
+//! The sum may take as much memory as one capture may, and `gauge` measures it. If details take it past
+//! that, they are trimmed early. Only then can order matter, and only to which details are named.
 
 mod clocks;
+mod gauge;
 mod graphs;
 mod paths;
 #[cfg(test)]
@@ -24,11 +29,14 @@ mod timelines;
 
 use std::collections::BTreeMap;
 
-use crate::{Loss, Name, Profile};
+use self::gauge::Gauge;
+use crate::{Breakdown, Error, Loss, Name, Profile, Result, footprint};
 
 /// Takes profiles one at a time, so that only their sum has to fit in memory.
-#[derive(Default)]
 pub struct Merger {
+    limit_bytes: usize,
+    /// The sum's size when it was last measured, plus a high estimate of all that came since.
+    most_bytes: usize,
     count: usize,
     /// The first profile waits here for a second, so that one merged with nothing stays exactly as it is.
     only: Option<Profile>,
@@ -39,25 +47,79 @@ pub struct Merger {
     timelines: timelines::Timelines,
 }
 
+impl Default for Merger {
+    fn default() -> Self {
+        Self {
+            limit_bytes: footprint::MOST_LOADED,
+            most_bytes: 0,
+            count: 0,
+            only: None,
+            sum: Profile::default(),
+            lacks_overhead: false,
+            clocks: Default::default(),
+            paths: Default::default(),
+            timelines: Default::default(),
+        }
+    }
+}
+
 impl Merger {
-    pub fn add(&mut self, profile: Profile) {
+    /// Fails as soon as the sum is past the limit. One profile alone is never refused.
+    pub fn add(&mut self, profile: Profile) -> Result<()> {
         self.count += 1;
         if self.count == 1 {
             self.only = Some(profile);
-            return;
+            return Ok(());
         }
-        if let Some(first) = self.only.take() {
-            self.absorb(first);
+        for profile in self.only.take().into_iter().chain([profile]) {
+            self.most_bytes += Gauge::rough(&profile).bytes()?;
+            self.absorb(profile);
         }
-        self.absorb(profile);
+        if self.most_bytes > self.limit_bytes {
+            self.most_bytes = self.measure()?;
+        }
+        if self.most_bytes > self.limit_bytes {
+            trim_details(&mut self.sum);
+            self.most_bytes = self.measure()?;
+        }
+        self.check(self.most_bytes)
+    }
+
+    /// Merges profiles that the caller keeps, and refuses too large a sum before it copies any.
+    /// `make_sure_of` is asked for the bytes that each step may allocate.
+    pub fn sum_of(mut self, profiles: &[&Profile], make_sure_of: fn(usize) -> Result<()>) -> Result<Profile> {
+        /// For the lists and tables that double as the sum grows, and are copied when it is finished.
+        const BYTES_PER_ITEM: usize = 128;
+        let most_bytes =
+            profiles.iter().map(|profile| Gauge::rough(profile).bytes()).sum::<Result<usize>>()?;
+        if profiles.len() > 1 && most_bytes > self.limit_bytes {
+            // Events and details are left out, because the sum need not keep them all.
+            let mut gauge = Gauge::exact();
+            for profile in profiles {
+                gauge.statistics(profile);
+                gauge.threads(&profile.threads, &profile.open_spans);
+                self.check(gauge.bytes()?)?;
+            }
+        }
+        let slack = |merger: &Self| BYTES_PER_ITEM * (merger.paths.all().len() + merger.timelines.len());
+        let mut waiting_bytes = 0;
+        for &profile in profiles {
+            let bytes = Gauge::rough(profile).structure_bytes;
+            make_sure_of(2 * bytes + waiting_bytes + slack(&self))?;
+            self.add(profile.clone())?;
+            waiting_bytes = if self.only.is_some() { bytes } else { 0 };
+        }
+        make_sure_of(slack(&self))?;
+        Ok(self.finish())
     }
 
     pub fn finish(self) -> Profile {
-        let Self { count: _, only, mut sum, lacks_overhead, clocks, paths, timelines } = self;
+        let Self { only, mut sum, lacks_overhead, clocks, paths, timelines, .. } = self;
         if let Some(only) = only {
             return only;
         }
         sum.overhead_ns = sum.overhead_ns.filter(|_| !lacks_overhead);
+        trim_details(&mut sum);
         sum.paths = paths.finish();
         clocks.finish(&mut sum.counters);
         let dropped = timelines.finish(&mut sum);
@@ -78,7 +140,7 @@ impl Merger {
             peaks,
             losses,
             timeline,
-            open_spans: _,
+            open_spans,
             threads,
             processes,
             labels,
@@ -100,7 +162,34 @@ impl Merger {
         self.clocks.note(&counters);
         unite(&mut sum.counters, counters, clocks::merge);
         self.paths.add(&paths);
-        self.timelines.add(processes, threads, timeline);
+        self.timelines.add(processes, threads, open_spans, timeline);
+    }
+
+    /// What the sum of two or more profiles takes, as a capture counts it.
+    pub fn measure(&self) -> Result<usize> {
+        let mut gauge = Gauge::exact();
+        gauge.statistics(&self.sum);
+        gauge.details(&self.sum);
+        gauge.paths(self.paths.all());
+        self.timelines.measure(&mut gauge);
+        gauge.bytes()
+    }
+
+    fn check(&self, bytes: usize) -> Result<()> {
+        if bytes <= self.limit_bytes {
+            return Ok(());
+        }
+        Err(Error::Limit(format!(
+            "the merged profile would take more than {} MiB once loaded, which is the limit for a capture \
+             and for a merge",
+            self.limit_bytes >> 20
+        )))
+    }
+}
+
+fn trim_details(profile: &mut Profile) {
+    for row in profile.rows.values_mut().filter(|row| row.details.named.len() > Breakdown::MOST_NAMED) {
+        row.details.trim();
     }
 }
 

@@ -19,6 +19,10 @@ impl CallTree {
         }
     }
 
+    pub fn all(&self) -> &[CallPath] {
+        &self.paths
+    }
+
     /// Depth first, with siblings in the order of their keys.
     pub fn finish(self) -> Vec<CallPath> {
         let paths = &self.paths;

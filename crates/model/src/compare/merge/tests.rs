@@ -7,7 +7,7 @@ use crate::*;
 
 fn merge(profiles: &[&Profile]) -> Profile {
     let mut merger = Merger::default();
-    profiles.iter().for_each(|&profile| merger.add(profile.clone()));
+    profiles.iter().for_each(|&profile| merger.add(profile.clone()).unwrap());
     merger.finish()
 }
 
@@ -49,14 +49,20 @@ fn by_stack(profile: &Profile) -> BTreeMap<Vec<&RowKey>, (u64, u64)> {
     profile.paths.iter().map(|path| (stack(path), (path.count, path.self_ns))).collect()
 }
 
-/// Each event, with the thread and the process that it belongs to.
+/// Each event and open span, with the thread and the process that it belongs to.
 fn placed_events(profile: &Profile) -> Vec<String> {
-    let describe = |event: &Event| {
-        let thread = &profile.threads[event.thread as usize];
-        let process = &profile.processes[thread.process as usize];
-        format!("{process:?} {} {:?} {:?}", thread.id, thread.split, Event { thread: 0, ..event.clone() })
+    let place = |thread: u32| {
+        let thread = &profile.threads[thread as usize];
+        (&profile.processes[thread.process as usize], Thread { process: 0, ..thread.clone() })
     };
-    profile.timeline.iter().map(describe).collect()
+    let event =
+        |event: &Event| format!("{:?} {:?}", place(event.thread), Event { thread: 0, ..event.clone() });
+    let span = |span: &OpenSpan| format!("{:?} {:?} {}", place(span.thread), span.key, span.elapsed_ns);
+    profile.timeline.iter().map(event).chain(profile.open_spans.iter().map(span)).collect()
+}
+
+fn detailed_ns(row: &Row) -> u64 {
+    row.details.named.values().chain([&row.details.other]).map(|detail| detail.total_ns).sum()
 }
 
 #[test]
@@ -71,6 +77,11 @@ fn rows_paths_and_events_add_up() {
             assert_eq!(row.count(), parts().map(Row::count).sum::<u64>());
             assert_eq!(row.time.series.sum, parts().map(|row| row.time.series.sum).sum::<i128>());
             assert_eq!(row.self_ns, parts().map(|row| row.self_ns).sum::<u64>());
+            assert_eq!(row.helping_ns, parts().map(|row| row.helping_ns).sum::<u64>());
+            assert_eq!(row.workers.total_ns, parts().map(|row| row.workers.total_ns).sum::<u64>());
+            assert_eq!(Some(row.workers.threads), parts().map(|row| row.workers.threads).max());
+            assert_eq!(row.work.without_bytes, parts().map(|row| row.work.without_bytes).sum::<u64>());
+            assert_eq!(detailed_ns(row), parts().map(detailed_ns).sum::<u64>());
         }
 
         let mut paths = by_stack(&a);
@@ -148,4 +159,104 @@ fn a_cost_that_differs_is_marked_and_an_unknown_one_is_filled_in() {
     };
     assert_eq!(merge(&[&costed(None, false), &costed(Some(5), false)]), costed(Some(5), false));
     assert_eq!(merge(&[&costed(Some(9), false), &costed(Some(5), false)]), costed(Some(9), true));
+}
+
+#[test]
+fn recordings_of_one_process_that_differ_only_in_tracks_or_open_spans_keep_one_order() {
+    let recording = |is_track, device: &str, elapsed_ns| Profile {
+        processes: vec![Process::default()],
+        threads: vec![Thread { is_track, device: device.into(), ..Thread::default() }],
+        open_spans: vec![OpenSpan { key: RowKey::new(Kind::Op, "").into(), thread: 0, elapsed_ns }],
+        ..Profile::default()
+    };
+    let usual = recording(true, "", 1);
+    for other in [recording(false, "", 1), recording(true, "GPU:0", 1), recording(true, "", 2)] {
+        assert_eq!(merge(&[&usual, &other]), merge(&[&other, &usual]));
+    }
+}
+
+/// One pass that ran on 255 functions of this file's own, and for less time on one that all files share.
+fn compilation(file: u64) -> Profile {
+    let call = |total_ns| Detail { count: 1, total_ns, self_ns: total_ns, is_partial: false };
+    let own = (0..255).map(|function| (format!("{file}:{function}").into(), call(1000 + file)));
+    let named = own.chain([("shared".into(), call(900))]).collect();
+    let row = Row { details: Breakdown { named, other: Detail::NONE }.into(), ..Row::default() };
+    Profile { rows: [(RowKey::new(Kind::Pass, "inline").into(), row.into())].into(), ..Profile::default() }
+}
+
+#[test]
+fn details_are_ranked_by_their_sums_over_all_inputs() {
+    let files: Vec<Profile> = (0..20).map(compilation).collect();
+    let sum = merge(&files.iter().collect::<Vec<_>>());
+    assert_eq!(sum, merge(&files.iter().rev().collect::<Vec<_>>()));
+    let details = &sum.rows.values().next().unwrap().details;
+    let shared = Detail { count: 20, total_ns: 18_000, self_ns: 18_000, is_partial: false };
+    assert_eq!((details.named.len(), details.named[&"shared".into()]), (256, shared));
+    assert_eq!(details.other.count, 19 * 255);
+}
+
+fn small_merger() -> Merger {
+    Merger { limit_bytes: 1 << 20, ..Merger::default() }
+}
+
+#[test]
+fn endless_details_stay_within_the_limit_and_lose_no_time() {
+    let mut merger = small_merger();
+    for file in 0..200 {
+        merger.add(compilation(file)).unwrap();
+        assert!(merger.measure().unwrap() <= 1 << 20);
+    }
+    let row = merger.finish().rows.into_values().next().unwrap();
+    assert_eq!(detailed_ns(&row), (0..200).map(|file| 255 * (1000 + file) + 900).sum::<u64>());
+    assert_eq!((row.details.named.len(), row.details.named[&"shared".into()].count), (256, 200));
+}
+
+#[test]
+fn a_sum_past_the_limit_is_refused_by_the_input_that_takes_it_there() {
+    // Each makes about 0.3 MiB of one kind of thing, which differs from file to file.
+    let growths: [fn(&mut Profile, Name); 7] = [
+        |profile, model| {
+            let key = |index| RowKey { index: Some(index), ..RowKey::new(Kind::Op, model.clone()) };
+            profile.rows = (0..700).map(|index| (key(index).into(), Box::default())).collect();
+        },
+        |profile, model| {
+            let key = Arc::new(RowKey::new(Kind::Op, model));
+            let path =
+                |at: u32| CallPath { parent: at.checked_sub(1), key: key.clone(), count: 1, self_ns: 1 };
+            profile.paths = (0..1700).map(path).collect();
+        },
+        |profile, model| profile.labels = [(model.as_bytes().repeat(300_000).into(), "".into())].into(),
+        |profile, model| {
+            let ops = (0..430).map(|index| (OpId::Index(index), OpInfo::default())).collect();
+            profile.graphs = [(GraphKey::new(model, None), Graph { ops, ..Graph::default() })].into();
+        },
+        |profile, model| {
+            let key = |variant: u32| RunKey {
+                variant: variant.to_string().into(),
+                ..RunKey::new(model.clone(), Phase::Steady)
+            };
+            profile.runs = (0..270).map(|variant| (key(variant), Runs::default())).collect();
+        },
+        |profile, _| profile.threads = vec![Thread::default(); 5400],
+        |profile, model| {
+            let key = Arc::new(RowKey::new(Kind::Op, model));
+            profile.open_spans = vec![OpenSpan { key, thread: 0, elapsed_ns: 1 }; 12_500];
+        },
+    ];
+    for (kind, grow) in growths.into_iter().enumerate() {
+        let files = ["a", "b", "c", "d"].map(|model| {
+            let (processes, threads) = (vec![Process::default()], vec![Thread::default()]);
+            let mut profile = Profile { processes, threads, ..Profile::default() };
+            grow(&mut profile, model.into());
+            profile
+        });
+        let mut merger = small_merger();
+        let outcomes = files.each_ref().map(|file| merger.add(file.clone()).is_ok());
+        assert_eq!(outcomes, [true, true, true, false], "kind {kind}");
+
+        let refusal = small_merger().sum_of(&files.each_ref(), |_| panic!("a copy was begun")).unwrap_err();
+        assert!(matches!(refusal, Error::Limit(message) if message.contains("more than 1 MiB")));
+        // What the inputs have in common counts once. Threads and open spans are never in common.
+        assert_eq!(small_merger().sum_of(&[&files[0]; 20], |_| Ok(())).is_ok(), kind < 5, "kind {kind}");
+    }
 }

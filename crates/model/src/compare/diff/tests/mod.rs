@@ -1,3 +1,5 @@
+mod identities;
+
 use super::*;
 use crate::compare::sample::Dice;
 use crate::{Kind, Profile, Row, RunKey, Stamp, TelemetryKey};
@@ -66,8 +68,8 @@ impl Setup {
 
 fn compare_with(base: &[Profile], new: &[Profile], threshold: Option<f64>, max_drift: Option<f64>) -> Diff {
     let mut comparison = Comparison::new(DiffOptions::new(threshold, max_drift, Phase::Steady).unwrap());
-    base.iter().for_each(|profile| comparison.add(Side::Base, profile));
-    new.iter().for_each(|profile| comparison.add(Side::New, profile));
+    base.iter().for_each(|profile| comparison.add(Side::Base, profile).unwrap());
+    new.iter().for_each(|profile| comparison.add(Side::New, profile).unwrap());
     comparison.finish()
 }
 
