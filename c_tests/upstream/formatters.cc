@@ -291,6 +291,41 @@ void test_a_partition_with_operators_counts_once() {
   opmeter_context_free(context);
 }
 
+void test_variants_and_devices_have_their_own_sections() {
+  struct Totals : opmeter::Formatter {
+    std::string output(const opmeter::Summary& summary) const override {
+      std::string text;
+      for (const auto& section : summary.sections()) {
+        for (auto part : {section.model_view(), section.variant_view(), section.device_view()}) {
+          text += std::string(part) + "/";
+        }
+        text += to_string(section.run_total_ns.count) + "/" + to_string(section.run_total_ns.sum) + " ";
+      }
+      return text;
+    }
+  } totals;
+  opmeter_context* context = nullptr;
+  CHECK_OK(opmeter_context_new(nullptr, &context));
+  for (const char* variant : {"long", "short", "short"}) {
+    opmeter_span run = opmeter_run_begin_variant(context, "net", variant, OPMETER_PHASE_STEADY);
+    opmeter_event_add(context, "ADD", OPMETER_EVENT_OP, variant[0] == 'l' ? 9000 : 1000, 0, 0);
+    opmeter_run_end(context, run);
+  }
+  auto kernel = sized<opmeter_track_event>();
+  kernel.op_type = {"ADD", 3};
+  kernel.kind = OPMETER_EVENT_OP;
+  kernel.duration_ns = 70000;
+  kernel.model = {"net", 3};
+  kernel.variant = {"long", 4};
+  opmeter_track_add(context, opmeter_track_begin(context, "stream", "GPU:0"), &kernel);
+  opmeter_profile* mixed = nullptr;
+  CHECK_OK(opmeter_context_snapshot(context, &mixed));
+  CHECK(report("tflite", steady_only(), totals.get(), mixed) ==
+        "net/long//1/9000 net/long/GPU:0/1/70000 net/short//2/2000 ");
+  opmeter_profile_free(mixed);
+  opmeter_context_free(context);
+}
+
 void test_the_count_of_passes() {
   opmeter_context* recording = nullptr;
   CHECK_OK(opmeter_context_new(nullptr, &recording));
@@ -325,6 +360,7 @@ int main() {
   test_a_formatter_has_options();
   test_a_failing_formatter_writes_nothing();
   test_a_partition_with_operators_counts_once();
+  test_variants_and_devices_have_their_own_sections();
   test_the_count_of_passes();
   test_an_unknown_format_lists_the_known_ones();
   opmeter_profile_free(profile);

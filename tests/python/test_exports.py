@@ -16,6 +16,8 @@ import pytest
 FIXTURES = Path(__file__).parents[1] / "fixtures/exports"
 RUNS = {"kernels": 3, "xnnpack": 5}
 CAPTURES = [*RUNS, "awkward"]
+REQUESTS = 2000
+ERRORS = "select name, value from stats where value > 0 and severity != 'info'"
 
 
 @pytest.fixture(scope="module")
@@ -32,7 +34,33 @@ def folder(root, run, compile_c, tflite_runtime, tmp_path_factory):
             host, example / "lstm_while_if.tflite", str(runs), str(int(name == "xnnpack")), *outputs
         )
     run(compile_c(FIXTURES / "awkward_host.c"), folder / "awkward.opm")
+    server = compile_c(FIXTURES / "server_host.c")
+    for ending in [".opm", ".trace.json", ".pb.gz", ".folded", ".prom"]:
+        run(server, folder / f"server{ending}", str(REQUESTS))
     return folder
+
+
+@pytest.fixture(scope="module")
+def perfetto(run, tool, venv):
+    """Gives the rows that each query finds in a trace."""
+    tool("node")
+    script = [venv("perfetto") / "bin/python", FIXTURES / "perfetto_query.py"]
+    return lambda *words: list(map(json.loads, run(*script, *words).stdout.splitlines()))
+
+
+@pytest.fixture(scope="module")
+def pprof(root, run, tool):
+    """Gives the flat value of each frame that has one."""
+    tool("micromamba")
+    program = run(root / "tools/scripts/pprof").stdout.strip()
+
+    def flat(path, *options):
+        shown = run(program, "-top", "-nodecount=0", "-nodefraction=0", *options, path)
+        assert shown.stderr == ""
+        rows = re.findall(r"^ *(\d+)(?:[nu]s)?(?: +\S+){4}  (.*)$", shown.stdout, re.M)
+        return {frame: int(value) for value, frame in rows if int(value)}
+
+    return flat
 
 
 @pytest.fixture(scope="module")
@@ -69,14 +97,13 @@ def check_totals(found, expected):
         assert tuple(found[key]) == (count, total_ns), key
 
 
-def test_perfetto_reads_every_span_of_several_processes(folder, report, opmeter, run, tool, venv):
-    tool("node")
+def test_perfetto_reads_every_span_of_several_processes(folder, report, opmeter, perfetto):
     # One capture twice, as two containers with the same process id would give.
     captures = [folder / f"{name}.opm" for name in [*CAPTURES, "awkward"]]
     opmeter("report", *captures, "-o", folder / "all.trace.json")
     argument = "extract_arg(arg_set_id, 'args.{}')".format
     queries = [
-        "select name, value from stats where value > 0 and severity != 'info'",
+        ERRORS,
         f"select category, coalesce({argument('type')}, ''), count(*), sum(dur) from slice"
         f" where dur >= 0 and {argument('code')} is null group by 1, 2",
         f"select name, dur, count(*) from slice where dur < 0 or {argument('code')} group by 1, 2",
@@ -85,9 +112,7 @@ def test_perfetto_reads_every_span_of_several_processes(folder, report, opmeter,
         "select distinct parent.name, child.name from slice child"
         " join slice parent on child.parent_id = parent.id",
     ]
-    script = [venv("perfetto") / "bin/python", FIXTURES / "perfetto_query.py"]
-    answers = run(*script, folder / "all.trace.json", *queries).stdout.splitlines()
-    errors, slices, others, processes, nesting = map(json.loads, answers)
+    errors, slices, others, processes, nesting = perfetto(folder / "all.trace.json", *queries)
 
     assert errors == []
     result = report(*captures)
@@ -111,6 +136,46 @@ def test_perfetto_reads_every_span_of_several_processes(folder, report, opmeter,
     ]
     assert processes == [[4, 0]]
     assert ["run", "WHILE"] in nesting and ["WHILE", "FULLY_CONNECTED"] in nesting
+
+
+def test_perfetto_shows_tracks_devices_and_runs_in_flight(folder, perfetto):
+    argument = "extract_arg(arg_set_id, 'args.{}')".format
+    slices = "slice join thread_track on track_id = thread_track.id join thread using (utid)"
+    errors, on_tracks, matmuls, parents = perfetto(
+        folder / "server.trace.json",
+        ERRORS,
+        "select thread.name, extract_arg(slice.arg_set_id, 'args.device'), count(distinct utid),"
+        f" sum(dur) from {slices} where slice.name in ('kernel', 'reply') group by 1, 2",
+        f"select {argument('variant')}, {argument('shard')}, count(*), sum(dur) from slice"
+        " where name = 'matmul' group by 1, 2",
+        "select count(distinct parent_id) from slice where name = 'parse'",
+    )
+    assert errors == []
+    assert on_tracks == [
+        ["GPU:0: stream 7", "GPU:0", 1, 6_900_000],
+        ["fiber", None, REQUESTS, REQUESTS * 3000],
+    ]
+    assert matmuls == [
+        ["decode", None, 3, 300_000],
+        ["decode", 1, 6, 540_000],
+        ["prefill", None, 2, 2_000_000],
+        ["prefill", 1, 4, 3_600_000],
+    ]
+    assert parents == [[REQUESTS]]
+
+
+def test_a_servers_export_imports_with_the_same_figures(folder, report):
+    def figures(result):
+        keys = ["model", "variant", "device", "type", "count", "total_ns", "self_ns"]
+        keys += ["attributed_ns", "worker_ns", "worker_threads"]
+        rows = [[row.get(key) for key in keys] for row in rows_of(result) + result["runs"]]
+        tracks = [(one["name"], one["device"]) for one in result["threads"] if one["is_track"]]
+        return sorted(map(json.dumps, rows)), sorted(tracks)
+
+    rows, tracks = figures(report(folder / "server.trace.json"))
+    assert (rows, tracks) == figures(report(folder / "server.opm"))
+    assert tracks == [("fiber", "")] * REQUESTS + [("stream 7", "GPU:0")]
+    assert json.dumps(["lm", "decode", "", "matmul", 3, 300_000, 300_000, None, 540_000, 2]) in rows
 
 
 @pytest.mark.parametrize("name", CAPTURES)
@@ -148,25 +213,15 @@ def test_an_import_counts_recursion_once_across_a_threads_lanes(exported, report
 
 
 @pytest.mark.parametrize("name", CAPTURES)
-def test_pprof_and_folded_hold_the_same_self_time(root, folder, exported, report, run, tool, name):
-    tool("micromamba")
-    pprof = run(root / "tools/scripts/pprof").stdout.strip()
-
-    def flat(*options):
-        limits = ["-nodecount=0", "-nodefraction=0"]
-        shown = run(pprof, "-top", *limits, *options, exported(name, ".pb.gz"))
-        assert shown.stderr == ""
-        rows = re.findall(r"^ *(\d+)(?:ns)?(?: +\S+){4}  (.*)$", shown.stdout, re.M)
-        return {frame: int(value) for value, frame in rows if int(value)}
-
+def test_pprof_and_folded_hold_the_same_self_time(folder, exported, report, pprof, name):
     result = report(folder / f"{name}.opm")
-    times = flat("-unit=ns")
+    times = pprof(exported(name, ".pb.gz"), "-unit=ns")
     in_run = times.get("run", 0)
     assert sum(times.values()) - in_run == sum(row["self_ns"] for row in rows_of(result))
     # The recorder's own work is unattributed too, but is in no frame.
     assert in_run <= sum(runs["unattributed_ns"] + runs["count"] for runs in result["runs"])
     calls = sum(row["count"] for row in rows_of(result) + result["runs"])
-    assert sum(flat("-sample_index=calls").values()) == calls
+    assert sum(pprof(exported(name, ".pb.gz"), "-sample_index=calls").values()) == calls
 
     leaves = collections.Counter()
     lines = exported(name, ".folded").read_text().splitlines()
@@ -180,7 +235,23 @@ def test_pprof_and_folded_hold_the_same_self_time(root, folder, exported, report
         assert any(re.match(r"run;WHILE #\d+;.* #\d+:\d+ ", line) for line in lines)
 
 
-@pytest.mark.parametrize("name", CAPTURES)
+def test_pprof_and_folded_keep_variants_and_devices_apart(folder, pprof):
+    def flat(*options):
+        return pprof(folder / "server.pb.gz", "-unit=us", *options)
+
+    assert flat("-tagfocus=variant=decode") == {"embed #0": 60, "matmul #1": 300, "launch #2": 15}
+    kernels = {"lm [prefill]: kernel #2": 6000, "lm [decode]: kernel #2": 900}
+    assert flat("-sample_index=device_time") == kernels
+
+    roots = collections.Counter()
+    for line in (folder / "server.folded").read_text().splitlines():
+        stack, self_ns = line.rsplit(" ", 1)
+        roots[stack.split(";")[0]] += int(self_ns) // 1000
+    wanted = {"[GPU:0]": 6900, "lm [prefill]: run": 2500, "lm [decode]: run": 375}
+    assert wanted.items() <= roots.items()
+
+
+@pytest.mark.parametrize("name", [*CAPTURES, "server"])
 def test_promtool_finds_no_fault(exported, run, tool, name):
     metrics = exported(name, ".prom").read_text()
     assert "opmeter_op_duration_seconds_bucket{" in metrics
@@ -256,19 +327,33 @@ def test_prometheus_sums_the_processes(prometheus, folder, report):
         return {labels.get(by): value for labels, value in samples}
 
     assert total("node_textfile_scrape_error") == {None: 0}
-    assert total("opmeter_run_duration_seconds_count") == {None: sum(RUNS.values())}
-    assert sorted(total("opmeter_run_duration_seconds_count", "pid").values()) == [3, 5]
+    runs = 'opmeter_run_duration_seconds_count{model=""}'
+    assert total(runs) == {None: sum(RUNS.values())}
+    assert sorted(total(runs, "pid").values()) == [3, 5]
     assert total("opmeter_telemetry_failures_total", "name")["Decode"] == 2
 
     calls, seconds = collections.Counter(), collections.Counter()
     for op in (op for name in RUNS for op in report(folder / f"{name}.opm")["ops"]):
         calls[op["type"]] += op["count"]
         seconds[op["type"]] += op["total_ns"] / 1e9
-    tflite = 'label_build_id=""'
+    tflite = 'label_build_id="",model=""'
     assert total(f"opmeter_op_calls_total{{{tflite}}}", "type") == calls
     assert total(f'opmeter_op_duration_seconds_bucket{{{tflite},le="+Inf"}}', "type") == calls
     assert total(f"opmeter_op_duration_seconds_sum{{{tflite}}}", "type") == pytest.approx(seconds)
     assert total("opmeter_pass_failures_total", "label_build_id") == {'a"b\\c\\nd': 1}
+
+
+def test_prometheus_has_variants_devices_workers_and_open_spans(prometheus):
+    def of_server(metric, by):
+        selector = f'last_over_time(opmeter_{metric}{{model="lm"}}[5m])'
+        samples = query(prometheus, f"sum by ({by}) ({selector})")
+        return {labels.get(by): pytest.approx(value) for labels, value in samples}
+
+    assert of_server("run_duration_seconds_count", "variant") == {"prefill": 2, "decode": 3}
+    assert of_server("op_self_seconds_total", "device") == {None: 2875e-6, "GPU:0": 6900e-6}
+    assert of_server("op_worker_seconds_total", "type") == {"matmul": 4140e-6}
+    assert of_server("open_spans", "type") == {"run": 1, "sample": 1}
+    assert of_server("open_span_oldest_seconds", "type") == {"run": 7, "sample": 7}
 
 
 def test_the_documented_queries_find_series(prometheus, root):

@@ -7,6 +7,7 @@ import re
 import pytest
 
 NAME = '=</script><b>"a,b"<img src=x>'
+PAGES = ["run.html", "empty.html", "server.html", "bounds.html"]
 PEAKS = ["--peak-flops", "1e11", "--peak-bandwidth", "2e10"]
 
 
@@ -27,14 +28,24 @@ def report(folder):
 
 
 @pytest.fixture(scope="module")
-def seen(folder, opmeter, root, run, tool, venv):
+def seen(compile_c, folder, opmeter, root, run, tool, venv):
     """What a browser showed of the page."""
     chromium = tool("chromium")
     page, empty = folder / "run.html", folder / "empty.html"
     for path, options in [(page, PEAKS), (empty, ["--model", "no such model"])]:
         path.write_text(opmeter("report", folder / "run.opm", "--format", "html", *options).stdout)
-    script = root / "tests/fixtures/report/browse.py"
-    return json.loads(run(venv("browser") / "bin/python", script, chromium, page, empty).stdout)
+    run(compile_c(root / "tests/fixtures/exports/server_host.c"), folder / "server.html", "100")
+    opmeter("report", "-o", folder / "bounds.html", input=json.dumps([*bounded_trace()]))
+    script = [venv("browser") / "bin/python", root / "tests/fixtures/report/browse.py"]
+    return json.loads(run(*script, chromium, *(folder / name for name in PAGES)).stdout)
+
+
+def bounded_trace():
+    """Two calls each of two ops, which jax's markers say ended up to 1 us after their spans."""
+    for start, name, duration in [(0, "dot", 8), (9, "add", 0), (20, "dot", 8), (29, "add", 0)]:
+        args = {"hlo_op": name, "hlo_module": "m", "run_id": start // 20}
+        yield {"ph": "X", "name": name, "ts": start, "dur": duration, "args": args}
+        yield {"ph": "X", "name": f"end: {name}", "ts": start + duration + 1, "dur": 0}
 
 
 def test_self_times_and_the_rest_add_up_to_the_runs(report):
@@ -84,7 +95,7 @@ def test_the_manual_has_every_key_and_column(folder, opmeter, root):
 
 def test_the_page_is_whole_offline_and_quiet(seen, folder, report):
     assert seen["messages"] == []
-    assert seen["requests"] == [(folder / name).as_uri() for name in ["run.html", "empty.html"]]
+    assert seen["requests"] == [(folder / name).as_uri() for name in PAGES]
     assert {"Ops", "Roofline", "Flame view", "Timeline", "Partitions"} <= set(seen["sections"])
     assert seen["types"] == [op["type"] for op in report["ops"]]
     assert seen["sparklines"] == len(report["ops"])
@@ -104,6 +115,43 @@ def test_the_drawings_respond(seen):
     assert seen["timeline_zooms"]
     assert re.search(r"\d [nµm]?s$", seen["timeline_tip"])
     assert "8.00 FLOP/B" in seen["roofline_tip"]
+
+
+def test_each_variant_is_a_choice_with_its_device_apart(seen):
+    subjects = [choice.removesuffix(" · Steady state") for choice in seen["choices"]]
+    assert subjects == ["Steady state", "lm [decode]", "lm [prefill]", "rpc"]
+    for variant, workers, kernels in [("prefill", "3.60 ms", "6.00 ms"), ("decode", "540 µs", "900 µs")]:
+        assert seen[variant] == {
+            "host": [
+                ["matmul", "embed", "launch"],
+                ["80.0%", "16.0%", "4.0%"],
+                [workers, "", ""],
+                ["90.0%", "", ""],
+            ],
+            "device": [["kernel"], ["100.0%"], [kernels]],
+            "frames": ["run", "matmul 0:1", "embed 0:0", "launch 0:2"],
+        }
+
+
+def test_the_page_has_details_open_spans_and_tracks(seen):
+    assert seen["breakdown"] == [
+        ["common", "2", "40.0 µs", "40.0 µs"],
+        ["<b>rare</b>", "1", "20.0 µs", "20.0 µs"],
+    ]
+    assert [[what, where, *rest] for what, where, _, *rest in seen["open"]] == [
+        [what, "lm [decode]", "1", "7.00 s"] for what in ["run", "sample 0:3"]
+    ]
+    assert {"GPU:0: stream 7", "fiber"} <= set(seen["drawn"])
+    assert "36 more threads and tracks" in seen["timeline_note"]
+
+
+def test_a_time_below_the_clocks_tick_is_a_bound(seen):
+    assert seen["bounds"] == [
+        ["dot", "add"],
+        ["≥ 16.0 µs", "<2.00 µs"],
+        ["≥ 8.00 µs", "<1.00 µs"],
+        ["≥ 80.0%", "≥ 0.0%"],
+    ]
 
 
 def test_markup_in_a_name_stays_text(seen):

@@ -116,7 +116,9 @@ fn events(json: &mut Json, profile: &Profile, tracks: &[Track]) {
                 );
             }
             // An importer cannot put an added duration among the measured ones, as its start is a guess.
-            let has_moved = placed.lane > 0 && !matches!(placed.event.extent, Extent::Added { .. });
+            // And the entry with id 0 stands for many threads, whose spans did run side by side.
+            let is_added = matches!(placed.event.extent, Extent::Added { .. });
+            let has_moved = placed.lane > 0 && !is_added && thread.id != 0;
             let is_shard = shards.contains(&std::ptr::from_ref(placed.event));
             json.object(|json| {
                 json.field("pid", *pid);

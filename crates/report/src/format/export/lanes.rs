@@ -29,8 +29,16 @@ pub fn place<'a>(events: &[&'a Event]) -> Vec<Placed<'a>> {
     placed.sort_by_key(|span| (span.start_ns, Reverse(span.end_ns)));
 
     let mut lanes = Lanes::new(1);
+    // The end and the lane of each measured span that a later one may be inside, innermost last.
+    let mut around: Vec<(i128, usize)> = Vec::new();
     for span in placed.iter_mut().filter(|span| !matches!(span.event.extent, Extent::Status { .. })) {
+        // In an earlier lane, a span would seem to be inside one that only overlaps its parent.
+        while around.pop_if(|&mut (end_ns, _)| end_ns < span.end_ns || end_ns <= span.start_ns).is_some() {}
+        span.lane = span.lane.max(around.last().map_or(0, |&(_, lane)| lane));
         span.lane = lanes.add(span);
+        if !matches!(span.event.extent, Extent::Added { .. }) {
+            around.push((span.end_ns, span.lane));
+        }
     }
     placed
 }

@@ -67,6 +67,14 @@ fn spans_in_flight_take_the_first_free_lane() {
 }
 
 #[test]
+fn a_span_follows_its_parent_to_another_lane() {
+    let events =
+        [(0, 10), (2, 10), (3, 1), (12, 1)].map(|(at, duration_ns)| event(at, Extent::Span { duration_ns }));
+    let placed = lanes::place(&events.iter().collect::<Vec<_>>());
+    assert_eq!(placed.iter().map(|span| span.lane).collect::<Vec<_>>(), [0, 1, 1, 0]);
+}
+
+#[test]
 fn shards_are_told_from_calls_only_where_the_count_agrees() {
     let on = |thread, time_ns, duration_ns| Event { thread, ..event(time_ns, Extent::Span { duration_ns }) };
     let threads_of_shards = |timeline: &[Event], calls, dropped| {

@@ -19,6 +19,13 @@ const section = (title, controls, ...body) =>
     el("div", { class: "bar" }, el("h2", {}, title), controls), body);
 const facts = pairs => el("dl", {},
   pairs.filter(([, text]) => text).map(([name, text]) => [el("dt", {}, name), el("dd", {}, text)]));
+// The first `texts` columns hold text, and the others figures.
+function plainTable(headers, texts, lines) {
+  const cells = (tag, line) => el("tr", {}, line.map((cell, i) =>
+    el(tag, i < texts ? { class: "text", title: cell } : {}, cell)));
+  return el("div", { class: "scroll" },
+    el("table", {}, el("thead", {}, cells("th", headers)), el("tbody", {}, lines.map(line => cells("td", line)))));
+}
 
 const digits = x => x.toFixed(Math.abs(x) >= 99.95 ? 0 : Math.abs(x) >= 9.995 ? 1 : 2);
 function scaled(x, units) {
@@ -30,11 +37,21 @@ function scaled(x, units) {
 const time = ns => scaled(ns, ["ns", "µs", "ms", "s"]);
 const amount = (x, unit = "") => scaled(x, ["", ..."kMGTPE"].map(prefix => prefix + unit)).trim();
 const count = n => (n == null ? "" : n.toLocaleString("en-US"));
+const plural = (n, noun) => `${count(n)} ${noun}${n == 1 ? "" : "s"}`;
 const percent = x => (!Number.isFinite(x) ? "" : x > 0 && x < 5e-4 ? "<0.1%" : (100 * x).toFixed(1) + "%");
 const sum = (items, figure) => items.reduce((total, item) => total + figure(item), 0);
 const most = (items, figure) => items.reduce((top, item) => Math.max(top, figure(item)), -Infinity);
 const least = (items, figure) => -most(items, item => -figure(item));
 const joined = (separator, ...parts) => parts.filter(Boolean).join(separator);
+// A time that may fall short by up to `under`. A coarse clock reads 0 for anything shorter than its tick.
+const bounded = (ns, under) => (!under ? time(ns) : ns ? "≥ " + time(ns) : "<" + time(under));
+
+const PHASES = { steady: "Steady state", warmup: "Warm-up", init: "Initialization" };
+const identity = key =>
+  JSON.stringify([key.model, key.variant, key.device, key.kind, key.graph, key.parent, key.index, key.type, key.name]);
+const subject = ({ model, variant, device }) => joined(" ", model, variant && `[${variant}]`, device && "on " + device);
+const isOf = (view, key) => key.phase == view.phase && key.model == view.model && key.variant == view.variant;
+const titled = (title, view) => joined(" on ", title, view.device);
 
 function place({ graph, parent, index }) {
   const inside = parent == null ? "" : typeof parent == "number" ? parent + "/" : "/";

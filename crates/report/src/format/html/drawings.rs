@@ -2,6 +2,7 @@
 
 use std::cmp::Reverse;
 
+use crate::format::export::stacks;
 use crate::layout::columns;
 use crate::layout::json_writer::{Json, Value};
 use crate::query::ViewOptions;
@@ -20,6 +21,9 @@ pub fn write(json: &mut Json, profile: &Profile, options: &ViewOptions) {
     json.key("keys").objects(keys, |json, key| {
         json.field("phase", key.phase.label());
         columns::identity(key, profile.display_name(key), &mut |column, value| json.field(column, value));
+        columns::variant_and_device(&key.variant, &key.device, &mut |column, value| {
+            json.field(column, value)
+        });
     });
 }
 
@@ -28,7 +32,7 @@ fn paths<'a>(json: &mut Json, profile: &'a Profile, options: &ViewOptions, keys:
     let paths = &profile.paths;
     let mut totals: Vec<u64> = paths.iter().map(|path| path.self_ns).collect();
     for (at, path) in paths.iter().enumerate().rev() {
-        if let Some(parent) = path.parent.map(|parent| parent as usize).filter(|&parent| parent < at) {
+        if let Some(parent) = stacks::caller(profile, path).filter(|&parent| parent < at) {
             totals[parent] = totals[parent].saturating_add(totals[at]);
         }
     }
@@ -41,7 +45,7 @@ fn paths<'a>(json: &mut Json, profile: &'a Profile, options: &ViewOptions, keys:
         for (position, &at) in order.iter().take(PATHS).enumerate() {
             let path = &paths[at];
             json.array(|json| {
-                json.value(path.parent.and_then(|parent| *positions.get(parent as usize)?));
+                json.value(stacks::caller(profile, path).and_then(|parent| *positions.get(parent)?));
                 json.value(keys.insert_full(&path.key).0);
                 [path.count, path.self_ns, totals[at]].into_iter().for_each(|figure| json.value(figure));
             });

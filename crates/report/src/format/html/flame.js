@@ -6,7 +6,7 @@ function flame(view) {
   for (const [above, key, calls, self, total] of data.paths) {
     const node = { key: data.keys[key], parent: nodes[above] ?? root, children: [], calls, self, total };
     nodes.push(node);
-    if (above != null || (node.key.phase == view.phase && node.key.model == view.model)) {
+    if (above != null || (isOf(view, node.key) && node.key.device == view.device)) {
       node.parent.children.push(node);
     }
   }
@@ -41,7 +41,7 @@ function flame(view) {
   }
 
   zoom(top);
-  return section("Flame view", button("Reset", () => zoom(top)), el("div", { class: "scroll" }, box),
-    note(joined(" ", "Width is time over all calls. Click a frame to zoom.",
+  return section(titled("Flame view", view), button("Reset", () => zoom(top)), el("div", { class: "scroll" }, box),
+    note(joined(" ", "Width is time over all calls and threads. Click a frame to zoom.",
       data.paths_omitted && `The ${count(data.paths_omitted)} lightest paths are not in this file.`)));
 }

@@ -4,24 +4,30 @@ const card = (title, figure, text) =>
 function cards(view) {
   const { run, totals } = view, list = [];
   if (run) {
-    list.push(card(`Mean of ${count(run.count)} run${run.count == 1 ? "" : "s"}`, time(run.mean_ns),
+    list.push(card(`Mean of ${plural(run.count, "run")}`, time(run.mean_ns),
       `p50 ${time(run.p50_ns)} · p99 ${time(run.p99_ns)}`));
     list.push(card("Time in runs", time(run.total_ns),
       `${percent(run.unattributed_ns / run.total_ns) || "none"} unattributed`));
-  } else {
+    if (run.worker_ns != null) list.push(card("Workers of the runs", time(run.worker_ns), poolText(run)));
+  } else if (view.rows.length) {
     list.push(card("Self times", time(view.selfTime), "no runs were marked"));
+  }
+  for (const device of view.devices) {
+    list.push(card("Busy on " + device.device, bounded(device.selfTime, sum(device.rows, row => row.uncertain_ns)),
+      joined(" · ", run && time(device.selfTime / run.count) + " a run", "beside the host's time")));
   }
   if (totals.total_flops != null) {
     const flops = (totals.lower_bound ? "≥ " : "") + amount(totals.total_flops / (run?.count ?? 1), "FLOP");
-    list.push(card(run ? "Work of a run" : "Work", flops, joined(" · ", amount(totals.flops_per_second, "FLOP/s"),
+    list.push(card(run ? "Work of a run" : "Work", flops, joined(" · ",
+      totals.flops_per_second != null && (totals.rates_are_bounds ? "≤ " : "") + amount(totals.flops_per_second, "FLOP/s"),
       `covers ${count(totals.costed_op_count)} of ${count(totals.op_count)} ops`)));
   }
   if (view.passes.length && data.outside_passes_ns != null) {
     list.push(card("In passes", time(totals.passes_self_ns), time(data.outside_passes_ns) + " outside any pass"));
   }
-  for (const other of views.filter(other => other.model == view.model && other != view)) {
+  for (const other of views.filter(other => other.model == view.model && other.variant == view.variant && other != view)) {
     list.push(card(PHASES[other.phase], time(other.run?.total_ns ?? other.selfTime),
-      other.run ? `in ${count(other.run.count)} run${other.run.count == 1 ? "" : "s"}` : "of self times"));
+      other.run ? "in " + plural(other.run.count, "run") : "of self times"));
   }
   if (data.overhead_share != null) {
     list.push(card("Profiler's share", percent(data.overhead_share), "an estimated " + time(data.overhead_ns)));
@@ -32,33 +38,38 @@ function cards(view) {
 const failures = row => Object.entries(row.failures).map(([name, n]) => `${name} (${count(n)})`).join("; ");
 
 function warnings(model) {
-  const rows = views.filter(view => view.model == model).flatMap(view => view.rows);
+  const rows = views.filter(view => view.model == model).flatMap(view => [view, ...view.devices]).flatMap(view => view.rows);
   const failed = [
-    ...rows.filter(row => row.failure_count).map(row => `${mention(row)} failed: ${failures(row)}`),
+    ...rows.filter(row => row.failure_count).map(row => `${joined(" ", mention(row), subject({ ...row, model: "" }))} failed: ${failures(row)}`),
     ...data.telemetry.filter(event => event.code).map(event =>
       `${event.name} reported code ${event.code} from source ${event.source} (${count(event.count)})`),
   ];
   const lost = Object.entries(data.losses).map(([cause, n]) => `${count(n)} ${cause}`).join(", ");
-  return (failed.length || lost) && section("Warnings", [],
+  return (failed.length || lost || data.warnings.length) && section("Warnings", [],
     failed.slice(0, 10).map(text => el("p", { class: "bad" }, text)),
-    failed.length > 10 && note(`${count(failed.length - 10)} more failures`), lost && note("Losses: " + lost));
+    failed.length > 10 && note(`${count(failed.length - 10)} more failures`),
+    data.warnings.slice(0, 10).map(warning => el("p", {}, warning.message)),
+    data.warnings.length > 10 && note(`${count(data.warnings.length - 10)} more warnings`), lost && note("Losses: " + lost));
 }
 
 function timeByType(view) {
   const types = new Map();
-  for (const row of view.rows) types.set(row.type, (types.get(row.type) ?? 0) + row.self_ns);
+  for (const row of view.rows) types.set(row.type, (types.get(row.type) ?? 0) + row.self_ns - row.helping_ns);
   const ranked = [...types].sort((a, b) => b[1] - a[1]);
   const parts = ranked.slice(0, PALETTE.length).map(([type, ns]) => [type, ns, color({ type })]);
-  const selfTime = Math.max(view.selfTime, view.run?.attributed_ns ?? 0);
+  const selfTime = Math.max(view.selfTime - sum(view.rows, row => row.helping_ns), view.run?.attributed_ns ?? 0);
   const isCut = view.part.ops_omitted || view.part.passes_omitted || view.part.spans_omitted;
   parts.push([isCut ? "other types, and rows not in this file" : "other", selfTime - sum(parts, part => part[1]), NEUTRAL]);
   parts.push(["unattributed", view.run?.unattributed_ns, "var(--line)"]);
   const shown = parts.filter(part => part[1] > 0), whole = sum(shown, part => part[1]);
+  const loose = new Set(view.rows.filter(row => row.uncertain_ns).map(row => row.type));
+  const tight = new Set(view.rows.filter(row => row.is_overstated).map(row => row.type));
+  const mark = name => (loose.has(name) ? "≥ " : tight.has(name) ? "≤ " : "");
   return whole && section("Self time by type", [],
     el("div", { class: "split" }, shown.map(([name, ns, paint]) =>
-      el("div", { style: `flex:${(100 * ns) / whole};background:${paint}`, ...tipped(`${name}\n${time(ns)}`) }))),
+      el("div", { style: `flex:${(100 * ns) / whole};background:${paint}`, ...tipped(`${name}\n${mark(name)}${time(ns)}`) }))),
     el("div", { class: "legend" }, shown.map(([name, ns, paint]) =>
-      el("span", {}, dot(paint), name + " ", el("span", { class: "soft" }, percent(ns / whole))))));
+      el("span", {}, dot(paint), name + " ", el("span", { class: "soft" }, mark(name) + percent(ns / whole))))));
 }
 
 function partitions(view) {
@@ -67,14 +78,17 @@ function partitions(view) {
       op.flops != null && `(${amount(op.flops, "FLOP")})`));
     const text = joined(" · ",
       one.total_ns == null ? "no wall time, as it had no span" : `${time(one.total_ns)} in ${count(one.count)} calls`,
-      one.inner_ns != null && `${time(one.inner_ns)} in ${count(one.inner_op_count)} operators`,
-      one.inner_ns != null && one.total_ns != null && time(one.unattributed_ns) + " unattributed",
+      one.inner_ns != null && `${bounded(one.inner_ns, one.inner_uncertain_ns)} in ${count(one.inner_op_count)} operators`,
+      one.inner_ns != null && one.total_ns != null &&
+        `${one.inner_uncertain_ns ? "≤ " : ""}${time(one.unattributed_ns)} unattributed`,
+      one.opaque && "opaque: its delegate reports nothing from inside",
       one.flops != null && amount(one.flops, "FLOP") + " a call");
     const name = joined(" ", one.name, place({ graph: one.graph, index: one.id }));
     return [el("p", {}, el("b", {}, name), " " + text), replaced.length && el("details", {},
       el("summary", { class: "soft" }, `replaces ${count(replaced.length)} ops`), el("dd", {}, replaced.join("\n")))];
   };
-  return view.partitions.length && section("Partitions", [], el("div", { class: "scroll" }, view.partitions.map(line)));
+  return view.partitions.length && section(titled("Partitions", view), [],
+    el("div", { class: "scroll" }, view.partitions.map(line)));
 }
 
 function source() {

@@ -1,4 +1,6 @@
 const LANE = 19, AXIS = 20, MOST_THREADS = 64, MOST_LANES = 24;
+// Browsers draw nothing on a canvas that is much taller.
+const MOST_PIXELS = 30000;
 
 // Gives each event a start, an end and a height on the canvas, thread under thread.
 function layOut() {
@@ -9,27 +11,42 @@ function layOut() {
     const end = extent == "open" ? last : start + duration;
     threads.get(thread).push({ key: data.keys[key], start, end, duration, extent });
   }
-  const shown = [...threads].slice(0, MOST_THREADS);
+  // There can be a track for each request, and those must not crowd out the threads and devices.
+  const those = test => [...threads].filter(([index]) => test(data.threads[index] ?? {}));
+  const chosen = [
+    ...those(thread => !thread.is_track).slice(0, MOST_THREADS),
+    ...those(thread => thread.is_track && thread.device).slice(0, MOST_THREADS),
+    ...those(thread => thread.is_track && !thread.device)
+      .sort(([, a], [, b]) => a.at(-1).start - b.at(-1).start).slice(-MOST_THREADS),
+  ];
+  const shown = [];
   let y = AXIS;
-  for (const [index, events] of shown) {
+  for (const [index, events] of chosen) {
+    if (y * devicePixelRatio > MOST_PIXELS) break;
+    shown.push(events);
     // An added duration has no start: a burst of them is drawn back to back, up to when it was added.
     let limit = Infinity;
     for (const event of [...events].reverse()) {
       if (event.extent != "added") limit = Infinity;
       else limit = event.start = (event.end = Math.min(event.start, limit)) - event.duration;
     }
-    const thread = data.threads[index], open = [];
-    labels.push([joined(" ", thread?.name || "thread", thread?.id), y + 13]);
-    let lanes = 1;
+    labels.push([threadName(data.threads[index] ?? {}), y + 13]);
+    // The latest event of each lane.
+    const lanes = [];
     for (const event of events.sort((a, b) => a.start - b.start || b.end - a.end)) {
-      while (open.at(-1) <= event.start) open.pop();
-      const lane = Math.min(open.push(event.end), MOST_LANES);
-      event.y = y + lane * LANE;
-      lanes = Math.max(lanes, lane);
+      // It takes the first free lane below what is around it. Leaks from one place share a lane.
+      let lane = lanes.findIndex(other => other.extent == "open" && event.extent == "open" && other.key == event.key);
+      if (lane < 0) {
+        lane = lanes.findLastIndex(other => other.end > event.start && other.end >= event.end) + 1;
+        while (lanes[lane]?.end > event.start) lane++;
+      }
+      lane = Math.min(lane, MOST_LANES - 1);
+      lanes[lane] = event;
+      event.y = y + (lane + 1) * LANE;
     }
-    y += (lanes + 1) * LANE + 4;
+    y += (lanes.length + 1) * LANE + 4;
   }
-  return { events: shown.flatMap(thread => thread[1]), labels, height: y, hidden: threads.size - shown.length };
+  return { events: shown.flat(), labels, height: y, hidden: threads.size - shown.length };
 }
 
 let redrawTimeline;
@@ -39,7 +56,7 @@ function timeline(view) {
   if (!events.length) return null;
   const all = { start: least(events, event => event.start), end: most(events, event => event.end) };
   const runs = events.filter(({ key, extent }) =>
-    key.kind == "run" && extent == "span" && key.phase == view.phase && key.model == view.model);
+    key.kind == "run" && extent == "span" && isOf(view, key));
   const pick = figure => runs.reduce((best, run) => (figure(run) > figure(best) ? run : best));
   let from, span;
   const canvas = el("canvas", {
@@ -52,7 +69,7 @@ function timeline(view) {
       const found = events.findLast(({ y, start, end }) =>
         event.offsetY >= y && event.offsetY < y + LANE && at >= start - 2 * perPixel && at <= end + 2 * perPixel);
       const how = { added: "timed by the host; its place is approximate", open: "still open", failure: "failed" };
-      tip(event, found && joined("\n", mention(found.key), time(found.duration), how[found.extent]));
+      tip(event, found && joined("\n", mention(found.key), subject(found.key), time(found.duration), how[found.extent]));
     },
     wheel(event) {
       if (!event.ctrlKey && !event.metaKey) return;
@@ -106,5 +123,5 @@ function timeline(view) {
   ], el("div", { class: "scroll" }, canvas), note(joined(" ", "Drag to move, and Ctrl+wheel to zoom.",
     events.some(event => event.extent == "added") && "Pale events were timed by the host; their places are approximate.",
     data.events_omitted && `The ${count(data.events_omitted)} oldest events are not in this file.`,
-    hidden && `${count(hidden)} more threads are not drawn.`)));
+    hidden && `${count(hidden)} more threads and tracks are not drawn.`)));
 }
