@@ -42,6 +42,7 @@ pub struct Checkpoint {
 pub struct Control {
     /// What every snapshot starts from: descriptions, and results that did not come as events.
     pub described: Profile,
+    amendments: describe::Amendments,
     /// What the budget was charged for the results in `described`, which a reset frees.
     results_bytes: usize,
     pub checkpoint: Option<Checkpoint>,

@@ -72,7 +72,7 @@ impl Context<'_> {
         for lane in lanes {
             assembly.add_lane(lane);
         }
-        assembly.finish()
+        self.amend(assembly.finish())
     }
 
     fn process(&self) -> Process {
