@@ -60,6 +60,8 @@ static void keeps_the_partitions_of_subgraphs_apart(bool deep) {
     unsigned graphs = 0;
     for (size_t i = 0; i < table_size(profile, OPMETER_TABLE_ROWS); i++) {
         opmeter_row row = row_at(profile, i);
+        /* XNNPACK rounds each time down to a microsecond. */
+        CHECK_EQ(row.uncertain_ns, row.id.kind == OPMETER_EVENT_OP ? 0 : 1000 * row.time.count);
         if (row.id.kind == OPMETER_EVENT_OP) continue;
         graphs |= 1u << row.id.graph;
         CHECK(str_is(row.id.parent_name, "partition 0"));

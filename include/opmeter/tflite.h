@@ -64,14 +64,18 @@ typedef struct opmeter_tflite_delegate_options {
   size_t struct_size;
   /**
    * The model's name in reports. The default is that of its `.tflite` file, or else a checksum
-   * of its nodes. Further interpreters of one name in a context become NAME#2, NAME#3 and so on.
+   * of its nodes. An interpreter continues the rows of a deleted one of the same model. Any
+   * other of that name in the context becomes NAME#2, NAME#3 and so on.
    */
   struct opmeter_str model;
-  /** How many of each interpreter's first invokes are warm-up. The default is 1; negative is none. */
+  /**
+   * How many of each interpreter's first invokes of a signature and input shape are warm-up. The
+   * default is 1; negative is none.
+   */
   int32_t warmup_runs;
   /**
-   * 1 to time XNNPACK's partitions only as a whole, which costs less. The default, 0, also has it
-   * time each of its operators.
+   * 1 to time other delegates' partitions only as a whole, which costs less. The default, 0, also
+   * records the operators that they report.
    */
   uint32_t no_inner_events;
 } opmeter_tflite_delegate_options;

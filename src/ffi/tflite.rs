@@ -24,7 +24,7 @@ pub unsafe extern "C" fn opmeter_tflite_profiler(
     // SAFETY: the context is null or has not been freed.
     match unsafe { maker(context) } {
         Maker::Us(recorder) => {
-            let table = contained(|| recorder.adapter_state(|| Table::reporting_to(recorder)));
+            let table = contained(|| Table::of(recorder));
             table.map_or(ptr::null_mut(), |table| handle::from_pointer(ptr::from_ref(table)))
         }
         // SAFETY: the context goes to the copy of the library that made it.

@@ -81,8 +81,9 @@ def descriptions(report):
 
     XNNPACK unpacks sparse weights once, where the stock kernels do some of it in every run.
     """
+    keys = ("type", "name", "results", "flops")
     return {
-        (graph["index"], op["index"]): [op[key] for key in ("type", "name", "results", "flops")]
+        (graph["variant"], graph["index"], op["index"]): [op[key] for key in keys]
         for graph in report["graphs"]
         for op in graph["ops"]
         if op["parent"] is None and op["type"] not in (PARTITION, "DENSIFY", "DEQUANTIZE")
@@ -211,11 +212,20 @@ def test_costs_follow_a_resize(runtime, runs_before, scenario, report, models):
     stock, xnnpack = report("stock"), report("xnnpack")
     # The runtime works out the first's shapes, and opmeter those inside the second's partitions.
     assert descriptions(xnnpack) == descriptions(stock)
-    assert node_calls(xnnpack) == node_calls(stock) == {(0, n): runs_before + 1 for n in range(23)}
-    conv = next(row for row in stock["ops"] if row["name"] == "conv")
-    assert (conv["results"], conv["flops"]) == (["f32[3,12,20,8]"], 2 * 3 * 12 * 20 * 8 * 45)
+    # Each shape has a warm-up run of its own, and a model's only shape has no name.
+    runs = {"[1,16,12,3]": runs_before - 1, "[3,24,20,3]": 1} if runs_before else {"": 1}
+    calls = {(0, n): sum(runs.values()) for n in range(23)}
+    assert node_calls(xnnpack) == node_calls(stock) == calls
+    convs = [row for row in stock["ops"] if row["name"] == "conv"]
+    costs = [
+        (["f32[1,8,12,8]"], 2 * 8 * 12 * 8 * 45),
+        (["f32[3,12,20,8]"], 2 * 3 * 12 * 20 * 8 * 45),
+    ]
+    expected = dict(zip(runs, costs[-len(runs) :], strict=True))
+    assert {row["variant"]: (row["results"], row["flops"]) for row in convs} == expected
     for each in (stock, xnnpack):
-        assert {op["shapes_changed"] for op in each["graphs"][0]["ops"]} == {runs_before > 0}
+        assert {one["variant"]: one["count"] for one in each["runs"]} == runs
+        assert not any(op["shapes_changed"] for graph in each["graphs"] for op in graph["ops"])
 
 
 def test_costs_follow_shapes_that_depend_on_data(scenario, report, models):
@@ -305,6 +315,7 @@ def test_bad_options_fail_at_load(scenario, tmp_path):
         ({"format": "xml"}, 'unknown format "xml"'),
         ({"warmup": -1}, 'warmup must be a number of runs, not "-1"'),
         ({"inner_events": "maybe"}, "inner_events must be true or false"),
+        ({"process_memory": 2}, "process_memory must be true or false"),
         ({"output": "x.json", "checkpoint_seconds": "nan"}, "checkpoint_seconds must be"),
         ({"format": "capture"}, "needs an output path"),
     ]

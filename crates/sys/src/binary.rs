@@ -78,8 +78,20 @@ pub fn file_mapped_at(addresses: &[usize], ending: &[u8]) -> Option<Name> {
     let maps = std::fs::read("/proc/self/maps").ok()?;
     maps.split(|&byte| byte == b'\n').find_map(|line| {
         let stem = line.strip_suffix(ending)?.rsplit(|&byte| byte == b'/').next()?;
-        let (start, end) = str::from_utf8(line.split(|&byte| byte == b' ').next()?).ok()?.split_once('-')?;
-        let mapping = usize::from_str_radix(start, 16).ok()?..usize::from_str_radix(end, 16).ok()?;
+        let mapping = readable_mapping(line)?;
         addresses.iter().any(|address| mapping.contains(address)).then(|| stem.into())
     })
+}
+
+/// The addresses of the readable mapping that holds `address`.
+pub fn readable_around(address: usize) -> Option<std::ops::Range<usize>> {
+    let maps = std::fs::read("/proc/self/maps").ok()?;
+    maps.split(|&byte| byte == b'\n').filter_map(readable_mapping).find(|mapping| mapping.contains(&address))
+}
+
+fn readable_mapping(line: &[u8]) -> Option<std::ops::Range<usize>> {
+    let mut fields = line.split(|&byte| byte == b' ');
+    let (start, end) = str::from_utf8(fields.next()?).ok()?.split_once('-')?;
+    let mapping = usize::from_str_radix(start, 16).ok()?..usize::from_str_radix(end, 16).ok()?;
+    fields.next()?.starts_with(b"r").then_some(mapping)
 }

@@ -30,12 +30,14 @@ pub struct opmeter_tflite_delegate_options {
     /// `sizeof(opmeter_tflite_delegate_options)`.
     pub struct_size: usize,
     /// The model's name in reports. The default is that of its `.tflite` file, or else a checksum
-    /// of its nodes. Further interpreters of one name in a context become NAME#2, NAME#3 and so on.
+    /// of its nodes. An interpreter continues the rows of a deleted one of the same model. Any
+    /// other of that name in the context becomes NAME#2, NAME#3 and so on.
     pub model: opmeter_str,
-    /// How many of each interpreter's first invokes are warm-up. The default is 1; negative is none.
+    /// How many of each interpreter's first invokes of a signature and input shape are warm-up. The
+    /// default is 1; negative is none.
     pub warmup_runs: i32,
-    /// 1 to time XNNPACK's partitions only as a whole, which costs less. The default, 0, also has it
-    /// time each of its operators.
+    /// 1 to time other delegates' partitions only as a whole, which costs less. The default, 0, also
+    /// records the operators that they report.
     pub no_inner_events: u32,
 }
 

@@ -13,3 +13,6 @@ pub use attach::{Delegate, PluginOptions, Settings};
 
 /// `TelemetrySource::TFLITE_INTERPRETER`: the source of the statuses that are not a delegate's.
 const INTERPRETER: u32 = 1;
+
+/// A delegate gives the times that it took itself in microseconds. XNNPACK rounds them down.
+const RESOLUTION_NS: u64 = 1000;

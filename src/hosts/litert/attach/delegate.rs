@@ -9,8 +9,9 @@ use std::sync::atomic::{AtomicPtr, AtomicUsize};
 use super::hooks;
 use super::interpreter::Interpreter;
 use super::options::{PluginOptions, Settings};
+use super::subgraph::Reporting;
 use crate::hosts::litert::runtime::check;
-use crate::hosts::litert::runtime::host::Host;
+use crate::hosts::litert::runtime::host::{self, Host};
 use crate::hosts::litert::runtime::layout::{self, Context, OK, Registration, Status};
 use crate::hosts::output::Output;
 use opmeter_model::{Result, RowKey};
@@ -35,8 +36,8 @@ impl Delegate {
     /// One with a recorder of its own, whose report is written by [`Self::destroy`] or at exit.
     pub fn plugin(options: PluginOptions) -> Result<*const Self> {
         let output = Output::new(options.output.as_deref(), options.format.as_deref())?.sharing_its_path();
-        let recorder =
-            Recorder::new(Options { is_step: RowKey::is_summarized_by_tflite, ..Options::default() })?;
+        let (is_step, process_memory) = (RowKey::is_summarized_by_tflite, options.process_memory);
+        let recorder = Recorder::new(Options { is_step, process_memory, ..Options::default() })?;
         if let Some(interval) = options.checkpoint {
             output.clone().write_checkpoints(&recorder, interval.as_nanos().try_into().unwrap_or(u64::MAX));
         }
@@ -83,15 +84,29 @@ impl Delegate {
         unsafe { self.recorder.load(Relaxed).as_ref() }
     }
 
-    /// Whether to have XNNPACK time the operators of the partitions that run `kernel`.
-    pub fn wants_operators(&self, kernel: &Registration, has_hosts_profiler: bool) -> bool {
-        let Some(kernel) = kernel.invoke.map(|invoke| invoke as usize) else { return false };
-        if !self.settings.inner_events || self.recorder().is_none() {
-            return false;
+    /// Which profiler to show the partitions that run `kernel`. XNNPACK can only be shown one if its
+    /// partition `is_new`: about to be made.
+    ///
+    /// # Safety
+    /// The kernel must be one that the runtime has, or is about to use.
+    pub unsafe fn reporting(
+        &self,
+        kernel: &Registration,
+        is_new: bool,
+        has_hosts_profiler: bool,
+    ) -> Reporting {
+        // SAFETY: the name is null or a C string.
+        let is_xnnpack = unsafe { host::text(kernel.custom_name) } == b"TfLiteXNNPackDelegate";
+        let Some(kernel) = kernel.invoke.map(|invoke| invoke as usize) else { return Reporting::Off };
+        if !self.settings.inner_events || self.recorder().is_none() || (is_xnnpack && !is_new) {
+            return Reporting::Off;
         }
         if has_hosts_profiler {
             self.warn("inner events are off: the interpreter has a profiler of its own, which gets them");
-            return false;
+            return Reporting::Off;
+        }
+        if !is_xnnpack {
+            return Reporting::Foreign;
         }
         if self.sound_xnnpack.load(Relaxed) != kernel
             // SAFETY: the runtime is about to use the kernel.
@@ -101,10 +116,10 @@ impl Delegate {
                 "inner events are off: XNNPACK's profiling corrupts memory in this runtime (TFLite \
                  {version}). Partitions are timed as a whole."
             ));
-            return false;
+            return Reporting::Off;
         }
         self.sound_xnnpack.store(kernel, Relaxed);
-        true
+        Reporting::Xnnpack
     }
 
     /// Says, once, what the profile will lack: in its labels, and for a plugin on standard error.
@@ -136,8 +151,10 @@ unsafe extern "C" fn prepare(context: *mut Context, header: *mut layout::Delegat
     // SAFETY: this is `Prepare`, and subgraphs are attached only once they have passed the checks.
     contained(|| unsafe {
         let Some(recorder) = delegate.recorder() else { return };
-        if hooks::attached(context).is_some_and(|interpreter| Arc::ptr_eq(&interpreter.delegate, &delegate)) {
-            return;
+        if let Some(subgraph) = hooks::attached(context).filter(|ours| Arc::ptr_eq(&ours.delegate, &delegate))
+        {
+            subgraph.rescan(None);
+            return subgraph.show_relay();
         }
         if let Err(reason) = check::context(context) {
             // The runtime will go on reading our flags, and nothing will tell us when it is done.
@@ -149,6 +166,7 @@ unsafe extern "C" fn prepare(context: *mut Context, header: *mut layout::Delegat
         for (index, host) in hosts.into_iter().enumerate() {
             hooks::attach(host, index, &interpreter);
         }
+        hooks::attached(context).inspect(|subgraph| subgraph.show_relay());
     });
     OK
 }

@@ -11,13 +11,14 @@ use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
 
 use super::interpreter::Interpreter;
-use super::subgraph::{Step, Subgraph, Timing, role};
-use crate::hosts::litert::runtime::host::{self, Host};
+use super::relay;
+use super::subgraph::{Reporting, Step, Subgraph, Timing, role};
+use crate::hosts::litert::runtime::host::Host;
 use crate::hosts::litert::runtime::layout::{
     self, Context, ERROR, IntArray, KernelFn, Node, OK, Registration, ReplaceFn, Status,
 };
 use crate::hosts::litert::runtime::names;
-use opmeter_record::Recorder;
+use opmeter_record::{Recorder, Span};
 use opmeter_sys::panics::contained;
 
 /// What the spare field of a context points to.
@@ -55,21 +56,21 @@ pub unsafe fn attach(host: Host, index: usize, interpreter: &Arc<Interpreter>) {
             let tensor = (*context).tensors.add(added as usize);
             ((*tensor).delegate, (*tensor).buffer_handle) = (&DETACHER, 0);
         }
-        (*subgraph).rescan(false);
+        (*subgraph).rescan(None);
     }
 }
 
-/// The interpreter's state, if this copy of the library has hooked `context`.
+/// The subgraph's state, if this copy of the library has hooked `context`.
 ///
 /// # Safety
 /// `context` must be valid, and its spare field null or readable.
-pub unsafe fn attached<'a>(context: *mut Context) -> Option<&'a Interpreter> {
+pub unsafe fn attached<'a>(context: *mut Context) -> Option<&'a Subgraph> {
     // SAFETY: the owner is read before anything else is assumed.
     unsafe {
         let attachment = (*context).spare.cast::<Attachment>();
         let is_ours = !attachment.is_null()
             && attachment.cast::<*const layout::Delegate>().read_unaligned() == &raw const DETACHER;
-        is_ours.then(|| &*(*attachment).subgraph.interpreter)
+        is_ours.then(|| &(*attachment).subgraph)
     }
 }
 
@@ -84,7 +85,7 @@ unsafe extern "C" fn detach(context: *mut Context, _: *mut layout::Delegate, han
         }
         let Attachment { subgraph, replace_nodes, .. } = &*attachment;
         subgraph.interpreter.subgraphs[subgraph.index as usize].store(ptr::null_mut(), Relaxed);
-        if (*context).profiler == subgraph.profiler.as_ptr() {
+        if !subgraph.has_hosts_profiler() {
             (*context).profiler = ptr::null();
         }
         (*context).replace_nodes = *replace_nodes;
@@ -126,7 +127,7 @@ unsafe fn attachment_of<'a>(context: *mut Context) -> &'a Attachment {
 #[cold]
 #[inline(never)]
 fn find_again(subgraph: &Subgraph, node: &Node) -> Option<(usize, Step)> {
-    contained(|| subgraph.rescan(false));
+    contained(|| subgraph.rescan(None));
     subgraph.find(node)
 }
 
@@ -159,7 +160,7 @@ unsafe fn invoke_unplanned(subgraph: &Subgraph, context: *mut Context, node: *mu
         match subgraph.find(&*node).or_else(|| find_again(subgraph, &*node)) {
             Some((_, step)) if recorder.is_some() && step.timing.is(role::PLANNED) => invoke(context, node),
             Some((_, Step { invoke: Some(kernel), .. })) => {
-                with_profiler(subgraph, false, || kernel(context, node))
+                with_profiler(subgraph, Reporting::Off, || kernel(context, node))
             }
             _ => ERROR,
         }
@@ -176,7 +177,10 @@ fn timed(
 ) -> Status {
     let span = contained(|| subgraph.begin_node(recorder, timing));
     let status = if timing.is(role::PARTITION) {
-        let status = with_profiler(subgraph, subgraph.enter_partition(index) && span != 0, kernel);
+        let status = match subgraph.enter_partition(index) {
+            Reporting::Foreign => run_foreign(subgraph, recorder, index, span, kernel),
+            reporting => with_profiler(subgraph, if span != 0 { reporting } else { Reporting::Off }, kernel),
+        };
         subgraph.partition.set(None);
         status
     } else {
@@ -186,20 +190,38 @@ fn timed(
     status
 }
 
+#[inline(never)]
+fn run_foreign(
+    subgraph: &Subgraph,
+    recorder: &Recorder,
+    index: usize,
+    span: Span,
+    kernel: impl FnOnce() -> Status,
+) -> Status {
+    subgraph.foreign.enter(span);
+    let reporting = if span != 0 { Reporting::Foreign } else { Reporting::Off };
+    let status = relay::during(&subgraph.foreign, || with_profiler(subgraph, reporting, kernel));
+    contained(|| subgraph.foreign.leave(recorder).then(|| subgraph.note_inner_events(index)));
+    status
+}
+
 /// The runtime prepares a node whenever its inputs may have new shapes, so `invoke` need not look.
 #[inline(never)]
 unsafe extern "C-unwind" fn prepare(context: *mut Context, node: *mut Node) -> Status {
     // SAFETY: only the nodes of attached subgraphs have this hook.
     let (subgraph, called) = unsafe { (&attachment_of(context).subgraph, &*node) };
-    let Some((_, step)) = subgraph.find(called).or_else(|| find_again(subgraph, called)) else {
+    let Some((index, step)) = subgraph.find(called).or_else(|| find_again(subgraph, called)) else {
         return ERROR;
     };
-    subgraph.may_have_changed.set(true);
     if let Some(recorder) = subgraph.delegate.recorder() {
         contained(|| subgraph.unchain(recorder));
     }
     // SAFETY: this is the call that the runtime meant to make.
-    step.prepare.map_or(OK, |kernel| unsafe { kernel(context, node) })
+    let call = || step.prepare.map_or(OK, |kernel| unsafe { kernel(context, node) });
+    match contained(|| subgraph.note_prepare(index, called)) {
+        Reporting::Foreign => with_profiler(subgraph, Reporting::Foreign, call),
+        Reporting::Off | Reporting::Xnnpack => call(),
+    }
 }
 
 unsafe extern "C-unwind" fn replace_nodes(
@@ -208,35 +230,38 @@ unsafe extern "C-unwind" fn replace_nodes(
     nodes: *const IntArray,
     delegate: *mut layout::Delegate,
 ) -> Status {
-    // SAFETY: only attached subgraphs have this hook, and the name is null or a C string.
-    let (attachment, name) = unsafe { (attachment_of(context), host::text(kernel.custom_name)) };
+    // SAFETY: only attached subgraphs have this hook.
+    let attachment = unsafe { attachment_of(context) };
     let subgraph = &attachment.subgraph;
-    // SAFETY: the list is valid.
-    let takes_nodes = unsafe { IntArray::items(nodes) }.is_some_and(|nodes| !nodes.is_empty());
-    let is_xnnpack = takes_nodes && name == b"TfLiteXNNPackDelegate";
-    let has_operators =
-        is_xnnpack && contained(|| subgraph.delegate.wants_operators(&kernel, has_hosts_profiler(subgraph)));
+    // SAFETY: the list is valid, and the runtime is about to use the kernel.
+    let reporting = contained(|| unsafe {
+        match IntArray::items(nodes) {
+            Some([_, ..]) => subgraph.delegate.reporting(&kernel, true, subgraph.has_hosts_profiler()),
+            _ => Reporting::Off,
+        }
+    });
     // SAFETY: this is the call that the delegate meant to make.
     let replace = || unsafe { (attachment.replace_nodes)(context, kernel, nodes, delegate) };
-    let status = with_profiler(subgraph, has_operators, replace);
-    contained(|| subgraph.rescan(has_operators));
+    let status = with_profiler(subgraph, reporting, replace);
+    contained(|| subgraph.rescan(Some(reporting)));
+    if matches!(reporting, Reporting::Foreign) {
+        subgraph.show_relay();
+    }
     status
 }
 
+/// Calls a delegate with one of our profilers shown, or none. XNNPACK times a partition's operators if
+/// it sees a profiler as it makes the partition, and complains if it only sees one later.
 #[inline(always)]
-fn has_hosts_profiler(subgraph: &Subgraph) -> bool {
-    let current = subgraph.host.profiler();
-    !current.is_null() && current != subgraph.profiler.as_ptr()
-}
-
-/// Calls a delegate with our profiler shown or hidden. XNNPACK times a partition's operators if it
-/// sees a profiler as it makes the partition, and complains if it only sees one later.
-#[inline(always)]
-fn with_profiler(subgraph: &Subgraph, is_shown: bool, call: impl FnOnce() -> Status) -> Status {
+fn with_profiler(subgraph: &Subgraph, reporting: Reporting, call: impl FnOnce() -> Status) -> Status {
     let before = subgraph.host.profiler();
-    let ours = if is_shown { subgraph.profiler.as_ptr() } else { ptr::null() };
+    let ours = match reporting {
+        Reporting::Off => ptr::null(),
+        Reporting::Xnnpack => subgraph.profiler.as_ptr(),
+        Reporting::Foreign => subgraph.foreign.as_ptr(),
+    };
     // SAFETY: it is either left as it was, or is null, or is ours, which `detach` takes out at the latest.
-    unsafe { subgraph.host.set_profiler(if has_hosts_profiler(subgraph) { before } else { ours }) };
+    unsafe { subgraph.host.set_profiler(if subgraph.has_hosts_profiler() { before } else { ours }) };
     let status = call();
     // SAFETY: it was there before.
     unsafe { subgraph.host.set_profiler(before) };

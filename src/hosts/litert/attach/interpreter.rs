@@ -1,26 +1,34 @@
 //! What the subgraphs of one interpreter share.
 
-use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
-use std::sync::atomic::{AtomicPtr, AtomicU64, AtomicUsize};
+use std::sync::atomic::{AtomicPtr, AtomicU32, AtomicUsize};
+use std::sync::{Arc, OnceLock};
 
 use super::delegate::Delegate;
 use super::hooks;
+use super::roster::{Place, Ticket};
 use super::subgraph::Subgraph;
 use crate::hosts::litert::runtime::host::Host;
 use crate::hosts::litert::runtime::layout::{IN_MODEL, Registration};
-use opmeter_model::{GraphKey, Name, Phase};
+use crate::hosts::litert::runtime::op::Op;
+use crate::hosts::litert::runtime::signatures;
+use opmeter_model::Name;
 use opmeter_record::Recorder;
 use opmeter_sys::binary;
 
 pub struct Interpreter {
     pub delegate: Arc<Delegate>,
-    pub model: Name,
+    ticket: Ticket,
+    place: OnceLock<Place>,
+    /// For each subgraph, the sum of a [`checksum`] for each node and partition. Together they are the
+    /// *fingerprint*, which tells this model from others of its name.
+    pub checksums: Vec<AtomicU32>,
+    /// The subgraph and key of each, unless they could not be found.
+    signatures: Option<Vec<(usize, Name)>>,
     /// Null once the runtime has destroyed one.
     pub subgraphs: Vec<AtomicPtr<Subgraph>>,
     /// The thread that has a run open, or 0. Any other subgraph that it enters is part of that run.
     pub running_thread: AtomicUsize,
-    runs: AtomicU64,
     /// One registration for each kind of kernel, as it was before we changed any.
     kernels: Vec<Registration>,
 }
@@ -43,18 +51,42 @@ impl Interpreter {
         let wanted = delegate.settings.model.clone().unwrap_or_else(|| default_name(hosts));
         Self {
             delegate,
-            model: claim_name(recorder, &wanted),
+            ticket: Ticket::new(recorder, wanted),
+            place: OnceLock::new(),
+            checksums: hosts.iter().map(|_| AtomicU32::new(0)).collect(),
+            signatures: if hosts.len() > 1 { signatures::find(hosts) } else { None },
             subgraphs: hosts.iter().map(|_| AtomicPtr::default()).collect(),
             running_thread: AtomicUsize::new(0),
-            runs: AtomicU64::new(0),
             kernels,
         }
     }
 
-    pub fn phase_of_next_run(&self) -> Phase {
-        let earlier = self.runs.load(Relaxed);
-        self.runs.store(earlier + 1, Relaxed);
-        if earlier < self.delegate.settings.warmup_runs { Phase::WarmUp } else { Phase::Steady }
+    /// The first run settles it. An interpreter that is set up to run differently is another model.
+    pub fn place(&self, recorder: &Recorder, host: &Host) -> &Place {
+        self.place.get_or_init(|| {
+            let set_up = (host.threads() as u32) << 1 | u32::from(self.delegate.settings.inner_events);
+            let sums = self.checksums.iter().map(|sum| sum.load(Relaxed));
+            self.ticket.settle(recorder, sums.fold(set_up, u32::wrapping_add))
+        })
+    }
+
+    /// The variant of the runs that a subgraph begins, before any shapes. A model's only way in has none.
+    pub fn signature(&self, graph: i64) -> Name {
+        let all = self.signatures.as_deref().unwrap_or_default();
+        let own = all.iter().filter(|(subgraph, _)| *subgraph as i64 == graph);
+        // Nothing tells apart the runs of two signatures that share a subgraph.
+        let keys: Vec<&[u8]> = own.map(|(_, key)| key.as_bytes()).collect();
+        match (all.len(), keys.len()) {
+            (0, _) if graph == 0 => Name::default(),
+            (1, 1) => Name::default(),
+            (_, 1..) => keys.join(&b'|').into(),
+            (_, 0) => {
+                if self.signatures.is_none() {
+                    self.delegate.warn("a model's signatures were not found, so its variants have numbers");
+                }
+                format!("subgraph {graph}").into()
+            }
+        }
     }
 
     /// What `kernel` was before we changed it. When the runtime inlines a composite op, it copies
@@ -65,6 +97,20 @@ impl Interpreter {
         }
         self.kernels.iter().find(|known| is_same_kernel(known, kernel)).copied()
     }
+}
+
+/// A node's part of the fingerprint, with the nodes that it `replaced` if it is a partition. Its shapes
+/// only count while they are `as_declared`, so that a resize does not make another model.
+pub fn checksum(place: [usize; 2], op: &Op, replaced: &[usize], as_declared: bool) -> u32 {
+    let mut checksum = crc32fast::Hasher::new();
+    checksum.update(op.op_type.as_bytes());
+    place.iter().chain(replaced).for_each(|index| checksum.update(&index.to_le_bytes()));
+    for tensor in op.inputs.iter().flatten().chain(&op.outputs).filter(|_| as_declared) {
+        checksum.update(tensor.name.as_bytes());
+        checksum.update(tensor.element.as_bytes());
+        tensor.dims.iter().flatten().for_each(|size| checksum.update(&size.to_le_bytes()));
+    }
+    checksum.finalize()
 }
 
 /// An op resolver has one kernel for each of these keys.
@@ -89,30 +135,4 @@ fn default_name(hosts: &[Host]) -> Name {
         }
         format!("model-{:08x}", checksum.finalize()).into()
     })
-}
-
-/// `wanted`, or else `wanted#2` and so on: the first that no other interpreter has in this recorder.
-/// Past the memory budget a name cannot be kept, and later interpreters share it.
-fn claim_name(recorder: &Recorder, wanted: &Name) -> Name {
-    let mut key = GraphKey::new(wanted.clone(), Some(0));
-    let mut number = 1;
-    while let Ok(false) = recorder.claim_entry(key.clone()) {
-        number += 1;
-        key.model = [wanted.as_bytes(), format!("#{number}").as_bytes()].concat().into();
-    }
-    key.model
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-    use opmeter_record::Options;
-
-    #[test]
-    fn endless_interpreters_get_names_until_the_budget_is_used_up() {
-        let recorder = Recorder::new(Options { memory_budget: Some(1 << 20), ..Options::default() }).unwrap();
-        let names: Vec<Name> = (0..400).map(|_| claim_name(&recorder, &"net".into())).collect();
-        assert_eq!(names[..3], ["net", "net#2", "net#3"].map(Name::from));
-        assert_eq!(names[398], names[399]);
-    }
 }

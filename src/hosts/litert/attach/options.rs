@@ -11,9 +11,9 @@ use opmeter_sys::path;
 pub struct Settings {
     /// Without one, the model is named after its file.
     pub model: Option<Name>,
-    /// How many of each interpreter's first invokes are warm-up.
+    /// How many of each interpreter's first invokes of a variant are warm-up.
     pub warmup_runs: u64,
-    /// Whether XNNPACK is asked to time its operators.
+    /// Whether other delegates are asked to time their operators.
     pub inner_events: bool,
 }
 
@@ -28,6 +28,7 @@ pub struct PluginOptions {
     pub output: Option<PathBuf>,
     pub format: Option<String>,
     pub checkpoint: Option<Duration>,
+    pub process_memory: bool,
     pub settings: Settings,
 }
 
@@ -36,6 +37,12 @@ impl PluginOptions {
         let text = String::from_utf8_lossy(value);
         let wrong = |wanted: &str| {
             Error::InvalidArgument(format!("the option {} must be {wanted}, not {text:?}", Name::from(key)))
+        };
+        // Python passes `True` and `False`.
+        let switch = || match &value.to_ascii_lowercase()[..] {
+            b"true" | b"on" | b"1" => Ok(true),
+            b"false" | b"off" | b"0" => Ok(false),
+            _ => Err(wrong("true or false")),
         };
         match key {
             b"output" | b"model" if value.is_empty() => return Err(wrong("a name")),
@@ -49,16 +56,12 @@ impl PluginOptions {
                 let interval = interval.filter(|interval| !interval.is_zero());
                 self.checkpoint = Some(interval.ok_or_else(|| wrong("a number of seconds above 0"))?);
             }
-            // Python passes `True` and `False`.
-            b"inner_events" => match &value.to_ascii_lowercase()[..] {
-                b"true" | b"on" | b"1" => self.settings.inner_events = true,
-                b"false" | b"off" | b"0" => self.settings.inner_events = false,
-                _ => return Err(wrong("true or false")),
-            },
+            b"inner_events" => self.settings.inner_events = switch()?,
+            b"process_memory" => self.process_memory = switch()?,
             _ => {
                 return Err(Error::InvalidArgument(format!(
                     "unknown option {:?}; the options are output, format, model, warmup, \
-                     checkpoint_seconds and inner_events",
+                     checkpoint_seconds, inner_events and process_memory",
                     Name::from(key)
                 )));
             }

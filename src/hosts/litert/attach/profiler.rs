@@ -4,28 +4,30 @@
 use std::ffi::{c_char, c_void};
 
 use super::subgraph::Subgraph;
+use crate::hosts::litert::RESOLUTION_NS;
 use crate::hosts::litert::runtime::host;
 use opmeter_model::Kind;
 use opmeter_sys::panics::contained;
 
 #[repr(C)]
 pub struct Profiler {
-    methods: &'static Methods,
+    methods: &'static Methods<Self>,
     pub subgraph: *const Subgraph,
 }
 
+/// A callee may ignore trailing arguments, and these leave out the ones that we never use.
 #[repr(C)]
-struct Methods {
-    destructors: [extern "C" fn(*const Profiler); 2],
-    begin: extern "C" fn(*const Profiler) -> u32,
-    ends: [extern "C" fn(*const Profiler); 2],
-    add: unsafe extern "C" fn(*const Profiler, *const c_char, u32, u64, i64, i64),
+pub struct Methods<This> {
+    pub destructors: [extern "C" fn(); 2],
+    pub begin: unsafe extern "C" fn(*const This, tag: *const c_char, kind: u32, index: i64) -> u32,
+    pub ends: [unsafe extern "C" fn(*const This, handle: u32); 2],
+    pub add: unsafe extern "C" fn(*const This, tag: *const c_char, kind: u32, value: u64, index: i64),
     /// The one that upstream has now, and room for those that it may add.
-    others: [extern "C" fn(*const Profiler); 8],
+    pub others: [extern "C" fn(); 8],
 }
 
-static METHODS: Methods =
-    Methods { destructors: [ignore; 2], begin: decline, ends: [ignore; 2], add, others: [ignore; 8] };
+static METHODS: Methods<Profiler> =
+    Methods { destructors: [ignore; 2], begin: decline, ends: [ignore_end; 2], add, others: [ignore; 8] };
 
 impl Profiler {
     pub const UNATTACHED: Self = Self { methods: &METHODS, subgraph: std::ptr::null() };
@@ -35,28 +37,22 @@ impl Profiler {
     }
 }
 
-// A callee may ignore trailing arguments.
-extern "C" fn ignore(_: *const Profiler) {}
+pub extern "C" fn ignore() {}
 
-extern "C" fn decline(_: *const Profiler) -> u32 {
+extern "C" fn ignore_end(_: *const Profiler, _: u32) {}
+
+extern "C" fn decline(_: *const Profiler, _: *const c_char, _: u32, _: i64) -> u32 {
     0
 }
 
-unsafe extern "C" fn add(
-    this: *const Profiler,
-    tag: *const c_char,
-    kind: u32,
-    value: u64,
-    index: i64,
-    _: i64,
-) {
+unsafe extern "C" fn add(this: *const Profiler, tag: *const c_char, kind: u32, value: u64, index: i64) {
     let tag = if tag.is_null() { c"".as_ptr() } else { tag };
     // SAFETY: the subgraph owns this profiler and is the one that the caller is using, and the tag
     // is a C string.
     contained(|| unsafe {
         let subgraph = &*(*this).subgraph;
         if kind == Kind::DelegateProfiledOp as u32 || kind == Kind::DelegateOp as u32 {
-            subgraph.add_operator(tag, value.saturating_mul(1000), index);
+            subgraph.add_operator(tag, value.saturating_mul(RESOLUTION_NS), index);
         } else if kind == Kind::Telemetry as u32 && host::text(tag) == b"Invoke" {
             // The status is in the low half.
             subgraph.end_run(value as i32);

@@ -90,16 +90,20 @@ impl Subgraph {
         // One is still open only if it threw, or was cancelled while the host's profiler had our place.
         if self.run.get().is_some() {
             self.end_run(ERROR);
+            self.variants.may_have_changed.set(true);
         }
         if self.host.profiler().is_null() {
             // SAFETY: `end_run` or the subgraph's destruction takes it out again.
             unsafe { self.host.set_profiler(self.profiler.as_ptr()) };
         }
-        let interpreter = &self.interpreter;
-        interpreter.running_thread.store(thread, Relaxed);
-        self.run.set(Some(
-            recorder.run_begin(interpreter.model.as_bytes().into(), interpreter.phase_of_next_run()),
-        ));
+        self.interpreter.running_thread.store(thread, Relaxed);
+        if self.variants.may_have_changed.get() {
+            self.variants.select(recorder, &self.host, &self.interpreter);
+        }
+        self.run.set(Some(self.variants.latest().map_or(0, |variant| {
+            let phase = variant.phase_of_next_run(self.delegate.settings.warmup_runs);
+            recorder.run_begin_variant(variant.model.as_bytes().into(), variant.name.as_bytes().into(), phase)
+        })));
     }
 
     /// If nodes that we do not see are still to come, our profiler will hear of the end.
@@ -125,8 +129,9 @@ impl Subgraph {
         report(recorder, b"Invoke", status, -1, -1);
         recorder.run_end(run);
         // Only now, so that the time that this takes is in no span.
+        let Some(variant) = self.variants.latest() else { return };
         self.for_each_that_ran(|subgraph| {
-            subgraph.refresh(recorder);
+            subgraph.refresh(recorder, &variant);
             subgraph.last_thread.store(0, Relaxed);
         });
     }

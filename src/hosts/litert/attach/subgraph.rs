@@ -12,17 +12,21 @@ use std::cell::{Cell, RefCell};
 use std::ffi::{CStr, c_char};
 use std::sync::Arc;
 use std::sync::atomic::AtomicUsize;
+use std::sync::atomic::Ordering::Relaxed;
 
 use super::delegate::Delegate;
+use super::foreign::ForeignProfiler;
 use super::hooks;
-use super::interpreter::Interpreter;
+use super::interpreter::{self, Interpreter};
 use super::operators::Operators;
 use super::profiler::Profiler;
-use crate::hosts::litert::describe::shapes;
+use super::relay;
+use super::variants::{Variant, Variants};
+use crate::hosts::litert::describe::shapes::Declared;
 use crate::hosts::litert::describe::{self, Contents};
 use crate::hosts::litert::runtime::host::Host;
 use crate::hosts::litert::runtime::layout::{IntArray, KernelFn, Node, NodeEntry};
-use opmeter_model::{GraphKey, Kind, OpId};
+use opmeter_model::{GraphKey, Kind, OpId, OpInfo};
 use opmeter_record::{Burst, GivenKey, Id, Recorder, Span};
 
 /// The id of a node for which the recorder had no room.
@@ -65,17 +69,38 @@ pub struct Step {
     pub timing: Timing,
 }
 
+/// The profiler that a partition is shown, for the events inside it.
+#[derive(Clone, Copy, Default)]
+pub enum Reporting {
+    #[default]
+    Off,
+    Xnnpack,
+    Foreign,
+}
+
 /// What is seldom needed about a node.
 #[derive(Default)]
 struct Notes {
-    /// The shapes of its inputs when we first saw it.
-    declared: Vec<i32>,
-    /// For a partition: whether its delegate was set up to report operators, and those by its index.
-    has_operators: bool,
+    declared: Declared,
+    /// Its part of the model's fingerprint.
+    checksum: u32,
+    /// The [`Host::digest_of_inputs`] from when it was last prepared.
+    prepared: Option<u64>,
+    reporting: Reporting,
+    /// For a partition of XNNPACK's: its operators by their index.
     operators: Operators,
+    /// For any partition: whether it has ever reported an op.
+    has_inner_events: bool,
 }
 
-/// Only `last_thread` may be touched by a thread that is not using the subgraph.
+/// What a variant's description of the plan rests on.
+#[derive(Clone)]
+struct Described {
+    shapes: Vec<i32>,
+    has_varied: bool,
+}
+
+/// Only `last_thread` and `foreign` may be touched by a thread that is not using the subgraph.
 pub struct Subgraph {
     pub host: Host,
     pub index: i64,
@@ -83,13 +108,18 @@ pub struct Subgraph {
     /// The interpreter's, one step closer.
     pub delegate: Arc<Delegate>,
     pub profiler: Profiler,
+    pub foreign: ForeignProfiler,
+    pub variants: Variants,
     first_node: Cell<usize>,
     steps: RefCell<Vec<Step>>,
     notes: RefCell<Vec<Notes>>,
     plan: RefCell<Vec<usize>>,
-    /// The shapes of the plan's tensors as last described, unless that is out of date.
-    described: RefCell<Option<Vec<i32>>>,
-    pub may_have_changed: Cell<bool>,
+    /// By the number of a variant, unless that is out of date.
+    described: RefCell<Vec<Option<Described>>>,
+    /// The number of the variant whose description is known to hold, as it does until a node is prepared.
+    settled_for: Cell<Option<usize>>,
+    /// Whether it has had different shapes within the open run, as the body of a loop can.
+    has_varied: Cell<bool>,
     /// The thread that ran it in a run that is still open, or 0.
     pub last_thread: AtomicUsize,
     /// The run that it began, as the outermost subgraph.
@@ -105,6 +135,8 @@ pub struct Subgraph {
 impl Subgraph {
     pub fn new(host: Host, index: i64, interpreter: Arc<Interpreter>) -> Self {
         Self {
+            variants: Variants::new(&host, index),
+            foreign: ForeignProfiler::new(interpreter.delegate.clone(), index),
             host,
             index,
             delegate: interpreter.delegate.clone(),
@@ -115,7 +147,8 @@ impl Subgraph {
             notes: RefCell::default(),
             plan: RefCell::default(),
             described: RefCell::default(),
-            may_have_changed: Cell::new(true),
+            settled_for: Cell::default(),
+            has_varied: Cell::default(),
             last_thread: AtomicUsize::new(0),
             run: Cell::default(),
             chained: Cell::default(),
@@ -134,11 +167,12 @@ impl Subgraph {
         steps.get(index).filter(|step| step.inputs == node.inputs).map(|step| (index, *step))
     }
 
-    /// Hooks the nodes that are new. `has_operators` is for the partitions among them.
-    pub fn rescan(&self, has_operators: bool) {
+    /// Hooks the nodes that are new. `shown` is for the partitions among them, if we saw those being made.
+    pub fn rescan(&self, shown: Option<Reporting>) {
         let (mut steps, mut notes) = (self.steps.borrow_mut(), self.notes.borrow_mut());
         let entries: Vec<*mut NodeEntry> = (0..).map_while(|index| self.host.entry(index)).collect();
         self.first_node.set(entries.first().map_or(0, |entry| entry.addr()));
+        let is_first_look = steps.is_empty();
         steps.truncate(entries.len());
         notes.resize_with(entries.len(), Notes::default);
         for (index, &entry) in entries.iter().enumerate() {
@@ -151,8 +185,19 @@ impl Subgraph {
                 step.timing = Timing::default();
                 continue;
             }
-            let declared = self.host.op(index).map(|op| shapes::signature(&op.inputs)).unwrap_or_default();
-            notes[index] = Notes { declared, has_operators, operators: Operators::default() };
+            if steps.get(index).is_none_or(|step| step.inputs != inputs || step.invoke.is_some()) {
+                let (op, replaced) = (self.host.op(index).unwrap_or_default(), self.host.replaced(index));
+                let reporting = replaced.as_ref().map_or(Reporting::Off, |_| {
+                    // SAFETY: the runtime has the kernel.
+                    shown.unwrap_or_else(|| unsafe {
+                        self.delegate.reporting(&kernel, false, self.has_hosts_profiler())
+                    })
+                });
+                let place = [self.index as usize, index];
+                let checksum =
+                    interpreter::checksum(place, &op, &replaced.unwrap_or_default(), is_first_look);
+                notes[index] = Notes { declared: Declared::of(&op), checksum, reporting, ..Notes::default() };
+            }
             let original = self.interpreter.original(&kernel).filter(hooks::can_replace);
             let (prepare, invoke) = original.map_or((None, None), |kernel| (kernel.prepare, kernel.invoke));
             let step = Step { inputs, prepare, invoke, timing: Timing::default() };
@@ -165,12 +210,27 @@ impl Subgraph {
                 unsafe { hooks::install(&mut (*entry).registration) };
             }
         }
+        let sum = notes.iter().fold(0, |sum: u32, notes| sum.wrapping_add(notes.checksum));
+        self.interpreter.checksums[self.index as usize].store(sum, Relaxed);
+    }
+
+    /// For the delegates that are about to be applied. It must follow [`Self::rescan`], so that the
+    /// next invoke comes to [`Self::replan`], which takes it out again.
+    pub fn show_relay(&self) {
+        if self.delegate.settings.inner_events && self.host.profiler().is_null() {
+            // SAFETY: the relay is never freed.
+            unsafe { self.host.set_profiler(relay::as_ptr()) };
+        }
     }
 
     /// Gives each node of the plan its id and its place.
     #[inline(never)]
     pub fn replan(&self, recorder: &Recorder) {
-        self.rescan(false);
+        self.rescan(None);
+        if self.host.profiler() == relay::as_ptr() {
+            // SAFETY: null is always allowed.
+            unsafe { self.host.set_profiler(std::ptr::null()) };
+        }
         let plan = self.host.plan();
         let mut steps = self.steps.borrow().clone();
         let hooked: Vec<usize> =
@@ -197,14 +257,45 @@ impl Subgraph {
         self.forget_description();
     }
 
-    /// Makes `partition` the one that is running. Returns whether it will report operators.
+    /// Makes `partition` the one that is running.
     #[inline(always)]
-    pub fn enter_partition(&self, partition: usize) -> bool {
+    pub fn enter_partition(&self, partition: usize) -> Reporting {
         self.partition.set(Some(partition));
         self.burst.end();
         // SAFETY: nothing else can borrow the notes before this borrow ends.
-        let Ok(notes) = (unsafe { self.notes.try_borrow_unguarded() }) else { return false };
-        notes.get(partition).is_some_and(|notes| notes.has_operators)
+        let Ok(notes) = (unsafe { self.notes.try_borrow_unguarded() }) else { return Reporting::Off };
+        notes.get(partition).map_or(Reporting::Off, |notes| notes.reporting)
+    }
+
+    #[inline(always)]
+    pub fn has_hosts_profiler(&self) -> bool {
+        let current = self.host.profiler();
+        current != self.profiler.as_ptr()
+            && !current.is_null()
+            && current != self.foreign.as_ptr()
+            && current != relay::as_ptr()
+    }
+
+    /// For a node that is about to be prepared, and so may have new shapes.
+    pub fn note_prepare(&self, index: usize, node: &Node) -> Reporting {
+        self.settled_for.set(None);
+        let notes = &mut self.notes.borrow_mut()[index];
+        // The subgraph that began a run keeps its inputs until the end, and is not called again in it.
+        if self.run.get().is_none() {
+            self.variants.may_have_changed.set(true);
+            let digest = self.host.digest_of_inputs(node);
+            let is_resized = notes.prepared.replace(digest).is_some_and(|earlier| earlier != digest);
+            if is_resized && self.last_thread.load(Relaxed) != 0 {
+                self.has_varied.set(true);
+            }
+        }
+        notes.reporting
+    }
+
+    pub fn note_inner_events(&self, partition: usize) {
+        if !std::mem::replace(&mut self.notes.borrow_mut()[partition].has_inner_events, true) {
+            self.forget_description();
+        }
     }
 
     /// Whether the plan ends in a node that we do not see.
@@ -238,6 +329,7 @@ impl Subgraph {
     fn add_new_operator(&self, recorder: &Recorder, partition: usize, name: &CStr, ns: u64, index: i64) {
         let key = GivenKey::of(name.to_bytes(), Kind::DelegateProfiledOp, index, self.index);
         self.burst.end();
+        self.note_inner_events(partition);
         let Ok(id) = recorder.register(key) else {
             return recorder.add(key, ns);
         };
@@ -249,26 +341,41 @@ impl Subgraph {
 
     fn forget_description(&self) {
         self.described.take();
-        self.may_have_changed.set(true);
+        self.settled_for.set(None);
     }
 
-    /// Describes the plan again if its shapes differ from last time. Otherwise it allocates nothing.
-    pub fn refresh(&self, recorder: &Recorder) {
-        if !self.may_have_changed.get() {
-            return;
+    /// Describes the plan for the variant that has just run, unless that is done already.
+    #[inline(always)]
+    pub fn refresh(&self, recorder: &Recorder, variant: &Variant) {
+        if self.settled_for.get() != Some(variant.number) {
+            self.compare_shapes(recorder, variant);
         }
+    }
+
+    /// It allocates nothing if the shapes are as they were in the variant's last run.
+    #[inline(never)]
+    fn compare_shapes(&self, recorder: &Recorder, variant: &Variant) {
         let mut described = self.described.borrow_mut();
+        if described.len() <= variant.number {
+            described.resize(variant.number + 1, None);
+        }
+        let (described, has_varied) = (&mut described[variant.number], self.has_varied.take());
         // A shape changes either while a node is prepared, which we are told, or in a dynamic tensor.
-        if let Some(is_dynamic) = described.as_deref().and_then(|shapes| self.host.still_has(shapes)) {
-            return self.may_have_changed.set(is_dynamic);
+        if let Some(is_dynamic) = described.as_ref().and_then(|old| self.host.still_has(&old.shapes))
+            && described.as_ref().is_some_and(|old| old.has_varied || !has_varied)
+        {
+            return self.settled_for.set((!is_dynamic).then_some(variant.number));
         }
         let plan = self.plan.borrow();
-        *described = Some(self.host.shapes(&plan));
-        self.describe(recorder, &plan);
+        *described = Some(Described { shapes: self.host.shapes(&plan), has_varied });
+        self.settled_for.set(None);
+        let key =
+            GraphKey { model: variant.model.clone(), variant: variant.name.clone(), index: Some(self.index) };
+        describe::publish(recorder, &key, self.describe(&plan), has_varied || variant.is_catch_all);
     }
 
     #[inline(never)]
-    fn describe(&self, recorder: &Recorder, plan: &[usize]) {
+    fn describe(&self, plan: &[usize]) -> Vec<(OpId, OpInfo)> {
         let notes = self.notes.borrow();
         let mut ops = Vec::new();
         for (index, op) in plan.iter().filter_map(|&index| Some((index, self.host.op(index)?))) {
@@ -279,12 +386,12 @@ impl Subgraph {
             let contents = Contents {
                 indices: replaced.iter().map(|&node| node as i64).collect(),
                 ops: replaced.iter().map(|&node| self.host.op(node).unwrap_or_default()).collect(),
-                declared: replaced.iter().map(|&node| &notes[node].declared[..]).collect(),
+                declared: replaced.iter().map(|&node| &notes[node].declared).collect(),
                 operators: notes[index].operators.names(),
+                is_opaque: !notes[index].has_inner_events,
             };
             describe::partition(index as i64, &op, contents, &mut ops);
         }
-        let key = GraphKey::new(self.interpreter.model.clone(), Some(self.index));
-        describe::publish(recorder, &key, ops);
+        ops
     }
 }

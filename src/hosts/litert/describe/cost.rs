@@ -4,7 +4,7 @@
 
 use crate::hosts::litert::runtime::op::{Op, Tensor};
 use opmeter_cost::formulas::{self, Axis, Padding};
-use opmeter_model::Cost;
+use opmeter_model::{Cost, Name};
 
 /// Every figure is `None` for an op that has no formula or whose shapes are not known.
 pub fn of(op: &Op) -> Cost {
@@ -16,7 +16,21 @@ pub fn of(op: &Op) -> Cost {
     } else {
         return Cost::default();
     };
-    Cost { flops: Some(flops), transcendentals: Some(transcendentals), bytes, ..Cost::default() }
+    let lower_bound = left_out(op).filter(|_| flops > 0 || transcendentals > 0).map(Name::from);
+    Cost { flops: Some(flops), transcendentals: Some(transcendentals), bytes, lower_bound, ..Cost::default() }
+}
+
+/// The work of an option that the op's formula does not cover.
+fn left_out(op: &Op) -> Option<&'static str> {
+    const LAYER_NORM_WEIGHTS: usize = 21;
+    let is_complex = |tensor: &Tensor| matches!(tensor.element, "c64" | "c128");
+    match op.builtin {
+        "LSTM" | "UNIDIRECTIONAL_SEQUENCE_LSTM" => {
+            op.input(LAYER_NORM_WEIGHTS).map(|_| "layer normalization is not counted")
+        }
+        "COMPLEX_ABS" | "CAST" => None,
+        _ => op.inputs.iter().flatten().any(is_complex).then_some("complex numbers are counted as real"),
+    }
 }
 
 /// The cost of a partition: a lower bound if only some of its ops have one.
@@ -33,7 +47,8 @@ pub fn sum(parts: &[Cost]) -> Cost {
         transcendentals: total(|cost| cost.transcendentals),
         bytes: total(|cost| cost.bytes),
         lower_bound: is_partial
-            .then(|| format!("the cost of {unknown} of its {} ops is unknown", parts.len()).into()),
+            .then(|| format!("the cost of {unknown} of its {} ops is unknown", parts.len()).into())
+            .or_else(|| parts.iter().find_map(|part| part.lower_bound.clone())),
         ..Cost::default()
     }
 }
@@ -263,6 +278,16 @@ mod tests {
         assert_eq!(flops("CONV_2D", &[&[8], &[]], &[2], &[]), None);
         assert_eq!(flops("HARD_SWISH", &[&[1 << 31, 1 << 31]], &[1 << 31, 1 << 31], &[]), None);
         assert_eq!(flops("SOFTMAX", &[&[3, 0]], &[3, 0], &[]), Some(0));
+    }
+
+    #[test]
+    fn work_that_a_formula_leaves_out_makes_a_lower_bound() {
+        let mut product = Op::example("MUL", &[&[4], &[4]], &[4], &[]);
+        assert_eq!(of(&product).lower_bound, None);
+        product.inputs[0].as_mut().unwrap().element = "c64";
+        assert_eq!(sum(&[of(&product)]).lower_bound, Some("complex numbers are counted as real".into()));
+        let lstm = |inputs| left_out(&Op::example("LSTM", &vec![&[8][..]; inputs], &[8], &[]));
+        assert_eq!([20, 24].map(lstm), [None, Some("layer normalization is not counted")]);
     }
 
     #[test]

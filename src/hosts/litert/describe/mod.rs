@@ -13,10 +13,13 @@ use opmeter_record::Recorder;
 pub struct Contents<'a> {
     pub indices: Vec<i64>,
     pub ops: Vec<Op>,
-    /// The [`shapes::signature`] of each op's inputs, from before any resize.
-    pub declared: Vec<&'a [i32]>,
+    pub declared: Vec<&'a shapes::Declared>,
     pub operators: Vec<Name>,
+    /// Whether the delegate has reported nothing of what goes on inside.
+    pub is_opaque: bool,
 }
+
+const OPAQUE: &str = "opaque";
 
 pub fn node(op: &Op) -> OpInfo {
     // TFLite has no names for nodes. The converter names a node's output after the layers that
@@ -57,6 +60,7 @@ pub fn partition(index: i64, op: &Op, mut contents: Contents, out: &mut Vec<(OpI
         output_names: op.outputs.iter().map(|output| output.name.clone()).collect(),
         operands: variables.map(Tensor::shape).collect(),
         results: op.outputs.iter().map(Tensor::shape).collect(),
+        attributes: contents.is_opaque.then(|| (OPAQUE.into(), "true".into())).into_iter().collect(),
         replaces: contents.indices,
         cost: cost::sum(&costs),
         ..OpInfo::default()
@@ -65,23 +69,30 @@ pub fn partition(index: i64, op: &Op, mut contents: Contents, out: &mut Vec<(OpI
     out.extend(tied);
 }
 
-/// Replaces what the profile says about these ops, and marks those whose shapes were different before.
-pub fn publish(recorder: &Recorder, graph: &GraphKey, ops: Vec<(OpId, OpInfo)>) {
-    // An operator that was tied to a node before a resize may not be after it.
-    let tied: Vec<&OpId> =
-        ops.iter().map(|(id, _)| id).filter(|id| matches!(id, OpId::Inner { .. })).collect();
+/// Replaces what the profile says about these ops, and marks those that were different before. If the
+/// graph's calls `are_mixed`, it marks them all.
+pub fn publish(recorder: &Recorder, graph: &GraphKey, ops: Vec<(OpId, OpInfo)>, are_mixed: bool) {
+    // An operator that was tied to a node before a resize may not be after it. A partition that has
+    // yet to report in this interpreter says nothing of its operators either way.
+    let is_untied = |id: &&OpId| {
+        let OpId::Inner { partition, .. } = **id else { return false };
+        let is_silent = |info: &OpInfo| !info.attributes.is_empty();
+        !ops.iter().any(|(new, info)| new == *id || (*new == OpId::Index(partition) && is_silent(info)))
+    };
     recorder.describe(|profile| {
         let described = &mut profile.graphs.get_mut(graph)?.ops;
-        let inner = described.keys().filter(|id| matches!(id, OpId::Inner { .. }));
-        let untied: Vec<OpId> = inner.filter(|id| !tied.contains(id)).cloned().collect();
+        let untied: Vec<OpId> = described.keys().filter(is_untied).cloned().collect();
         untied.iter().try_for_each(|id| described.get_mut(id).map(|info| *info = OpInfo::default()))
     });
     for (id, mut info) in ops {
-        info.cost.changed = recorder.describe(|profile| {
-            let old = profile.graphs.get(graph).and_then(|graph| graph.ops.get(&id));
-            old.is_some_and(|old| {
-                old.cost.changed || old.operands != info.operands || old.results != info.results
-            })
+        info.cost.changed = are_mixed;
+        recorder.describe(|profile| {
+            let old = profile.graphs.get(graph)?.ops.get(&id)?;
+            info.cost.changed |= old.cost.changed
+                || (&old.operands, &old.results) != (&info.operands, &info.results)
+                || (old.cost.flops, old.cost.bytes) != (info.cost.flops, info.cost.bytes);
+            // A partition whose operators have rows from an earlier interpreter is not opaque.
+            old.attributes.is_empty().then(|| info.attributes.clear())
         });
         if let OpId::Index(index) = id {
             if recorder.describe_op(graph.clone(), index, info).is_err() {

@@ -108,24 +108,70 @@ impl Host {
         }
     }
 
-    /// For each tensor of these nodes, once: its index, rank and dimensions.
-    pub fn shapes(&self, nodes: &[usize]) -> Vec<i32> {
-        let (mut shapes, mut is_listed) = (Vec::new(), vec![false; self.tensor_count() as usize]);
-        for entry in nodes.iter().filter_map(|&index| self.entry(index)) {
-            // SAFETY: the entry is valid, and its lists are null or valid.
-            let lists =
-                unsafe { [IntArray::items((*entry).node.inputs), IntArray::items((*entry).node.outputs)] };
-            for &index in lists.into_iter().flatten().flatten() {
-                let Some(tensor) = self.raw_tensor(index) else { continue };
-                if !std::mem::replace(&mut is_listed[index as usize], true) {
-                    // SAFETY: the dimensions are null or valid.
-                    let dims = unsafe { IntArray::items(tensor.dims) }.unwrap_or_default();
-                    shapes.extend_from_slice(&[index, dims.len() as i32]);
-                    shapes.extend_from_slice(dims);
+    /// How many threads the interpreter was told to use.
+    pub fn threads(&self) -> i32 {
+        // SAFETY: the context is valid.
+        unsafe { (*self.0).threads }
+    }
+
+    /// The indices of the tensors that a node reads, and of those that it writes.
+    fn tensors_of(&self, index: usize) -> Option<[&[i32]; 2]> {
+        let entry = self.entry(index)?;
+        // SAFETY: the entry is valid, and its lists are null or valid.
+        Some(unsafe {
+            [(*entry).node.inputs, (*entry).node.outputs].map(|list| IntArray::items(list).unwrap_or(&[]))
+        })
+    }
+
+    /// The tensors that nodes read but that only the caller writes. A delegate is not given their list.
+    pub fn inputs(&self) -> Vec<i32> {
+        let mut uses = vec![[false; 2]; self.tensor_count() as usize];
+        for lists in (0..).map_while(|index| self.tensors_of(index)) {
+            for (role, list) in lists.into_iter().enumerate() {
+                for &index in list.iter().filter(|&&index| self.raw_tensor(index).is_some()) {
+                    uses[index as usize][role] = true;
                 }
             }
         }
+        let is_given =
+            |tensor: &layout::Tensor| tensor.allocation != layout::IN_MODEL && tensor.is_variable == 0;
+        let only_read = (0..self.tensor_count()).filter(|&index| uses[index as usize] == [true, false]);
+        only_read.filter(|&index| self.raw_tensor(index).is_some_and(is_given)).collect()
+    }
+
+    /// For each tensor of these nodes, once: its index, rank and dimensions.
+    pub fn shapes(&self, nodes: &[usize]) -> Vec<i32> {
+        let mut is_listed = vec![false; self.tensor_count() as usize];
+        let mut is_new = |&index: &i32| {
+            is_listed.get_mut(index as usize).is_some_and(|is_listed| !std::mem::replace(is_listed, true))
+        };
+        let tensors = nodes.iter().filter_map(|&index| self.tensors_of(index)).flatten().flatten();
+        self.shapes_of(&tensors.copied().filter(&mut is_new).collect::<Vec<_>>())
+    }
+
+    /// As [`Self::shapes`], for these tensors.
+    pub fn shapes_of(&self, tensors: &[i32]) -> Vec<i32> {
+        let mut shapes = Vec::new();
+        for &index in tensors {
+            let dims = self.dims(index);
+            shapes.extend_from_slice(&[index, dims.len() as i32]);
+            shapes.extend_from_slice(dims);
+        }
         shapes
+    }
+
+    fn dims(&self, tensor: i32) -> &[i32] {
+        // SAFETY: the dimensions are null or valid.
+        self.raw_tensor(tensor).and_then(|tensor| unsafe { IntArray::items(tensor.dims) }).unwrap_or(&[])
+    }
+
+    /// A number that changes with the shapes of a node's inputs.
+    pub fn digest_of_inputs(&self, node: &Node) -> u64 {
+        const ODD: u64 = 0x9e37_79b9_7f4a_7c15;
+        // SAFETY: the list is null or valid.
+        let inputs = unsafe { IntArray::items(node.inputs) }.unwrap_or(&[]);
+        let sizes = inputs.iter().flat_map(|&index| self.dims(index).iter().chain(&[-1]));
+        sizes.fold(1, |digest, &size| (digest ^ size as u64).wrapping_mul(ODD).rotate_left(29))
     }
 
     /// Unless [`Self::shapes`] would differ now: whether any of those tensors is sized while running.

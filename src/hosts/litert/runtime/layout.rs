@@ -48,7 +48,8 @@ pub struct Context {
     pub add_tensors: unsafe extern "C" fn(*mut Self, c_int, *mut c_int) -> Status,
     pub get_node: unsafe extern "C" fn(*mut Self, c_int, *mut *mut Node, *mut *mut Registration) -> Status,
     pub replace_nodes: ReplaceFn,
-    _threads_to_fp16: [Unused; 4],
+    pub threads: c_int,
+    _external_context_to_fp16: [Unused; 3],
     pub profiler: *const c_void,
     _allocate_persistent_buffer: Unused,
     /// `AllocateBufferForEval`, which was declared for TFLite Micro and which TFLite neither sets

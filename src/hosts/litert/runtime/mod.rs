@@ -5,3 +5,4 @@ pub mod host;
 pub mod layout;
 pub mod names;
 pub mod op;
+pub mod signatures;

@@ -55,8 +55,10 @@ pub fn parameter_words(builtin: &str) -> usize {
         "CONV_2D" => 6,
         // Padding, two strides, the window's width and height.
         "AVERAGE_POOL_2D" | "MAX_POOL_2D" | "L2_POOL_2D" => 5,
-        // The masks: begin, end, ellipsis, new axis, shrink.
-        "STRIDED_SLICE" => 5,
+        // The masks for begin, end, ellipsis, new axis and shrink; then whether the end is an offset.
+        "STRIDED_SLICE" => 6,
+        // Padding and two strides.
+        "TRANSPOSE_CONV" => 3,
         // Eight dimensions, and how many of them count.
         "RESHAPE" | "SQUEEZE" => 9,
         // Activation, weights format, keep_num_dims.

@@ -4,7 +4,7 @@ use std::ffi::c_char;
 use std::{iter, ptr};
 
 use super::{NO_HANDLE, Settings, Table, inferred};
-use crate::hosts::litert::INTERPRETER;
+use crate::hosts::litert::{INTERPRETER, RESOLUTION_NS};
 use opmeter_model::Kind;
 use opmeter_record::{GivenKey, Recorder, SettingsReport, Status, Text};
 use opmeter_sys::panics::contained;
@@ -13,8 +13,15 @@ use opmeter_sys::panics::contained;
 const CANCELLED: u32 = 8;
 
 impl Table {
+    /// The recorder's own table, which lasts as long as it does.
+    pub fn of(recorder: &Recorder) -> Option<&Self> {
+        recorder.set_resolution(None, Kind::DelegateOp, RESOLUTION_NS);
+        recorder.set_resolution(None, Kind::DelegateProfiledOp, RESOLUTION_NS);
+        recorder.adapter_state(|| Self::reporting_to(recorder))
+    }
+
     /// The recorder must outlive every call.
-    pub fn reporting_to(recorder: &Recorder) -> Self {
+    fn reporting_to(recorder: &Recorder) -> Self {
         Self {
             data: ptr::from_ref(recorder).cast_mut().cast(),
             event: Some(event),
@@ -106,7 +113,7 @@ unsafe extern "C" fn timed_op(
     op: i64,
     graph: i64,
 ) {
-    let duration_ns = microseconds.saturating_mul(1000);
+    let duration_ns = microseconds.saturating_mul(RESOLUTION_NS);
     // SAFETY: as in `event`.
     unsafe { call(table, name, |recorder, name| inferred::add(recorder, name, duration_ns, op, graph)) };
 }
