@@ -10,7 +10,7 @@ target_compile_definitions(common PUBLIC _GNU_SOURCE)
 target_compile_options(common PUBLIC -O2 -Wall -Wextra -Wpedantic -Werror)
 target_link_libraries(common PUBLIC opmeter::opmeter Threads::Threads m ${CMAKE_DL_LIBS})
 
-foreach(program pairs latency footprint versus)
+foreach(program pairs latency footprint servers versus)
   add_executable(${program} ${program}.c)
   target_link_libraries(${program} PRIVATE common)
 endforeach()

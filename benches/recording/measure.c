@@ -61,7 +61,8 @@ uint64_t recorded_events(opmeter_context *context) {
         events += status.count;
     opmeter_loss_entry loss = {.struct_size = sizeof loss};
     for (size_t i = 0; opmeter_profile_get_loss(profile, i, &loss) == OPMETER_OK; i++)
-        if (strncmp(loss.cause.data, "timeline_dropped", loss.cause.size) != 0)
+        if (strncmp(loss.cause.data, "timeline_dropped", loss.cause.size) != 0 &&
+            strncmp(loss.cause.data, "open_span", loss.cause.size) != 0)
             fail("the benchmark lost events: %.*s", (int)loss.cause.size, loss.cause.data);
     opmeter_timeline_entry event = {.struct_size = sizeof event};
     if (events > 0 && opmeter_profile_get_event(profile, 0, &event)) fail("the timeline is empty");
