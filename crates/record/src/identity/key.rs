@@ -104,7 +104,7 @@ impl<Name> SpanKey<Name> {
     }
 }
 
-impl<'a> SpanKey<&'a [u8]> {
+impl SpanKey<&[u8]> {
     pub(crate) fn elsewhere(device: u32) -> Self {
         Self::new(b"", Kind::Default, device.into(), -1).with_role(Role::Elsewhere)
     }

@@ -264,7 +264,8 @@ impl Model {
             .map(|&call| (&self.calls[call].key, self.now - self.calls[call].start));
         let mut expected: Vec<_> = open.collect();
         let mut named: Vec<_> = profile.open_spans.iter().map(|span| (&*span.key, span.elapsed_ns)).collect();
-        [&mut expected, &mut named].map(|spans| spans.sort());
+        expected.sort();
+        named.sort();
         assert_eq!(named, expected);
     }
 
