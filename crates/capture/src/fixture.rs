@@ -108,7 +108,7 @@ fn version_1() -> Profile {
         ]
         .into(),
         delegate_total: series(&[45]),
-        workers: Default::default(),
+        ..Runs::default()
     };
     let event =
         |key, time_ns, extent, metadata| Event { key: Arc::new(key), thread: 1, time_ns, extent, metadata };
@@ -130,6 +130,7 @@ fn version_1() -> Profile {
         name: "server".into(),
         origin_unix_ns: 1_700_000_000_000_000_000,
         host: [("cpu".into(), "Example CPU".into())].into(),
+        fate: None,
     };
     Profile {
         rows: rows().map(|(key, row)| (key.into(), row.into())).into(),

@@ -16,10 +16,10 @@ use super::damaged;
 use super::wire::{FIELD_LIMIT, Message, Raw, take_varint};
 use opmeter_model::footprint::{self, counted};
 use opmeter_model::{
-    ArrayShape, Breakdown, CallPath, Cost, Counters, Detail, Dim, Event, Extent, Graph, GraphCycles,
+    ArrayShape, Breakdown, CallPath, Cost, Counters, Detail, Dim, Event, Extent, Fate, Graph, GraphCycles,
     GraphKey, GraphRuns, Histogram, IrSizes, Kind, Name, OpId, OpInfo, OpenSpan, Partition, Peaks, Phase,
-    Process, Profile, Row, RowKey, RunKey, RunTime, Runs, Sample, Series, SettingsKey, Shape, Stamp,
-    TelemetryKey, Thread, Timing, Work, Workers,
+    Process, Profile, Row, RowKey, RunEvent, RunKey, RunTime, Runs, Sample, Series, SettingsKey, Shape, SlowRun, Stamp,
+    TelemetryKey, Thread, Timing, Unsampled, Work, Workers,
 };
 use opmeter_model::{Error, Result};
 
@@ -96,8 +96,12 @@ messages! {
 
     RunKey(counted::RUN_KEY) { 1 model, 2 phase; 3 variant }
     Runs(counted::RUNS) {
-        1 time, 2 split, 3 given_total, 4 given_memory, 5 graphs, 6 delegate_total; 7 workers
+        1 time, 2 split, 3 given_total, 4 given_memory, 5 graphs, 6 delegate_total;
+        7 workers, 8 unsampled, 9 slowest
     }
+    Unsampled { 1 count, 2 total_ns }
+    SlowRun { 1 start_unix_ns, 2 duration_ns, 3 waiting_ns, 4 is_unsampled, 5 has_lost_events, 6 events }
+    StoredRunEvent { 1 key, 2 offset_ns, 3 duration_ns, 4 self_ns, 5 is_added }
     RunTime { 1 attributed_ns, 2 unattributed_ns, 3 overlap_ns }
     GraphRuns { 1 self_time, 2 step_total } // `tflite_total` in docs/capture.proto
 
@@ -119,7 +123,7 @@ messages! {
     StoredEvent { 1 key, 2 thread, 3 time_ns, 4 extent, 5 metadata }
     StoredOpenSpan { 1 key, 2 thread, 3 elapsed_ns }
     Thread(counted::THREAD) { 1 process, 2 id, 3 name, 4 split; 5 is_track, 6 device }
-    Process { 1 id, 2 name, 3 origin_unix_ns, 4 host }
+    Process(counted::PROCESS) { 1 id, 2 name, 3 origin_unix_ns, 4 host; 5 fate }
 }
 
 /// An [`Event`] whose key is stored in the key table.
@@ -160,6 +164,28 @@ impl Value for OpenSpan {
     fn read(raw: Raw, reader: &mut Reader) -> Result<Self> {
         let StoredOpenSpan { key: SharedKey(key), thread, elapsed_ns } = Value::read(raw, reader)?;
         Ok(Self { key, thread, elapsed_ns })
+    }
+}
+
+/// A [`RunEvent`] whose key is stored in the key table.
+struct StoredRunEvent {
+    key: SharedKey,
+    offset_ns: u64,
+    duration_ns: u64,
+    self_ns: u64,
+    is_added: bool,
+}
+
+impl Value for RunEvent {
+    fn write(&self, number: usize, writer: &mut Writer) {
+        let Self { key, offset_ns, duration_ns, self_ns, is_added } = self.clone();
+        StoredRunEvent { key: SharedKey(key), offset_ns, duration_ns, self_ns, is_added }.write(number, writer);
+    }
+
+    fn read(raw: Raw, reader: &mut Reader) -> Result<Self> {
+        let StoredRunEvent { key: SharedKey(key), offset_ns, duration_ns, self_ns, is_added } =
+            Value::read(raw, reader)?;
+        Ok(Self { key, offset_ns, duration_ns, self_ns, is_added })
     }
 }
 
@@ -229,6 +255,18 @@ impl Value for Phase {
 
     fn read(raw: Raw, reader: &mut Reader) -> Result<Self> {
         Self::from_number(u32::read(raw, reader)?).ok_or_else(|| unknown("a phase"))
+    }
+}
+
+impl Value for Fate {
+    fn write(&self, number: usize, writer: &mut Writer) {
+        (*self as u32).write(number, writer);
+    }
+
+    fn read(raw: Raw, reader: &mut Reader) -> Result<Self> {
+        let number = u32::read(raw, reader)?;
+        let known = [Self::Running, Self::Finished, Self::Died].into_iter().find(|&fate| fate as u32 == number);
+        known.ok_or_else(|| unknown("a fate of a process"))
     }
 }
 

@@ -51,6 +51,7 @@ pub mod counted {
     pub const RUNS: usize = 528;
     pub const GRAPH_KEY: usize = 32;
     pub const THREAD: usize = 56;
+    pub const PROCESS: usize = 56;
 }
 
 /// An `Arc` in a table, with its counts.

@@ -11,6 +11,7 @@
 //! - A *span* is one timed interval on a thread. An *op* is a span that runs an operator of a graph,
 //!   and a *pass* is a span of a compiler. [`Kind`] says which a span is.
 //! - A *run* is one execution of a model, such as an inference. Each run is in one [`Phase`].
+//! - Under an overhead budget, only the *sampled* runs have their ops measured. See [`Unsampled`].
 //! - A *variant* is short text on a run, such as `prefill`. All that is inside the run inherits it.
 //! - A *track* is a sequence of work that is not a thread, such as a coroutine or a GPU's stream. All
 //!   that is said of a thread holds for a track too. A track may be on a *device*.
@@ -52,6 +53,7 @@ mod run;
 mod seldom;
 mod series;
 mod shape;
+mod slow;
 mod telemetry;
 mod timeline;
 
@@ -66,12 +68,13 @@ pub use histogram::Histogram;
 pub use loss::Loss;
 pub use name::Name;
 pub use path::{CallPath, PathIndex};
-pub use process::{Process, Thread};
+pub use process::{Fate, Process, Thread};
 pub use row::{IrSizes, Kind, Partition, Phase, Row, RowKey, Work, Workers};
-pub use run::{GraphRuns, RunKey, RunTime, Runs};
+pub use run::{GraphRuns, RunKey, RunTime, Runs, Unsampled};
 pub use seldom::{Blank, Seldom};
 pub use series::{Sample, Series, Stamp, Timing};
 pub use shape::{ArrayShape, Dim, Shape};
+pub use slow::{RunEvent, SlowRun};
 pub use telemetry::{SettingsKey, TelemetryKey};
 pub use timeline::{Event, Extent, OpenSpan};
 

@@ -46,6 +46,7 @@ causes! {
     GraphTotalDropped "graph_total_dropped" "totals of a graph in each run, left out to fit a capture",
     CoarseHistogram "coarse_histogram" "rows or runs whose percentiles were made rough to fit a capture",
     CheckpointFailed "checkpoint_failed" "checkpoints that could not be written",
+    LiveFileFull "live_file_full" "live files that ran out of space, and so miss all that came later",
     TruncatedTrace "truncated_trace" "imported traces that were cut short",
     SkippedTraceEvent "skipped_trace_event" "imported events without a usable name or time",
 }

@@ -4,6 +4,18 @@ use std::collections::BTreeMap;
 
 use super::{Name, RunTime};
 
+/// What had become of a process when its live file was read. The values are those of captures.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+#[repr(u32)]
+pub enum Fate {
+    Running = 1,
+    /// It freed its context, or exited in the ordinary way.
+    Finished = 2,
+    /// It crashed, was killed, or left through `_exit` or `exec`. Nobody knows when, so the elapsed
+    /// times of its open spans only go as far as its last event, and are lower bounds.
+    Died = 3,
+}
+
 #[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Process {
     pub id: u64,
@@ -11,8 +23,11 @@ pub struct Process {
     /// The Unix time at which the timeline's clock read 0, or 0 if that is unknown.
     pub origin_unix_ns: u64,
     /// The machine and the recording: `os`, `arch`, `cpu`, `cpus`, `clock`, `opmeter` and the like.
-    /// `memory` says what the rows' memory figures count, if the library sampled them.
+    /// `memory` says what the rows' memory figures count, if the library sampled them, and
+    /// `overhead_budget` gives that option, as in `1%`.
     pub host: BTreeMap<Name, Name>,
+    /// `None` unless the profile was read from a live file.
+    pub fate: Option<Fate>,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Eq)]

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use super::{Name, Phase, Series, Timing, Workers};
+use super::{Name, Phase, Series, SlowRun, Timing, Workers};
 
 #[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
 pub struct RunKey {
@@ -56,10 +56,29 @@ pub struct GraphRuns {
     pub step_total: Series,
 }
 
+/// The runs whose ops an overhead budget left out. They are timed, and their statuses and failures are
+/// counted. But no row, call path, split or graph total has any of their time.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Unsampled {
+    pub count: u64,
+    pub total_ns: u64,
+}
+
+impl Unsampled {
+    pub fn merge(&mut self, other: &Self) {
+        self.count = self.count.saturating_add(other.count);
+        self.total_ns = self.total_ns.saturating_add(other.total_ns);
+    }
+}
+
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Runs {
-    /// Wall time, one sample per run.
+    /// Wall time, one sample per run, whether it was sampled or not.
     pub time: Timing,
+    /// A part of `time`.
+    pub unsampled: Unsampled,
+    /// As [`SlowRun::keep_slowest`] leaves them. The recorder only keeps steady runs.
+    pub slowest: Vec<SlowRun>,
     pub split: RunTime,
     /// Totals in nanoseconds and memory in bytes, from the runs that the host gave them for.
     pub given_total: Series,
@@ -73,11 +92,24 @@ pub struct Runs {
 }
 
 impl Runs {
+    /// How many of the runs had their ops measured.
+    pub fn sampled_count(&self) -> u64 {
+        self.time.series.count.saturating_sub(self.unsampled.count)
+    }
+
+    /// The wall time of those runs.
+    pub fn sampled_ns(&self) -> u64 {
+        self.time.sum_ns().saturating_sub(self.unsampled.total_ns)
+    }
+
     pub fn merge(&mut self, other: &Self) {
         // Every field is named, so that a new one cannot be left out of a merge.
-        let Self { time, split, given_total, given_memory, graphs, delegate_total, workers } = other;
+        let Self { time, unsampled, slowest, split, given_total, given_memory, graphs, delegate_total, workers } = other;
         self.workers.merge(workers);
         self.time.merge(time);
+        self.unsampled.merge(unsampled);
+        self.slowest.extend_from_slice(slowest);
+        SlowRun::keep_slowest(&mut self.slowest);
         self.split.merge(split);
         self.given_total.merge(given_total);
         self.given_memory.merge(given_memory);

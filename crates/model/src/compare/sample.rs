@@ -194,6 +194,7 @@ impl Dice {
             }),
             delegate_total: self.series(),
             workers: self.workers(),
+            ..Runs::default()
         }
     }
 
@@ -282,7 +283,7 @@ impl Dice {
 
     fn process(&mut self) -> Process {
         let host = self.some(1, |dice| ("cpu".into(), dice.name()));
-        Process { id: self.below(2), name: "host".into(), origin_unix_ns: self.number() & !0xfffff, host }
+        Process { id: self.below(2), name: "host".into(), origin_unix_ns: self.number() & !0xfffff, host, fate: None }
     }
 
     pub fn profile(&mut self) -> Profile {

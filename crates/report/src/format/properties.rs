@@ -53,7 +53,7 @@ fn profile(names: &[Name], duration_ns: u64) -> Profile {
     let (model, variant, device, at) = (name(), name(), name(), Stamp::default());
     let mut profile = Profile::default();
     let host = [("cpu".into(), name())].into();
-    profile.processes.push(Process { id: 1, name: name(), origin_unix_ns: 0, host });
+    profile.processes.push(Process { id: 1, name: name(), host, ..Process::default() });
     profile.threads.push(Thread { id: 1, name: name(), ..Thread::default() });
     profile.threads.push(Thread {
         id: 2,
