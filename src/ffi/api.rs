@@ -250,6 +250,8 @@ pub struct opmeter_api {
     pub track_switch: unsafe extern "C" fn(*mut opmeter_context, opmeter_track) -> opmeter_track,
     /// opmeter_track_add.
     pub track_add: unsafe extern "C" fn(*mut opmeter_context, opmeter_track, *const opmeter_track_event),
+    /// opmeter_run_is_sampled.
+    pub run_is_sampled: unsafe extern "C" fn(*mut opmeter_context, opmeter_span) -> u32,
 }
 
 /// How every context starts, in every version. <opmeter/inline.h> and <opmeter/loader.h> read it.
@@ -336,6 +338,7 @@ pub(crate) static API: opmeter_api = opmeter_api {
     track_end: opmeter_track_end,
     track_switch: opmeter_track_switch,
     track_add: opmeter_track_add,
+    run_is_sampled: opmeter_run_is_sampled,
 };
 
 /// The library's table, which is static, or NULL if the library is older than `version`. Pass

@@ -12,6 +12,7 @@ use super::args::{self, Growable};
 use super::handle::{self, Custom, Handle};
 use super::profile::opmeter_profile;
 use super::status::{guard, opmeter_status};
+use crate::hosts::environment::new_recorder;
 use crate::hosts::output::Output;
 use opmeter_model::{Error, Result, RowKey};
 use opmeter_record::{Clock, HostClock, Options, Recorder, TimelineMode};
@@ -77,6 +78,14 @@ pub struct opmeter_context_options {
     /// If not 0, each span and pass gets a memory figure: by how much the peak resident size of the
     /// whole process grew while it was open. That costs two system calls, outside the span's time.
     pub process_memory: u32,
+    /// If not 0, an overhead budget: by how many percent recording may slow the runs down. Every run is
+    /// still timed and every status counted, but ops are only measured in a random sample of the runs.
+    /// See opmeter_run_is_sampled. If it is 0, the variable OPMETER_OVERHEAD applies.
+    pub overhead_percent: f64,
+    /// If not NULL, the path of a live file, which `opmeter top` and `opmeter report` can read while the
+    /// process runs or after it has died. `%p` is the process id. It is best put on a memory file
+    /// system, and must not be truncated while it is in use. If it is NULL, the variable OPMETER_LIVE applies.
+    pub live_path: *const c_char,
 }
 
 // SAFETY: `repr(C)`, size first, valid as zeros, and its last field ends it.
@@ -106,6 +115,7 @@ impl opmeter_context_options {
             },
             start_stopped: self.start_stopped != 0,
             process_memory: self.process_memory != 0,
+            overhead_percent: Some(self.overhead_percent).filter(|&percent| percent != 0.0),
             is_step: RowKey::is_summarized_by_tflite,
             api: Some(&API),
         })
@@ -187,8 +197,10 @@ pub unsafe extern "C" fn opmeter_context_new(
     guard(|| {
         // SAFETY: `out` is null or writable, and `options` is null or has the size that it declares.
         let (out, options) = unsafe { (args::output(out, "out")?, args::read_options(options, "options")?) };
-        // SAFETY: the host vouches for the clock in its options until the context is freed.
-        let recorder = Recorder::new(unsafe { options.to_options() }?)?;
+        // SAFETY: the host vouches for the clock in its options until the context is freed, and the path
+        // is null or a C string.
+        let recorder =
+            unsafe { new_recorder(options.to_options()?, args::optional_path(options.live_path)) }?;
         // SAFETY: the recorder stays in its box until `opmeter_context_free` drops it there.
         let recorder = unsafe { Pin::into_inner_unchecked(recorder) };
         out.write(handle::from_pointer(Box::into_raw(recorder)));

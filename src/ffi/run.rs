@@ -93,3 +93,11 @@ pub unsafe extern "C" fn opmeter_run_begin_variant_n(
 pub unsafe extern "C" fn opmeter_run_end(context: *mut opmeter_context, run: opmeter_span) {
     record!(fast run_end(context, run), |recorder| recorder.run_end(run))
 }
+
+/// Whether the ops of an open run are being measured: 1 unless an overhead budget has left them out, or
+/// `run` is 0. In a run that is not sampled the event calls record nothing, so a host may skip them.
+/// Statuses still count. Any open span of the run will do in its place. A recording call.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn opmeter_run_is_sampled(context: *mut opmeter_context, run: opmeter_span) -> u32 {
+    record!(run_is_sampled(context, run), |recorder| recorder.is_sampled(run).into())
+}

@@ -1,8 +1,6 @@
 //! Where a host wants its report written, for those that are not there to write it themselves.
 #![forbid(unsafe_code)]
 
-use std::env;
-use std::ffi::OsString;
 use std::path::Path;
 use std::sync::Arc;
 
@@ -12,6 +10,7 @@ use opmeter_model::{Error, Result};
 use opmeter_record::Recorder;
 use opmeter_report::{Format, Options};
 use opmeter_sys::output::{self, PathPattern};
+use opmeter_sys::process::setting;
 
 #[derive(Clone)]
 pub struct Output {
@@ -22,15 +21,11 @@ pub struct Output {
     writer: Option<Writer>,
 }
 
-fn variable(name: &str) -> Option<OsString> {
-    env::var_os(name).filter(|value| !value.is_empty())
-}
-
 impl Output {
     /// Without a path, `OPMETER_OUTPUT` and `OPMETER_FORMAT` apply, and failing those `text` goes to
     /// standard error. Fails now if the report could not be written later.
     pub fn new(path: Option<&Path>, format: Option<&str>) -> Result<Self> {
-        let (path_variable, format_variable) = (variable("OPMETER_OUTPUT"), variable("OPMETER_FORMAT"));
+        let (path_variable, format_variable) = (setting("OPMETER_OUTPUT"), setting("OPMETER_FORMAT"));
         let format_variable =
             format_variable.filter(|_| path.is_none()).map(|name| name.to_string_lossy().into_owned());
         let path = path.or(path_variable.as_deref().map(Path::new));

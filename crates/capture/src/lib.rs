@@ -32,11 +32,16 @@ pub use file::frame;
 pub use file::{MAGIC, cannot_read, looks_like_capture, read};
 pub use file::{from_bytes, load, to_bytes};
 
-use opmeter_model::Error;
+use opmeter_model::{Error, Profile, Result};
 
 /// In our `chrome` export, each event's category is this followed by its kind. The importer recognizes
 /// the export by it.
 pub const CHROME_CATEGORY_PREFIX: &str = "opmeter.";
+
+/// Tests the rules that formats rely on, for a profile that was read from something else.
+pub fn check_rules(profile: &Profile) -> Result<()> {
+    check::profile(profile, &mut limits::Budget::default(), 0)
+}
 
 /// Contents that break the format's rules. `file` says whether they were being read or written.
 #[cold]

@@ -18,8 +18,8 @@ use opmeter_model::footprint::{self, counted};
 use opmeter_model::{
     ArrayShape, Breakdown, CallPath, Cost, Counters, Detail, Dim, Event, Extent, Fate, Graph, GraphCycles,
     GraphKey, GraphRuns, Histogram, IrSizes, Kind, Name, OpId, OpInfo, OpenSpan, Partition, Peaks, Phase,
-    Process, Profile, Row, RowKey, RunEvent, RunKey, RunTime, Runs, Sample, Series, SettingsKey, Shape, SlowRun, Stamp,
-    TelemetryKey, Thread, Timing, Unsampled, Work, Workers,
+    Process, Profile, Row, RowKey, RunEvent, RunKey, RunTime, Runs, Sample, Series, SettingsKey, Shape,
+    SlowRun, Stamp, TelemetryKey, Thread, Timing, Unsampled, Work, Workers,
 };
 use opmeter_model::{Error, Result};
 
@@ -179,7 +179,8 @@ struct StoredRunEvent {
 impl Value for RunEvent {
     fn write(&self, number: usize, writer: &mut Writer) {
         let Self { key, offset_ns, duration_ns, self_ns, is_added } = self.clone();
-        StoredRunEvent { key: SharedKey(key), offset_ns, duration_ns, self_ns, is_added }.write(number, writer);
+        StoredRunEvent { key: SharedKey(key), offset_ns, duration_ns, self_ns, is_added }
+            .write(number, writer);
     }
 
     fn read(raw: Raw, reader: &mut Reader) -> Result<Self> {
@@ -265,7 +266,8 @@ impl Value for Fate {
 
     fn read(raw: Raw, reader: &mut Reader) -> Result<Self> {
         let number = u32::read(raw, reader)?;
-        let known = [Self::Running, Self::Finished, Self::Died].into_iter().find(|&fate| fate as u32 == number);
+        let known =
+            [Self::Running, Self::Finished, Self::Died].into_iter().find(|&fate| fate as u32 == number);
         known.ok_or_else(|| unknown("a fate of a process"))
     }
 }

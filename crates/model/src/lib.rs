@@ -31,6 +31,9 @@
 //! Sums are integers, and they saturate rather than wrap. So profiles add up to the same result in any
 //! order, and an absurd figure cannot cause a panic.
 //!
+//! The recorder keeps a few of these types in its live file, and those derive Borsh's traits. That layout
+//! is no promise, as a capture's is.
+//!
 //! # Adding a field
 //!
 //! The compiler points to the merge and to the capture's schema, since both name every field. Then add

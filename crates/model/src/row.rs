@@ -2,12 +2,16 @@
 
 use std::collections::BTreeMap;
 
+use borsh::{BorshDeserialize, BorshSerialize};
 use strum::EnumCount;
 
 use super::{Blank, Breakdown, Name, OpId, OpInfo, RunKey, Seldom, Series, Timing};
 
 /// What a span stands for. The values are those of the C ABI and of captures.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, EnumCount)]
+#[derive(
+    Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, EnumCount, BorshSerialize, BorshDeserialize,
+)]
+#[borsh(use_discriminant = false)]
 #[repr(u32)]
 pub enum Kind {
     Default = 1,
@@ -70,7 +74,21 @@ impl Kind {
 }
 
 /// The values are those of the C ABI and of captures.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash, EnumCount)]
+#[derive(
+    Clone,
+    Copy,
+    Debug,
+    Default,
+    PartialEq,
+    Eq,
+    PartialOrd,
+    Ord,
+    Hash,
+    EnumCount,
+    BorshSerialize,
+    BorshDeserialize,
+)]
+#[borsh(use_discriminant = false)]
 #[repr(u32)]
 pub enum Phase {
     #[default]
@@ -169,7 +187,7 @@ impl RowKey {
 }
 
 /// IR sizes, summed over the calls of a pass that gave both.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, BorshSerialize, BorshDeserialize)]
 pub struct IrSizes {
     pub calls: u64,
     pub before: u64,
@@ -189,7 +207,7 @@ impl IrSizes {
 }
 
 /// Cost, summed over the calls that came with their own: for ops whose shapes keep changing.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, BorshSerialize, BorshDeserialize)]
 pub struct Work {
     pub calls: u64,
     pub flops: u128,

@@ -2,6 +2,8 @@
 
 use std::collections::BTreeMap;
 
+use borsh::{BorshDeserialize, BorshSerialize};
+
 use super::{Name, Phase, Series, SlowRun, Timing, Workers};
 
 #[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
@@ -21,7 +23,7 @@ impl RunKey {
 
 /// Where the time of finished runs went, on the threads that made them:
 /// `attributed_ns + unattributed_ns - overlap_ns` is the time of the runs.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, BorshSerialize, BorshDeserialize)]
 pub struct RunTime {
     /// The self times of the spans in the runs.
     pub attributed_ns: u64,
@@ -47,7 +49,7 @@ impl RunTime {
 }
 
 /// One graph's totals, with one sample for each run in which it ran.
-#[derive(Clone, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, BorshSerialize, BorshDeserialize)]
 pub struct GraphRuns {
     /// The self times of its ops.
     pub self_time: Series,
@@ -58,7 +60,7 @@ pub struct GraphRuns {
 
 /// The runs whose ops an overhead budget left out. They are timed, and their statuses and failures are
 /// counted. But no row, call path, split or graph total has any of their time.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, BorshSerialize, BorshDeserialize)]
 pub struct Unsampled {
     pub count: u64,
     pub total_ns: u64,
@@ -104,7 +106,17 @@ impl Runs {
 
     pub fn merge(&mut self, other: &Self) {
         // Every field is named, so that a new one cannot be left out of a merge.
-        let Self { time, unsampled, slowest, split, given_total, given_memory, graphs, delegate_total, workers } = other;
+        let Self {
+            time,
+            unsampled,
+            slowest,
+            split,
+            given_total,
+            given_memory,
+            graphs,
+            delegate_total,
+            workers,
+        } = other;
         self.workers.merge(workers);
         self.time.merge(time);
         self.unsampled.merge(unsampled);

@@ -1,9 +1,11 @@
 //! Running statistics that merge exactly, in any order.
 
+use borsh::{BorshDeserialize, BorshSerialize};
+
 use super::{Blank, Histogram};
 
 /// When a sample was taken. It only serves to say which of two came first.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, BorshSerialize, BorshDeserialize)]
 pub struct Stamp {
     /// Nanoseconds since the Unix epoch.
     pub time_ns: u64,
@@ -11,14 +13,14 @@ pub struct Stamp {
     pub sequence: u32,
 }
 
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, BorshSerialize, BorshDeserialize)]
 pub struct Sample {
     pub at: Stamp,
     pub value: i64,
 }
 
 /// Integer samples, summed without rounding. While `count` is 0, the other fields mean nothing.
-#[derive(Clone, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, BorshSerialize, BorshDeserialize)]
 pub struct Series {
     pub count: u64,
     pub sum: i128,

@@ -86,7 +86,7 @@ impl Recorder {
     /// of the key's graph, and names this one in reports.
     pub fn add_in_partition(&self, partition: i64, key: GivenKey, duration_ns: u64) {
         self.enter(|context| {
-            let Some(lane) = context.if_recording() else { return };
+            let Some(lane) = context.if_measuring() else { return };
             let parent = SpanKey::new(&b""[..], Kind::Op, partition, key.graph)
                 .normalized()
                 .with_role(Role::Partition);

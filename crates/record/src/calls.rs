@@ -55,6 +55,8 @@ impl Recorder {
 
 impl Recorder {
     entering! {
+        /// Whether the ops inside a span are measured.
+        fn is_sampled(span: Span) -> bool;
         /// Gives a key an id, which saves comparing its name. The same key always gives the same id.
         fn register(key: GivenKey) -> Result<Id>;
         /// Begins a span inside `parent`, which may be open on any thread. 0 is the innermost open span.

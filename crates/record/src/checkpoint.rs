@@ -33,6 +33,7 @@ impl Shared {
 impl Context<'_> {
     /// Gives the final sink its snapshot, the first time that it is called.
     pub fn finish(&self) {
+        self.finish_live_file();
         let (sink, is_in_forked_child) = {
             let mut control = self.control.lock();
             (control.at_end.take(), control.is_in_forked_child)

@@ -15,6 +15,7 @@ use std::ffi::c_void;
 use std::sync::atomic::AtomicU64;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
+use borsh::{BorshDeserialize, BorshSerialize};
 use opmeter_sys::clock as os;
 
 use calibration::{Calibration, Clocks};
@@ -117,6 +118,18 @@ impl Clock {
         }
     }
 
+    /// One moment, in ticks and as [`Self::time_ns`] gives it.
+    pub(crate) fn anchor(&self) -> (u64, u64) {
+        let Self::Counter = self else { return (0, 0) };
+        let now = self.now();
+        (now, self.time_ns(now, self.rate_at(now)))
+    }
+
+    /// Whether its times can be set against the system's other clocks.
+    pub(crate) fn is_real(&self) -> bool {
+        !matches!(self, Self::Host(_)) && scripted_ticks().is_none()
+    }
+
     pub(crate) fn label(&self) -> &'static str {
         match self {
             Self::Counter => "cycle counter",
@@ -127,11 +140,16 @@ impl Clock {
 }
 
 /// Nanoseconds per tick, with 32 bits after the point.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, BorshSerialize, BorshDeserialize)]
 pub struct Rate(u64);
 
 impl Rate {
     pub const NANOSECONDS: Self = Self(1 << 32);
+
+    /// Within 30 parts in a million.
+    pub fn is_close_to(self, other: Self) -> bool {
+        self.0.abs_diff(other.0) <= self.0 >> 15
+    }
 
     /// Rounds down, so that the parts of a span never add up to more than the span.
     #[inline(always)]

@@ -31,8 +31,8 @@
 //! # Locks
 //!
 //! They are taken in this order: the process's list of contexts, a context's `control`, admission to
-//! its lanes, changes to its listeners, a lane's totals, a lane's mailbox, the catalog. A new lock
-//! must also be added to the fork handlers in `process.rs`.
+//! its lanes, changes to its listeners, a lane's totals, a lane's mailbox, the catalog, the live
+//! file's space. A new lock must also be added to the fork handlers in `process.rs`.
 //!
 //! # Unsafe code
 //!
@@ -43,6 +43,9 @@
 
 // The budget, and containers whose items never move.
 mod memory;
+
+// The bytes of the live file.
+mod mapped;
 
 // The clock, and the conversion of its ticks to nanoseconds.
 mod clock;
@@ -64,6 +67,9 @@ mod thread;
 
 // Copies the lanes, and assembles a profile from the copies.
 mod snapshot;
+
+// Starts a live file, and makes a profile from one.
+pub mod live;
 
 // The snapshots that a context takes by itself.
 mod checkpoint;
@@ -94,4 +100,4 @@ pub use recorder::Recorder;
 pub use shared::{Options, Shared, Sink};
 pub use span::{Burst, Track, TrackEvent};
 pub use stats::{Details, TimelineMode};
-pub use thread::{Span, ThreadHandle};
+pub use thread::{Span, ThreadHandle, is_skipped};

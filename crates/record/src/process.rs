@@ -5,6 +5,7 @@
 //! - **The process forks.** Every lock is taken before the fork and released after it, so that the
 //!   child inherits nothing in mid-change. The child then forgets the parent's measurements, so that
 //!   merging the two counts nothing twice, and frees the lanes of the threads that it does not have.
+//!   It lets go of the parent's live file.
 #![allow(unsafe_code)]
 
 use std::ffi::c_void;
@@ -21,6 +22,7 @@ use opmeter_sys::thread::{ExitHook, Label};
 
 use crate::clock;
 use crate::identity::Scope;
+use crate::shared::mode;
 use crate::thread::{Context, SealedContext, Unowned};
 
 /// A context is only used through this while the lock is held, and is removed before it is dropped.
@@ -98,6 +100,11 @@ extern "C" fn before_fork() {
                 lane.mailbox.lock().suspend();
             }
             context.catalog.lock().suspend();
+            if let Some(live) = &context.live {
+                let mut space = live.space.lock();
+                space.prepare_to_fork();
+                space.suspend();
+            }
         });
     }
     // SAFETY: `after_fork` resumes this too, and it is static.
@@ -123,6 +130,7 @@ unsafe fn after_fork(is_child: bool) {
         // SAFETY: `before_fork` suspended each of these. No lane has been added since, as admission
         // is released after the lanes.
         context.enter(|context| unsafe {
+            drop(context.live.as_ref().map(|live| live.space.resume()));
             drop(context.catalog.resume());
             for lane in context.lanes.all() {
                 drop((lane.mailbox.resume(), lane.totals.resume()));
@@ -144,6 +152,15 @@ unsafe fn after_fork(is_child: bool) {
 /// The calling thread must be the only one in the process.
 unsafe fn start_afresh<'r>(context: &'r Context<'r>) {
     let mut control = context.control.lock();
+    if let Some(live) = &context.live {
+        // SAFETY: `before_fork` prepared it. All but the stacks is atomics and bytes.
+        let is_detached = unsafe { live.detach() }.is_ok();
+        context.set_mode(if is_detached { mode::NEEDS_LIVE_FILE } else { mode::STOPPED }, true, &control);
+        if !is_detached {
+            // Whatever it wrote would go to the parent's file.
+            return;
+        }
+    }
     let mut admission = context.lanes.admission.lock();
     let current = context.lanes.find().map(|current| current.lane());
     let home =
@@ -151,6 +168,7 @@ unsafe fn start_afresh<'r>(context: &'r Context<'r>) {
     for lane in context.lanes.all() {
         let mut totals = lane.totals.lock();
         lane.reset(&mut totals);
+        totals.rewind(&lane.buffer);
         if home.is_some_and(|home| ptr::eq(home, lane)) {
             totals.history.latest().label = Label::current();
         } else if lane.track.load(Relaxed) == 0 {

@@ -4,6 +4,7 @@
 use std::ffi::c_void;
 use std::mem::offset_of;
 use std::ops::Deref;
+use std::path::Path;
 use std::pin::Pin;
 use std::ptr;
 use std::sync::atomic::Ordering::Relaxed;
@@ -14,9 +15,13 @@ use opmeter_sys::clock::monotonic_ns;
 
 use crate::clock::Clock;
 use crate::identity::GivenKey;
+use crate::mapped::LiveFile;
 use crate::process;
 use crate::shared::{Options, Shared, mode};
 use crate::thread::{Context, FOLD_AT, SealedContext, ThreadHandle};
+
+/// A live file may take as much as the memory budget, or else this.
+const SMALLEST_LIVE_LIMIT: usize = 16 << 20;
 
 /// What a C caller knows as a context. It only ever exists in the pinned box that [`Self::new`] gives.
 #[repr(C)]
@@ -35,6 +40,13 @@ impl Recorder {
         [offset_of!(Self, enabled), offset_of!(Self, reserved), offset_of!(Self, api)];
 
     pub fn new(options: Options) -> Result<Pin<Box<Self>>> {
+        Self::with_live_file(options, None)
+    }
+
+    /// `%p` in the path is the process id.
+    pub fn with_live_file(options: Options, path: Option<&Path>) -> Result<Pin<Box<Self>>> {
+        let limit = options.checked_budget()?.max(SMALLEST_LIVE_LIMIT) as u64;
+        let live = path.map(|path| LiveFile::new(path, limit)).transpose()?;
         let thread_exit = process::set_up()?;
         let recorder = Box::pin(Self {
             enabled: AtomicU32::new(0),
@@ -42,11 +54,12 @@ impl Recorder {
             api: AtomicPtr::new(
                 options.api.map_or(ptr::null_mut(), |api| ptr::from_ref(api).cast_mut().cast()),
             ),
-            context: SealedContext::new(Shared::new(options, event_cost_ps)?, Some(thread_exit))?,
+            context: SealedContext::new(Shared::new(options, live, event_cost_ps)?, Some(thread_exit))?,
         });
         recorder.set_enabled(!options.start_stopped);
         // SAFETY: a recorder's `drop` removes its context.
         unsafe { process::add(recorder.context()) };
+        recorder.enter(|context| context.go_live(&mut context.control.lock()))?;
         Ok(recorder)
     }
 
@@ -109,7 +122,7 @@ fn event_cost_ps(clock: Clock) -> Option<u64> {
     if measured.load(Relaxed) == 0 {
         let options = Options { clock, memory_budget: Some(1 << 20), ..Options::default() };
         // It stays off the process's list, whose lock is held while the reports are written at exit.
-        let scratch = Box::pin(SealedContext::new(Shared::new(options, |_| None).ok()?, None).ok()?);
+        let scratch = Box::pin(SealedContext::new(Shared::new(options, None, |_| None).ok()?, None).ok()?);
         let time_a_fold_of_pairs = |_| {
             let start = monotonic_ns();
             for _ in 0..FOLD_AT {

@@ -14,8 +14,10 @@ fn files_of(source: &Path, module: &str) -> Vec<PathBuf> {
 fn no_module_imports_a_later_one() {
     let source = Path::new(env!("CARGO_MANIFEST_DIR")).join("src");
     let root = fs::read_to_string(source.join("lib.rs")).unwrap();
-    let layers: Vec<&str> =
-        root.lines().filter_map(|line| line.strip_prefix("mod ")?.strip_suffix(';')).collect();
+    let layers: Vec<&str> = root
+        .lines()
+        .filter_map(|line| line.trim_start_matches("pub ").strip_prefix("mod ")?.strip_suffix(';'))
+        .collect();
     let mut imports = 0;
     for (position, layer) in layers.iter().enumerate().filter(|(_, layer)| **layer != "tests") {
         for file in files_of(&source, layer) {

@@ -33,7 +33,7 @@ fn each_record_is_folded_once_and_whole_whoever_folds_it() {
     }
 
     loom::model(|| {
-        let buffer = Arc::new(Buffer::new((0..3).map(|_| BufferSlot::default()).collect()));
+        let buffer = Arc::new(Buffer::new((0..3).map(|_| BufferSlot::default()).collect::<Vec<_>>().leak()));
         let totals = Arc::new(Mutex::new((Cursor::default(), Vec::new())));
         let snapshot = thread::spawn({
             let (buffer, totals) = (buffer.clone(), totals.clone());

@@ -38,6 +38,11 @@ pub fn since_boot_ns() -> u64 {
     read(libc::CLOCK_BOOTTIME)
 }
 
+/// For how long the calling thread has been running. Unlike the other clocks, this is a system call.
+pub fn thread_processor_ns() -> u64 {
+    read(libc::CLOCK_THREAD_CPUTIME_ID)
+}
+
 pub fn unix_ns() -> u64 {
     read(libc::CLOCK_REALTIME)
 }

@@ -11,6 +11,7 @@ pub mod panics;
 pub mod path;
 pub mod peaks;
 pub mod process;
+pub mod shared_file;
 mod signals;
 pub mod thread;
 mod thread_message;

@@ -2,7 +2,7 @@
 #![forbid(unsafe_code)]
 
 use std::ffi::OsString;
-use std::fs::{self, File};
+use std::fs::{self, File, OpenOptions};
 use std::io::{self, Write};
 use std::os::fd::AsFd;
 use std::os::unix::ffi::{OsStrExt, OsStringExt};
@@ -31,7 +31,7 @@ pub fn write_to_stderr(bytes: &[u8]) -> Result<()> {
 /// Fails now if [`write`] would fail later for want of a folder or a permission.
 pub fn check_writable(path: &Path) -> Result<()> {
     let probe = || match Target::of(path)? {
-        Target::File(file) => fs::remove_file(create_beside(&file)?.0),
+        Target::File(file) => fs::remove_file(create_beside(&file, &mut File::options())?.0),
         Target::StandardOutput | Target::Special => Ok(()),
     };
     probe().map_err(|cause| cannot_write(path, cause))
@@ -134,12 +134,12 @@ fn write_stream(stream: impl AsFd, bytes: &[u8]) -> io::Result<()> {
 }
 
 /// The name is hidden and ends in `.tmp`, so that readers of the folder pass over it.
-fn create_beside(path: &Path) -> io::Result<(PathBuf, File)> {
+pub(crate) fn create_beside(path: &Path, options: &mut OpenOptions) -> io::Result<(PathBuf, File)> {
     static NEXT: AtomicU64 = AtomicU64::new(0);
     loop {
         let name = format!(".opmeter-{}-{}.tmp", process::id(), NEXT.fetch_add(1, Ordering::Relaxed));
         let temporary = path.with_file_name(name);
-        match File::create_new(&temporary) {
+        match options.write(true).create_new(true).open(&temporary) {
             Err(cause) if cause.kind() == io::ErrorKind::AlreadyExists => {}
             created => return created.map(|file| (temporary, file)),
         }
@@ -147,7 +147,7 @@ fn create_beside(path: &Path) -> io::Result<(PathBuf, File)> {
 }
 
 fn replace(path: &Path, bytes: &[u8]) -> io::Result<()> {
-    let (temporary, mut file) = create_beside(path)?;
+    let (temporary, mut file) = create_beside(path, &mut File::options())?;
     let mut fill_and_rename = || {
         if let Ok(old) = fs::metadata(path) {
             file.set_permissions(old.permissions())?;

@@ -1,7 +1,7 @@
 //! The process and the machine that it runs on.
 
 use std::cell::UnsafeCell;
-use std::ffi::CStr;
+use std::ffi::{CStr, CString, OsString};
 
 /// As much of the start of a file as fits, or nothing if it cannot be read. Allocates nothing.
 pub fn read_start<'a>(path: &CStr, buffer: &'a mut [u8]) -> &'a [u8] {
@@ -18,8 +18,35 @@ pub fn read_start<'a>(path: &CStr, buffer: &'a mut [u8]) -> &'a [u8] {
     &buffer[..usize::try_from(size).unwrap_or(0)]
 }
 
-pub fn name() -> Vec<u8> {
-    read_start(c"/proc/self/comm", &mut [0; 32]).trim_ascii_end().to_vec()
+/// A process to ask the system about.
+#[derive(Clone, Copy)]
+pub enum Which {
+    This,
+    Other(u64),
+    Gone,
+}
+
+impl Which {
+    pub(crate) fn file(self, name: &str) -> CString {
+        let path = match self {
+            Self::This => format!("/proc/self/{name}"),
+            Self::Other(id) => format!("/proc/{id}/{name}"),
+            Self::Gone => String::new(),
+        };
+        CString::new(path).unwrap_or_default()
+    }
+
+    pub fn name(self) -> Vec<u8> {
+        read_start(&self.file("comm"), &mut [0; 32]).trim_ascii_end().to_vec()
+    }
+}
+
+/// A variable of the environment that is not empty. A set-id process has none, since whoever started
+/// it could otherwise have it write files with its rights.
+pub fn setting(name: &str) -> Option<OsString> {
+    // SAFETY: it only reads what the kernel passed to the process.
+    let is_set_id = unsafe { libc::getauxval(libc::AT_SECURE) } != 0;
+    std::env::var_os(name).filter(|value| !value.is_empty() && !is_set_id)
 }
 
 /// The operating system, the architecture and the processor, as keys and values.

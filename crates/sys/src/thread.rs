@@ -1,6 +1,10 @@
 //! The calling thread.
 
-use std::ffi::{CString, c_void};
+use std::ffi::c_void;
+
+use borsh::{BorshDeserialize, BorshSerialize};
+
+use crate::process::Which;
 
 /// Unique among live threads, never 0, and a multiple of 8. Reading it is one instruction, where a
 /// thread-local variable in a shared library is a call that can allocate.
@@ -19,7 +23,7 @@ pub fn identity() -> usize {
 }
 
 /// A thread as the operating system knows it.
-#[derive(Clone, Copy, Debug, Default)]
+#[derive(Clone, Copy, Debug, Default, BorshSerialize, BorshDeserialize)]
 pub struct Label {
     pub id: u64,
     name: [u8; 16],
@@ -36,9 +40,9 @@ impl Label {
         Self { id: id as u64, name }
     }
 
-    /// The name that the thread has now if it is alive, since threads often name themselves late.
-    pub fn name(&self) -> Vec<u8> {
-        let path = CString::new(format!("/proc/self/task/{}/comm", self.id)).unwrap_or_default();
+    /// The name that the thread has now if it is alive in `process`, since threads often name themselves late.
+    pub fn name(&self, process: Which) -> Vec<u8> {
+        let path = process.file(&format!("task/{}/comm", self.id));
         match super::process::read_start(&path, &mut [0; 32]).strip_suffix(b"\n") {
             Some(name) => name.to_vec(),
             None => self.name.iter().copied().take_while(|&byte| byte != 0).collect(),

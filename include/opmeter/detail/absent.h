@@ -93,7 +93,8 @@
     X(track_begin, opmeter_track, return 0, (opmeter_context *a, const char *b, const char *c)) \
     VOID(track_end, (opmeter_context *a, opmeter_track b)) \
     X(track_switch, opmeter_track, return 0, (opmeter_context *a, opmeter_track b)) \
-    VOID(track_add, (opmeter_context *a, opmeter_track b, const opmeter_track_event *c))
+    VOID(track_add, (opmeter_context *a, opmeter_track b, const opmeter_track_event *c)) \
+    X(run_is_sampled, uint32_t, return 0, (opmeter_context *a, opmeter_span b))
 
 #define OPMETER_STUB_(name, type, body, parameters) \
     static inline type opmeter_absent_##name##_ parameters { body; }

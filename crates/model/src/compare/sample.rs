@@ -283,7 +283,13 @@ impl Dice {
 
     fn process(&mut self) -> Process {
         let host = self.some(1, |dice| ("cpu".into(), dice.name()));
-        Process { id: self.below(2), name: "host".into(), origin_unix_ns: self.number() & !0xfffff, host, fate: None }
+        Process {
+            id: self.below(2),
+            name: "host".into(),
+            origin_unix_ns: self.number() & !0xfffff,
+            host,
+            fate: None,
+        }
     }
 
     pub fn profile(&mut self) -> Profile {

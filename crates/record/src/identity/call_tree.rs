@@ -17,14 +17,16 @@
 
 use std::iter;
 
+use borsh::{BorshDeserialize, BorshSerialize};
 use opmeter_model::{Kind, Phase};
 
 use super::names::{NO_NAME, OTHER_CALLERS};
 use super::{Interner, Role, SpanKey};
 use crate::memory::Budget;
 
-/// This leaves the top two bits of each half of a [`Scope`] free.
-const MAX_NODES: u32 = 1 << 30;
+/// This leaves the top three bits of each half of a [`Scope`] free.
+const MAX_NODES: u32 = 1 << 29;
+const UNSAMPLED: u64 = 1 << 61;
 
 /// Where a span begins. The low half is a node, and the high half is the *stand-in* for that node:
 /// "(other callers)", which forgets the path but keeps all that is [`Inherited`].
@@ -45,13 +47,33 @@ impl Scope {
 
     /// The scope inside the stand-in.
     pub fn without_callers(self) -> Self {
-        let stand_in = (self.0 >> 32) as u32;
+        let stand_in = (self.unmarked().0 >> 32) as u32;
         Self::new(stand_in, stand_in)
+    }
+
+    /// The same place, marked as being in a run that the overhead budget left out. Only frames have the mark.
+    pub fn unsampled(self) -> Self {
+        Self(self.0 | UNSAMPLED)
+    }
+
+    #[inline(always)]
+    pub fn is_unsampled(self) -> bool {
+        self.0 & UNSAMPLED != 0
+    }
+
+    #[inline(always)]
+    pub fn unmarked(self) -> Self {
+        Self(self.0 & !UNSAMPLED)
+    }
+
+    /// This place, with the mark if `other` has it.
+    pub fn marked_like(self, other: Self) -> Self {
+        Self(self.0 | other.0 & UNSAMPLED)
     }
 }
 
 /// What a run gives to all that is inside it, with names as numbers.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, BorshSerialize, BorshDeserialize)]
 pub struct RunName {
     pub model: u32,
     pub variant: u32,
@@ -59,7 +81,7 @@ pub struct RunName {
 }
 
 /// A row's identity, with names as numbers.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, BorshSerialize, BorshDeserialize)]
 pub struct Site {
     pub key: SpanKey<u32>,
     pub run: RunName,
@@ -108,13 +130,24 @@ pub struct Node {
 }
 
 impl Node {
-    pub fn is_helping(&self) -> bool {
-        self.inherited.is_helping
-    }
-
     /// Whether it is a worker with the identity of its parent.
     pub fn is_shard(&self) -> bool {
         self.site.is_some() && self.works_for == self.site
+    }
+}
+
+/// As much of a [`Node`] as a profile needs.
+#[derive(Clone, Copy, BorshSerialize, BorshDeserialize)]
+pub struct PathNode {
+    pub parent: u32,
+    pub site: Option<u32>,
+    pub works_for: Option<u32>,
+    pub is_helping: bool,
+}
+
+impl From<&Node> for PathNode {
+    fn from(node @ &Node { parent, site, works_for, .. }: &Node) -> Self {
+        Self { parent, site, works_for, is_helping: node.inherited.is_helping }
     }
 }
 

@@ -1,11 +1,12 @@
 //! The one type that says what an event is.
 
+use borsh::{BorshDeserialize, BorshSerialize};
 use opmeter_model::{Kind, Phase};
 
 use super::{Terminated, Text};
 
 /// What a host reports about how something ended.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, BorshSerialize, BorshDeserialize)]
 pub struct Status {
     /// Who reports it, such as an interpreter or a delegate.
     pub source: u32,
@@ -30,7 +31,7 @@ impl Status {
 }
 
 /// What a key stands for, which decides what is counted for it.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, BorshSerialize, BorshDeserialize)]
 pub enum Role {
     /// A span, or a duration that the host timed.
     Span,
@@ -59,7 +60,7 @@ impl Role {
 ///
 /// Only the form of the name changes on the way in: a [`Text`] from the host, plain bytes during a
 /// search, a [`Terminated`] copy in a thread's cache, and a number in the catalog.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, BorshSerialize, BorshDeserialize)]
 pub struct SpanKey<Name, K = Kind> {
     pub name: Name,
     pub kind: K,

@@ -8,18 +8,22 @@ mod interner;
 mod key;
 mod names;
 mod placing;
+mod published;
 mod settings;
 mod text;
 
-pub use call_tree::{CallTree, Node, Placement, RunName, Scope, Site, traits};
+pub use call_tree::{CallTree, PathNode, Placement, RunName, Scope, Site, traits};
 pub use interner::{Interner, hash_of};
 pub use key::{GivenKey, Role, SpanKey, Status, event_kind};
 pub use names::{NO_NAME, OVERFLOW};
 pub use placing::overlap;
+pub use published::CatalogItem;
 pub use text::{PackedText, Terminated, Text};
 
 use self::names::Names;
+use self::published::Published;
 use self::settings::Settings;
+use crate::mapped::Log;
 use crate::memory::{Arena, Budget};
 
 /// The number of a registered key. Never 0.
@@ -31,12 +35,19 @@ pub struct Catalog<'r> {
     pub settings: Settings,
     /// The key of each id, from id 1.
     registered: Interner<SpanKey<u32>>,
+    published: Option<Published>,
 }
 
 impl<'r> Catalog<'r> {
-    pub fn new(budget: &Budget) -> Option<Self> {
+    pub fn new(log: Option<Log>, budget: &Budget) -> Option<Self> {
         let (names, tree) = (Names::new(budget)?, CallTree::new(budget)?);
-        Some(Self { names, tree, settings: Settings::default(), registered: Interner::default() })
+        Some(Self {
+            names,
+            tree,
+            settings: Settings::default(),
+            registered: Interner::default(),
+            published: log.map(Published::new),
+        })
     }
 
     /// The same key always gives the same id.
@@ -72,6 +83,26 @@ impl<'r> Catalog<'r> {
             ),
             None => (whole, NO_NAME),
         };
-        Some((self.tree.place(outside, key.with_name(name), variant, budget)?, kept))
+        let placement = self.tree.place(outside, key.with_name(name), variant, budget)?;
+        self.publish(None);
+        Some((placement, kept))
+    }
+
+    pub fn note_overlap(&mut self, site: u32, bits: u8) {
+        self.tree.note_overlap(site, bits);
+        self.publish(Some(CatalogItem::Overlap(site, bits)));
+    }
+
+    /// `origin` is the report's name and its source.
+    pub fn set(
+        &mut self,
+        origin: (&[u8], u32),
+        (key, value): (&[u8], &[u8]),
+        arena: &'r Arena,
+        budget: &Budget,
+    ) -> Option<()> {
+        let id = self.settings.set(&mut self.names, origin, (key, value), arena, budget)?;
+        self.publish(Some(CatalogItem::Setting(id, value.into())));
+        Some(())
     }
 }

@@ -62,7 +62,7 @@ impl<'r> Names<'r> {
     }
 
     /// In the order of their numbers.
-    pub fn all(&self) -> impl Iterator<Item = &[u8]> {
+    pub fn all(&self) -> impl ExactSizeIterator<Item = &[u8]> {
         self.numbers.values().iter().map(Borrow::borrow)
     }
 }

@@ -35,7 +35,7 @@ pub mod overlap {
 }
 
 impl CallTree {
-    pub fn note_overlap(&mut self, site: u32, bits: u8) {
+    pub(super) fn note_overlap(&mut self, site: u32, bits: u8) {
         self.uses[site as usize].overlap |= bits;
     }
 

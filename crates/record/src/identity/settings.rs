@@ -21,14 +21,14 @@ impl Settings {
         (key, value): (&[u8], &[u8]),
         arena: &'r Arena,
         budget: &Budget,
-    ) -> Option<()> {
+    ) -> Option<SettingId> {
         let known = || self.ids.find(&(names.find(report)?, source, names.find(key)?));
         if let Some(position) = known() {
             let kept = &mut self.values[position as usize];
             budget.reserve(kept, value.len().saturating_sub(kept.len()))?;
             kept.clear();
             kept.extend_from_slice(value);
-            return Some(());
+            return Some(*self.ids.get(position));
         }
         budget.has_room_for_rows().then_some(())?;
         let id = (names.intern(report, arena, budget)?, source, names.intern(key, arena, budget)?);
@@ -37,7 +37,7 @@ impl Settings {
         budget.reserve(&mut self.values, 1)?;
         self.ids.intern(id, budget)?;
         self.values.push(kept);
-        Some(())
+        Some(id)
     }
 
     pub fn all(&self) -> impl Iterator<Item = (SettingId, &[u8])> {

@@ -20,6 +20,8 @@ pub struct Options {
     pub start_stopped: bool,
     /// Gives each span the growth of the process's peak resident size as its memory figure.
     pub process_memory: bool,
+    /// The overhead budget, in percent of the runs' time.
+    pub overhead_percent: Option<f64>,
     /// Says, from its kind and name, whether a span is a *step* of its run. A row's run order is the
     /// number of steps that began before it in its first run. A graph's step total is the time of its
     /// ops and its other steps. By default only ops are steps, and a pass never is.
@@ -37,6 +39,7 @@ impl Default for Options {
             clock: Clock::default(),
             start_stopped: false,
             process_memory: false,
+            overhead_percent: None,
             is_step: |kind, _| kind.is_op(),
             api: None,
         }
@@ -44,6 +47,13 @@ impl Default for Options {
 }
 
 impl Options {
+    pub fn check_overhead(percent: f64) -> Result<f64> {
+        let refuse = || {
+            Error::InvalidArgument(format!("an overhead budget of {percent}% is not above 0 and at most 100"))
+        };
+        (percent > 0.0 && percent <= 100.0).then_some(percent).ok_or_else(refuse)
+    }
+
     /// The budget in bytes, if it is enough for the other options.
     pub(crate) fn checked_budget(&self) -> Result<usize> {
         let limit = self.memory_budget.unwrap_or(DEFAULT_BUDGET);

@@ -12,8 +12,8 @@ use opmeter_model::{
 
 use super::failures::failed_row;
 use super::identities::Identities;
+use super::origin::Origin;
 use super::paths::{Shown, flatten};
-use crate::clock::{Clock, Rate};
 use crate::identity::{Role, Status};
 use crate::stats::{RareStats, Tag, Totals};
 use crate::thread::OpenSpan;
@@ -56,9 +56,7 @@ struct Measured {
 pub struct Assembly<'a> {
     pub(super) profile: Profile,
     pub(super) identities: &'a Identities,
-    pub(super) clock: Clock,
-    pub(super) rate: Rate,
-    origin_unix_ns: u64,
+    pub(super) origin: &'a Origin<'a>,
     /// By site, for the events and statuses that have needed one.
     keys: Vec<Option<Arc<RowKey>>>,
     /// By node, once needed.
@@ -78,8 +76,7 @@ impl<'a> Assembly<'a> {
         profile: Profile,
         identities: &'a Identities,
         lanes: &[LaneCopy],
-        clock: Clock,
-        origin_unix_ns: u64,
+        origin: &'a Origin<'a>,
     ) -> Self {
         let mut whole_rows = Lookup::<u32, WholeRow>::default();
         for (site, row) in lanes.iter().flat_map(|lane| lane.totals.rows.all()) {
@@ -96,9 +93,7 @@ impl<'a> Assembly<'a> {
             path_index: PathIndex::of(&profile.paths, identities.sites.len()),
             profile,
             identities,
-            clock,
-            rate: clock.rate(),
-            origin_unix_ns,
+            origin,
             keys: vec![None; identities.sites.len()],
             path_of_node: vec![None; identities.nodes.len()],
             failures: Vec::new(),
@@ -128,8 +123,7 @@ impl<'a> Assembly<'a> {
     fn dated(&self, mut series: Series) -> Series {
         if series.count > 0 {
             for sample in [&mut series.first, &mut series.last] {
-                sample.at.time_ns =
-                    self.origin_unix_ns.saturating_add(self.clock.time_ns(sample.at.time_ns, self.rate));
+                sample.at.time_ns = self.origin.unix_ns(sample.at.time_ns);
             }
         }
         series
@@ -193,14 +187,14 @@ impl<'a> Assembly<'a> {
             self.add_status(site_number, status, cold.statuses);
             return None;
         }
-        let rare =
-            cold.rare.map_or_else(RareStats::default, |position| totals.rare[position as usize].clone());
+        let blank = RareStats::default();
+        let rare = cold.rare.map_or(&blank, |position| &totals.rare[position as usize]);
         let mut histogram = hot.histogram(index, &totals.pages);
-        let count = histogram.buckets().map(|(_, count)| count).sum::<u64>() + unlisted;
+        let count = histogram.buckets().fold(unlisted, |sum, (_, count)| sum.saturating_add(count));
         if count == 0 {
             return None;
         }
-        let mut series = hot.series(count - rare.long.count, cold.first);
+        let mut series = hot.series(count.saturating_sub(rare.long.count), cold.first);
         series.merge(&rare.long);
         // Samples for which there was no page are put at the mean.
         self.profile.count_loss(Loss::OutOfMemory, unlisted);
@@ -221,13 +215,17 @@ impl<'a> Assembly<'a> {
 
         let count = time.series.count;
         if site.key.kind == Kind::Run {
-            self.add_to_path(cold.node, count, self_ns);
+            if count > rare.unsampled.count {
+                self.add_to_path(cold.node, count - rare.unsampled.count, self_ns);
+            }
             let runs = Runs {
                 time,
+                unsampled: rare.unsampled,
+                slowest: rare.slowest.iter().map(|run| self.slow_run(totals, run)).collect(),
                 split: rare.split,
-                given_total: self.dated(rare.given_total),
-                given_memory: self.dated(rare.memory),
-                delegate_total: self.dated(rare.delegate_total),
+                given_total: self.dated(rare.given_total.clone()),
+                given_memory: self.dated(rare.memory.clone()),
+                delegate_total: self.dated(rare.delegate_total.clone()),
                 ..Runs::default()
             };
             self.runs(cold.node).merge(&runs);
@@ -238,7 +236,7 @@ impl<'a> Assembly<'a> {
             time,
             self_ns,
             run_order: cold.run_order,
-            memory: self.dated(rare.memory).into(),
+            memory: self.dated(rare.memory.clone()).into(),
             sizes: rare.sizes.into(),
             work: rare.work.into(),
             ..Row::default()
@@ -263,7 +261,8 @@ impl<'a> Assembly<'a> {
         let Status { source, code } = status;
         let key =
             TelemetryKey { model: key.model.clone(), name, source, code, graph: key.graph, op: key.index };
-        *self.profile.telemetry.entry(key).or_default() += count;
+        let total = self.profile.telemetry.entry(key).or_default();
+        *total = total.saturating_add(count);
     }
 
     pub fn finish(mut self) -> Profile {
@@ -284,7 +283,10 @@ impl<'a> Assembly<'a> {
             let status = self.key(site);
             let name = status.name.as_ref().unwrap_or(&status.op_type);
             match failed_row(&mut self.profile, self.identities, site, &status) {
-                Some(row) => *row.failures.entry(name.clone()).or_default() += count,
+                Some(row) => {
+                    let total = row.failures.entry(name.clone()).or_default();
+                    *total = total.saturating_add(count);
+                }
                 // The error of a pass that never finished has no other place.
                 None if status.kind == Kind::Pass => {
                     self.count_status(

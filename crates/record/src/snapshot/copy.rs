@@ -5,9 +5,9 @@
 
 use opmeter_model::{Name, Process, Profile, Result, SettingsKey};
 use opmeter_sys::headroom;
+use opmeter_sys::process::Which;
 
-use super::assemble::{Assembly, LaneCopy};
-use super::identities::Identities;
+use super::{Identities, LaneCopy, Origin};
 use crate::memory::Budget;
 use crate::thread::{Context, Lane, Size, Unsettled};
 
@@ -44,7 +44,7 @@ impl Context<'_> {
         let mut lanes: Vec<LaneCopy> = self.lanes.all().map(copy).collect();
         lanes.reverse();
         // The catalog is copied after the lanes, so that it knows everything they hold.
-        let mut identities = {
+        let identities = {
             let catalog = self.catalog.lock();
             let names: Vec<Name> = catalog.names.all().map(Name::from).collect();
             for ((name, source, key), value) in catalog.settings.all() {
@@ -53,38 +53,30 @@ impl Context<'_> {
             }
             Identities::new(names, &catalog.tree)
         };
-        for lane in &lanes {
-            for &(tag, bits) in &lane.overlaps {
-                let site = identities.site_number(lane.totals.cold[tag.index()].node);
-                identities.overlaps[site as usize] |= bits;
-            }
-        }
-        for (cause, count) in self.losses() {
-            profile.count_loss(cause, count);
-        }
-        let events: u64 = lanes.iter().map(|lane| lane.totals.timeline.seen()).sum();
-        profile.overhead_ns =
-            (self.event_cost_ps)(self.options.clock).map(|cost| events.saturating_mul(cost) / 1000);
-        profile.processes = vec![self.process()];
-
-        let mut assembly =
-            Assembly::new(profile, &identities, &lanes, self.options.clock, self.origin_unix_ns);
-        for lane in lanes {
-            assembly.add_lane(lane);
-        }
-        self.amend(assembly.finish())
+        let (clock, rate) = (self.options.clock, self.options.clock.rate());
+        let origin = Origin {
+            process: self.process(),
+            which: Which::This,
+            rate,
+            time_ns: &|ticks| clock.time_ns(ticks, rate),
+            losses: self.losses().collect(),
+            event_cost_ps: (self.event_cost_ps)(clock),
+            hosts_overhead_ns: self.hosts_overhead_ns(),
+        };
+        self.amendments().apply(origin.assemble(profile, identities, lanes))
     }
 
-    fn process(&self) -> Process {
+    pub fn process(&self) -> Process {
         let mut host = opmeter_sys::process::describe_machine();
         host.push(("clock", self.options.clock.label().into()));
         host.push(("opmeter", env!("CARGO_PKG_VERSION").into()));
         if self.options.process_memory {
             host.push(("memory", "growth of the process's peak resident size during the span".into()));
         }
+        host.extend(self.options.overhead_percent.map(|percent| ("overhead_budget", format!("{percent}%"))));
         let mut process = Process {
             id: std::process::id().into(),
-            name: opmeter_sys::process::name().into(),
+            name: Which::This.name().into(),
             origin_unix_ns: self.origin_unix_ns,
             ..Process::default()
         };

@@ -2,7 +2,7 @@
 
 use opmeter_model::{Kind, Name, Partition, RowKey, given_index};
 
-use crate::identity::{CallTree, Node, Role, Site};
+use crate::identity::{CallTree, PathNode, Role, Site};
 
 /// The catalog's tables, each in the order of its numbers.
 pub struct Identities {
@@ -11,21 +11,6 @@ pub struct Identities {
     pub nodes: Vec<PathNode>,
     /// The [`overlap`](crate::identity::overlap) bits of each site.
     pub overlaps: Vec<u8>,
-}
-
-/// As much of a [`Node`] as a profile needs.
-#[derive(Clone, Copy)]
-pub struct PathNode {
-    pub parent: u32,
-    pub site: Option<u32>,
-    pub works_for: Option<u32>,
-    pub is_helping: bool,
-}
-
-impl From<&Node> for PathNode {
-    fn from(node @ &Node { parent, site, works_for, .. }: &Node) -> Self {
-        Self { parent, site, works_for, is_helping: node.is_helping() }
-    }
 }
 
 impl Identities {

@@ -5,5 +5,11 @@ mod assemble;
 mod copy;
 mod failures;
 mod identities;
+mod origin;
 mod paths;
+mod slowest;
 mod threads;
+
+pub use assemble::LaneCopy;
+pub use identities::Identities;
+pub use origin::Origin;

@@ -31,7 +31,7 @@ impl Assembly<'_> {
             let thread = self.profile.threads.len() as u32;
             for span in own_open {
                 let event = self.event_at(totals, Tag(span.tag), span.start, Extent::Open);
-                let elapsed_ns = self.rate.to_ns(now.saturating_sub(span.start));
+                let elapsed_ns = self.origin.rate.to_ns(now.saturating_sub(span.start));
                 self.profile.open_spans.push(OpenSpan { key: event.key.clone(), thread, elapsed_ns });
                 own.extend(totals.timeline.is_on().then_some((u64::MAX, sequence_of(span.token), event)));
             }
@@ -46,12 +46,14 @@ impl Assembly<'_> {
 
     fn thread(&self, Occupant { label, track, split, .. }: &Occupant, is_for_tracks: bool) -> Thread {
         let (id, name, device) = match track {
-            Some(track) => {
-                (FIRST_TRACK_ID + track.number, track.name().into(), self.identities.name(track.device))
-            }
+            Some(track) => (
+                FIRST_TRACK_ID.saturating_add(track.number),
+                track.name().into(),
+                self.identities.name(track.device),
+            ),
             None if is_for_tracks => (0, "(ended tracks)".into(), Name::default()),
             None if label.id == 0 => (0, "(exited threads)".into(), Name::default()),
-            None => (label.id, label.name().into(), Name::default()),
+            None => (label.id, label.name(self.origin.which).into(), Name::default()),
         };
         Thread { process: 0, id, name, split: *split, is_track: track.is_some() || is_for_tracks, device }
     }
@@ -68,8 +70,7 @@ impl Assembly<'_> {
             }
             // Converting both ends, not the difference, keeps a child inside its parent.
             _ => {
-                let [start_ns, end_ns] =
-                    [kept.start, kept.end].map(|ticks| self.clock.time_ns(ticks, self.rate));
+                let [start_ns, end_ns] = [kept.start, kept.end].map(self.origin.time_ns);
                 Extent::Span { duration_ns: end_ns.saturating_sub(start_ns) }
             }
         };
@@ -78,6 +79,6 @@ impl Assembly<'_> {
 
     fn event_at(&mut self, totals: &Totals, tag: Tag, ticks: u64, extent: Extent) -> Event {
         let key = self.key(self.identities.site_number(totals.cold[tag.index()].node));
-        Event { key, thread: 0, time_ns: self.clock.time_ns(ticks, self.rate), extent, metadata: None }
+        Event { key, thread: 0, time_ns: (self.origin.time_ns)(ticks), extent, metadata: None }
     }
 }

@@ -3,8 +3,12 @@
 use opmeter_model::{Error, Kind, Loss, Phase, Result};
 
 use crate::identity::{GivenKey, Id, Role, Scope, SpanKey, Status, Text, event_kind, traits};
+use crate::shared::mode;
 use crate::stats::{Details, Record, RecordType, RunId};
-use crate::thread::{Context, Current, Entry, OpenSpan, Slot, Span, attention, flag, id_of, sequence_of};
+use crate::thread::{
+    Context, Current, Entry, OpenSpan, Slot, Span, attention, flag, id_of, is_skipped, nearest_recorded,
+    sequence_of,
+};
 
 /// How many open spans a begin looks through for one of its own row. Recursion repeats far sooner.
 const RECURSION_REACH: usize = 128;
@@ -20,6 +24,12 @@ impl<'r> Context<'r> {
     #[inline]
     pub fn if_recording(&'r self) -> Option<Current<'r>> {
         if self.is_enabled() { self.attended() } else { None }
+    }
+
+    /// As [`Self::if_recording`], unless the thread is in an unsampled run.
+    #[inline]
+    pub fn if_measuring(&'r self) -> Option<Current<'r>> {
+        self.if_recording().filter(|lane| lane.skip().is_none())
     }
 
     /// A name's bytes. A null name is counted as misuse, and gets a name that says so.
@@ -47,7 +57,14 @@ impl<'r> Context<'r> {
 
     pub fn begin_child(&'r self, parent: Span, key: GivenKey) -> Span {
         let begin = || {
-            let lane = self.if_recording()?;
+            let (lane, was_skipped, parent) =
+                (self.if_recording()?, is_skipped(parent), nearest_recorded(parent));
+            if (parent == 0 || parent == lane.stack.top().token())
+                && key.as_pass().is_none()
+                && let Some(skipped) = lane.skip()
+            {
+                return Some(skipped);
+            }
             let (heard, key) = match key.as_pass() {
                 Some(pass) => (pass, pass.with_name(self.name_of(pass.name))),
                 None => self.check(key)?,
@@ -55,7 +72,13 @@ impl<'r> Context<'r> {
             let (scope, run) = match lane.stack.position(parent).map(|position| &lane.stack.open()[position])
             {
                 None if parent == 0 => lane.here(),
-                None => lane.scope_inside_foreign(parent),
+                None => lane.scope_inside_foreign(parent).unwrap_or_else(|| {
+                    if was_skipped {
+                        return (lane.scope().unsampled(), lane.stack.top().run());
+                    }
+                    self.count(Loss::UnknownParent);
+                    lane.here()
+                }),
                 // A pool's calling thread often takes a shard itself. Other spans are more likely recursive.
                 Some(slot)
                     if key.kind.is_op() && slot.entry.get().plain_key().with_role(Role::Span) == key =>
@@ -73,6 +96,9 @@ impl<'r> Context<'r> {
     pub(super) fn begin_id_at(&'r self, id: Id, start: Option<u64>) -> Span {
         let begin = || {
             let lane = self.if_recording()?;
+            if let Some(skipped) = lane.skip() {
+                return Some(skipped);
+            }
             let key = lane.key_of_id(id)?;
             Some(lane.open(
                 lane.resolve_id(id, &key)?,
@@ -110,7 +136,7 @@ impl<'r> Context<'r> {
     }
 
     pub fn pass_add_sizes(&'r self, name: Text, before: u64, after: u64) {
-        let Some(lane) = self.if_recording() else { return };
+        let Some(lane) = self.if_measuring() else { return };
         let key = SpanKey::unindexed(self.name_of(name), Kind::Pass);
         // A pass that is still open takes them too, since that is what the caller must mean.
         let open = Some(lane.stack.top().entry.get()).filter(|top| top.has_key(&key));
@@ -130,13 +156,13 @@ impl<'r> Context<'r> {
             Some(Kind::Settings | Kind::DelegateSettings) => return self.count(Loss::InvalidArgument),
             _ => {}
         }
-        if let Some(lane) = self.if_recording() {
+        if let Some(lane) = self.if_measuring() {
             lane.add_in(lane.scope(), key, value, details);
         }
     }
 
     pub(super) fn add_registered(&'r self, id: Id, duration_ns: u64) {
-        if let Some(lane) = self.if_recording()
+        if let Some(lane) = self.if_measuring()
             && let Some(key) = lane.key_of_id(id)
             && let Some(entry) = lane.resolve_id(id, &key)
         {
@@ -149,8 +175,12 @@ impl<'r> Current<'r> {
     /// Deals with what other threads have asked for. The general path starts here.
     #[inline]
     pub fn attend(self) {
+        if self.context().has_mode(mode::NEEDS_LIVE_FILE) {
+            self.context().go_live_in_child();
+        }
         let requests = self.take_requests();
         if requests & attention::RESET != 0 {
+            self.cache.forget_paces();
             self.stack.open()[1..].iter().for_each(|slot| slot.add_flags(flag::PERHAPS_CUT));
         }
         if requests & attention::HANDED_ENDS != 0 {
@@ -187,6 +217,9 @@ impl<'r> Current<'r> {
         if entry.key().kind == Kind::Run {
             span.flags = if entry.has(traits::INNER_RUN) { flag::RUN | flag::INNER_RUN } else { flag::RUN };
             span.outer = run;
+        } else if scope.is_unsampled() {
+            let span = OpenSpan { scope: entry.inside.unsampled().0, flags: flag::UNCOUNTED, ..span };
+            return self.push(entry, span, heard, start);
         } else if let Some(outer) = self.enter_own_row(entry, run) {
             (span.flags, span.outer) = (flag::INSIDE_ITSELF, outer);
         } else if entry.has(traits::REPEATS) {
@@ -217,7 +250,7 @@ impl<'r> Current<'r> {
         start: Option<u64>,
     ) -> Span {
         let context = self.context();
-        let memos = if context.is_enabled() {
+        let memos = if context.is_enabled() && !Scope(span.scope).is_unsampled() {
             self.announce_begin(heard)
         } else {
             span.flags = span.flags & flag::RUN | flag::UNCOUNTED;
@@ -233,7 +266,12 @@ impl<'r> Current<'r> {
             self.keep_memos(token, memos);
         }
         let (below, is_run) = (self.stack.top().run(), span.flags & flag::RUN != 0);
+        span.tag = entry.tag.0;
         if is_run {
+            if span.flags & flag::UNCOUNTED == 0 {
+                let (tag, scope) = self.plan_run(entry, token);
+                (span.tag, span.scope) = (tag.0, scope.0);
+            }
             span.run = id_of(token);
             self.begin_run(span.run);
         } else {
@@ -248,7 +286,7 @@ impl<'r> Current<'r> {
         let Some(slot) = self.stack.push() else { return 0 };
         slot.entry.set(entry);
         let start = start.unwrap_or_else(|| context.options.clock.now());
-        slot.fill(&OpenSpan { token, start, tag: entry.tag.0, ..span });
+        slot.fill(&OpenSpan { token, start, ..span });
         token
     }
 
@@ -261,7 +299,7 @@ impl<'r> Current<'r> {
             (self.stack.has_gaps_in_one_of(2), self.stack.has_gaps_in_one_of(16));
         self.stack.retain(&mut mailbox.frames, |_, _| true);
         if is_half_empty
-            || self.stack.grow(&mut mailbox.frames, &context.arena, &context.budget).is_some()
+            || self.stack.grow(&mut mailbox.frames, context).map(|()| mailbox.publish_all()).is_some()
             || has_some_room
         {
             return;

@@ -38,15 +38,16 @@ impl<'r> Context<'r> {
 impl Current<'_> {
     /// The scope and the run for a child of `parent`, which is not on this thread's stack. It lends its
     /// model, variant, phase, partition and call path, but keeps its self time, which is its thread's.
-    pub(super) fn scope_inside_foreign(self, parent: Span) -> (Scope, RunId) {
+    /// `None` if it is not open.
+    pub(super) fn scope_inside_foreign(self, parent: Span) -> Option<(Scope, RunId)> {
         let context = self.context();
-        let span = context.lanes.of_token(parent).and_then(|lane| lane.mailbox.lock().open_span(parent));
+        let span = context.lanes.of_token(parent).and_then(|lane| {
+            lane.children_elsewhere.fetch_add(1, Relaxed);
+            lane.mailbox.lock().open_span(parent)
+        });
         let key = SpanKey::elsewhere(self.lane().device.load(Relaxed));
-        if span.is_none() {
-            context.count(Loss::UnknownParent);
-        }
-        span.and_then(|span| self.own_entry(Scope(span.scope), &key))
-            .map_or(self.here(), |entry| (entry.inside, 0))
+        let scope = Scope(span?.scope);
+        Some(self.own_entry(scope, &key).map_or(self.here(), |entry| (entry.inside.marked_like(scope), 0)))
     }
 
     pub(super) fn close_handed_spans(self) {
@@ -56,9 +57,10 @@ impl Current<'_> {
             }
             // Held until the record is written, so that a snapshot sees the end exactly once.
             let mailbox = &mut *self.lane().mailbox.lock();
-            let Some(handed) = mailbox.handed.pop_front() else { return };
+            let Some(handed) = mailbox.take_handed() else { return };
             let (token, end, details) = (handed.token, handed.end, handed.details());
             if let Some(position) = self.stack.position(token) {
+                self.note_end_of_run(&self.stack.open()[position], end, false);
                 self.remove(position, end, &details);
             } else if let Some((span, settled)) = mailbox.end_orphan(self.lane(), token, end) {
                 self.write_settled(&span, &settled, &details);

@@ -7,11 +7,11 @@ use opmeter_model::{Kind, Loss};
 use crate::clock::Clock;
 use crate::identity::{Id, OVERFLOW, Role, SpanKey, Status, Text, overlap, traits};
 use crate::stats::Details;
-use crate::thread::{Context, Current, Entry, OpenSpan, Settled, Span, flag};
+use crate::thread::{Context, Current, Entry, OpenSpan, Settled, Span, flag, is_recorded};
 
 impl<'r> Context<'r> {
     pub fn end_with(&'r self, span: Span, details: Details) {
-        if span != 0 {
+        if is_recorded(span) {
             self.end_at(span, self.options.clock.now(), details);
         }
     }
@@ -25,7 +25,7 @@ impl<'r> Context<'r> {
     }
 
     pub(super) fn end_and_begin(&'r self, span: Span, id: Id) -> Span {
-        if span == 0 {
+        if !is_recorded(span) {
             return self.begin_id_at(id, None);
         }
         let now = self.options.clock.now();
@@ -80,6 +80,7 @@ impl<'r> Current<'r> {
         if has_memos {
             self.lane().add_memory_growth(span.token, &mut details);
         }
+        self.note_end_of_run(slot, now, true);
         self.remove(position, now, &details);
         self.fold_if_due(now);
         if has_memos {
@@ -120,7 +121,7 @@ impl<'r> Current<'r> {
 
     fn note_overlap(self, entry: &Entry, bits: u8) {
         if let Some(site) = entry.site().filter(|_| entry.note_overlap(bits)) {
-            self.context().catalog.lock().tree.note_overlap(site, bits);
+            self.context().catalog.lock().note_overlap(site, bits);
         }
     }
 

@@ -4,12 +4,12 @@
 //! The fast path can then jump to one, and needs no guard and no stack frame of its own.
 #![allow(improper_ctypes_definitions, reason = "only Rust calls these")]
 
-use opmeter_model::Phase;
+use opmeter_model::{Kind, Phase};
 use opmeter_sys::panics::contained;
 
 use crate::identity::{GivenKey, Id, PackedText, Status};
 use crate::stats::Details;
-use crate::thread::{Context, Current, Entry, Span};
+use crate::thread::{Context, Current, Entry, Slot, Span, is_recorded};
 
 macro_rules! fallbacks {
     ($(fn $name:ident($($argument:ident: $type:ty),*) $(-> $result:ty)? $body:block)*) => {$(
@@ -25,16 +25,20 @@ macro_rules! fallbacks {
 
 fallbacks! {
     fn begin(context: &'r Context<'r>, name: PackedText, kind: u32, index: i64, graph: i64) -> Span {
-        context.begin_child(0, GivenKey::new(name.unpack(), kind, index, graph))
+        let skipped = if kind == Kind::Pass as u32 { None } else { context.skip() };
+        skipped.unwrap_or_else(|| context.begin_child(0, GivenKey::new(name.unpack(), kind, index, graph)))
     }
     // The rest of the key is taken from `entry`, so the caller need not keep it while it compares names.
     fn begin_in_place_of(lane: Current<'r>, name: PackedText, entry: &Entry) -> Span {
         let key = entry.key();
         lane.context().begin_child(0, GivenKey::of(name.unpack(), key.kind, key.index, key.graph))
     }
-    fn begin_id(context: &'r Context<'r>, id: Id) -> Span { context.begin_id_at(id, None) }
+    fn begin_id(context: &'r Context<'r>, id: Id) -> Span { context.skip().unwrap_or_else(|| context.begin_id_at(id, None)) }
     fn end(context: &'r Context<'r>, span: Span) { context.end_with(span, Details::default()) }
-    fn next(context: &'r Context<'r>, span: Span, id: Id) -> Span { context.end_and_begin(span, id) }
+    fn next(context: &'r Context<'r>, span: Span, id: Id) -> Span {
+        let skipped = if is_recorded(span) { None } else { context.skip() };
+        skipped.unwrap_or_else(|| context.end_and_begin(span, id))
+    }
     fn add(context: &'r Context<'r>, key: &GivenKey, value: u64) {
         context.add_with(*key, value, &Details::default())
     }
@@ -45,6 +49,8 @@ fallbacks! {
         context.open_run(model.unpack(), variant.unpack(), phase)
     }
     fn report(context: &'r Context<'r>, key: &GivenKey, status: Status) { context.report_about(*key, status, None) }
+    fn open_run(lane: Current<'r>, entry: &'r Entry<'r>) -> Span { lane.open_guessed_run(entry) }
+    fn note_end_of_run(lane: Current<'r>, run: &Slot, now: u64) { lane.note_end_of_run(run, now, true) }
     fn checkpoint(lane: Current<'r>, is_boundary: bool) { lane.checkpoint_if_due(is_boundary) }
     fn fold(lane: Current<'r>, now: u64) { lane.fold_and_exclude(now) }
     fn fold_and_open(lane: Current<'r>, now: u64, entry: &'r Entry<'r>) -> Span {

@@ -5,7 +5,8 @@
 //!
 //! The rules for this file:
 //!
-//! - Nothing here locks, allocates, panics, or writes memory that another thread writes.
+//! - Nothing here locks, allocates, panics, or writes memory that another thread writes. Only a fold and
+//!   the two ends of a run do more, behind [`fallback`]'s guard.
 //! - Each call either does the whole job, or changes nothing and hands over to [`fallback`].
 //! - It gives exactly the general path's results. The tests play one model of events through both.
 //!
@@ -24,7 +25,9 @@ use super::status::graph_of_status;
 use crate::clock::{counter_rate, cycle_counter};
 use crate::identity::{GivenKey, Id, Role, Scope, SpanKey, Status, Terminated, Text, traits};
 use crate::stats::{Record, RecordType, Tag};
-use crate::thread::{Call, Context, Current, Entry, Lane, Slot, Span, flag, id_of, sequence_of};
+use crate::thread::{
+    Call, Context, Current, Entry, Lane, OpenSpan, Slot, Span, flag, id_of, is_recorded, sequence_of,
+};
 
 /// A clock reading that is shared by finished events which a host reports in one go.
 #[derive(Default)]
@@ -61,6 +64,12 @@ impl<'r> Current<'r> {
         self.cache.guess().filter(|guess| guess.fits(call, self.scope()))
     }
 
+    /// As [`Self::guess_for`], for the calls that an unsampled run does not leave out.
+    #[inline(always)]
+    fn guess_in_any_run(self, call: Call) -> Option<&'r Entry<'r>> {
+        self.cache.guess().filter(|guess| guess.fits(call, self.scope().unmarked()))
+    }
+
     #[inline(always)]
     fn guess_for_id(self, id: Id, scope: Scope) -> Option<&'r Entry<'r>> {
         self.cache.guess().filter(|guess| guess.fits_id(id, scope))
@@ -69,7 +78,7 @@ impl<'r> Current<'r> {
     /// The guess, if it is right for `key` in all but the name.
     #[inline(always)]
     fn guess_in_place_of(self, call: Call, key: GivenKey) -> Option<&'r Entry<'r>> {
-        let guess = self.guess_for(call)?;
+        let guess = if let Call::Status = call { self.guess_in_any_run(call) } else { self.guess_for(call) }?;
         guess.prefetch_keys();
         let known = guess.key();
         // One branch for all three, which keeps the code short.
@@ -95,6 +104,25 @@ impl<'r> Current<'r> {
         let token = self.prepare(slot, entry, is_step);
         slot.publish(token, cycle_counter());
         Some(token)
+    }
+
+    /// The stack must not be full, and no run may be the present one.
+    pub(super) fn open_guessed_run(self, entry: &'r Entry<'r>) -> Span {
+        let (tag, scope) = self.plan_run(entry, self.lane().next_token());
+        let Some(slot) = self.stack.push() else { return 0 };
+        let run = self.prepare(slot, entry, false);
+        self.set_present_run(id_of(run));
+        self.restart_run_order(run);
+        let span = OpenSpan {
+            token: run,
+            tag: tag.0,
+            scope: scope.0,
+            run: id_of(run),
+            flags: flag::RUN,
+            ..OpenSpan::default()
+        };
+        slot.fill(&OpenSpan { start: cycle_counter(), ..span });
+        run
     }
 
     #[inline(always)]
@@ -206,6 +234,9 @@ impl<'r> Context<'r> {
 
     #[inline(always)]
     pub fn end(&'r self, span: Span) {
+        if !usually(is_recorded(span)) {
+            return;
+        }
         match self.lanes.undisturbed() {
             Some(lane) if lane.try_end_at(span, cycle_counter()) => {}
             _ => fallback::end(self, span),
@@ -279,16 +310,12 @@ impl<'r> Context<'r> {
         };
         if let Some(lane) = self.lanes.undisturbed()
             && lane.lane().present_run() == 0
-            && let Some(guess) = lane.guess_for(Call::Run)
+            && let Some(guess) = lane.guess_in_any_run(Call::Run)
             && guess.key().role == Role::Run(phase)
             && is_named(guess.key())
-            && let Some(run) = lane.try_open(guess, false)
+            && !lane.stack.is_full()
         {
-            lane.stack.top().set_run(id_of(run));
-            lane.stack.top().add_flags(flag::RUN);
-            lane.set_present_run(id_of(run));
-            lane.restart_run_order(run);
-            return run;
+            return fallback::open_run(lane, guess);
         }
         fallback::run_begin(self, model.pack(), variant.pack(), phase)
     }
@@ -298,8 +325,10 @@ impl<'r> Context<'r> {
         if let Some(lane) = self.lanes.undisturbed()
             && lane.stack.top().has_only(flag::RUN, run)
             && !lane.has_checkpoint()
-            && lane.end_top(run, cycle_counter()).is_some()
         {
+            let now = cycle_counter();
+            fallback::note_end_of_run(lane, lane.stack.top(), now);
+            lane.end_top(run, now);
             return lane.set_present_run(0);
         }
         fallback::end(self, run);
@@ -334,6 +363,9 @@ impl<'r> Lane<'r> {
 
     #[inline(always)]
     pub fn end(&'r self, span: Span) {
+        if !usually(is_recorded(span)) {
+            return;
+        }
         match self.if_undisturbed() {
             Some(lane) if lane.try_end_at(span, cycle_counter()) => {}
             _ => fallback::end(self.context, span),

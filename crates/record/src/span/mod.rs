@@ -11,6 +11,7 @@ mod end;
 mod fallback;
 mod fast;
 mod resolve;
+mod sampling;
 mod status;
 mod track;
 

@@ -62,7 +62,7 @@ impl<'r> Current<'r> {
         let run_order = sequence_of(self.lane().next_token()).wrapping_sub(self.order_origin.get());
         let is_step = key.role.is_span() && key.kind != Kind::Pass && (options.is_step)(key.kind, key.name);
         let mut totals = self.lane().lock_totals();
-        let (placement, name) = context.catalog.lock().place(scope, key, arena, budget)?;
+        let (placement, name) = context.catalog.lock().place(scope.unmarked(), key, arena, budget)?;
         let tag = totals.tag_for(key, &placement, is_step, run_order.into(), budget)?;
         self.cache.follow_stats(&totals.hot);
         self.cache.insert(key.with_name(name), &placement, (tag, is_step), &totals, arena, budget)

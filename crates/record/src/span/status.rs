@@ -36,7 +36,7 @@ impl<'r> Context<'r> {
         for (key, value) in pairs {
             let pair = (self.name_of(key), self.name_of(value));
             let catalog = &mut *self.catalog.lock();
-            if catalog.settings.set(&mut catalog.names, origin, pair, &self.arena, &self.budget).is_none() {
+            if catalog.set(origin, pair, &self.arena, &self.budget).is_none() {
                 self.count(Loss::OutOfMemory);
             }
         }

@@ -33,15 +33,18 @@ pub struct TrackEvent<'a> {
 
 impl<'r> Context<'r> {
     pub fn track_begin(&'r self, name: Text, device: Text) -> Track {
+        self.go_live_in_child();
         let begin = || {
             let (device, scope) = {
                 let catalog = &mut *self.catalog.lock();
                 let device = catalog.names.intern(device.or_empty().bytes(), &self.arena, &self.budget)?;
                 let outermost = SpanKey::elsewhere(device).with_name(NO_NAME);
-                match device {
-                    NO_NAME => (device, Scope::ROOT),
-                    _ => (device, catalog.tree.place(Scope::ROOT, outermost, NO_NAME, &self.budget)?.inside),
-                }
+                let scope = match device {
+                    NO_NAME => Scope::ROOT,
+                    _ => catalog.tree.place(Scope::ROOT, outermost, NO_NAME, &self.budget)?.inside,
+                };
+                catalog.publish(None);
+                (device, scope)
             };
             let (lane, track) = self.lanes.admit_track(self, self.name_of(name), device)?;
             lane.set_device(device, scope);
@@ -156,6 +159,10 @@ impl<'r> Context<'r> {
         }
         let Some(lane) = self.lane_of_track(track) else { return self.count(Loss::UnusableTrack) };
         let caller = self.lanes.find().inspect(|caller| caller.attend()).map_or(Scope::ROOT, Current::scope);
+        if event.run.is_none() && caller.is_unsampled() {
+            return;
+        }
+        self.go_live_in_child();
         let now = self.options.clock.now();
         {
             let totals = &mut *lane.lock_totals();

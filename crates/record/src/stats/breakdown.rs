@@ -4,6 +4,9 @@
 //! is kept however late it comes. If one that was summed comes back, its figures miss its earlier
 //! calls. A Bloom filter remembers which were summed, so that it can be marked as partial.
 
+use std::io;
+
+use borsh::{BorshDeserialize, BorshSerialize};
 use hashbrown::HashTable;
 use opmeter_model::{Breakdown, Detail};
 
@@ -16,7 +19,7 @@ const CAPACITY: usize = 2 * Breakdown::MOST_NAMED;
 const FEW: usize = 8;
 const FILTER_WORDS: usize = 512;
 
-#[derive(Clone)]
+#[derive(Clone, BorshSerialize, BorshDeserialize)]
 struct Named {
     text: Vec<u8>,
     /// Its total is the plain sum.
@@ -38,7 +41,7 @@ impl Named {
     }
 }
 
-#[derive(Clone, Default)]
+#[derive(Clone, Default, BorshSerialize, BorshDeserialize)]
 struct Rest {
     figures: Detail,
     /// Empty if there was no memory for it, and then any detail may be here.
@@ -75,6 +78,24 @@ impl Rest {
 pub struct DetailTable {
     named: HashTable<Named>,
     rest: Rest,
+}
+
+impl BorshSerialize for DetailTable {
+    fn serialize<W: io::Write>(&self, out: &mut W) -> io::Result<()> {
+        (&self.rest, self.named.len() as u32).serialize(out)?;
+        self.named.iter().try_for_each(|named| named.serialize(out))
+    }
+}
+
+impl BorshDeserialize for DetailTable {
+    fn deserialize_reader<R: io::Read>(input: &mut R) -> io::Result<Self> {
+        let (rest, all) = <(Rest, Vec<Named>)>::deserialize_reader(input)?;
+        let mut named = HashTable::new();
+        for one in all.into_iter().take(CAPACITY) {
+            named.insert_unique(one.hash(), one, Named::hash);
+        }
+        Ok(Self { named, rest })
+    }
 }
 
 impl DetailTable {

@@ -11,47 +11,59 @@
 //!
 //! Going back to the start, rather than round a ring, keeps the writer in a few slots that stay in
 //! cache. It only reaches the rest while a snapshot has the cursor.
+//!
+//! The reader of a live file cannot see `len`. It goes by each slot's last word, which is written last.
 
-use std::alloc::{self, Layout};
-use std::ptr::NonNull;
+use borsh::{BorshDeserialize, BorshSerialize};
 
 use crate::memory::sync::Ordering::{Acquire, Relaxed, Release};
 use crate::memory::sync::{AtomicU64, AtomicUsize};
 
 pub type Words = [u64; 4];
 
+/// The last word is stored inverted, so that a slot in use never ends in 0.
 #[derive(Default)]
+#[repr(transparent)]
 pub struct BufferSlot([AtomicU64; 4]);
 
 impl BufferSlot {
     #[inline(always)]
     pub fn read(&self) -> Words {
-        [self.0[0].load(Relaxed), self.0[1].load(Relaxed), self.0[2].load(Relaxed), self.0[3].load(Relaxed)]
+        [self.0[0].load(Relaxed), self.0[1].load(Relaxed), self.0[2].load(Relaxed), !self.0[3].load(Relaxed)]
+    }
+
+    /// Only for slots that [`Buffer::take`] gave, while the caller has the cursor.
+    #[allow(unsafe_code)]
+    pub(super) fn bytes_of(slots: &[Self]) -> &[u8] {
+        // SAFETY: a slot is four plain words, and the writer leaves these alone until it has the cursor.
+        unsafe { std::slice::from_raw_parts(slots.as_ptr().cast(), size_of_val(slots)) }
+    }
+
+    /// The slots up to the first that is not in use.
+    pub fn from_bytes(bytes: &[u8]) -> Vec<Self> {
+        let slots = bytes.as_chunks().0.as_chunks::<4>().0.iter().take_while(|words| words[3] != [0; 8]);
+        slots.map(|words| Self(words.map(|word| AtomicU64::new(u64::from_le_bytes(word))))).collect()
     }
 }
 
-pub struct Buffer {
+pub struct Buffer<'r> {
     len: AtomicUsize,
-    slots: Box<[BufferSlot]>,
+    slots: &'r [BufferSlot],
 }
 
 /// How far the slots have been read.
-#[derive(Clone, Default)]
+#[derive(Clone, Default, BorshSerialize, BorshDeserialize)]
 pub struct Cursor(usize);
 
-impl Buffer {
-    pub fn new(slots: Box<[BufferSlot]>) -> Self {
-        Self { len: AtomicUsize::new(0), slots }
+impl Cursor {
+    pub fn rest_of<'a>(&self, slots: &'a [BufferSlot]) -> &'a [BufferSlot] {
+        slots.get(self.0..).unwrap_or_default()
     }
+}
 
-    /// The allocator zeroes it, so that its pages stay untouched until a snapshot makes them needed.
-    #[allow(unsafe_code)]
-    pub fn zeroed(slots: usize) -> Option<Self> {
-        let layout = Layout::array::<BufferSlot>(slots).ok().filter(|layout| layout.size() > 0)?;
-        // SAFETY: the layout is not empty.
-        let block = NonNull::new(unsafe { alloc::alloc_zeroed(layout) })?.cast::<BufferSlot>();
-        // SAFETY: all zeros is a valid slot, and the layout is the box's own.
-        Some(Self::new(unsafe { Box::from_raw(NonNull::slice_from_raw_parts(block, slots).as_ptr()) }))
+impl<'r> Buffer<'r> {
+    pub fn new(slots: &'r [BufferSlot]) -> Self {
+        Self { len: AtomicUsize::new(0), slots }
     }
 
     /// For the writer, which must leave room. Returns the number of slots in use.
@@ -63,7 +75,7 @@ impl Buffer {
         first.store(words[0], Relaxed);
         second.store(words[1], Relaxed);
         third.store(words[2], Relaxed);
-        fourth.store(words[3], Relaxed);
+        fourth.store(!words[3], Release);
         self.len.store(len + 1, Release);
         len + 1
     }
@@ -82,6 +94,11 @@ impl Buffer {
     pub fn take(&self, cursor: &mut Cursor) -> &[BufferSlot] {
         let len = self.len.load(Acquire);
         &self.slots[std::mem::replace(&mut cursor.0, len)..len]
+    }
+
+    /// For the writer, before it rewinds a buffer in a live file.
+    pub fn mark_unused(&self) {
+        self.slots[..self.used()].iter().for_each(|slot| slot.0[3].store(0, Relaxed));
     }
 
     /// For the writer, once it has taken everything.

@@ -5,14 +5,15 @@
 
 use std::mem;
 
-use opmeter_model::{IrSizes, Sample, Stamp, Work};
+use opmeter_model::{IrSizes, Sample, Stamp, Unsampled, Work};
 
 use super::buffer::BufferSlot;
 use super::fold_loop::FoldLoop;
 use super::intervals::Interval;
+use super::journal::Item;
 use super::nesting::Call;
 use super::node::RareStats;
-use super::record::{Record, RecordType};
+use super::record::{Record, RecordType, RunId};
 use super::run_totals::record_ns;
 use super::timeline::TimelineEntry;
 use super::totals::Totals;
@@ -31,6 +32,7 @@ struct Duration {
 
 impl Totals {
     pub fn fold(&mut self, mut slots: &[BufferSlot], rate: Rate, budget: &Budget) {
+        let rate = self.journal_slots(slots, rate);
         let mut discard = [TimelineEntry::default(); 32];
         while let Some(first) = slots.first() {
             let (record, mut folded) = (Record::from_words(first.read()), 0);
@@ -45,14 +47,20 @@ impl Totals {
             slots = &slots[folded.max(1)..];
         }
         self.counts.end_fold(rate);
+        self.continue_journal(budget);
     }
 
     /// Folds records that did not come through the buffer, which may have been left in mid-event.
     pub fn fold_apart(&mut self, rate: Rate, budget: &Budget, emit: impl FnOnce(&mut dyn FnMut(Record))) {
-        let interrupted = mem::take(&mut self.preface);
-        emit(&mut |record| self.fold_one(record, rate, budget));
+        let (interrupted, rate) = (mem::take(&mut self.preface), self.journal_slots(&[], rate));
+        emit(&mut |record| {
+            self.journal_item(&Item::Apart(record.to_words()));
+            self.fold_one(record, rate, budget);
+        });
         budget.refund(mem::replace(&mut self.preface, interrupted).bytes());
         self.counts.end_fold(rate);
+        self.journal_item(&Item::EndApart);
+        self.continue_journal(budget);
     }
 
     fn fold_one(&mut self, record: Record, rate: Rate, budget: &Budget) {
@@ -92,17 +100,34 @@ impl Totals {
             RecordType::Run => {
                 let duration = self.duration_of(record, rate);
                 let sampled = self.sample(index, duration, budget);
-                self.close_run(index, duration, budget).and(sampled)?;
+                let closed = self.close_run(index, duration, budget);
+                self.end_turn(&record, duration.ns, budget).and(closed).and(sampled)?;
             }
+            RecordType::UnsampledRun => {
+                // Its call path stands for the sampled runs alone.
+                let duration = Duration { own_ns: 0, ..self.duration_of(record, rate) };
+                self.run_totals.close_unsampled(duration.ns);
+                self.rare(index, budget)?.unsampled.merge(&Unsampled { count: 1, total_ns: duration.ns });
+                let sampled = self.sample(index, duration, budget);
+                self.end_turn(&record, duration.ns, budget).and(sampled)?;
+            }
+            RecordType::Skipped => self.counts.skipped = self.counts.skipped.saturating_add(first),
+            RecordType::ProcessorTime => self.turns.processor_time = Some((first as u32, second)),
             RecordType::Status => self.cold[index].statuses += 1,
-            RecordType::DiscardedRun => self.run_totals.discard(),
+            RecordType::DiscardedRun => {
+                self.run_totals.discard();
+                self.turns.end(record.id(), self.timeline.seen(), budget);
+            }
             RecordType::ResumeRun => {
-                let parked = self.run_totals.park(first as u32, budget);
+                let parked = self.park(first as u32, budget);
                 self.run_totals.resume(second as u32, budget);
                 parked?;
             }
-            RecordType::BeginRun => self.run_totals.park(first as u32, budget)?,
-            RecordType::InnerRun => self.run_totals.add_inner_run(),
+            RecordType::BeginRun => self.park(first as u32, budget)?,
+            RecordType::InnerRun => {
+                self.run_totals.add_inner_run();
+                self.turns.give_back_last_event();
+            }
             RecordType::Nested => self.preface.outer = Some(first as u32),
             RecordType::Text => self.preface.add_text(&record, budget)?,
             RecordType::Metadata => {
@@ -180,6 +205,28 @@ impl Totals {
         if let Some(site) = cold.site.filter(|_| !self.preface.is_blank()) {
             let call = Call { start, end: at.time_ns, sequence: at.sequence, outer: 0, ns };
             self.rows.add(site, &self.preface, call, own_ns, budget)?;
+        }
+        Some(())
+    }
+
+    fn park(&mut self, run: RunId, budget: &Budget) -> Option<()> {
+        if run != 0 {
+            self.turns.end(run, self.timeline.seen(), budget);
+        }
+        self.run_totals.park(run, budget)
+    }
+
+    /// For a run that has just been folded: keeps it if it is among the slowest.
+    fn end_turn(&mut self, run: &Record, ns: u64, budget: &Budget) -> Option<()> {
+        let cold = &self.cold[run.tag.index()];
+        if cold.is_steady_run {
+            let kept = &mut self.rare[cold.rare? as usize].slowest;
+            self.turns.offer(run, ns, kept, &self.timeline, budget);
+        }
+        if self.run_totals.has_parked_runs() {
+            self.turns.end(run.id(), self.timeline.seen(), budget);
+        } else {
+            self.turns.clear();
         }
         Some(())
     }

@@ -3,13 +3,14 @@
 //! Their statistics are pooled, but a report names the thread of each event, and splits the time of
 //! runs by thread. Only the latest few are remembered apart, so that short-lived threads take no memory.
 
+use borsh::{BorshDeserialize, BorshSerialize};
 use opmeter_model::RunTime;
 use opmeter_sys::thread::Label;
 
 const REMEMBERED: usize = 16;
 
 /// A track as reports show it.
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, BorshSerialize, BorshDeserialize)]
 pub struct TrackLabel {
     /// Counts the tracks of a context.
     pub number: u64,
@@ -30,11 +31,11 @@ impl TrackLabel {
     }
 
     pub fn name(&self) -> &[u8] {
-        &self.name[..self.name_size.into()]
+        self.name.get(..self.name_size.into()).unwrap_or_default()
     }
 }
 
-#[derive(Clone, Copy, Default)]
+#[derive(Clone, Copy, Default, BorshSerialize, BorshDeserialize)]
 pub struct Occupant {
     /// The default label stands for all the threads that are too old to remember.
     pub label: Label,
@@ -48,13 +49,18 @@ pub struct Occupant {
 }
 
 /// Oldest first.
-#[derive(Clone, Default)]
+#[derive(Clone, Default, BorshSerialize, BorshDeserialize)]
 pub struct History {
     occupants: [Occupant; REMEMBERED],
     count: usize,
 }
 
 impl History {
+    /// For one that was read from a file.
+    pub fn is_sound(&self) -> bool {
+        self.count <= REMEMBERED
+    }
+
     pub fn all(&self) -> &[Occupant] {
         &self.occupants[..self.count]
     }

@@ -3,12 +3,14 @@
 //! They come with their own start, so no stack has told us. A host may add an event before those inside
 //! it, or after them. Events that only partly overlap both keep their whole time.
 
+use borsh::{BorshDeserialize, BorshSerialize};
+
 use crate::memory::Budget;
 
 /// An event that comes after more than half this many inner ones keeps the time of the earliest.
 const MAX_REMEMBERED: usize = 4096;
 
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, BorshSerialize, BorshDeserialize)]
 pub struct Interval {
     pub start_ns: u64,
     pub end_ns: u64,
@@ -26,7 +28,7 @@ impl Interval {
     }
 }
 
-#[derive(Clone, Default)]
+#[derive(Clone, Default, BorshSerialize, BorshDeserialize)]
 pub struct Intervals {
     /// In the order they came, each with whether it lies inside an earlier one.
     recent: Vec<(Interval, bool)>,
@@ -51,6 +53,11 @@ impl Intervals {
             self.recent.drain(..MAX_REMEMBERED / 2);
         }
         budget.push(&mut self.recent, (new, is_inner)).map(drop)
+    }
+
+    /// For those that were read from a file, of a lane with that many nodes.
+    pub fn are_sound(&self, nodes: usize) -> bool {
+        self.recent.iter().all(|(interval, _)| interval.index < nodes && interval.start_ns <= interval.end_ns)
     }
 
     pub fn clear(&mut self) {

@@ -6,13 +6,15 @@
 //! Calls that run side by side, as a server's requests do, sometimes look like that by chance. But
 //! sooner or later two of them *overlap*, which recursion never does, and then the row keeps its plain sum.
 
+use borsh::{BorshDeserialize, BorshSerialize};
+
 use crate::memory::Budget;
 
 /// More finished calls than this wait only if their outer calls were leaked.
 const MAX_WAITING: usize = 2048;
 
 /// A call that was inside another of its row when it began, or had one begin inside it.
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, BorshSerialize, BorshDeserialize)]
 pub struct Call {
     /// In ticks.
     pub start: u64,
@@ -35,7 +37,7 @@ impl Call {
     }
 }
 
-#[derive(Clone, Default)]
+#[derive(Clone, Default, BorshSerialize, BorshDeserialize)]
 pub struct Nesting {
     /// The finished calls that are inside no finished call, oldest first.
     waiting: Vec<Call>,

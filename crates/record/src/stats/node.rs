@@ -16,17 +16,20 @@
 //! The *window* follows the node's usual time. Other samples, and window counts that fill up, go to the
 //! *pages*. Each of the window's ranges lies within one bucket, so the two add up exactly.
 
+use borsh::{BorshDeserialize, BorshSerialize};
+
 use super::pages::Pages;
 use super::run_totals::SumId;
+use super::slowest::KeptRun;
 use super::window::Window;
 use crate::memory::Budget;
-use opmeter_model::{Histogram, IrSizes, RunTime, Sample, Series, Stamp, Work};
+use opmeter_model::{Histogram, IrSizes, RunTime, Sample, Series, Stamp, Unsampled, Work};
 
 /// What every sample changes, in two cache lines. That leaves out the count, which the histogram has,
 /// and samples of over 32 bits, which go to [`RareStats::long`].
 ///
 /// Stamps hold clock ticks until a snapshot converts them.
-#[derive(Clone)]
+#[derive(Clone, BorshSerialize, BorshDeserialize)]
 #[repr(C, align(64))]
 pub struct HotStats {
     window: Window,
@@ -69,6 +72,11 @@ impl HotStats {
     #[inline(always)]
     pub fn is_empty(&self) -> bool {
         self.min > self.max
+    }
+
+    /// For one that was read from a file.
+    pub fn is_sound(&self) -> bool {
+        self.window.is_sound()
     }
 
     /// Counts a sample, if it is like those before it.
@@ -136,7 +144,7 @@ impl HotStats {
 }
 
 /// What only some samples change.
-#[derive(Clone, Default)]
+#[derive(Clone, Default, BorshSerialize, BorshDeserialize)]
 pub struct ColdStats {
     /// Its number in the call tree.
     pub node: u32,
@@ -145,6 +153,7 @@ pub struct ColdStats {
     /// A position among the thread's [`RareStats`].
     pub rare: Option<u32>,
     pub run_order: u64,
+    pub is_steady_run: bool,
     pub first: Sample,
     /// The part of all its samples that is not self time.
     pub others_ns: u64,
@@ -152,8 +161,16 @@ pub struct ColdStats {
     pub statuses: u64,
 }
 
+impl ColdStats {
+    /// What it is, without what has been measured.
+    pub fn emptied(&self) -> Self {
+        let Self { node, site, run_order, is_steady_run, .. } = *self;
+        Self { node, site, run_order, is_steady_run, ..Self::default() }
+    }
+}
+
 /// What most nodes never need.
-#[derive(Clone, Default)]
+#[derive(Clone, Default, BorshSerialize, BorshDeserialize)]
 pub struct RareStats {
     /// The samples of over 32 bits.
     pub long: Series,
@@ -164,4 +181,6 @@ pub struct RareStats {
     pub split: RunTime,
     pub given_total: Series,
     pub delegate_total: Series,
+    pub unsampled: Unsampled,
+    pub slowest: Vec<KeptRun>,
 }

@@ -9,6 +9,7 @@
 
 use crate::memory::Budget;
 
+use borsh::{BorshDeserialize, BorshSerialize};
 use opmeter_model::Histogram;
 use opmeter_sys::prefetch;
 
@@ -30,6 +31,14 @@ struct Link {
     next: u32,
     octave: u8,
     digit: u8,
+}
+
+/// A page in a live file. Its counts are bytes, which are copied in one go.
+#[derive(BorshSerialize, BorshDeserialize)]
+pub struct PageImage {
+    octave: u8,
+    digit: u8,
+    counts: [u8; 2 * PER_PAGE],
 }
 
 /// One node's pages.
@@ -182,6 +191,32 @@ impl Pages {
             }
         }
         histogram
+    }
+
+    /// What has been settled.
+    pub fn images(&self, index: usize) -> impl Iterator<Item = PageImage> {
+        self.walk(index).map(|(page, Link { octave, digit, .. })| {
+            let mut counts = [0; 2 * PER_PAGE];
+            counts.copy_from_slice(self.pages[page as usize].0.map(u16::to_le_bytes).as_flattened());
+            PageImage { octave, digit, counts }
+        })
+    }
+
+    /// Empties a node's histogram, so that its pages can be restored.
+    pub fn forget(&mut self, index: usize, unlisted: u64, budget: &Budget) {
+        self.settle(budget);
+        (self.lists[index], self.unlisted[index]) = (List::EMPTY, unlisted);
+    }
+
+    /// `None` for a page that cannot be.
+    pub fn restore(&mut self, index: usize, image: &PageImage, budget: &Budget) -> Option<()> {
+        let bucket = u16::from(image.octave) * PER_PAGE as u16;
+        (index < self.lists.len() && bucket <= Histogram::LAST_BUCKET && image.digit < DIGITS)
+            .then_some(())?;
+        let page = self.page(Addition { index: index as u32, bucket, count: 0 }, image.digit, budget)?;
+        self.pages[page as usize].0 =
+            std::array::from_fn(|at| u16::from_le_bytes(image.counts.as_chunks().0[at]));
+        Some(())
     }
 
     /// The samples that are not in the histogram, for want of memory.

@@ -8,6 +8,7 @@
 //! To add a kind of note, give it a [`RecordType`] and a field of [`Details`]. The compiler then asks
 //! for the rest: the line of `emit` that writes it, and the arm of the fold that counts it.
 
+use borsh::{BorshDeserialize, BorshSerialize};
 use opmeter_model::Breakdown;
 
 use super::buffer::Words;
@@ -29,6 +30,8 @@ pub enum RecordType {
     /// A *straggler*: a span that ended after its run or its thread, and so is part of no run's totals.
     Straggler,
     Run,
+    /// A run whose ops the overhead budget left out.
+    UnsampledRun,
     /// `start` is when it was added, and `end` its duration in nanoseconds.
     Added,
     /// Added to a track. `start` and `end` are its start and duration in nanoseconds, and `child` is
@@ -54,11 +57,15 @@ pub enum RecordType {
     BeginRun,
     /// The run that has just ended was part of the present one.
     InnerRun,
+    /// `start` events were left out of unsampled runs.
+    Skipped,
+    /// The run with the sequence number `start`, which ends next, used `end` nanoseconds of processor time.
+    ProcessorTime,
 }
 
 /// A [`RecordType`] in the top 8 bits, and a node's index in the rest. So the tag of a plain span is
 /// just the index.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, BorshSerialize, BorshDeserialize)]
 pub struct Tag(pub u32);
 
 impl Tag {
@@ -88,6 +95,10 @@ impl Tag {
         Self::new(record_type, self.index())
     }
 
+    pub fn is_run(self) -> bool {
+        self.is(RecordType::Run) || self.is(RecordType::UnsampledRun)
+    }
+
     #[inline(always)]
     pub fn is_event(self) -> bool {
         self.0 < (RecordType::DiscardedRun as u32) << 24
@@ -114,6 +125,11 @@ impl Record {
     #[inline(always)]
     pub fn from_words([start, end, child, last]: Words) -> Self {
         Self { start, end, child, tag: Tag(last as u32), sequence: (last >> 32) as u32 }
+    }
+
+    /// For a run.
+    pub fn id(&self) -> RunId {
+        self.sequence << 1 | 1
     }
 
     /// A note that concerns no node.
@@ -156,7 +172,7 @@ impl Record {
 }
 
 /// What a host can say about one call besides its time.
-#[derive(Clone, Copy, Debug, Default)]
+#[derive(Clone, Copy, Debug, Default, BorshSerialize, BorshDeserialize)]
 pub struct Details<'a> {
     pub metadata: Option<[i64; 2]>,
     pub memory_bytes: Option<i64>,
@@ -165,12 +181,13 @@ pub struct Details<'a> {
     /// For a run: the total to show in place of the sum of its steps.
     pub total_ns: Option<u64>,
     /// The call's detail, as [`Breakdown`] defines it. Empty for none.
+    #[borsh(skip)]
     pub text: &'a [u8],
 }
 
 impl<'a> Details<'a> {
     /// The most records that one end can take: a text, the event, its other notes, and changes of run.
-    pub const MAX_RECORDS: usize = Breakdown::LONGEST.div_ceil(PIECE) + 12;
+    pub const MAX_RECORDS: usize = Breakdown::LONGEST.div_ceil(PIECE) + 14;
 
     pub fn with_text<'b>(&self, text: &'b [u8]) -> Details<'b> {
         let Self { metadata, memory_bytes, flops, bytes, total_ns, text: _ } = *self;

@@ -1,5 +1,6 @@
 //! The statistics that are kept for a whole row, since they concern calls on different paths.
 
+use borsh::{BorshDeserialize, BorshSerialize};
 use opmeter_model::Detail;
 
 use super::breakdown::DetailTable;
@@ -8,7 +9,7 @@ use super::record::Record;
 use crate::identity::Interner;
 use crate::memory::Budget;
 
-#[derive(Clone, Default)]
+#[derive(Clone, Default, BorshSerialize, BorshDeserialize)]
 pub struct RowStats {
     pub nesting: Nesting,
     pub details: DetailTable,
@@ -86,6 +87,11 @@ impl Rows {
             )?;
         }
         nested.map_or(Some(()), |call| row.nesting.finish(call, budget))
+    }
+
+    /// The one that came after `position` others, with its site.
+    pub fn at(&self, position: usize) -> Option<(u32, &RowStats)> {
+        Some((*self.sites.values().get(position)?, self.stats.get(position)?))
     }
 
     /// Each with its site.

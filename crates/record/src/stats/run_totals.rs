@@ -8,8 +8,9 @@
 //! Runs can overlap on a thread, but the sums are only ever those of one, the *present* run. A note
 //! says when events of another follow. The sums so far are then *parked* until their run is resumed.
 
-use std::mem;
+use std::{io, mem};
 
+use borsh::{BorshDeserialize, BorshSerialize};
 use hashbrown::HashTable;
 
 use super::record::RunId;
@@ -49,7 +50,7 @@ impl Category {
 }
 
 /// Which [`Sum`] a node's events are added to.
-#[derive(Clone, Copy, PartialEq, Eq)]
+#[derive(Clone, Copy, PartialEq, Eq, BorshSerialize, BorshDeserialize)]
 pub struct SumId(u32);
 
 impl SumId {
@@ -64,7 +65,7 @@ impl SumId {
 }
 
 /// What one category of one graph has had in the run that is open.
-#[derive(Clone, Copy, Default)]
+#[derive(Clone, Copy, Default, BorshSerialize, BorshDeserialize)]
 pub struct Sum {
     total: u64,
     /// The part of the total that is not self time.
@@ -90,7 +91,7 @@ impl Sum {
 }
 
 /// One graph within one run's node.
-#[derive(Clone, Default)]
+#[derive(Clone, Default, BorshSerialize, BorshDeserialize)]
 struct GraphSums {
     is_in_use: bool,
     finished: GraphRuns,
@@ -106,7 +107,7 @@ pub struct Closed {
 }
 
 /// An open run that is not the present one.
-#[derive(Clone)]
+#[derive(Clone, BorshSerialize, BorshDeserialize)]
 struct Parked {
     run: RunId,
     /// How many times a run had been parked before.
@@ -142,7 +143,55 @@ pub struct RunTotals {
     spare: Vec<(SumId, Sum)>,
 }
 
+impl BorshSerialize for RunTotals {
+    fn serialize<W: io::Write>(&self, out: &mut W) -> io::Result<()> {
+        let Self {
+            keys,
+            graphs,
+            sums,
+            in_use: _,
+            inner_runs_ns,
+            is_over,
+            last_run_ns,
+            parked,
+            turns,
+            spare: _,
+        } = self;
+        (keys.values(), graphs, sums, inner_runs_ns, is_over, last_run_ns, turns, parked.len() as u32)
+            .serialize(out)?;
+        parked.iter().try_for_each(|parked| parked.serialize(out))
+    }
+}
+
+impl BorshDeserialize for RunTotals {
+    fn deserialize_reader<R: io::Read>(input: &mut R) -> io::Result<Self> {
+        let (keys, graphs, sums): (Vec<(u32, i64)>, Vec<GraphSums>, Vec<Sum>) =
+            BorshDeserialize::deserialize_reader(input)?;
+        let (inner_runs_ns, is_over, last_run_ns, turns) = BorshDeserialize::deserialize_reader(input)?;
+        let in_use =
+            (0..).zip(&graphs).filter(|(_, graph)| graph.is_in_use).map(|(position, _)| position).collect();
+        let mut read =
+            Self { graphs, sums, in_use, inner_runs_ns, is_over, last_run_ns, turns, ..Self::default() };
+        keys.into_iter().for_each(|key| _ = read.keys.intern(key, &Budget::unlimited()));
+        for parked in Vec::<Parked>::deserialize_reader(input)? {
+            read.parked.insert_unique(hash_of(&parked.run), parked, |parked| hash_of(&parked.run));
+        }
+        let is_sound = read.keys.values().len() == read.graphs.len()
+            && read.sums.len() == read.graphs.len() * CATEGORIES;
+        if is_sound { Ok(read) } else { Err(io::ErrorKind::InvalidData.into()) }
+    }
+}
+
 impl RunTotals {
+    /// How many graphs have sums.
+    pub fn len(&self) -> usize {
+        self.graphs.len()
+    }
+
+    pub fn has_parked_runs(&self) -> bool {
+        !self.parked.is_empty()
+    }
+
     pub fn sum_id(&mut self, run: u32, graph: i64, category: Category, budget: &Budget) -> Option<SumId> {
         budget.reserve(&mut self.graphs, 1)?;
         budget.reserve(&mut self.sums, CATEGORIES)?;
@@ -198,7 +247,7 @@ impl RunTotals {
             self.discard();
             return Some(());
         }
-        self.turns += 1;
+        self.turns = self.turns.wrapping_add(1);
         let sums = mem::take(&mut self.spare);
         let mut parked = Parked { run, turn: self.turns, inner_runs_ns: self.inner_runs_ns, sums };
         let mut is_whole = true;
@@ -209,7 +258,8 @@ impl RunTotals {
             }
         });
         if self.parked.len() >= MAX_PARKED {
-            let is_idle = |parked: &mut Parked| self.turns - parked.turn > MAX_PARKED as u64 * 3 / 4;
+            let is_idle =
+                |parked: &mut Parked| self.turns.wrapping_sub(parked.turn) > MAX_PARKED as u64 * 3 / 4;
             self.parked.extract_if(is_idle).for_each(|idle| budget.refund(idle.bytes()));
         }
         let hash = |parked: &Parked| hash_of(&parked.run);
@@ -265,6 +315,12 @@ impl RunTotals {
         self.last_run_ns = run_ns.min(own_ns.saturating_add(attributed_ns));
         closed.split = RunTime::of(run_ns, attributed_ns);
         closed
+    }
+
+    /// Ends the present run, which was not sampled.
+    pub fn close_unsampled(&mut self, run_ns: u64) {
+        self.discard();
+        self.last_run_ns = run_ns;
     }
 
     /// Forgets the present run.

@@ -1,28 +1,33 @@
 //! All that a thread has folded: its nodes' statistics, its run totals and its timeline.
 
+use borsh::{BorshDeserialize, BorshSerialize};
 use hashbrown::HashTable;
 
-use super::buffer::Cursor;
-use super::history::History;
+use super::buffer::{Buffer, Cursor};
+use super::history::{History, Occupant};
 use super::intervals::Intervals;
+use super::journal::{Item, Journaling};
 use super::node::{ColdStats, HotStats, RareStats};
 use super::pages::Pages;
 use super::record::{RecordType, Tag};
 use super::rows::{Preface, Rows};
 use super::run_totals::{Category, RunTotals, SumId};
+use super::slowest::{KeptRun, Turns};
 use super::timeline::Timeline;
 use crate::clock::Rate;
 use crate::identity::hash_of;
 use crate::identity::{Placement, Role, SpanKey, traits};
 use crate::memory::Budget;
-use opmeter_model::Kind;
+use opmeter_model::{Kind, Phase};
 use opmeter_sys::thread::Label;
 
 /// The figures of a lane that belong to no node.
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, BorshSerialize, BorshDeserialize)]
 pub struct Counts {
     pub clock_went_back: u64,
     pub out_of_memory: u64,
+    /// The events that unsampled runs left out.
+    pub skipped: u64,
     pub outside_passes_ns: Option<u64>,
     /// When this thread's last pass outside a run ended. Before the first, later than any time.
     last_lone_pass: u64,
@@ -34,6 +39,7 @@ impl Counts {
     const NONE: Self = Self {
         clock_went_back: 0,
         out_of_memory: 0,
+        skipped: 0,
         outside_passes_ns: None,
         last_lone_pass: u64::MAX,
         gaps: 0,
@@ -63,7 +69,7 @@ pub struct Totals {
     /// How far the lane's buffer has been folded.
     pub cursor: Cursor,
     /// A reset is due. It is put off so that `fork` does not have to copy every page.
-    pub is_stale: bool,
+    is_stale: bool,
     /// These two are indexed by a node's index.
     pub hot: Vec<HotStats>,
     pub cold: Vec<ColdStats>,
@@ -78,6 +84,9 @@ pub struct Totals {
     pub timeline: Timeline,
     pub history: History,
     pub counts: Counts,
+    pub turns: Turns,
+    /// Every change to the rest must be written here.
+    pub journal: Journaling,
 }
 
 impl Totals {
@@ -97,6 +106,8 @@ impl Totals {
             timeline,
             history: History::default(),
             counts: Counts::NONE,
+            turns: Turns::default(),
+            journal: Journaling::default(),
         }
     }
 
@@ -125,8 +136,10 @@ impl Totals {
         };
         if key.kind == Kind::DelegateProfiledOp
             && let Some(partition) = self.index_of(placement.outside.node())
+            && self.hot[partition].sum_id != self.hot[partition].sum_id.for_partition()
         {
             self.hot[partition].sum_id = self.hot[partition].sum_id.for_partition();
+            self.journal_node(partition, budget);
         }
         let node = placement.inside.node();
         if let Some(index) = self.index_of(node) {
@@ -135,7 +148,12 @@ impl Totals {
         let sum_id = match placement.run {
             Some(run) if record_type != RecordType::Status => {
                 let category = Category::of(key.kind, is_step, is_outermost_pass);
-                self.run_totals.sum_id(run, placement.graph, category, budget)?
+                let known = self.run_totals.len();
+                let sum_id = self.run_totals.sum_id(run, placement.graph, category, budget)?;
+                if self.run_totals.len() > known {
+                    self.journal_item(&Item::Sums(run, placement.graph));
+                }
+                sum_id
             }
             _ => SumId::NONE,
         };
@@ -143,14 +161,31 @@ impl Totals {
         self.pages.make_room_for(index, budget)?;
         budget.reserve_in_table(&mut self.by_node, |&index| hash_of(&self.cold[index as usize].node))?;
         budget.reserve(&mut self.hot, 1)?;
+        let is_steady_run = key.role == Role::Run(Phase::Steady);
         budget.push(
             &mut self.cold,
-            ColdStats { node, site: placement.site, run_order, ..ColdStats::default() },
+            ColdStats { node, site: placement.site, run_order, is_steady_run, ..ColdStats::default() },
         )?;
         self.hot.push(HotStats::new(sum_id));
         self.by_node
             .insert_unique(hash_of(&node), index as u32, |&index| hash_of(&self.cold[index as usize].node));
+        self.journal_node(index, budget);
         Some(Tag::new(record_type, index))
+    }
+
+    /// For the buffer's writer, once all has been folded.
+    pub fn rewind(&mut self, buffer: &Buffer) {
+        if self.journal.is_on() {
+            buffer.mark_unused();
+        }
+        buffer.rewind(&mut self.cursor);
+        self.journal_item(&Item::Cursor(self.cursor.clone()));
+    }
+
+    /// For a thread or a track that takes the lane.
+    pub fn admit(&mut self, occupant: Occupant) {
+        self.history.admit(occupant);
+        self.journal_item(&Item::Admit(occupant));
     }
 
     /// For a thread that exits: keeps its last name, and forgets what only concerned it.
@@ -158,6 +193,13 @@ impl Totals {
         self.history.latest().label = label;
         self.intervals.clear();
         self.counts.last_lone_pass = u64::MAX;
+        self.journal_item(&Item::EndThread(label));
+    }
+
+    /// Makes a reset due. `cursor` is past all the records that it forgets.
+    pub fn reset(&mut self, cursor: Cursor, reset_at: u64) {
+        (self.cursor, self.is_stale) = (cursor, true);
+        self.journal_reset(reset_at);
     }
 
     /// Carries out a reset that was put off. The nodes stay, since tags refer to them.
@@ -167,14 +209,12 @@ impl Totals {
         }
         for (hot, cold) in self.hot.iter_mut().zip(&mut self.cold) {
             *hot = HotStats::new(hot.sum_id);
-            *cold = ColdStats {
-                node: cold.node,
-                site: cold.site,
-                run_order: cold.run_order,
-                ..ColdStats::default()
-            };
+            *cold = cold.emptied();
         }
-        self.rare.clear();
+        for RareStats { slowest, .. } in self.rare.drain(..) {
+            budget.refund(slowest.iter().map(|run| size_of::<KeptRun>() + run.bytes()).sum());
+        }
+        self.turns.clear();
         self.pages.clear();
         self.rows.clear(budget);
         self.preface.clear();

@@ -2,10 +2,12 @@
 //!
 //! `node.rs` has the picture. Without the window, a pair costs 15 ns more.
 
+use borsh::{BorshDeserialize, BorshSerialize};
+
 const SLOTS: u32 = 64;
 
 /// One-byte counts for 64 ranges of equal width, each of which lies within one histogram bucket.
-#[derive(Clone)]
+#[derive(Clone, BorshSerialize, BorshDeserialize)]
 #[repr(C)]
 pub struct Window {
     /// A ring: the range that starts at `ns` is at `(ns >> shift) % SLOTS`.
@@ -17,6 +19,11 @@ pub struct Window {
 
 impl Window {
     pub const NEW: Self = Self { counts: [0; SLOTS as usize], low: 0, shift: 0, misses: 0 };
+
+    /// For one that was read from a file.
+    pub fn is_sound(&self) -> bool {
+        u32::from(self.shift) == (self.low | 32).ilog2() - 5
+    }
 
     /// The least and the greatest value that it counts.
     #[inline(always)]

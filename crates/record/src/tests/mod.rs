@@ -4,9 +4,12 @@
 //! [`Path`] through the recorder, and all must give exactly the model's times.
 #![allow(unsafe_code)]
 
+mod live;
 mod model;
 mod player;
 mod programs;
+mod sampling;
+mod slowest;
 
 use std::cell::RefCell;
 use std::ffi::c_void;
@@ -50,6 +53,16 @@ unsafe extern "C" fn read_clock(clock: *mut c_void) -> u64 {
     unsafe { &*clock.cast::<AtomicU64>() }.load(Relaxed)
 }
 
+/// A recorder whose clock only moves when the test says so, in nanoseconds.
+fn scripted(
+    options: Options,
+    live: Option<&std::path::Path>,
+) -> (std::pin::Pin<Box<Recorder>>, &'static AtomicU64) {
+    let now = &*Box::leak(Box::new(AtomicU64::new(0)));
+    SCRIPT_NS.set(Some(now));
+    (Recorder::with_live_file(options, live).unwrap(), now)
+}
+
 fn play_exactly(path: Path, mut options: Options, steps: &[Step]) -> (Model, Profile) {
     let now = &*Box::leak(Box::new(AtomicU64::new(0)));
     if path == Path::HostClock {
@@ -61,7 +74,7 @@ fn play_exactly(path: Path, mut options: Options, steps: &[Step]) -> (Model, Pro
     if path == Path::General {
         recorder.add_listener(u32::MAX, Box::new(Deaf));
     }
-    let played = play(&recorder, now, steps, Model::check_times);
+    let played = play(&recorder, None, now, steps, Model::check_times);
     SCRIPT_NS.set(None);
     played
 }
@@ -100,19 +113,19 @@ proptest! {
         // Added time is made up, so it could exceed the real time of the run.
         steps.retain(|step| !matches!(step, Step::Add { .. }));
         let recorder = Recorder::new(Options::default()).unwrap();
-        let (_, profile) = play(&recorder, Box::leak(Box::default()), &steps, Model::check_counts);
+        let (_, profile) = play(&recorder, None, Box::leak(Box::default()), &steps, Model::check_counts);
         // Folds early in the process convert ticks at a rate that is still being refined.
         prop_assert!(profile.runs.values().all(|runs| runs.split.overlap_ns < 1000));
     }
 }
 
 thread_local! {
-    /// The calls that this thread has handed to the general path, but for those that only fold.
+    /// The calls that this thread has handed to the general path, but for those that are part of the fast one.
     static FALLBACKS: RefCell<Vec<&'static str>> = RefCell::default();
 }
 
 pub fn count_fallback(call: &'static str) {
-    if !call.starts_with("fold") {
+    if !call.starts_with("fold") && !["open_run", "note_end_of_run"].contains(&call) {
         FALLBACKS.with_borrow_mut(|calls| calls.push(call));
     }
 }

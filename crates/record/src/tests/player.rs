@@ -1,6 +1,7 @@
 //! Does each step of a program to a recorder and to the model.
 
 use std::collections::BTreeMap;
+use std::fs::File;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use std::sync::mpsc::{Receiver, Sender, channel};
 use std::thread;
@@ -28,6 +29,7 @@ fn id(recorder: &Recorder, op: i64) -> Id {
 
 struct Player<'a> {
     recorder: &'a Recorder,
+    live: Option<&'a File>,
     clock: &'static AtomicU64,
     model: Model,
     /// By call. A pass that was started by name has none.
@@ -189,8 +191,13 @@ impl Player<'_> {
     }
 
     fn check(&self, check: fn(&Model, &Profile)) {
+        // First, while some records are only in the buffers.
+        let live = self.live.map(|file| crate::live::read_file(file).unwrap());
         let profile = self.recorder.snapshot().unwrap();
         check(&self.model, &profile);
+        if let Some(live) = live {
+            super::live::assert_alike(live, profile.clone());
+        }
         assert_eq!(
             opmeter_capture::from_bytes(&opmeter_capture::to_bytes(&profile).unwrap()).unwrap(),
             profile
@@ -201,6 +208,7 @@ impl Player<'_> {
 /// Calls `check` at each snapshot and at the end. Whatever the steps leave open stays open.
 pub fn play(
     recorder: &Recorder,
+    live: Option<&File>,
     clock: &'static AtomicU64,
     steps: &[Step],
     check: fn(&Model, &Profile),
@@ -217,6 +225,7 @@ pub fn play(
         });
         let mut player = Player {
             recorder,
+            live,
             clock,
             model: Model::default(),
             tokens: BTreeMap::new(),

@@ -23,6 +23,7 @@ use opmeter_model::Kind;
 use opmeter_sys::lock::Guard;
 use opmeter_sys::{prefetch, prefetch_for_later};
 
+use super::pace::Pace;
 use crate::identity::{Id, Placement, Role, Scope, SpanKey, Terminated, hash_of, traits};
 use crate::memory::{Arena, Budget, Pool};
 use crate::stats::{HotStats, Tag, Totals};
@@ -74,6 +75,8 @@ struct EntryRest<'r> {
     traits: u8,
     /// The [`overlap`](crate::identity::overlap) bits that this entry has told the catalog of.
     overlap: Cell<u8>,
+    /// For a run: a position among the paces. For anything else it is past them all.
+    pace: u16,
 }
 
 const _: () = assert!(size_of::<Entry>() == 48 && size_of::<EntryRest>() == 64);
@@ -174,6 +177,7 @@ struct Tables<'r> {
     first_stats: *const HotStats,
     /// The key behind each registered id that this thread has used.
     ids: Vec<Option<SpanKey<Terminated<'r>>>>,
+    paces: Vec<Pace>,
 }
 
 impl<'r> Tables<'r> {
@@ -205,8 +209,14 @@ impl<'r> Cache<'r> {
     pub fn new(arena: &'r Arena, budget: &Budget) -> Option<(Self, &'r Entry<'r>)> {
         let mut tables = Tables::default();
         let key = SpanKey::unindexed(c"".into(), Kind::Default).with_role(Role::Elsewhere);
-        let rest =
-            EntryRest { key, outside: Scope(u64::MAX), site: NO_SITE, traits: 0, overlap: Cell::new(0) };
+        let rest = EntryRest {
+            key,
+            outside: Scope(u64::MAX),
+            site: NO_SITE,
+            traits: 0,
+            overlap: Cell::new(0),
+            pace: u16::MAX,
+        };
         let blank = tables.allocate(rest, (NO_FAST_PATH, Scope::ROOT, Tag::default()), arena, budget)?;
         Some((Self { last_used: Cell::new(blank), tables: RefCell::new(tables) }, blank))
     }
@@ -233,6 +243,7 @@ impl<'r> Cache<'r> {
     }
 
     pub fn find(&self, scope: Scope, key: &SpanKey<&[u8]>) -> Option<&'r Entry<'r>> {
+        let scope = scope.unmarked();
         let search =
             || self.tables.borrow().by_key.find(hash(scope, key), |entry| entry.is_for(scope, key)).copied();
         self.guess().filter(|guess| guess.is_for(scope, key)).or_else(search)
@@ -253,7 +264,14 @@ impl<'r> Cache<'r> {
         let fast_match = if is_step { fast_match } else { fast_match | NOT_A_STEP };
         let tables = &mut *self.tables.borrow_mut();
         budget.reserve_in_table(&mut tables.by_key, |entry| entry.hash())?;
-        let rest = EntryRest { key, outside, site: site.unwrap_or(NO_SITE), traits, overlap: Cell::new(0) };
+        let pace = match key.role {
+            Role::Run(_) if tables.paces.len() < u16::MAX.into() => {
+                budget.push(&mut tables.paces, Pace::default())? as u16
+            }
+            _ => u16::MAX,
+        };
+        let rest =
+            EntryRest { key, outside, site: site.unwrap_or(NO_SITE), traits, overlap: Cell::new(0), pace };
         let entry = tables.allocate(rest, (fast_match, inside, tag), arena, budget)?;
         tables.by_key.insert_unique(entry.hash(), entry, |entry| entry.hash());
         Some(entry)
@@ -267,6 +285,16 @@ impl<'r> Cache<'r> {
                 entry.stats.set(stats.as_ptr().wrapping_add(entry.tag.index()));
             }
         }
+    }
+
+    /// `None` for an entry that has no pace.
+    #[inline(always)]
+    pub fn with_pace<T>(&self, entry: &Entry, work: impl FnOnce(&mut Pace) -> T) -> Option<T> {
+        self.tables.try_borrow_mut().ok()?.paces.get_mut(usize::from(entry.rest.pace)).map(work)
+    }
+
+    pub fn forget_paces(&self) {
+        self.tables.borrow_mut().paces.fill_with(Pace::default);
     }
 
     pub fn key_of_id(&self, id: Id) -> Option<SpanKey<Terminated<'r>>> {

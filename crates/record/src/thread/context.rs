@@ -28,6 +28,7 @@ use opmeter_sys::thread::ExitHook;
 use super::table::Lanes;
 use super::{Current, Lane};
 use crate::identity::Catalog;
+use crate::mapped::{Log, header};
 use crate::shared::{Control, Shared};
 
 /// The fields are dropped in this order, so the arena, which is in `shared`, goes last.
@@ -77,12 +78,11 @@ pub struct SealedContext(Context<'static>, PhantomPinned);
 
 impl SealedContext {
     pub fn new(shared: Shared, thread_exit: Option<ExitHook>) -> Result<Self> {
-        let catalog =
-            Catalog::new(&shared.budget).ok_or_else(|| Error::Limit("no memory for a context".into()))?;
-        Ok(Self(
-            Context { lanes: Lanes::new(), catalog: Lock::new(catalog), thread_exit, shared },
-            PhantomPinned,
-        ))
+        let log = |position| shared.live.as_ref().map(|live| Log::in_header(live, position));
+        let lanes = Lanes::new(log(header::LANES));
+        let catalog = Catalog::new(log(header::CATALOG), &shared.budget)
+            .ok_or_else(|| Error::Limit("no memory for a context".into()))?;
+        Ok(Self(Context { lanes, catalog: Lock::new(catalog), thread_exit, shared }, PhantomPinned))
     }
 
     #[inline(always)]

@@ -6,6 +6,8 @@
 //!
 //! Every field is atomic, so a call from the wrong thread can give wrong times but nothing worse.
 
+use borsh::{BorshDeserialize, BorshSerialize};
+
 use crate::memory::sync::Ordering::{Acquire, Relaxed, Release};
 use crate::memory::sync::{AtomicU32, AtomicU64};
 
@@ -14,7 +16,7 @@ use crate::memory::sync::{AtomicU32, AtomicU64};
 const FLAGGED: u64 = 1 << 63;
 
 /// A frame's contents.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, BorshSerialize, BorshDeserialize)]
 pub struct OpenSpan {
     pub token: u64,
     pub start: u64,
@@ -31,7 +33,30 @@ pub struct OpenSpan {
     pub outer: u32,
 }
 
+impl OpenSpan {
+    /// As [`Frame::read`], from another process. `word` loads one of the frame's words, acquiring it.
+    pub fn from_words(word: impl Fn(usize) -> u64) -> Option<Self> {
+        let [token, start, child, tag_and_run, scope, flags_and_outer] = std::array::from_fn(&word);
+        let halves = |word: u64| (word as u32, (word >> 32) as u32);
+        let ((tag, run), (flags, outer)) =
+            (halves(tag_and_run), halves(if token & FLAGGED == 0 { 0 } else { flags_and_outer }));
+        let token = token & !FLAGGED;
+        (token != 0 && word(0) & !FLAGGED == token).then_some(Self {
+            token,
+            start,
+            child,
+            tag,
+            scope,
+            run,
+            flags,
+            outer,
+        })
+    }
+}
+
+/// The reader of a live file goes by this layout: see [`OpenSpan::from_words`].
 #[derive(Default)]
+#[repr(C)]
 pub struct Frame {
     token: AtomicU64,
     start: AtomicU64,

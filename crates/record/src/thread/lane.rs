@@ -20,30 +20,35 @@
 use std::any::Any;
 use std::cell::{Cell, RefCell, UnsafeCell};
 use std::marker::PhantomData;
-use std::mem;
 use std::ops::Deref;
 use std::sync::atomic::Ordering::Relaxed;
 use std::sync::atomic::{AtomicU32, AtomicU64};
+use std::{mem, slice};
 
+use opmeter_sys::clock::monotonic_ns;
 use opmeter_sys::lock::{Guard, Lock};
 use opmeter_sys::thread::{self, Label};
 
 use super::cache::Cache;
 use super::owner::{Owner, Unowned};
 use super::stack::Stack;
-use super::{Context, FOLD_AT, Mailbox, Memo, Span, attention, token};
+use super::{Context, FOLD_AT, LanePlace, Mailbox, Memo, Span, attention, token};
 use crate::identity::Scope;
 use crate::listeners::{Reader, Subscription};
+use crate::mapped::Log;
 use crate::memory::AtomicRef;
 use crate::shared::Shared;
 use crate::stats::{
-    Buffer, BufferSlot, Occupant, RunId, Timeline, TimelineEntry, TimelineMode, Totals, TrackLabel,
+    Buffer, BufferSlot, Journaling, Occupant, RunId, Timeline, TimelineEntry, TimelineMode, Totals,
+    TrackLabel,
 };
 
 /// The most that a thread can run ahead of a snapshot that is copying its totals.
 const MOST_BUFFER_SLOTS: usize = 8192;
 const DEFAULT_TIMELINE: usize = 16_384;
 const SMALL_TIMELINE: usize = 1024;
+/// The events that a thread remembers for its slowest runs, however few its timeline shows.
+const RECENT_EVENTS: usize = 4096;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Size {
@@ -70,12 +75,17 @@ pub struct Lane<'r> {
     _rest_of_line: u64,
 
     // All else that the fast path needs is in the next line.
-    pub buffer: Buffer,
+    pub buffer: Buffer<'r>,
     next_token: AtomicU64,
     local: UnsafeCell<Local<'r>>,
 
     /// The run whose events the fold will be adding up once it has seen all that is in the buffer.
     present_run: AtomicU32,
+
+    /// Counts the spans on other threads that have named one of this lane's as their parent.
+    pub children_elsewhere: AtomicU32,
+    /// `None` unless it is in the live file.
+    pub place: Option<LanePlace>,
 
     /// Use [`Self::lock_totals`], unless a reset that was put off should stay so.
     pub totals: Lock<Totals>,
@@ -90,6 +100,10 @@ pub struct Local<'r> {
     pub cache: Cache<'r>,
     /// An event's run order is its sequence number less this. An event that is not a step moves it up.
     pub order_origin: Cell<u32>,
+    /// How many events unsampled runs have left out since the last run ended.
+    pub skipped: Cell<u32>,
+    /// The state of the random numbers by which runs are sampled.
+    pub dice: Cell<u64>,
     pub listeners: Reader<'r, Subscription>,
     /// Always empty between calls. It is kept for its capacity.
     pub spare_memos: Cell<Vec<Memo>>,
@@ -114,6 +128,8 @@ const _: fn(&Lane) = |Lane {
                           device,
                           size,
                           present_run,
+                          children_elsewhere,
+                          place,
                           _rest_of_line,
                           buffer,
                           next_token,
@@ -122,7 +138,7 @@ const _: fn(&Lane) = |Lane {
                           mailbox,
                       }| {
     let _: &(dyn Send + Sync) = &(owner, context, number, reset_at, buffer, next_token, totals, mailbox);
-    let _: &(dyn Send + Sync) = &(track, partner, device, size, present_run);
+    let _: &(dyn Send + Sync) = &(track, partner, device, size, present_run, children_elsewhere, place);
 };
 
 /// A lane is dropped while its context is half gone, so it must have no `Drop` that could look there.
@@ -169,12 +185,24 @@ impl<'r> Lane<'r> {
             Size::Full => slots.clamp(2 * FOLD_AT, MOST_BUFFER_SLOTS),
             Size::Small => FOLD_AT + FOLD_AT / 2,
         };
-        let buffer = budget.spend(slots * size_of::<BufferSlot>(), || Buffer::zeroed(slots))?;
-        let (stack, frames) = Stack::new(blank_entry, arena, budget)?;
+        let recent = match size {
+            _ if !budget.is_below_quarters(1) => 0,
+            Size::Full => RECENT_EVENTS.min(budget.limit() / 64 / size_of::<TimelineEntry>()),
+            Size::Small => 0,
+        };
+        let mut totals = Totals::new(Timeline::new(options.timeline, events, recent, budget));
+        let (buffer, place, mailbox_log) = match Self::parts_in_file(context, size, slots, &mut totals) {
+            Some((buffer, place, log)) => (buffer, Some(place), Some(log)),
+            // SAFETY: all zeros is a valid slot.
+            None => (unsafe { arena.zeroed(slots, budget) }?, None, None),
+        };
+        let (stack, frames) = Stack::new(blank_entry, context)?;
         let local = Local {
             stack,
             cache,
             order_origin: Cell::new(first_sequence as u32),
+            skipped: Cell::new(0),
+            dice: Cell::new(monotonic_ns()),
             listeners: listeners.reader(budget)?,
             spare_memos: Cell::default(),
             spare_name: Cell::default(),
@@ -193,14 +221,38 @@ impl<'r> Lane<'r> {
             size,
             _rest_of_line: 0,
             present_run: AtomicU32::new(0),
-            buffer,
+            children_elsewhere: AtomicU32::new(0),
+            place,
+            buffer: Buffer::new(buffer),
             next_token: AtomicU64::new(token::token(first_sequence, number)),
             local: UnsafeCell::new(local),
-            totals: Lock::new(Totals::new(Timeline::new(options.timeline, events, budget))),
-            mailbox: Lock::new(Mailbox::new(frames)),
+            totals: Lock::new(totals),
+            mailbox: Lock::new(Mailbox::new(frames, mailbox_log)),
         };
         lane.set_attention(attention::MODE, context.mode.load(Relaxed) != 0);
         Some(lane)
+    }
+
+    /// Gives `totals` a journal, and returns the buffer and the mailbox's log.
+    fn parts_in_file(
+        shared: &'r Shared,
+        size: Size,
+        slots: usize,
+        totals: &mut Totals,
+    ) -> Option<(&'r [BufferSlot], LanePlace, Log)> {
+        let live = shared.live.as_ref()?;
+        let (journal, mailbox) = (Log::new(live)?, Log::new(live)?);
+        let (room, buffer) = live.room_for::<BufferSlot>(slots, false, &shared.budget)?;
+        let place = LanePlace {
+            journal: journal.offset(),
+            mailbox: mailbox.offset(),
+            buffer,
+            buffer_slots: slots as u32,
+            is_for_tracks: size == Size::Small,
+        };
+        totals.journal = Journaling::new(journal, shared.options.clock, &shared.budget)?;
+        // SAFETY: the room is all zeros, which is a valid slot.
+        Some((unsafe { slice::from_raw_parts(room.as_ptr().cast(), slots) }, place, mailbox))
     }
 
     pub fn is(&self, state: Unowned) -> bool {
@@ -211,7 +263,7 @@ impl<'r> Lane<'r> {
     pub(super) fn welcome(&self, label: Label, track: Option<TrackLabel>) {
         let totals = &mut *self.lock_totals();
         let (first_token, first_event) = (self.next_token(), totals.timeline.seen());
-        totals.history.admit(Occupant { label, track, first_token, first_event, ..Occupant::default() });
+        totals.admit(Occupant { label, track, first_token, first_event, ..Occupant::default() });
     }
 
     /// `outermost` is the scope outside all spans, which gives them the device.
@@ -273,8 +325,9 @@ impl<'r> Lane<'r> {
     pub fn reset(&self, totals: &mut Totals) {
         self.reset_at.store(self.next_token.load(Relaxed), Relaxed);
         self.set_attention(attention::RESET, true);
-        self.buffer.take(&mut totals.cursor);
-        totals.is_stale = true;
+        let mut cursor = totals.cursor.clone();
+        self.buffer.take(&mut cursor);
+        totals.reset(cursor, self.reset_at.load(Relaxed));
     }
 
     /// Makes the lane unowned and empty, whatever its owner was in the middle of.
@@ -284,7 +337,7 @@ impl<'r> Lane<'r> {
     pub unsafe fn reclaim(&self, totals: &mut Totals, to: Unowned) {
         // SAFETY: with no owner, nothing else refers to the local part.
         let local = unsafe { &mut *self.local.get() };
-        self.buffer.rewind(&mut totals.cursor);
+        totals.rewind(&self.buffer);
         let mailbox = &mut *self.mailbox.lock();
         mailbox.clear();
         local.stack.clear(&mut mailbox.frames);

@@ -8,14 +8,18 @@
 //! An *orphan* is a span that was open when its thread exited. It waits here for an end.
 
 use std::collections::VecDeque;
+use std::sync::atomic::Ordering::Relaxed;
 
+use borsh::{BorshDeserialize, BorshSerialize};
 use opmeter_model::Loss;
 
+use super::published::PostItem;
 use super::stack::Frames;
 use super::{Lane, OpenSpan, Settled, Span, attention, flag};
 use crate::identity::overlap;
+use crate::mapped::Log;
 use crate::shared::Shared;
-use crate::stats::{Details, Record, Tag};
+use crate::stats::{Details, Record, RunId, Tag};
 
 /// Past this, the older half of the orphans is given up.
 const MAX_ORPHANS: usize = 4096;
@@ -34,6 +38,7 @@ impl Memo {
     pub const PEAK_MEMORY: u64 = 0;
 }
 
+#[derive(Clone, BorshSerialize, BorshDeserialize)]
 pub struct HandedEnd {
     pub token: Span,
     pub end: u64,
@@ -55,12 +60,12 @@ impl HandedEnd {
     }
 }
 
-#[derive(Clone, Copy)]
-struct Orphan {
-    span: OpenSpan,
+#[derive(Clone, Copy, BorshSerialize, BorshDeserialize)]
+pub struct Orphan {
+    pub span: OpenSpan,
     /// The start of the span that was open inside it.
     covered_from: Option<u64>,
-    is_ended: bool,
+    pub is_ended: bool,
 }
 
 pub struct Mailbox<'r> {
@@ -68,9 +73,11 @@ pub struct Mailbox<'r> {
     /// Ascending by token.
     pub memos: VecDeque<Memo>,
     /// Each is for a different open span, which bounds their number.
-    pub handed: VecDeque<HandedEnd>,
+    pub(super) handed: VecDeque<HandedEnd>,
     /// Ascending by token.
-    orphans: Vec<Orphan>,
+    pub(super) orphans: Vec<Orphan>,
+    /// In the live file.
+    pub(super) log: Option<Log>,
 }
 
 /// What a snapshot adds to a lane's totals.
@@ -84,8 +91,8 @@ pub struct Unsettled {
 }
 
 impl<'r> Mailbox<'r> {
-    pub(super) fn new(frames: Frames<'r>) -> Self {
-        Self { frames, memos: VecDeque::new(), handed: VecDeque::new(), orphans: Vec::new() }
+    pub(super) fn new(frames: Frames<'r>, log: Option<Log>) -> Self {
+        Self { frames, memos: VecDeque::new(), handed: VecDeque::new(), orphans: Vec::new(), log }
     }
 
     pub(super) fn clear(&mut self) {
@@ -114,10 +121,20 @@ impl<'r> Mailbox<'r> {
             let oldest_kept = self.orphans[MAX_ORPHANS / 2].span.token;
             self.orphans.drain(..MAX_ORPHANS / 2).for_each(|_| shared.count(Loss::AbandonedSpan));
             self.memos.retain(|memo| memo.token >= oldest_kept);
+            self.publish_all();
         }
-        if shared.budget.push(&mut self.orphans, Orphan { span, covered_from, is_ended }).is_none() {
-            shared.count(Loss::AbandonedSpan);
+        let orphan = Orphan { span, covered_from, is_ended };
+        match shared.budget.push(&mut self.orphans, orphan) {
+            Some(_) => self.publish(&PostItem::Orphan(orphan)),
+            None => shared.count(Loss::AbandonedSpan),
         }
+    }
+
+    /// For the owner, which must apply the end before it unlocks the mailbox.
+    pub fn take_handed(&mut self) -> Option<HandedEnd> {
+        let handed = self.handed.pop_front()?;
+        self.publish(&PostItem::Taken(handed.token));
+        Some(handed)
     }
 
     /// Removes an orphan, and settles it.
@@ -126,36 +143,49 @@ impl<'r> Mailbox<'r> {
         Some((span, lane.settle(&span, covered_from, end)))
     }
 
-    /// Works out, on a copy of the stack, what the owner will write for the handed ends.
     pub fn unsettled(&self, lane: &Lane) -> Unsettled {
-        let mut stack: VecDeque<OpenSpan> = self.frames.spans().collect();
-        let (mut records, mut overlaps, mut present) = (Vec::new(), Vec::new(), lane.present_run());
-        for handed @ &HandedEnd { token, end, .. } in &self.handed {
+        let (stack, reset_at) = (self.frames.spans().collect(), lane.reset_at.load(Relaxed));
+        Unsettled::of(stack, &self.orphans, &self.handed, lane.present_run(), reset_at)
+    }
+}
+
+impl Unsettled {
+    /// Works out, on a copy of the stack, what the owner will write for the handed ends.
+    pub(super) fn of(
+        mut stack: VecDeque<OpenSpan>,
+        orphans: &[Orphan],
+        handed: &VecDeque<HandedEnd>,
+        mut present: RunId,
+        reset_at: Span,
+    ) -> Self {
+        let (mut records, mut overlaps) = (Vec::new(), Vec::new());
+        for handed @ &HandedEnd { token, end, .. } in handed {
             let position = stack.binary_search_by_key(&token, |span| span.token).ok();
-            let (span, settled) =
-                if let Some((at, span)) = position.and_then(|at| Some((at, stack.remove(at)?))) {
-                    let settled = lane.settle(&span, stack.get(at).map(|above| above.start), end);
-                    if let Some(parent) = stack.get_mut(at.wrapping_sub(1)) {
-                        parent.child = parent.child.saturating_add(settled.ticks_for_parent);
-                    }
-                    if let Some(above) = stack.get_mut(at) {
-                        above.flags |= flag::OUTLIVES;
-                        overlaps.push((Tag(span.tag), overlap::OUTLIVED));
-                    }
-                    (span, settled)
-                } else if let Some(orphan) = self.orphan(token).map(|position| &self.orphans[position]) {
-                    (orphan.span, lane.settle(&orphan.span, orphan.covered_from, end))
-                } else {
-                    continue;
-                };
+            let (span, settled) = if let Some((at, span)) =
+                position.and_then(|at| Some((at, stack.remove(at)?)))
+            {
+                let settled = Settled::of(&span, stack.get(at).map(|above| above.start), end, reset_at);
+                if let Some(parent) = stack.get_mut(at.wrapping_sub(1)) {
+                    parent.child = parent.child.saturating_add(settled.ticks_for_parent);
+                }
+                if let Some(above) = stack.get_mut(at) {
+                    above.flags |= flag::OUTLIVES;
+                    overlaps.push((Tag(span.tag), overlap::OUTLIVED));
+                }
+                (span, settled)
+            } else if let Ok(at) = orphans.binary_search_by_key(&token, |orphan| orphan.span.token) {
+                (orphans[at].span, Settled::of(&orphans[at].span, orphans[at].covered_from, end, reset_at))
+            } else {
+                continue;
+            };
             overlaps.extend((span.flags & flag::OUTLIVES != 0).then_some((Tag(span.tag), overlap::OUTLIVES)));
             settled.emit(&span, &handed.details(), &mut present, |record| records.push(record));
         }
-        let orphans = self.orphans.iter().filter(|orphan| !orphan.is_ended).map(|orphan| orphan.span);
+        let orphans = orphans.iter().filter(|orphan| !orphan.is_ended).map(|orphan| orphan.span);
         Unsettled {
             records,
             overlaps,
-            open: orphans.chain(stack).filter(|span| lane.is_counted(span)).collect(),
+            open: orphans.chain(stack).filter(|span| span.is_counted(reset_at)).collect(),
         }
     }
 }
@@ -173,6 +203,7 @@ impl Lane<'_> {
         } else if let Some(position) = mailbox.orphan(token) {
             mailbox.orphans[position].is_ended = true;
         }
+        mailbox.publish_newest_end();
         self.set_attention(attention::HANDED_ENDS, true);
         Ok(span)
     }

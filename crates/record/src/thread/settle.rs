@@ -13,7 +13,7 @@
 
 use std::sync::atomic::Ordering::Relaxed;
 
-use super::{Lane, OpenSpan, sequence_of};
+use super::{Lane, OpenSpan, Span, sequence_of};
 use crate::stats::{Details, Record, RecordType, RunId, Tag};
 
 /// What can be unusual about an open span. The fast path only ends one that has no flag, or only `RUN`.
@@ -65,7 +65,7 @@ impl Settled {
         let is_nested = span.flags & (flag::INSIDE_ITSELF | flag::AROUND_ITSELF) != 0;
         let outer = if span.flags & flag::INSIDE_ITSELF != 0 { span.outer } else { 0 };
         details.emit(record, is_nested.then_some(outer), &mut push);
-        if Tag(span.tag).is(RecordType::Run) {
+        if Tag(span.tag).is_run() {
             *present = 0;
             if span.flags & flag::INNER_RUN != 0 && record.tag.is_event() {
                 follow_run(present, span.outer, &mut push);
@@ -85,17 +85,30 @@ pub fn follow_run(present: &mut RunId, run: RunId, mut push: impl FnMut(Record))
 
 impl Lane<'_> {
     pub fn is_counted(&self, span: &OpenSpan) -> bool {
-        span.flags & flag::UNCOUNTED == 0 && span.token >= self.reset_at.load(Relaxed)
+        span.is_counted(self.reset_at.load(Relaxed))
     }
 
-    /// `covered_from` is the start of the next younger span, if one is still open.
     pub fn settle(&self, span: &OpenSpan, covered_from: Option<u64>, end: u64) -> Settled {
+        Settled::of(span, covered_from, end, self.reset_at.load(Relaxed))
+    }
+}
+
+impl OpenSpan {
+    /// See [`Lane::reset_at`].
+    pub fn is_counted(&self, reset_at: Span) -> bool {
+        self.flags & flag::UNCOUNTED == 0 && self.token >= reset_at
+    }
+}
+
+impl Settled {
+    /// `covered_from` is the start of the next younger span, if one is still open.
+    pub fn of(span: &OpenSpan, covered_from: Option<u64>, end: u64, reset_at: Span) -> Self {
         let tag = Tag(span.tag);
-        let is_run = tag.is(RecordType::Run);
+        let is_run = tag.is_run();
         let innermost_until = covered_from.map_or(end, |start| start.min(end));
         let child = span.child.saturating_add(end - innermost_until);
         let record = |tag| Record { start: span.start, end, child, tag, sequence: sequence_of(span.token) };
-        if !self.is_counted(span) {
+        if !span.is_counted(reset_at) {
             let record = is_run.then(|| record(tag.as_a(RecordType::DiscardedRun)));
             return Settled { record, ticks_for_parent: span.child };
         }

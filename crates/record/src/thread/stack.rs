@@ -17,27 +17,28 @@
 //! only the atomic part of each. `Frames` is kept under the mailbox lock, and the calls that move
 //! spans between slots ask for it, so no other thread ever sees a span in mid-move.
 //!
-//! Slots are in the arena. A stack that grows leaves its old slots there, so a reference to one is
+//! Slots are in the arena or the live file. A stack that grows leaves its old slots there, so a reference to one is
 //! always valid, though it no longer follows the span.
 #![allow(unsafe_code)]
 
 use std::cell::Cell;
 use std::iter;
 use std::marker::PhantomData;
+use std::mem::MaybeUninit;
 use std::ops::Deref;
 use std::slice;
 
 use super::frame::{Frame, OpenSpan};
 use super::{Entry, Span, flag};
 use crate::identity::Scope;
-use crate::memory::{Arena, Budget};
+use crate::shared::Shared;
 
 const FIRST_CAPACITY: usize = 32;
 /// Past this, a host is leaking spans.
 const MAX_CAPACITY: usize = 16_384;
 
 /// A frame, and the part of it that is for the owner alone. It is one cache line.
-#[repr(align(64))]
+#[repr(C, align(64))]
 pub struct Slot<'r> {
     frame: Frame,
     pub entry: Cell<&'r Entry<'r>>,
@@ -55,8 +56,16 @@ impl Deref for Slot<'_> {
 }
 
 impl<'r> Slot<'r> {
-    fn allocate(count: usize, entry: &'r Entry<'r>, arena: &'r Arena, budget: &Budget) -> Option<&'r [Self]> {
-        Some(arena.filled(count, budget, || Self { frame: Frame::default(), entry: Cell::new(entry) })?)
+    fn allocate(count: usize, entry: &'r Entry<'r>, shared: &'r Shared) -> Option<Frames<'r>> {
+        let blank = || Self { frame: Frame::default(), entry: Cell::new(entry) };
+        let Some((room, offset)) =
+            shared.live.as_ref().and_then(|live| live.room_for(count, true, &shared.budget))
+        else {
+            return Some(Frames(shared.arena.filled(count, &shared.budget, blank)?, None));
+        };
+        room.fill_with(|| MaybeUninit::new(blank()));
+        // SAFETY: every slot has just been written.
+        Some(Frames(unsafe { slice::from_raw_parts(room.as_ptr().cast(), count) }, Some(offset)))
     }
 
     pub fn is_gap(&self) -> bool {
@@ -87,13 +96,13 @@ pub struct Stack<'r> {
 }
 
 impl<'r> Stack<'r> {
-    pub fn new(root: &'r Entry<'r>, arena: &'r Arena, budget: &Budget) -> Option<(Self, Frames<'r>)> {
-        let slots = Slot::allocate(FIRST_CAPACITY, root, arena, budget)?;
+    pub fn new(root: &'r Entry<'r>, shared: &'r Shared) -> Option<(Self, Frames<'r>)> {
+        let frames @ Frames(slots, _) = Slot::allocate(FIRST_CAPACITY, root, shared)?;
         slots[0].prepare(0, Scope::ROOT.0);
         let (top, first, last) = Default::default();
         let stack = Self { top, first, last, _slots: PhantomData, slots_in_gaps: Cell::new(0) };
         stack.move_to(slots, 0);
-        Some((stack, Frames(slots)))
+        Some((stack, frames))
     }
 
     fn move_to(&self, slots: &'r [Slot<'r>], top: usize) {
@@ -228,26 +237,31 @@ impl<'r> Stack<'r> {
     }
 
     /// Doubles the capacity, if that is allowed.
-    pub fn grow(&self, frames: &mut Frames<'r>, arena: &'r Arena, budget: &Budget) -> Option<()> {
+    pub fn grow(&self, frames: &mut Frames<'r>, shared: &'r Shared) -> Option<()> {
         let (open, capacity) = (self.open(), self.slots().len());
-        if capacity >= MAX_CAPACITY || !budget.has_room_for_rows() {
+        if capacity >= MAX_CAPACITY || !shared.budget.has_room_for_rows() {
             return None;
         }
-        let slots = Slot::allocate(2 * capacity, open[0].entry.get(), arena, budget)?;
+        let grown @ Frames(slots, _) = Slot::allocate(2 * capacity, open[0].entry.get(), shared)?;
         slots.iter().zip(open).for_each(|(new, old)| new.take_from(old));
         self.move_to(slots, open.len() - 1);
-        *frames = Frames(slots);
+        *frames = grown;
         Some(())
     }
 }
 
-/// A stack as other threads see it.
-pub struct Frames<'r>(&'r [Slot<'r>]);
+/// A stack as other threads see it, with its offset if it is in the live file.
+pub struct Frames<'r>(&'r [Slot<'r>], Option<u64>);
 
 // SAFETY: its methods only reach the frames, which are atomic, and never a slot's cell.
 unsafe impl Send for Frames<'_> where Frame: Sync {}
 
 impl Frames<'_> {
+    /// The offset in the live file, and the number of slots.
+    pub fn place(&self) -> Option<(u64, u64)> {
+        Some((self.1?, self.0.len() as u64))
+    }
+
     pub fn find(&self, token: Span) -> Option<&Frame> {
         search(self.0, token).map(|position| &self.0[position].frame)
     }

@@ -18,6 +18,7 @@ use super::lane::Size;
 use super::owner::Unowned;
 use super::token::{self, MAX_LANES};
 use super::{Context, Current, Lane, Span, attention};
+use crate::mapped::Log;
 use crate::memory::{AtomicRef, GrowList};
 use crate::stats::TrackLabel;
 
@@ -34,9 +35,29 @@ pub struct Admission<'r> {
     tracks: u64,
     /// By [`Size`]. Each has room for every lane.
     vacant: [Vec<&'r Lane<'r>>; 2],
+    /// Says where each lane is in the live file.
+    log: Option<Log>,
 }
 
 impl<'r> Admission<'r> {
+    /// Starts a lane's logs, and lists it in the live file.
+    fn publish(&mut self, lane: &Lane) {
+        let Some(log) = &mut self.log else { return };
+        let Some(place) = lane.place else { return log.file().give_up() };
+        lane.lock_totals().restart_journal(&lane.context.budget);
+        lane.mailbox.lock().publish_afresh();
+        log.add(&place);
+        log.commit();
+    }
+
+    /// For a new live file.
+    pub fn publish_afresh(&mut self, lanes: &Lanes) {
+        self.log.iter_mut().for_each(Log::clear);
+        let mut all: Vec<&Lane> = lanes.all().collect();
+        all.reverse();
+        all.into_iter().for_each(|lane| self.publish(lane));
+    }
+
     /// Offers a lane that has just been made vacant to the next thread or track.
     pub fn offer(&mut self, lane: &'r Lane<'r>) {
         self.vacant[lane.size as usize].push(lane);
@@ -64,14 +85,14 @@ fn place_of_this_thread() -> usize {
 }
 
 impl<'r> Lanes<'r> {
-    pub(super) fn new() -> Self {
+    pub(super) fn new(log: Option<Log>) -> Self {
         static CONTEXTS: AtomicU64 = AtomicU64::new(0);
         Self {
             shortcuts: [const { AtomicRef::none() }; SHORTCUTS],
             by_thread: array::from_fn(|_| GrowList::default()),
             by_number: array::from_fn(|_| GrowList::default()),
             all: GrowList::default(),
-            admission: Lock::default(),
+            admission: Lock::new(Admission { log, ..Admission::default() }),
             first_sequence: (1 + CONTEXTS.fetch_add(1, Relaxed) % 4096) << 34,
         }
     }
@@ -140,8 +161,9 @@ impl<'r> Lanes<'r> {
             admission.lanes += 1;
             self.by_number[number as usize % SHORTCUTS].push(lane, budget)?;
             vacant.push(lane);
+            admission.publish(lane);
         }
-        vacant.last().copied()
+        admission.vacant[size as usize].last().copied()
     }
 
     /// Gives the calling thread a lane.

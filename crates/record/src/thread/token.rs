@@ -5,7 +5,8 @@
 //!   │ 0 │ sequence: counts the events of the lane    │ lane's number │
 //! ```
 //!
-//! So a lane's tokens ascend, none is used twice, and any thread can tell whose a token is.
+//! So a lane's tokens ascend, none is used twice, and any thread can tell whose a token is. The top
+//! bit is only set for a span that was skipped.
 
 /// A token for an open span, or 0 for "not recorded".
 pub type Span = u64;
@@ -13,6 +14,28 @@ pub type Span = u64;
 const LANE_BITS: u32 = 14;
 /// One fewer than the bits allow, so that a token's low 32 bits are never all ones.
 pub const MAX_LANES: u64 = (1 << LANE_BITS) - 1;
+
+/// The token of a span that an unsampled run leaves out, inside the open span `around`.
+#[inline(always)]
+pub fn skipped_in(around: Span) -> Span {
+    around | 1 << 63
+}
+
+#[inline(always)]
+pub fn is_skipped(token: Span) -> bool {
+    token.cast_signed() < 0
+}
+
+/// Whether a token has a frame, and so needs an end.
+#[inline(always)]
+pub fn is_recorded(token: Span) -> bool {
+    token.cast_signed() > 0
+}
+
+/// The span itself or, for one that was skipped, the span around it.
+pub fn nearest_recorded(token: Span) -> Span {
+    token & !skipped_in(0)
+}
 
 #[inline(always)]
 pub fn token(sequence: u64, lane: u64) -> Span {

@@ -106,6 +106,6 @@ impl Current<'_> {
 
     pub fn fold_and_rewind(self, totals: &mut Totals) {
         self.lane().fold_into(totals);
-        self.lane().buffer.rewind(&mut totals.cursor);
+        totals.rewind(&self.lane().buffer);
     }
 }

@@ -10,6 +10,7 @@ use super::hooks;
 use super::interpreter::Interpreter;
 use super::options::{PluginOptions, Settings};
 use super::subgraph::Reporting;
+use crate::hosts::environment::new_recorder;
 use crate::hosts::litert::runtime::check;
 use crate::hosts::litert::runtime::host::{self, Host};
 use crate::hosts::litert::runtime::layout::{self, Context, OK, Registration, Status};
@@ -37,7 +38,15 @@ impl Delegate {
     pub fn plugin(options: PluginOptions) -> Result<*const Self> {
         let output = Output::new(options.output.as_deref(), options.format.as_deref())?.sharing_its_path();
         let (is_step, process_memory) = (RowKey::is_summarized_by_tflite, options.process_memory);
-        let recorder = Recorder::new(Options { is_step, process_memory, ..Options::default() })?;
+        let recorder = new_recorder(
+            Options {
+                is_step,
+                process_memory,
+                overhead_percent: options.overhead_percent,
+                ..Options::default()
+            },
+            options.live.as_deref(),
+        )?;
         if let Some(interval) = options.checkpoint {
             output.clone().write_checkpoints(&recorder, interval.as_nanos().try_into().unwrap_or(u64::MAX));
         }

@@ -4,6 +4,7 @@
 use std::path::PathBuf;
 use std::time::Duration;
 
+use crate::hosts::environment::{A_PERCENTAGE, parse_percent};
 use opmeter_model::{Error, Name, Result};
 use opmeter_sys::path;
 
@@ -29,6 +30,8 @@ pub struct PluginOptions {
     pub format: Option<String>,
     pub checkpoint: Option<Duration>,
     pub process_memory: bool,
+    pub overhead_percent: Option<f64>,
+    pub live: Option<PathBuf>,
     pub settings: Settings,
 }
 
@@ -45,8 +48,12 @@ impl PluginOptions {
             _ => Err(wrong("true or false")),
         };
         match key {
-            b"output" | b"model" if value.is_empty() => return Err(wrong("a name")),
+            b"output" | b"model" | b"live" if value.is_empty() => return Err(wrong("a name")),
             b"output" => self.output = Some(path::from_bytes(value).into()),
+            b"live" => self.live = Some(path::from_bytes(value).into()),
+            b"overhead" => {
+                self.overhead_percent = Some(parse_percent(&text).ok_or_else(|| wrong(A_PERCENTAGE))?)
+            }
             b"format" => self.format = Some(text.into_owned()),
             b"model" => self.settings.model = Some(value.into()),
             b"warmup" => self.settings.warmup_runs = text.parse().map_err(|_| wrong("a number of runs"))?,
@@ -61,7 +68,7 @@ impl PluginOptions {
             _ => {
                 return Err(Error::InvalidArgument(format!(
                     "unknown option {:?}; the options are output, format, model, warmup, \
-                     checkpoint_seconds, inner_events and process_memory",
+                     checkpoint_seconds, inner_events, process_memory, overhead and live",
                     Name::from(key)
                 )));
             }

@@ -48,7 +48,7 @@ struct Roster(Lock<Vec<Seat>>);
 fn with_seats<T>(recorder: &Recorder, work: impl FnOnce(&mut Vec<Seat>) -> T) -> T {
     let roster = recorder.adapter_state(Roster::default);
     // Under the recorder's own lock, a fork never catches ours held.
-    recorder.describe(|_| match roster {
+    recorder.described(|_| match roster {
         Some(Roster(seats)) => work(&mut seats.lock()),
         None => work(&mut Vec::new()),
     })

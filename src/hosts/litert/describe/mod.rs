@@ -6,7 +6,7 @@ mod inner;
 pub mod shapes;
 
 use crate::hosts::litert::runtime::op::{Op, Tensor};
-use opmeter_model::{GraphKey, Loss, Name, OpId, OpInfo};
+use opmeter_model::{GraphKey, Loss, Name, OpId, OpInfo, Profile};
 use opmeter_record::Recorder;
 
 /// The nodes that a delegate took over, and the operators that it reported running.
@@ -79,14 +79,15 @@ pub fn publish(recorder: &Recorder, graph: &GraphKey, ops: Vec<(OpId, OpInfo)>, 
         let is_silent = |info: &OpInfo| !info.attributes.is_empty();
         !ops.iter().any(|(new, info)| new == *id || (*new == OpId::Index(partition) && is_silent(info)))
     };
-    recorder.describe(|profile| {
-        let described = &mut profile.graphs.get_mut(graph)?.ops;
-        let untied: Vec<OpId> = described.keys().filter(is_untied).cloned().collect();
-        untied.iter().try_for_each(|id| described.get_mut(id).map(|info| *info = OpInfo::default()))
-    });
+    let untied = |profile: &Profile| {
+        Some(profile.graphs.get(graph)?.ops.keys().filter(is_untied).cloned().collect::<Vec<_>>())
+    };
+    for id in recorder.described(untied).unwrap_or_default() {
+        recorder.describe_operator(graph, id, OpInfo::default());
+    }
     for (id, mut info) in ops {
         info.cost.changed = are_mixed;
-        recorder.describe(|profile| {
+        recorder.described(|profile| {
             let old = profile.graphs.get(graph)?.ops.get(&id)?;
             info.cost.changed |= old.cost.changed
                 || (&old.operands, &old.results) != (&info.operands, &info.results)
@@ -99,8 +100,7 @@ pub fn publish(recorder: &Recorder, graph: &GraphKey, ops: Vec<(OpId, OpInfo)>, 
                 return recorder.count(Loss::OutOfMemory);
             }
         } else {
-            // It shares its names with its node, which the memory budget has already let through.
-            recorder.describe(|profile| profile.graphs.get_mut(graph)?.ops.insert(id, info));
+            recorder.describe_operator(graph, id, info);
         }
     }
 }

@@ -6,7 +6,7 @@
 #![forbid(unsafe_code)]
 
 use opmeter_model::Kind;
-use opmeter_record::{GivenKey, Innermost, Recorder, Span, Status, Text};
+use opmeter_record::{GivenKey, Innermost, Recorder, Span, Status, Text, is_skipped};
 
 /// What is known about the graph that is running directly inside one open span.
 #[derive(Clone, Copy, Default)]
@@ -51,7 +51,7 @@ pub fn begin(recorder: &Recorder, name: Text, index: i64, graph: i64) -> Option<
         Kind::Op
     })?;
     Some(recorder.begin(GivenKey::of(name, kind, index, graph)))
-        .filter(|&span| span != 0)
+        .filter(|&span| span != 0 && !is_skipped(span))
         .map(|span| span as u32)
 }
 

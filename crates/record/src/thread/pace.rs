@@ -1,0 +1,125 @@
+//! What a thread has learnt of one kind of run: how often it can afford to measure the ops, and
+//! whether it can afford to read its processor time.
+//!
+//! Each run is sampled by its own throw of the dice, at a chance that follows long averages. So the
+//! choice cannot fall into step with a workload, as taking every nth run would.
+
+use opmeter_model::SlowRun;
+
+use super::Span;
+use crate::shared::Allowance;
+
+/// The chance is at least this over the number of runs so far, so that a rare variant gets samples.
+const EARLY_SAMPLES: f64 = 5.0;
+const LEAST_CHANCE: f64 = 1.0 / 1024.0;
+/// Averages are over about this many runs. Shorter ones would favour a workload's slow phases.
+const RUNS_REMEMBERED: u64 = 8192;
+const SAMPLES_REMEMBERED: u64 = 256;
+/// A sampled run finds the recorder's code and data out of cache, so an event costs between these
+/// multiples of its warm cost. The runs' own times say where, but are too noisy to trust further.
+const COLD_COST: (f64, f64) = (1.5, 16.0);
+/// About this many calls that an unsampled run skips cost as much as one that is recorded.
+pub const SKIPS_PER_EVENT: u64 = 6;
+/// Reading the processor time is a system call, which is then a few thousandths of the run at most.
+const LONG_RUN_NS: f64 = 100_000.0;
+
+pub struct EndedRun {
+    pub ns: u64,
+    pub is_sampled: bool,
+    /// Those recorded or, in an unsampled run, those skipped.
+    pub events: u64,
+}
+
+#[derive(Default)]
+pub struct Pace {
+    runs: u64,
+    samples: u64,
+    mean_ns: f64,
+    last_unsampled_ns: Option<f64>,
+    /// By how much a sampled run is slower than the unsampled one before it.
+    excess_ns: f64,
+    events_recorded: f64,
+    events_skipped: f64,
+    /// The durations of the slowest unsampled runs and of the slowest sampled ones, ascending.
+    slowest_ns: [[u64; SlowRun::MOST_KEPT]; 2],
+    /// The newest run whose begin read the thread's processor time, and that time.
+    pub processor_time_at: (Span, u64),
+    /// The lane's count of children on other threads, when the newest sampled run began.
+    pub children_before: u32,
+}
+
+fn blend(mean: &mut f64, value: f64, count: u64) {
+    *mean += (value - *mean) / count as f64;
+}
+
+impl Pace {
+    /// The chance that the next run is sampled. It may be over 1.
+    pub fn chance(&self, Allowance { share, event_ns }: Allowance) -> f64 {
+        let warm_ns = self.events_recorded.max(1.0) * event_ns;
+        let cost_ns = self.excess_ns.max(COLD_COST.0 * warm_ns);
+        let unavoidable_ns = (1.0 + self.events_skipped / SKIPS_PER_EVENT as f64) * event_ns;
+        let affordable = (share * self.mean_ns - unavoidable_ns) / cost_ns;
+        affordable.max(EARLY_SAMPLES / (self.runs + 1) as f64).max(LEAST_CHANCE)
+    }
+
+    /// Nothing is known of the first run, which is the likeliest to be slow.
+    pub fn is_long(&self) -> bool {
+        self.runs == 0 || self.mean_ns >= LONG_RUN_NS
+    }
+
+    /// Returns whether the run is among the slowest so far.
+    pub fn learn(&mut self, run: &EndedRun, allowance: Option<Allowance>) -> bool {
+        let (ns, events) = (run.ns as f64, run.events as f64);
+        self.runs += 1;
+        blend(&mut self.mean_ns, ns, self.runs.min(RUNS_REMEMBERED));
+        if !run.is_sampled {
+            blend(&mut self.events_skipped, events, (self.runs - self.samples).min(RUNS_REMEMBERED));
+            self.last_unsampled_ns = Some(ns);
+        } else if let Some(Allowance { event_ns, .. }) = allowance {
+            self.samples += 1;
+            blend(&mut self.events_recorded, events, self.samples.min(SAMPLES_REMEMBERED));
+            if let Some(unsampled_ns) = self.last_unsampled_ns.take() {
+                let most = COLD_COST.1 * events.max(1.0) * event_ns;
+                blend(&mut self.excess_ns, (ns - unsampled_ns).clamp(-most, most), SAMPLES_REMEMBERED / 4);
+            }
+        }
+        let slowest = &mut self.slowest_ns[usize::from(run.is_sampled)];
+        let is_slow = run.ns > slowest[0];
+        if is_slow {
+            slowest[0] = run.ns;
+            slowest.sort_unstable();
+        }
+        is_slow
+    }
+}
+
+/// Knuth's linear congruential generator, whose high bits are random enough for a sample.
+pub fn throw_dice(state: &mut u64) -> f64 {
+    *state = state.wrapping_mul(6_364_136_223_846_793_005).wrapping_add(1_442_695_040_888_963_407);
+    f64::from((*state >> 32) as u32) / (1_u64 << 32) as f64
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    /// The share of the time that sampling adds to 100,000 runs of 100 µs and 200 events.
+    fn overhead(event_ns: u64) -> f64 {
+        let allowance = Allowance { share: 0.01, event_ns: 30.0 };
+        let (mut pace, mut dice, mut added_ns) = (Pace::default(), 1, 0);
+        for _ in 0..100_000 {
+            let is_sampled = throw_dice(&mut dice) < pace.chance(allowance);
+            let events = if is_sampled { 200 } else { 0 };
+            added_ns += events * event_ns;
+            pace.learn(&EndedRun { ns: 100_000 + events * event_ns, is_sampled, events }, Some(allowance));
+        }
+        added_ns as f64 / 1e10
+    }
+
+    #[test]
+    fn the_chance_follows_what_sampled_runs_really_cost() {
+        for event_ns in [30, 60, 240] {
+            assert!((0.005..0.012).contains(&overhead(event_ns)), "{event_ns}: {}", overhead(event_ns));
+        }
+    }
+}
