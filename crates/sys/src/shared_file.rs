@@ -128,11 +128,8 @@ impl SharedFile {
         }
         let last = self.segments[self.segments.len() - 1];
         // SAFETY: the segment has that many bytes.
-        let block = Block {
-            start: unsafe { last.start.add(self.used) },
-            size,
-            offset: last.offset + self.used as u64,
-        };
+        let start = unsafe { last.start.add(self.used) };
+        let block = Block { start, size, offset: last.offset + self.used as u64 };
         self.used += size;
         self.inherited.extend(is_inherited.then_some(block));
         Ok(block)
