@@ -237,6 +237,8 @@ typedef struct opmeter_api {
   opmeter_track (*track_switch)(struct opmeter_context*, opmeter_track);
   /** opmeter_track_add. */
   void (*track_add)(struct opmeter_context*, opmeter_track, const struct opmeter_track_event*);
+  /** opmeter_run_is_sampled. */
+  uint32_t (*run_is_sampled)(struct opmeter_context*, opmeter_span);
 } opmeter_api;
 
 /** How every context starts, in every version. <opmeter/inline.h> and <opmeter/loader.h> read it. */

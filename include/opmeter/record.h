@@ -287,6 +287,14 @@ opmeter_span opmeter_run_begin_variant_n(struct opmeter_context *context,
 /** Ends a run. To give it a total or a memory figure, end it with opmeter_event_end_with instead. */
 void opmeter_run_end(struct opmeter_context *context, opmeter_span run);
 
+/**
+ * Whether the ops of an open run are being measured: 1 unless an overhead budget has left them out, or
+ * `run` is 0. In a run that is not sampled the event calls record nothing, so a host may skip them.
+ * Statuses still count. Any open span of the run will do in its place. A recording call.
+ */
+uint32_t opmeter_run_is_sampled(struct opmeter_context *context,
+                                opmeter_span run);
+
 /** Starts a pass on the calling thread, which must also end it. Passes may nest and recurse. */
 void opmeter_pass_start(struct opmeter_context *context, const char *name);
 
@@ -482,6 +490,18 @@ typedef struct opmeter_context_options {
    * whole process grew while it was open. That costs two system calls, outside the span's time.
    */
   uint32_t process_memory;
+  /**
+   * If not 0, an overhead budget: by how many percent recording may slow the runs down. Every run is
+   * still timed and every status counted, but ops are only measured in a random sample of the runs.
+   * See opmeter_run_is_sampled. If it is 0, the variable OPMETER_OVERHEAD applies.
+   */
+  double overhead_percent;
+  /**
+   * If not NULL, the path of a live file, which `opmeter top` and `opmeter report` can read while the
+   * process runs or after it has died. `%p` is the process id. It is best put on a memory file
+   * system, and must not be truncated while it is in use. If it is NULL, the variable OPMETER_LIVE applies.
+   */
+  const char *live_path;
 } opmeter_context_options;
 
 /** What a host knows about one call of an op, or one run, besides its time. */
