@@ -7,7 +7,7 @@ BENCH_TARGETS := bench-recording $(BENCH_TARGETS)
 
 bench-recording: stage peers
 	@$(call build-project,benches/recording,$(BUILD)/bench-recording)
-	@shopt -s nullglob; $(BUILD)/bench-recording/pairs $(PEERS)/*.so
+	@shopt -s nullglob; PATH="$(STAGE)/bin:$$PATH" $(BUILD)/bench-recording/pairs $(PEERS)/*.so
 	@echo; $(BUILD)/bench-recording/latency
 	@echo; $(BUILD)/bench-recording/servers
 	@echo; $(BUILD)/bench-recording/footprint

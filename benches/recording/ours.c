@@ -1,10 +1,12 @@
 #include "ours.h"
 
 #include <stdlib.h>
+#include <time.h>
 
 #include <opmeter/inline.h>
 
 #include "measure.h"
+#include "watcher.h"
 
 #define EACH_OP for (size_t lap = 0; lap < laps; lap++) for (size_t op = 0; op < ops->op_count; op++)
 
@@ -13,6 +15,7 @@ typedef struct state {
     /* For each op, in the context that records it. */
     opmeter_event_id *ids;
     uint64_t calls, ends_heard;
+    watcher top;
 } state;
 
 static state *start_with(const workload *ops, const opmeter_context_options *options, int contexts) {
@@ -59,6 +62,17 @@ static void run_floor(void *opaque, const workload *ops, size_t laps) {
 }
 
 const subject floor_subject = {"two cycle-counter reads", start_none, run_floor, NULL, finish_unrecorded, NULL, 0};
+
+static void run_system_floor(void *opaque, const workload *ops, size_t laps) {
+    struct timespec begin, end;
+    EACH_OP {
+        clock_gettime(CLOCK_MONOTONIC, &begin);
+        clock_gettime(CLOCK_MONOTONIC, &end);
+    }
+    ((state *)opaque)->calls += laps * ops->op_count;
+}
+
+const subject system_floor = {"two reads of the system clock", start_none, run_system_floor, NULL, finish_unrecorded, NULL, 0};
 
 /* Each way is written once; `mask` is 1 to alternate between two contexts, and else 0. */
 #define WAY static inline __attribute__((always_inline)) void
@@ -179,7 +193,28 @@ static void *start_with_system_clock(const workload *ops) {
     return start_with(ops, &(opmeter_context_options){.struct_size = sizeof(opmeter_context_options), .clock = OPMETER_CLOCK_SYSTEM}, 1);
 }
 
-const subject with_system_clock = {"by name, on the system clock", start_with_system_clock, by_name_in_one, NULL, finish, NULL, 0};
+const subject with_system_clock[2] = {
+    {"by name, on the system clock", start_with_system_clock, by_name_in_one, NULL, finish, NULL, 0},
+    {"by id, on the system clock", start_with_system_clock, by_id_in_one, NULL, finish, NULL, 0},
+};
+
+static void *start_with_live_file(const workload *ops) {
+    watcher top = choose_live_path();
+    state *self = start_with(ops, &(opmeter_context_options){.struct_size = sizeof(opmeter_context_options), .live_path = top.path}, 1);
+    self->top = top;
+    start_watching(&self->top);
+    return self;
+}
+
+static uint64_t finish_with_live_file(void *opaque) {
+    stop_watching(&((state *)opaque)->top);
+    return finish(opaque);
+}
+
+const subject with_live_file[2] = {
+    {"by name, with a live file", start_with_live_file, by_name_in_one, NULL, finish_with_live_file, NULL, 0},
+    {"by id, with a live file", start_with_live_file, by_id_in_one, NULL, finish_with_live_file, NULL, 0},
+};
 
 static void *start_with_process_memory(const workload *ops) {
     return start_with(ops, &(opmeter_context_options){.struct_size = sizeof(opmeter_context_options), .process_memory = 1}, 1);

@@ -4,7 +4,7 @@
 
 #include "subject.h"
 
-extern const subject floor_subject;
+extern const subject floor_subject, system_floor;
 
 /* By name, by id, by thread handle, and chained. */
 enum { WAY_COUNT = 4 };
@@ -13,6 +13,8 @@ extern const subject ways[WAY_COUNT];
 extern const subject ways_in_two_contexts[WAY_COUNT];
 
 extern const subject null_context, stopped_context;
-extern const subject pass_pair, telemetry_call, with_listener, with_system_clock, with_process_memory;
+extern const subject pass_pair, telemetry_call, with_listener, with_process_memory;
+/* By name and by id. */
+extern const subject with_system_clock[2], with_live_file[2];
 
 #endif

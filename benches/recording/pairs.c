@@ -151,7 +151,7 @@ static const contestant *first_named(const char *name) {
 }
 
 int main(int argc, char **argv) {
-    static const double targets[WAY_COUNT] = {2.2, 1.9, 1.5, 1.15};
+    static const double targets[WAY_COUNT] = {2.2, 1.25, 1.5, 1.15};
     static const char *const loads[] = {"10,000 ops", "two threads", "two contexts"};
     const workload few = make_workload(200), many = make_workload(10000);
 
@@ -164,9 +164,14 @@ int main(int argc, char **argv) {
         loaded[way][1]->has_company = 1;
     }
     contestant *idle[] = {enter(&null_context, &few), enter(&stopped_context, &few)};
-    contestant *others[] = {enter(&pass_pair, &few), enter(&telemetry_call, &few), enter(&with_listener, &few),
-                            enter(&with_system_clock, &few), enter(&with_process_memory, &few)};
-    others[4]->laps = 1;
+    contestant *others[] = {enter(&pass_pair, &few), enter(&telemetry_call, &few), enter(&with_process_memory, &few)};
+    others[2]->laps = 1;
+    contestant *heard = enter(&with_listener, &few), *two_reads = enter(&system_floor, &few), *system[2], *live[2];
+    for (int way = 0; way < 2; way++) {
+        system[way] = enter(&with_system_clock[way], &few);
+        live[way] = enter(&with_live_file[way], &few);
+    }
+    contestant *large_live = enter(&with_live_file[1], &many);
     size_t first_peer = contestant_count;
     for (int i = 1; i < argc; i++) enter_peers(argv[i], &few);
     race();
@@ -174,7 +179,15 @@ int main(int argc, char **argv) {
     printf("A pair over 200 ops, against the floor of %.1f ns: median (quartiles), time\n", ratio(floor, NULL).median);
     for (int way = 0; way < WAY_COUNT; way++) compare(ways[way].name, plain[way], floor, targets[way]);
     for (int i = 0; i < 2; i++) compare(idle[i]->subject->name, idle[i], floor, 0.1);
-    for (int i = 0; i < 5; i++) compare(others[i]->subject->name, others[i], floor, 0);
+    for (int i = 0; i < 3; i++) compare(others[i]->subject->name, others[i], floor, 0);
+    compare(heard->subject->name, heard, floor, 3);
+
+    printf("\nAgainst two reads of the system clock, %.1f ns\n", ratio(two_reads, NULL).median);
+    for (int way = 0; way < 2; way++) compare(system[way]->subject->name, system[way], two_reads, 1.25);
+
+    printf("\nWith `opmeter top` reading, against the same way without a live file\n");
+    for (int way = 0; way < 2; way++) compare(live[way]->subject->name, live[way], plain[way], 1.05);
+    compare("the same with 10,000 ops", large_live, loaded[1][0], 0);
 
     printf("\nUnder load, against the same way with 200 ops, one thread and one context\n");
     for (int load = 0; load < 3; load++)

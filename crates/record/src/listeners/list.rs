@@ -96,6 +96,7 @@ impl<T> List<T> {
             list: self,
             epoch: self.epochs.push(Epoch::default(), budget)?,
             put_off: Cell::default(),
+            has_put_off: Cell::new(false),
         })
     }
 }
@@ -135,6 +136,7 @@ pub struct Reader<'a, T> {
     epoch: &'a Epoch,
     /// What to free when the visit that is going on has ended.
     put_off: Cell<Vec<Unlinked<'a, T>>>,
+    has_put_off: Cell<bool>,
 }
 
 impl<'a, T> Reader<'a, T> {
@@ -143,6 +145,7 @@ impl<'a, T> Reader<'a, T> {
     }
 
     /// Calls `each` with every item. It may visit again, or change the list.
+    #[inline(always)]
     pub fn visit(&self, mut each: impl FnMut(&T)) {
         let outermost = self.epoch.begin();
         // SAFETY: this reader is in a visit: the one just begun, or one further up the stack.
@@ -153,8 +156,16 @@ impl<'a, T> Reader<'a, T> {
         }
         if let Some(visit) = outermost {
             drop(visit);
-            self.put_off.take().into_iter().for_each(Unlinked::free);
+            if self.has_put_off.get() {
+                self.free_what_was_put_off();
+            }
         }
+    }
+
+    #[cold]
+    fn free_what_was_put_off(&self) {
+        self.has_put_off.set(false);
+        self.put_off.take().into_iter().for_each(Unlinked::free);
     }
 
     /// [`Unlinked::free`], now or else as soon as this reader's visit has ended.
@@ -165,6 +176,7 @@ impl<'a, T> Reader<'a, T> {
         let mut put_off = self.put_off.take();
         put_off.push(unlinked);
         self.put_off.set(put_off);
+        self.has_put_off.set(true);
     }
 
     /// For a reader whose thread vanished in a fork, perhaps in the middle of changing its vector.

@@ -27,10 +27,11 @@ use crate::memory::{Arena, Budget, GrowList};
 pub mod mode {
     pub const STOPPED: u32 = 1;
     pub const HAS_LISTENERS: u32 = 2;
-    /// The clock is not the cycle counter, or memory is sampled.
+    /// The clock is the host's, or memory is sampled.
     pub const ALWAYS_GENERAL: u32 = 4;
     /// In a forked child, which only makes a live file of its own if it records something.
     pub const NEEDS_LIVE_FILE: u32 = 8;
+    pub const SYSTEM_CLOCK: u32 = 16;
 }
 
 /// The rest of an overhead budget is for what adapters have the host do, such as its own timers.
@@ -103,7 +104,11 @@ impl Shared {
     ) -> Result<Self> {
         let budget = Budget::new(options.checked_budget()?);
         options.clock = options.clock.or_fallback();
-        let can_be_fast = matches!(options.clock, Clock::Counter) && !options.process_memory;
+        let mode = match options.clock {
+            Clock::Counter if !options.process_memory => 0,
+            Clock::System if !options.process_memory => mode::SYSTEM_CLOCK,
+            _ => mode::ALWAYS_GENERAL,
+        };
         let allowance = options.overhead_percent.map(Options::check_overhead).transpose()?.map(|percent| {
             // A host's clock cannot be timed, and most likely reads the system's.
             let event_ps = event_cost_ps(options.clock).or_else(|| event_cost_ps(Clock::System));
@@ -113,7 +118,7 @@ impl Shared {
             }
         });
         Ok(Self {
-            mode: AtomicU32::new(if can_be_fast { 0 } else { mode::ALWAYS_GENERAL }),
+            mode: AtomicU32::new(mode),
             options,
             origin_unix_ns: match options.clock {
                 Clock::Host(_) => 0,
@@ -141,6 +146,11 @@ impl Shared {
     #[inline]
     pub(crate) fn has_listeners(&self) -> bool {
         self.mode.load(Relaxed) & mode::HAS_LISTENERS != 0
+    }
+
+    #[inline(always)]
+    pub(crate) fn mode(&self) -> u32 {
+        self.mode.load(Relaxed)
     }
 
     #[inline]

@@ -55,6 +55,7 @@ impl<'r> Context<'r> {
         self.catalog.lock().register(key, &self.arena, &self.budget).ok_or_else(|| self.over_budget())
     }
 
+    #[inline(never)]
     pub fn begin_child(&'r self, parent: Span, key: GivenKey) -> Span {
         let begin = || {
             let (lane, was_skipped, parent) =
@@ -93,6 +94,7 @@ impl<'r> Context<'r> {
     }
 
     /// `start` is a clock reading to use rather than taking one.
+    #[inline(never)]
     pub(super) fn begin_id_at(&'r self, id: Id, start: Option<u64>) -> Span {
         let begin = || {
             let lane = self.if_recording()?;
@@ -262,8 +264,7 @@ impl<'r> Current<'r> {
         let token = self.token_for(entry.is_step());
         let start = start.filter(|_| memos.is_none());
         if let Some(memos) = memos {
-            span.flags |= flag::HAS_MEMOS;
-            self.keep_memos(token, memos);
+            span.flags |= self.keep_memos(token, memos);
         }
         let (below, is_run) = (self.stack.top().run(), span.flags & flag::RUN != 0);
         span.tag = entry.tag.0;
@@ -293,7 +294,7 @@ impl<'r> Current<'r> {
     /// Closes the stack's gaps or grows it. Failing that, it gives up the older half, which has most
     /// likely been leaked. Each frees enough slots to pay for the time that it takes.
     #[cold]
-    fn make_room_for_span(self) {
+    pub(super) fn make_room_for_span(self) {
         let (context, mailbox) = (self.context(), &mut *self.lane().mailbox.lock());
         let (is_half_empty, has_some_room) =
             (self.stack.has_gaps_in_one_of(2), self.stack.has_gaps_in_one_of(16));

@@ -24,10 +24,10 @@ impl<'r> Context<'r> {
             Ok(span) => span,
             Err(cause) => return self.count(cause),
         };
-        if span.flags & (flag::HAS_MEMOS | flag::RUN) != 0
+        if span.flags & (flag::HAS_HANDLE | flag::HAS_MEMOS | flag::RUN) != 0
             && let Some(current) = self.current()
         {
-            current.announce_end(lane, token, details.metadata);
+            current.announce_end(lane, token, span.flags, details.metadata);
             if span.flags & flag::RUN != 0 {
                 current.checkpoint_if_due(true);
             }

@@ -16,6 +16,12 @@ impl<'r> Context<'r> {
         }
     }
 
+    /// Out of line, so that the middle path's stack frame stays small.
+    #[inline(never)]
+    pub(super) fn end_plainly(&'r self, span: Span) {
+        self.end_with(span, Details::default());
+    }
+
     fn end_at(&'r self, span: Span, now: u64, details: Details) {
         let lane = self.lanes.find().inspect(|lane| lane.attend());
         match lane.and_then(|lane| Some((lane, lane.stack.position(span)?))) {
@@ -24,6 +30,7 @@ impl<'r> Context<'r> {
         }
     }
 
+    #[inline(never)]
     pub(super) fn end_and_begin(&'r self, span: Span, id: Id) -> Span {
         if !is_recorded(span) {
             return self.begin_id_at(id, None);
@@ -76,16 +83,13 @@ impl<'r> Current<'r> {
     fn close(self, position: usize, now: u64, mut details: Details) {
         let slot = &self.stack.open()[position];
         let (Some(span), entry) = (slot.read(), slot.entry.get()) else { return };
-        let has_memos = span.flags & flag::HAS_MEMOS != 0;
-        if has_memos {
+        if span.flags & flag::HAS_MEMOS != 0 {
             self.lane().add_memory_growth(span.token, &mut details);
         }
         self.note_end_of_run(slot, now, true);
         self.remove(position, now, &details);
         self.fold_if_due(now);
-        if has_memos {
-            self.announce_end(self.lane(), span.token, details.metadata);
-        }
+        self.announce_end(self.lane(), span.token, span.flags, details.metadata);
         if matches!(entry.key().kind, Kind::Run | Kind::Pass) {
             self.checkpoint_if_due(span.flags & flag::RUN != 0 || entry.has(traits::LIKE_OUTERMOST_PASS));
         }

@@ -4,12 +4,12 @@
 //! The fast path can then jump to one, and needs no guard and no stack frame of its own.
 #![allow(improper_ctypes_definitions, reason = "only Rust calls these")]
 
-use opmeter_model::{Kind, Phase};
+use opmeter_model::Phase;
 use opmeter_sys::panics::contained;
 
 use crate::identity::{GivenKey, Id, PackedText, Status};
 use crate::stats::Details;
-use crate::thread::{Context, Current, Entry, Slot, Span, is_recorded};
+use crate::thread::{Context, Current, Entry, Slot, Span};
 
 macro_rules! fallbacks {
     ($(fn $name:ident($($argument:ident: $type:ty),*) $(-> $result:ty)? $body:block)*) => {$(
@@ -25,19 +25,22 @@ macro_rules! fallbacks {
 
 fallbacks! {
     fn begin(context: &'r Context<'r>, name: PackedText, kind: u32, index: i64, graph: i64) -> Span {
-        let skipped = if kind == Kind::Pass as u32 { None } else { context.skip() };
-        skipped.unwrap_or_else(|| context.begin_child(0, GivenKey::new(name.unpack(), kind, index, graph)))
+        let key = GivenKey::new(name.unpack(), kind, index, graph);
+        context.middle().and_then(|path| path.begin(key)).unwrap_or_else(|| context.begin_child(0, key))
     }
     // The rest of the key is taken from `entry`, so the caller need not keep it while it compares names.
     fn begin_in_place_of(lane: Current<'r>, name: PackedText, entry: &Entry) -> Span {
         let key = entry.key();
         lane.context().begin_child(0, GivenKey::of(name.unpack(), key.kind, key.index, key.graph))
     }
-    fn begin_id(context: &'r Context<'r>, id: Id) -> Span { context.skip().unwrap_or_else(|| context.begin_id_at(id, None)) }
-    fn end(context: &'r Context<'r>, span: Span) { context.end_with(span, Details::default()) }
+    fn begin_id(context: &'r Context<'r>, id: Id) -> Span {
+        context.middle().and_then(|path| path.begin_id(id)).unwrap_or_else(|| context.begin_id_at(id, None))
+    }
+    fn end(context: &'r Context<'r>, span: Span) {
+        context.middle().and_then(|path| path.end(span)).unwrap_or_else(|| context.end_plainly(span))
+    }
     fn next(context: &'r Context<'r>, span: Span, id: Id) -> Span {
-        let skipped = if is_recorded(span) { None } else { context.skip() };
-        skipped.unwrap_or_else(|| context.end_and_begin(span, id))
+        context.middle().and_then(|path| path.next(span, id)).unwrap_or_else(|| context.end_and_begin(span, id))
     }
     fn add(context: &'r Context<'r>, key: &GivenKey, value: u64) {
         context.add_with(*key, value, &Details::default())
@@ -55,6 +58,6 @@ fallbacks! {
     fn fold(lane: Current<'r>, now: u64) { lane.fold_and_exclude(now) }
     fn fold_and_open(lane: Current<'r>, now: u64, entry: &'r Entry<'r>) -> Span {
         lane.fold_and_exclude(now);
-        lane.try_open(entry, true).unwrap_or(0)
+        lane.try_open_by(entry, true, || lane.context().options.clock.now()).unwrap_or(0)
     }
 }

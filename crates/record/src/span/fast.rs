@@ -71,13 +71,13 @@ impl<'r> Current<'r> {
     }
 
     #[inline(always)]
-    fn guess_for_id(self, id: Id, scope: Scope) -> Option<&'r Entry<'r>> {
+    pub(super) fn guess_for_id(self, id: Id, scope: Scope) -> Option<&'r Entry<'r>> {
         self.cache.guess().filter(|guess| guess.fits_id(id, scope))
     }
 
     /// The guess, if it is right for `key` in all but the name.
     #[inline(always)]
-    fn guess_in_place_of(self, call: Call, key: GivenKey) -> Option<&'r Entry<'r>> {
+    pub(super) fn guess_in_place_of(self, call: Call, key: GivenKey) -> Option<&'r Entry<'r>> {
         let guess = if let Call::Status = call { self.guess_in_any_run(call) } else { self.guess_for(call) }?;
         guess.prefetch_keys();
         let known = guess.key();
@@ -98,11 +98,21 @@ impl<'r> Current<'r> {
 
     /// `None` if the stack is full. `is_step` is the entry's own, which most callers know already.
     #[inline(always)]
-    pub(super) fn try_open(self, entry: &'r Entry<'r>, is_step: bool) -> Option<Span> {
+    fn try_open(self, entry: &'r Entry<'r>, is_step: bool) -> Option<Span> {
+        self.try_open_by(entry, is_step, cycle_counter)
+    }
+
+    #[inline(always)]
+    pub(super) fn try_open_by(
+        self,
+        entry: &'r Entry<'r>,
+        is_step: bool,
+        clock: impl Fn() -> u64,
+    ) -> Option<Span> {
         let (run, slot) = (self.stack.top().run(), self.stack.push()?);
         slot.set_run(run);
         let token = self.prepare(slot, entry, is_step);
-        slot.publish(token, cycle_counter());
+        slot.publish(token, clock());
         Some(token)
     }
 
@@ -142,7 +152,7 @@ impl<'r> Current<'r> {
 
     /// Ends the innermost span, which has `token`. `None` if no span is open.
     #[inline(always)]
-    fn end_top(self, token: Span, now: u64) -> Option<()> {
+    pub(super) fn end_top(self, token: Span, now: u64) -> Option<()> {
         let (slot, parent) = (self.stack.top(), self.stack.pop()?);
         if self.write_span(slot, parent, token, now) {
             fallback::fold(self, now);
@@ -157,11 +167,11 @@ impl<'r> Current<'r> {
 
     /// The next span takes the slot of the one that ends.
     #[inline(always)]
-    fn try_next(self, span: Span, id: Id) -> Option<Span> {
+    pub(super) fn try_next(self, span: Span, id: Id, clock: impl Fn() -> u64) -> Option<Span> {
         let slot = Some(self.stack.top()).filter(|slot| slot.is_plainly(span))?;
         let parent = self.stack.below_top()?;
         let guess = self.guess_for_id(id, Scope(parent.scope()))?;
-        let now = cycle_counter();
+        let now = clock();
         if self.write_span(slot, parent, span, now) {
             self.stack.pop();
             return Some(fallback::fold_and_open(self, now, guess));
@@ -246,7 +256,7 @@ impl<'r> Context<'r> {
     #[inline(always)]
     pub fn next(&'r self, span: Span, id: Id) -> Span {
         if let Some(lane) = self.lanes.undisturbed()
-            && let Some(span) = lane.try_next(span, id)
+            && let Some(span) = lane.try_next(span, id, cycle_counter)
         {
             return span;
         }
@@ -375,7 +385,7 @@ impl<'r> Lane<'r> {
     #[inline(always)]
     pub fn next(&'r self, span: Span, id: Id) -> Span {
         if let Some(lane) = self.if_undisturbed()
-            && let Some(span) = lane.try_next(span, id)
+            && let Some(span) = lane.try_next(span, id, cycle_counter)
         {
             return span;
         }

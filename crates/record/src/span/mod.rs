@@ -1,7 +1,8 @@
 //! Begins and ends.
 //!
 //! Every call starts in `fast.rs`, which either does the whole job or changes nothing and goes
-//! through `fallback.rs` to the general path. That is the rest of this folder. It starts by attending
+//! through `fallback.rs` to `middle.rs`, which does the same for listeners and the system's clock. Failing
+//! that, it takes the general path, which is the rest of this folder. That starts by attending
 //! to what other threads have asked of the lane, and may lock the lane's totals or mailbox for a moment.
 
 mod announce;
@@ -10,6 +11,7 @@ mod cross_thread;
 mod end;
 mod fallback;
 mod fast;
+mod middle;
 mod resolve;
 mod sampling;
 mod status;

@@ -33,15 +33,10 @@ impl<'r> Context<'r> {
         let elsewhere = || Some(Scope(self.lanes.of_token(span)?.mailbox.lock().open_span(span)?.scope));
         here.or_else(elsewhere).is_none_or(|scope| !scope.is_unsampled())
     }
-
-    /// The token for an event that the calling thread's run leaves out, if it does.
-    #[inline(always)]
-    pub(super) fn skip(&'r self) -> Option<Span> {
-        self.lanes.undisturbed()?.skip()
-    }
 }
 
 impl Current<'_> {
+    /// The token for an event that the thread's run leaves out, if it does.
     #[inline(always)]
     pub fn skip(self) -> Option<Span> {
         self.scope().is_unsampled().then(|| {

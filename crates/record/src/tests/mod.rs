@@ -31,8 +31,9 @@ use crate::*;
 enum Path {
     /// The cycle counter, and so the fast path wherever its guess is right.
     Fast,
-    /// The cycle counter, with a listener to turn the fast path off.
-    General,
+    /// The cycle counter with a listener, and so the middle path.
+    Heard,
+    /// A host's clock, and so the general path.
     HostClock,
 }
 
@@ -71,7 +72,7 @@ fn play_exactly(path: Path, mut options: Options, steps: &[Step]) -> (Model, Pro
     }
     SCRIPT_NS.set(Some(now));
     let recorder = Recorder::new(options).unwrap();
-    if path == Path::General {
+    if path == Path::Heard {
         recorder.add_listener(u32::MAX, Box::new(Deaf));
     }
     let played = play(&recorder, None, now, steps, Model::check_times);
@@ -97,7 +98,7 @@ proptest! {
         timeline in prop::sample::select(vec![TimelineMode::Newest, TimelineMode::Oldest]),
     ) {
         let options = Options { timeline, timeline_capacity: Some(capacity), ..Options::default() };
-        let played = [Path::Fast, Path::General, Path::HostClock].map(|path| play_exactly(path, options, &steps));
+        let played = [Path::Fast, Path::Heard, Path::HostClock].map(|path| play_exactly(path, options, &steps));
         for (model, profile) in &played {
             let events = ACTORS.map(|actor| model.events(actor) + if actor == Actor::Main { model.statuses as usize } else { 0 });
             let kept: usize = events.iter().map(|&events| events.min(capacity)).sum();
@@ -109,10 +110,11 @@ proptest! {
     }
 
     #[test]
-    fn the_real_counter_counts_every_span_and_never_charges_time_twice(mut steps in steps()) {
+    fn the_real_clocks_count_every_span_and_never_charge_time_twice(mut steps in prop_oneof![steps(), laps()], is_counter: bool) {
+        let clock = if is_counter { Clock::Counter } else { Clock::System };
         // Added time is made up, so it could exceed the real time of the run.
         steps.retain(|step| !matches!(step, Step::Add { .. }));
-        let recorder = Recorder::new(Options::default()).unwrap();
+        let recorder = Recorder::new(Options { clock, ..Options::default() }).unwrap();
         let (_, profile) = play(&recorder, None, Box::leak(Box::default()), &steps, Model::check_counts);
         // Folds early in the process convert ticks at a rate that is still being refined.
         prop_assert!(profile.runs.values().all(|runs| runs.split.overlap_ns < 1000));
@@ -157,7 +159,7 @@ fn once_learnt_alternating_variants_stay_on_the_fast_path_unless_there_is_a_list
     // The first snapshot of a process times some events of its own.
     fallbacks(Path::Fast, 1);
     assert_eq!(fallbacks(Path::Fast, 200), fallbacks(Path::Fast, 2));
-    assert!(fallbacks(Path::General, 200) > 200 * ops.len());
+    assert!(fallbacks(Path::Heard, 200) > 200 * ops.len());
 }
 
 #[test]

@@ -30,6 +30,7 @@ use opmeter_sys::lock::{Guard, Lock};
 use opmeter_sys::thread::{self, Label};
 
 use super::cache::Cache;
+use super::handles::Handles;
 use super::owner::{Owner, Unowned};
 use super::stack::Stack;
 use super::{Context, FOLD_AT, LanePlace, Mailbox, Memo, Span, attention, token};
@@ -82,6 +83,7 @@ pub struct Lane<'r> {
     /// The run whose events the fold will be adding up once it has seen all that is in the buffer.
     present_run: AtomicU32,
 
+    pub handles: Handles,
     /// Counts the spans on other threads that have named one of this lane's as their parent.
     pub children_elsewhere: AtomicU32,
     /// `None` unless it is in the live file.
@@ -128,6 +130,7 @@ const _: fn(&Lane) = |Lane {
                           device,
                           size,
                           present_run,
+                          handles,
                           children_elsewhere,
                           place,
                           _rest_of_line,
@@ -138,7 +141,8 @@ const _: fn(&Lane) = |Lane {
                           mailbox,
                       }| {
     let _: &(dyn Send + Sync) = &(owner, context, number, reset_at, buffer, next_token, totals, mailbox);
-    let _: &(dyn Send + Sync) = &(track, partner, device, size, present_run, children_elsewhere, place);
+    let _: &(dyn Send + Sync) =
+        &(track, partner, device, size, present_run, handles, children_elsewhere, place);
 };
 
 /// A lane is dropped while its context is half gone, so it must have no `Drop` that could look there.
@@ -221,6 +225,7 @@ impl<'r> Lane<'r> {
             size,
             _rest_of_line: 0,
             present_run: AtomicU32::new(0),
+            handles: Handles::default(),
             children_elsewhere: AtomicU32::new(0),
             place,
             buffer: Buffer::new(buffer),
@@ -314,6 +319,12 @@ impl<'r> Lane<'r> {
         self.owner.is_undisturbed(thread::identity()).then_some(Current(self, PhantomData))
     }
 
+    /// The lane, if it is the calling thread's and no other thread has asked anything of it.
+    #[inline(always)]
+    pub fn if_unasked(&'r self) -> Option<Current<'r>> {
+        self.owner.is_unasked(thread::identity()).then_some(Current(self, PhantomData))
+    }
+
     /// Locks the totals, and carries out a reset that was put off.
     pub fn lock_totals(&self) -> Guard<'_, Totals> {
         let mut totals = self.totals.lock();
@@ -340,6 +351,7 @@ impl<'r> Lane<'r> {
         totals.rewind(&self.buffer);
         let mailbox = &mut *self.mailbox.lock();
         mailbox.clear();
+        self.handles.clear();
         local.stack.clear(&mut mailbox.frames);
         local.cache.abandon();
         local.listeners.abandon();

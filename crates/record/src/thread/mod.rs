@@ -6,6 +6,7 @@
 mod cache;
 mod context;
 mod frame;
+mod handles;
 mod lane;
 mod mailbox;
 mod owner;

@@ -47,6 +47,12 @@ impl Owner {
         self.0.load(Relaxed) == thread
     }
 
+    /// As [`Self::is_undisturbed`], whatever the context's mode.
+    #[inline(always)]
+    pub fn is_unasked(&self, thread: usize) -> bool {
+        self.0.load(Relaxed) & !attention::MODE == thread
+    }
+
     /// Makes `thread` the owner if the lane is in that state, and says whether it was.
     pub fn take(&self, thread: usize, from: Unowned) -> bool {
         let replace =

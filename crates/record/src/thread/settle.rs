@@ -37,6 +37,8 @@ pub mod flag {
     pub const AROUND_ITSELF: u32 = 256;
     /// It is a run whose time is part of the run `outer`.
     pub const INNER_RUN: u32 = 512;
+    /// The lane keeps a listener's handle for it.
+    pub const HAS_HANDLE: u32 = 2048;
     /// It has ended, and its slot is in a gap of the stack.
     pub const GAP: u32 = 1024;
 }

@@ -119,6 +119,12 @@ impl<'r> Lanes<'r> {
         self.at_shortcut()?.if_undisturbed()
     }
 
+    /// As [`Self::undisturbed`], whatever the context's mode.
+    #[inline(always)]
+    pub fn unasked(&self) -> Option<Current<'r>> {
+        self.at_shortcut()?.if_unasked()
+    }
+
     /// The calling thread's lane or, while it is on a track, the track's.
     #[inline]
     pub fn find(&self) -> Option<Current<'r>> {
