@@ -2,6 +2,7 @@
 
 import json
 import re
+from collections import Counter
 
 import pytest
 
@@ -32,6 +33,18 @@ def test_the_xla_convention_gives_what_jax_does(programs, cost):
         report = cost(path, "--convention", "xla")
         expected = json.loads(path.with_suffix(".json").read_text())
         assert {key: report[key] for key in TOTALS} == pytest.approx(expected, rel=1e-6), path.name
+
+
+def test_no_op_that_xla_accepts_is_refused(root, run, venv, cost, tmp_path):
+    run(venv("jax") / "bin/python", root / "tests/fixtures/cost/random_ops.py", tmp_path, "1", "60")
+    paths = sorted(tmp_path.glob("*.hlo"))
+    kinds = Counter(path.name.split(".")[0] for path in paths)
+    assert len(kinds) == 7 and min(kinds.values()) >= 30
+    for path in paths:
+        expected = json.loads(path.with_suffix(".json").read_text())
+        found = cost(path, "--convention", "xla")["flops"]
+        assert found == pytest.approx(expected, rel=1e-6), path.read_text()
+        assert not cost(path)["is_lower_bound"], path.read_text()
 
 
 @pytest.mark.parametrize("stage_name", ["opt", "unopt"])

@@ -4,7 +4,7 @@
 //! The shapes tell: an outer product and a matrix product whose contracting dimensions were forgotten
 //! differ only in the size of their results. An attribute that no formula uses is not asked for.
 
-use super::site::{Figured, Site, Stop, dim, elements};
+use super::site::{Figured, Site, Stop, dim, elements, last_dim};
 use crate::formulas::product;
 use crate::hlo::values::WindowDim;
 use crate::shape::{self, Shape};
@@ -50,16 +50,23 @@ impl Site<'_> {
         const KEY: &str = "lhs_contracting_dims";
         let (left, right) = (self.operand(0)?, self.operand(1)?);
         let is_outer = self.list(KEY)?.is_empty();
-        if self.opcode == "ragged-dot" {
-            require(!is_outer, KEY)?;
-            return require(!self.is_exact() || !self.list("lhs_ragged_dims")?.is_empty(), "lhs_ragged_dims");
+        // Versions of XLA differ in whether the second operand is the right matrix or the left one's scale.
+        if self.opcode == "scaled-dot" {
+            return require(!is_outer, KEY);
         }
         let batch_rank = self.list("lhs_batch_dims")?.len();
+        let check_ranks = |dropped: usize| {
+            let rank = |shape| Figured::Ok(extents(shape)?.len());
+            require(!is_outer || rank(left)? + rank(right)? == rank(self.result)? + dropped, KEY)
+        };
+        if self.opcode == "ragged-dot" {
+            check_ranks(batch_rank + self.list("rhs_group_dims")?.len())?;
+            return require(!self.is_exact() || !self.list("lhs_ragged_dims")?.is_empty(), "lhs_ragged_dims");
+        }
         let [Some(left_count), Some(right_count), Some(outputs)] =
             [left, right, self.result].map(Shape::elements)
         else {
-            let rank = |shape| Figured::Ok(extents(shape)?.len());
-            return require(!is_outer || rank(left)? + rank(right)? == rank(self.result)? + batch_rank, KEY);
+            return check_ranks(batch_rank);
         };
         if contracted == 0 || outputs == 0 || self.is_sparse() {
             return Ok(());
@@ -78,14 +85,18 @@ impl Site<'_> {
         require(is_whole && left_rest / batch * right_rest == u128::from(outputs), KEY)
     }
 
-    /// The window of a pooling, which has a size for each dimension of the first operand.
-    pub fn pooling_window(&self) -> Figured<Vec<WindowDim>> {
+    /// The window of a pooling that takes the first operand to `pooled`. A host may give only the
+    /// dimensions that it pools over, so there have to be as many as change their extent.
+    pub fn pooling_window(&self, pooled: &Shape) -> Figured<Vec<WindowDim>> {
         let window = self.window()?;
-        let is_complete = match extents(self.operand(0)?) {
-            Err(Stop::UnknownSize) if !window.is_empty() => true,
-            extents => extents?.len() == window.len(),
-        };
-        require(is_complete && window.iter().all(|dim| dim.size > 0), "window")?;
+        require(window.iter().all(|dim| dim.size > 0), "window")?;
+        let input = extents(self.operand(0)?);
+        if window.is_empty() {
+            require(input?.is_empty(), "window")?;
+        } else if let (Ok(input), Ok(output)) = (input, extents(pooled)) {
+            let changed = input.iter().zip(&output).filter(|(from, to)| from.is_some() && from != to);
+            require((changed.count()..=input.len()).contains(&window.len()), "window")?;
+        }
         Ok(window)
     }
 
@@ -109,14 +120,12 @@ impl Site<'_> {
         Ok(lengths)
     }
 
-    /// The extent of the first operand along `dimensions`, which a vector need not give.
+    /// The extent of the first operand along `dimensions`, or else along its last dimension, which is
+    /// the default of StableHLO's sort.
     pub fn along_dimension(&self) -> Figured {
-        let operand = self.operand(0)?;
-        if let Some(&index) = self.list("dimensions")?.first() {
-            return dim(operand, index, "dimensions");
+        match self.list("dimensions")?.first() {
+            Some(&index) => dim(self.operand(0)?, index, "dimensions"),
+            None => last_dim(self.operand(0)?),
         }
-        let count = elements(operand)?;
-        require(count == 0 || extents(operand)?.last() == Some(&Some(count)), "dimensions")?;
-        Ok(count)
     }
 }

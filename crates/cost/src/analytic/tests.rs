@@ -248,7 +248,6 @@ fn an_attribute_that_does_not_fit_the_shapes_is_an_error() {
         (
             "`dimensions`",
             &[
-                "f32[6,4] sort(m), to_apply=sum",
                 "f32[6,4] sort(m), dimensions={2}, to_apply=sum",
                 "f32[4,6] transpose(m)",
                 "f32[4,6] transpose(m), dimensions={1,7}",
@@ -282,6 +281,12 @@ fn an_attribute_may_be_absent_if_the_shapes_agree() {
         ("f32[3,2] reduce-window(m, z), window={size=2x2}, to_apply=sum", 6 * 3),
         ("f32[6] reduce(m, z), to_apply=sum", 18),
         ("f32[4] sort(v), to_apply=sum", 4 * 2),
+        ("f32[6,4] sort(m), to_apply=sum", 24 * 2),
+        ("f32[2,4,4,4] reduce-window(image, z), window={size=2x2 stride=2x2}, to_apply=sum", 128 * 3),
+        ("f32[?,6,6,5] convolution(image, kernel), window={size=3x3}, LABELS", 2 * 360 * 36),
+        ("f32[6] scaled-dot(m, v, z, z), lhs_contracting_dims={1}, rhs_contracting_dims={0}", 2 * 24),
+        ("f32[6] scaled-dot(m, z, v, z), lhs_contracting_dims={1}, rhs_contracting_dims={0}", 2 * 24),
+        ("f32[4,4] ragged-dot(v, m, w), lhs_ragged_dims={0}, rhs_group_dims={0}", 2 * 16),
     ] {
         assert_eq!(flops_of(op).expect(op), Some(flops), "{op}");
     }

@@ -42,10 +42,9 @@ impl Site<'_> {
             "reduce-window" => self.applied(0, self.window_reductions()?.into()),
             "select-and-scatter" => {
                 let sources = elements(self.operand(1)?)?;
-                let selects = self.applied(
-                    0,
-                    formulas::window(sources, window_elements(&self.pooling_window()?)?)?.into(),
-                )?;
+                let window = self.pooling_window(self.operand(1)?)?;
+                let selects =
+                    self.applied(0, formulas::window(sources, window_elements(&window)?)?.into())?;
                 Ok(selects.plus(1, &self.applied(1, sources.into())?, self.convention)?)
             }
             "scan" if exact => self.applied(0, self.along_dimension()?.into()),
@@ -140,12 +139,13 @@ impl Site<'_> {
         }
         let batch = input(b'b')? / groups("batch_group_count")?;
         let features = input(b'f')? / groups("feature_group_count")?;
-        require(batch == output(b'b')?, "batch_group_count")?;
-        let is_seen_whole = match kernel(b'i') {
-            Err(Stop::UnknownSize) => true,
-            seen => seen? == features || self.is_sparse(),
+        // The formula does not use these two extents, so they need not be known.
+        let agrees = |extent: Figured, expected| match extent {
+            Err(Stop::UnknownSize) => Ok(true),
+            extent => extent.map(|extent| extent == expected),
         };
-        require(is_seen_whole, "feature_group_count")?;
+        require(agrees(output(b'b'), batch)?, "batch_group_count")?;
+        require(agrees(kernel(b'i'), features)? || self.is_sparse(), "feature_group_count")?;
         Ok(formulas::convolution(batch, features, output(b'f')?, &axes, Padding::Free)?)
     }
 
@@ -165,7 +165,7 @@ impl Site<'_> {
     }
 
     fn window_reductions(&self) -> Figured {
-        let window = self.pooling_window()?;
+        let window = self.pooling_window(self.first_result()?)?;
         let outputs = elements(self.first_result()?)?;
         let mut wide = (0..).zip(&window).filter(|(_, dim)| dim.size != 1);
         let padded = window.iter().filter(|dim| dim.padding != [0, 0]).count();
