@@ -40,6 +40,16 @@ fn text_ranks_details_across_rows_and_marks_those_that_may_be_short() {
 }
 
 #[test]
+fn a_long_detail_leaves_the_rows_that_spent_it_whole() {
+    let mut profile = Profile::default();
+    for (pass, ns) in [("InstCombinePass", 712), ("LoopSimplifyPass", 483), ("GVN", 20), ("DCE", 10)] {
+        let details = &mut add(&mut profile, RowKey::new(Kind::Pass, pass), 1, ns, ns).details;
+        details.named = [("f".repeat(200).as_str().into(), detail(1, ns, ns))].into();
+    }
+    assert_in_order(&text(&profile), &["Details, by self time", "ff InstCombinePass 712 ns, 3 more"]);
+}
+
+#[test]
 fn json_has_each_detail_of_each_row_that_the_options_keep() {
     let details = &plain(&compile())["details"];
     assert_eq!(column(details, "detail"), json!(["(other)", "light", "heavy", "cut", "heavy", "main.c"]));

@@ -8,9 +8,10 @@ use crate::layout::units;
 use crate::query::{self, DetailOfRow, Subject, View};
 use opmeter_model::{Breakdown, Name};
 
-/// About what a table has left for the rows that spent a detail's time.
-const ROWS_WIDTH: usize = 54;
-const ROW_NAME_WIDTH: usize = 34;
+/// What a table has left for the rows that spent a detail's time, beside a long detail. A wider cell
+/// would lose its middle, which joins one row's name to another's time.
+const ROWS_WIDTH: usize = 48;
+const ROW_NAME_WIDTH: usize = 30;
 
 impl Report<'_, '_> {
     pub(super) fn details(&mut self, view: &View) {
@@ -77,13 +78,18 @@ fn spent_in(parts: &[DetailOfRow]) -> String {
     if let [only] = parts {
         return row(only);
     }
+    let more = |shown: usize| match parts.len() - shown {
+        0 => String::new(),
+        rest => format!(", {} more", units::count(rest as u64)),
+    };
     let mut text = String::new();
     for (shown, part) in parts.iter().enumerate() {
         let next = format!("{} {}", row(part), time(part.figures.self_ns));
-        if shown > 0 && table::width(&text) + table::width(&next) > ROWS_WIDTH {
-            return format!("{text}, {} more", units::count((parts.len() - shown) as u64));
+        let longer = if shown == 0 { next } else { format!("{text}, {next}") };
+        if shown > 0 && table::width(&longer) + more(shown + 1).len() > ROWS_WIDTH {
+            return text + &more(shown);
         }
-        text = if shown == 0 { next } else { format!("{text}, {next}") };
+        text = longer;
     }
     text
 }
