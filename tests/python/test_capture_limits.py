@@ -26,11 +26,13 @@ int main(int argc, char **argv) {
     size_t count = (size_t)argc - 3, half = count / 2;
     for (size_t i = 0; i < count && !status; i++)
         status = CALL(opmeter_profile_load)(argv[i + 3], &profiles[i]);
-    if (!status && !strcmp(argv[2], "merge")) status = CALL(opmeter_profile_merge)(inputs, count, &sum);
+    if (!status && !strcmp(argv[2], "merge"))
+        status = CALL(opmeter_profile_merge)(inputs, count, &sum);
     if (!status && !strcmp(argv[2], "diff"))
         status = CALL(opmeter_diff_new)(inputs, half, inputs + half, count - half, NULL, &diff);
     printf("%s %s\n", status == OPMETER_OK ? "OK" : status == OPMETER_ERROR_LIMIT ? "LIMIT" :
-           status == OPMETER_ERROR_UNSUPPORTED ? "UNSUPPORTED" : "OTHER", CALL(opmeter_last_error)());
+           status == OPMETER_ERROR_UNSUPPORTED ? "UNSUPPORTED" : "OTHER",
+           CALL(opmeter_last_error)());
     return 0;
 }
 """

@@ -120,7 +120,10 @@ def test_the_drawings_respond(seen):
 def test_each_variant_is_a_choice_with_its_device_apart(seen):
     subjects = [choice.removesuffix(" · Steady state") for choice in seen["choices"]]
     assert subjects == ["Steady state", "lm [decode]", "lm [prefill]", "rpc"]
-    for variant, workers, kernels in [("prefill", "3.60 ms", "6.00 ms"), ("decode", "540 µs", "900 µs")]:
+    for variant, workers, kernels in [
+        ("prefill", "3.60 ms", "6.00 ms"),
+        ("decode", "540 µs", "900 µs"),
+    ]:
         assert seen[variant] == {
             "host": [
                 ["matmul", "embed", "launch"],

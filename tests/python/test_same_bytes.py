@@ -1,7 +1,7 @@
 """Every format still gives all that commit 5e6b916 gave for the committed captures.
 
-What has been added to a format since is taken out first, but only where it has the value that it must
-have for these captures. The rest must be the same, byte for byte.
+What has been added to a format since is taken out first, but only where it has the value that it
+must have for these captures. The rest must be the same, byte for byte.
 
 Each line of tests/fixtures/capture/digests.txt has the digest of an output, then the arguments of
 the command that wrote it. To make the list again, build that commit and run:
