@@ -15,6 +15,7 @@
 #include <opmeter/detail/ggml_cost.h>
 #include <opmeter/detail/ggml_name.h>
 #include <opmeter/inline.h>
+#include <stddef.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -25,7 +26,7 @@ enum { OPMETER_DETAIL_GGML_SLOTS = 32768, OPMETER_DETAIL_GGML_MOST_NODES = 28000
 
 typedef struct opmeter_detail_ggml_node {
   uint64_t identity;
-  /* A hash of the shapes that it was last described with. */
+  /* A hash of the variant and the shapes that it was last described with. */
   uint64_t shapes;
   /* 0 in a free slot. */
   int64_t index;
@@ -35,6 +36,9 @@ typedef struct opmeter_detail_ggml_node {
 struct opmeter_ggml {
   opmeter_context *context;
   opmeter_str model;
+  /* A copy of the latest run's, or NULL for none. */
+  char *variant;
+  uint64_t variant_hash;
   opmeter_span span;
   opmeter_event_details details;
   int32_t compute_flag;
@@ -95,6 +99,7 @@ static inline void opmeter_detail_ggml_describe(const opmeter_ggml *observer, co
   memset(&op, 0, sizeof op);
   op.struct_size = sizeof op;
   op.model = observer->model;
+  op.variant = opmeter_str_of(observer->variant);
   op.op_index = index;
   op.name = opmeter_str_of(name[0] ? name : NULL);
   op.layer = opmeter_str_of(layer[0] ? layer : NULL);
@@ -111,7 +116,7 @@ static inline void opmeter_detail_ggml_describe(const opmeter_ggml *observer, co
 /* Everything that can be done before the span starts is, so that the node is not charged for it. */
 static inline void opmeter_detail_ggml_begin(opmeter_ggml *observer, const struct ggml_tensor *tensor) {
   opmeter_detail_ggml_node *node = opmeter_detail_ggml_find(observer, tensor);
-  uint64_t shapes = opmeter_detail_ggml_mix_shape(1, tensor);
+  uint64_t shapes = opmeter_detail_ggml_mix_shape(observer->variant_hash + 1, tensor);
   for (int i = 0; i < GGML_MAX_SRC; i++) shapes = opmeter_detail_ggml_mix_shape(shapes, tensor->src[i]);
   if (node && node->shapes != shapes) {
     opmeter_detail_ggml_describe(observer, tensor, node->index);
@@ -150,7 +155,7 @@ static inline bool opmeter_detail_ggml_does_work(const opmeter_ggml *observer, c
  * of memory, and the callback then records nothing. */
 static inline opmeter_ggml *opmeter_ggml_new(opmeter_context *context, const char *model) {
   const size_t model_size = model ? strlen(model) : 0;
-  opmeter_ggml *observer = context ? (opmeter_ggml *)calloc(1, sizeof(opmeter_ggml) + model_size) : NULL;
+  opmeter_ggml *observer = context ? (opmeter_ggml *)calloc(1, sizeof(opmeter_ggml) + model_size + 1) : NULL;
   if (!observer) return NULL;
   observer->context = context;
   observer->compute_flag = opmeter_detail_ggml_compute_flag();
@@ -161,7 +166,29 @@ static inline opmeter_ggml *opmeter_ggml_new(opmeter_context *context, const cha
 }
 
 /** Releases the state, once its scheduler computes no more. What was recorded stays in the context. */
-static inline void opmeter_ggml_free(opmeter_ggml *observer) { free(observer); }
+static inline void opmeter_ggml_free(opmeter_ggml *observer) {
+  if (observer) free(observer->variant);
+  free(observer);
+}
+
+/** opmeter_run_begin_variant for the observer's context and model. Until the next such call, nodes are
+ * described for `variant`, such as "prefill" or "decode", so that each variant shows its own shapes. It
+ * is copied; NULL is no variant. End the run with opmeter_run_end. Gives span 0 for a NULL observer. */
+static inline opmeter_span opmeter_ggml_run_begin(opmeter_ggml *observer, const char *variant, uint32_t phase) {
+  if (!observer) return 0;
+  const opmeter_api *api = opmeter_prefix_(observer->context)->api;
+  if (api->struct_size <= offsetof(opmeter_api, run_begin_variant)) {
+    return api->run_begin(observer->context, observer->model.data, phase);
+  }
+  if (!variant) variant = "";
+  if (strcmp(variant, observer->variant ? observer->variant : "") != 0) {
+    free(observer->variant);
+    observer->variant = (char *)malloc(strlen(variant) + 1);
+    if (observer->variant) strcpy(observer->variant, variant);
+    observer->variant_hash = opmeter_detail_ggml_mix(1, variant);
+  }
+  return api->run_begin_variant(observer->context, observer->model.data, variant, phase);
+}
 
 /** A ggml_backend_sched_eval_callback, whose user data is an opmeter_ggml. It never cancels a graph.
  * While the context is stopped it asks for no node, so the scheduler runs the graph in one piece. */

@@ -32,10 +32,10 @@ def decode(build, run, tmp_path_factory):
     """Gives the capture of a prompt and three tokens, whose logits the program found unchanged."""
     program, folder = build("llama.c"), tmp_path_factory.mktemp("llama")
 
-    def capture(attention, prompt):
-        path = folder / f"{attention}-{prompt}.opm"
+    def capture(attention, prompt, *more):
+        path = folder / f"{attention}-{prompt}-{len(more)}.opm"
         if not path.exists():
-            run(program, folder / "model.gguf", path, attention, str(prompt))
+            run(program, folder / "model.gguf", path, attention, str(prompt), *more)
         return path
 
     return capture
@@ -87,6 +87,24 @@ def test_a_node_keeps_its_row_across_rebuilds_and_processes(decode, report):
     # Flash attention shifts every later node's place in the graph.
     both = report(decode("plain", 5), decode("flash", 5))["ops"]
     assert {op["count"] for op in both if ".ffn" in (op["layer"] or "")} == {2 * STEPS}
+
+
+@pytest.mark.parametrize("prompt", [1, 5])
+def test_each_variant_has_its_own_runs_rows_and_shapes(decode, report, prompt):
+    profile = report(decode("plain", prompt, "variants"))
+    assert {run["variant"]: run["count"] for run in profile["runs"]} == {"prefill": 1, "decode": 3}
+    assert {
+        op["variant"]: (op["count"], op["flops"], op["results"])
+        for op in profile["ops"]
+        if op["name"] == "ffn_up-0"
+    } == {
+        "prefill": (
+            1,
+            prompt * 2 * WIDTH * HIDDEN,
+            ["f32[160,5]" if prompt == 5 else "f32[160]"],
+        ),
+        "decode": (3, 2 * WIDTH * HIDDEN, ["f32[160]"]),
+    }
 
 
 def test_a_graph_without_names(build, run):
