@@ -58,7 +58,7 @@ endfunction()
 function(add_plugin major headers)
   set(plugin opmeter_llvm_${major})
   # LLVM's symbols come from the host. Default visibility keeps llvm::Any's type ids shared with it.
-  add_library(${plugin} MODULE plugin.cpp session.cpp)
+  add_library(${plugin} MODULE plugin.cpp process_age.cpp session.cpp)
   target_include_directories(${plugin} SYSTEM PRIVATE "${headers}")
   target_compile_features(${plugin} PRIVATE cxx_std_17)
   target_compile_options(${plugin} PRIVATE ${compile_options} -O2 -Wall -Wextra -Wpedantic)

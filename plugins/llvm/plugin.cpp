@@ -6,6 +6,8 @@
 #include <cstring>
 #include <memory>
 #include <optional>
+#include <string>
+#include <type_traits>
 #include <vector>
 
 #include "llvm/ADT/Any.h"
@@ -25,18 +27,30 @@
 
 namespace {
 
-using llvm::Any;
 using llvm::StringRef;
 using opmeter_llvm::Session;
 
-template <typename T>
-const T *unwrap(const Any &ir) {
+// The type in which callbacks get the IR: llvm::Any, or llvm::IRUnitRef in later versions. Anything
+// converts to an Any, so a callback that asked for one would compile against both, and find nothing in it.
+template <typename Reference>
+std::decay_t<Reference> second_parameter(void (*)(StringRef, Reference));
+using Ir = decltype(second_parameter(
+    static_cast<llvm::PassInstrumentationCallbacks::BeforeNonSkippedPassFunc *>(nullptr)));
+
+template <typename T, typename Reference>
+const T *unwrap(const Reference &ir) {
+    if constexpr (std::is_same_v<Reference, llvm::Any>) {
 #if LLVM_VERSION_MAJOR < 16
-    return llvm::any_isa<const T *>(ir) ? llvm::any_cast<const T *>(ir) : nullptr;
+        return llvm::any_isa<const T *>(ir) ? llvm::any_cast<const T *>(ir) : nullptr;
 #else
-    const T *const *unit = llvm::any_cast<const T *>(&ir);
-    return unit ? *unit : nullptr;
+        const T *const *unit = llvm::any_cast<const T *>(&ir);
+        return unit ? *unit : nullptr;
 #endif
+    } else {
+        static_assert(std::is_convertible_v<decltype(llvm::dyn_cast<T>(ir)), const T *>,
+                      "the plugin cannot tell which IR this LLVM gives to its callbacks");
+        return llvm::dyn_cast<T>(ir);
+    }
 }
 
 // What a pass works on. At most one member is set.
@@ -46,14 +60,19 @@ struct Unit {
     const llvm::Module *module = nullptr;
 
     // A loop stands for its function: loop passes move code out of loops, and delete them.
-    static Unit of(const Any &ir) {
+    static Unit of(const Ir &ir) {
         if (const auto *function = unwrap<llvm::Function>(ir)) return {function};
         if (const auto *loop = unwrap<llvm::Loop>(ir)) return {loop->getHeader()->getParent()};
         return {nullptr, unwrap<llvm::LazyCallGraph::SCC>(ir), unwrap<llvm::Module>(ir)};
     }
 
-    const llvm::Function *sole_function() const {
-        return scc && scc->size() == 1 ? &scc->begin()->getFunction() : function;
+    const llvm::Function *first_function() const {
+        return scc && scc->size() > 0 ? &scc->begin()->getFunction() : function;
+    }
+
+    std::string source_file() const {
+        const llvm::Module *whole = first_function() ? first_function()->getParent() : module;
+        return whole ? whole->getSourceFileName() : "";
     }
 
     std::optional<uint64_t> instructions() const {
@@ -74,23 +93,20 @@ class Pipeline {
 public:
     explicit Pipeline(Session &session) : session_(session) {}
 
-    ~Pipeline() {
-        for (const auto &entry : function_ns_) session_.add_function_time(entry.getKey().str(), entry.getValue());
-        session_.pipeline_ended();
-    }
+    ~Pipeline() { session_.pipeline_ended(); }
 
-    void before_pass(StringRef name, const Any &ir) {
+    void before_pass(StringRef name, const Ir &ir) {
         const Unit unit = Unit::of(ir);
         open(name, unit, session_.counts_instructions() ? count(unit) : std::nullopt);
         last_started_ = frames_.size();
     }
 
     // `ir` is null if the pass deleted its loop or SCC.
-    void after_pass(StringRef name, const Any *ir, const llvm::PreservedAnalyses &preserved) {
+    void after_pass(StringRef name, const Ir *ir, const llvm::PreservedAnalyses &preserved) {
         // A pass that ran others may claim to preserve everything, since they did the invalidating.
         const bool is_unchanged = last_started_ == frames_.size() && preserved.areAllPreserved();
         last_started_ = 0;
-        const Frame frame = close(name);
+        const Frame frame = close();
         if (!is_unchanged) counted_function_ = nullptr;
         if (!frame.instructions) return;
         const Unit unit = ir && !frame.unit.function ? Unit::of(*ir) : Unit{frame.unit.function};
@@ -99,45 +115,56 @@ public:
         }
     }
 
-    void before_analysis(StringRef name, const Any &ir) { open(name, Unit::of(ir), std::nullopt); }
-    void after_analysis(StringRef name) { close(name); }
+    void before_analysis(StringRef name, const Ir &ir) { open(name, Unit::of(ir), std::nullopt); }
+    void after_analysis() { close(); }
 
 private:
     struct Frame {
         Unit unit;
         std::optional<uint64_t> instructions;
-        // The function whose time this is, if there is one, and its sum.
-        const llvm::Function *function = nullptr;
-        uint64_t *function_ns = nullptr;
+        // What its time is put down to. The pass may delete its function, so this is a copy of the name.
+        std::string_view detail;
+        opmeter_span span = 0;
     };
 
-    Frame innermost() const { return frames_.empty() ? Frame{} : frames_.back(); }
-
     void open(StringRef name, const Unit &unit, std::optional<uint64_t> instructions) {
-        const Frame outer = innermost();
-        Frame frame{unit, instructions, outer.function, outer.function_ns};
-        if (const auto *function = unit.sole_function(); function && function != outer.function && !function->isDeclaration()) {
-            frame.function = function;
-            frame.function_ns = &function_ns_[function->getName()];
-            charge(outer);
-        }
-        frames_.push_back(frame);
-        opmeter_pass_start_n(session_.context(), name.data(), name.size());
+        if (frames_.empty() && (!has_begun_ || unit.module)) enter_file(unit.source_file());
+        const std::string_view detail = detail_of(unit);
+        const opmeter_span span =
+            opmeter_event_begin_n(session_.context(), name.data(), name.size(), OPMETER_EVENT_PASS, -1, -1);
+        frames_.push_back({unit, instructions, detail, span});
     }
 
-    Frame close(StringRef name) {
-        opmeter_pass_end_n(session_.context(), name.data(), name.size());
-        const Frame frame = innermost();
-        if (!frames_.empty()) frames_.pop_back();
-        if (frame.function_ns != innermost().function_ns) charge(frame);
+    Frame close() {
+        if (frames_.empty()) return {};
+        const Frame frame = frames_.back();
+        opmeter_llvm::end_with_detail(session_.context(), frame.span, frame.detail);
+        frames_.pop_back();
         return frame;
     }
 
-    // Gives a frame's function the time since work last moved from one function to another.
-    void charge(const Frame &frame) {
-        const uint64_t now = opmeter_llvm::now_ns();
-        if (frame.function_ns) *frame.function_ns += now - moved_ns_;
-        moved_ns_ = now;
+    void enter_file(std::string source_file) {
+        source_file_ = std::move(source_file);
+        has_begun_ = true;
+        session_.pipeline_began(source_file_);
+    }
+
+    std::string_view detail_of(const Unit &unit) {
+        if (unit.module) return source_file_;
+        const llvm::Function *function = unit.first_function();
+        if (!function || function->isDeclaration() || !session_.names_functions()) return {};
+        if (!unit.function && unit.scc->size() > 1) return name_of(*function, cycle_names_, " and its call cycle");
+        // Nearly every pass works on the function of the manager that runs it.
+        if (!frames_.empty() && frames_.back().unit.function == function) return frames_.back().detail;
+        return name_of(*function, function_names_, "");
+    }
+
+    // Each name is demangled once. It is looked up by symbol, since a new function may take an old one's address.
+    static std::string_view name_of(const llvm::Function &function, llvm::StringMap<std::string> &names,
+                                    const char *suffix) {
+        std::string &name = names[function.getName()];
+        if (name.empty()) name = opmeter_llvm::demangle(function.getName().str()) + suffix;
+        return name;
     }
 
     // Most passes change nothing, so a function's count usually carries over from the pass before.
@@ -154,8 +181,10 @@ private:
     std::vector<Frame> frames_;
     // The depth of the newest pass, until a pass ends.
     size_t last_started_ = 0;
-    llvm::StringMap<uint64_t> function_ns_;
-    uint64_t moved_ns_ = 0;
+    bool has_begun_ = false;
+    std::string source_file_;
+    llvm::StringMap<std::string> function_names_;
+    llvm::StringMap<std::string> cycle_names_;
     const llvm::Function *counted_function_ = nullptr;
     std::optional<uint64_t> counted_;
 };
@@ -187,13 +216,15 @@ void attach(llvm::PassBuilder &builder) {
     if (!session) return;
     const auto pipeline = std::make_shared<Pipeline>(*session);
     using Preserved = const llvm::PreservedAnalyses &;
-    callbacks->registerBeforeNonSkippedPassCallback([=](StringRef name, Any ir) { pipeline->before_pass(name, ir); });
+    callbacks->registerBeforeNonSkippedPassCallback(
+        [=](StringRef name, const Ir &ir) { pipeline->before_pass(name, ir); });
     callbacks->registerAfterPassCallback(
-        [=](StringRef name, Any ir, Preserved preserved) { pipeline->after_pass(name, &ir, preserved); });
+        [=](StringRef name, const Ir &ir, Preserved preserved) { pipeline->after_pass(name, &ir, preserved); });
     callbacks->registerAfterPassInvalidatedCallback(
         [=](StringRef name, Preserved preserved) { pipeline->after_pass(name, nullptr, preserved); });
-    callbacks->registerBeforeAnalysisCallback([=](StringRef name, Any ir) { pipeline->before_analysis(name, ir); });
-    callbacks->registerAfterAnalysisCallback([=](StringRef name, Any) { pipeline->after_analysis(name); });
+    callbacks->registerBeforeAnalysisCallback(
+        [=](StringRef name, const Ir &ir) { pipeline->before_analysis(name, ir); });
+    callbacks->registerAfterAnalysisCallback([=](StringRef, const Ir &) { pipeline->after_analysis(); });
 }
 
 }  // namespace

@@ -10,18 +10,15 @@
 #include <cstdlib>
 #include <cstring>
 #include <utility>
-#include <vector>
+
+#include "process_age.h"
 
 namespace opmeter_llvm {
 namespace {
 
 thread_local uint64_t clock_lag_ns = 0;
 
-uint64_t read_clock(clockid_t clock) {
-    timespec time{};
-    clock_gettime(clock, &time);
-    return static_cast<uint64_t>(time.tv_sec) * 1'000'000'000 + time.tv_nsec;
-}
+uint64_t monotonic_ns() { return read_clock(CLOCK_MONOTONIC); }
 
 // Leaves `value` alone if the variable is unset or empty.
 bool read_setting(const char *variable, uint64_t most, uint64_t &value) {
@@ -35,6 +32,18 @@ bool read_setting(const char *variable, uint64_t most, uint64_t &value) {
     return false;
 }
 
+// Records a span that began `duration_ns` ago, by setting the clock back for its start.
+void add_past_span(opmeter_context *context, const char *name, uint64_t duration_ns, std::string_view detail) {
+    clock_lag_ns += duration_ns;
+    const opmeter_span span = opmeter_event_begin(context, name, OPMETER_EVENT_RUNTIME, -1, -1);
+    clock_lag_ns -= duration_ns;
+    end_with_detail(context, span, detail);
+}
+
+}  // namespace
+
+uint64_t now_ns() { return monotonic_ns() - clock_lag_ns; }
+
 std::string demangle(const std::string &symbol) {
     if (symbol.empty()) return "(unnamed function)";
     // Without the prefix, a C function named `f` would come back as the type `float`.
@@ -45,17 +54,12 @@ std::string demangle(const std::string &symbol) {
     return name;
 }
 
-// Records a span that began `duration_ns` ago, by setting the clock back for its start.
-void add_past_span(opmeter_context *context, const char *name, uint64_t duration_ns) {
-    clock_lag_ns += duration_ns;
-    const opmeter_span span = opmeter_event_begin(context, name, OPMETER_EVENT_RUNTIME, -1, -1);
-    clock_lag_ns -= duration_ns;
-    opmeter_event_end(context, span);
+void end_with_detail(opmeter_context *context, opmeter_span span, std::string_view detail) {
+    opmeter_event_details details{};
+    details.struct_size = sizeof details;
+    details.detail = {detail.data(), detail.size()};
+    opmeter_event_end_with(context, span, &details);
 }
-
-}  // namespace
-
-uint64_t now_ns() { return read_clock(CLOCK_MONOTONIC) - clock_lag_ns; }
 
 Session::Pause::Pause(Session &session) : session_(session), began_ns_(now_ns()) {}
 
@@ -72,15 +76,16 @@ Session *Session::get() {
 }
 
 bool Session::start() {
-    uint64_t sizes = 1;
-    if (!read_setting("OPMETER_LLVM_SIZES", 1, sizes) || !read_setting("OPMETER_LLVM_FUNCTIONS", 1'000'000, most_functions_)) {
+    uint64_t sizes = 1, functions = 1;
+    if (!read_setting("OPMETER_LLVM_SIZES", 1, sizes) || !read_setting("OPMETER_LLVM_FUNCTIONS", 1'000'000, functions)) {
         return false;
     }
     counts_instructions_ = sizes != 0;
+    names_functions_ = functions != 0;
 
     // The compile began before the plugin was attached, so the run begins with the clock set back.
-    const uint64_t before_ns = read_clock(CLOCK_THREAD_CPUTIME_ID);
-    clock_lag_ns = before_ns;
+    const uint64_t age_ns = process_age_ns();
+    clock_lag_ns = std::min(age_ns, monotonic_ns());
     opmeter_context_options options{};
     options.struct_size = sizeof options;
     options.now_ns = [](void *) { return now_ns(); };
@@ -91,43 +96,39 @@ bool Session::start() {
         return false;
     }
     run_ = opmeter_run_begin(context_, nullptr, OPMETER_PHASE_STEADY);
+    compile_ = opmeter_event_begin(context_, "(compile)", OPMETER_EVENT_RUNTIME, -1, -1);
+    if (age_ns) before_passes_ = opmeter_event_begin(context_, "(before the passes)", OPMETER_EVENT_RUNTIME, -1, -1);
     clock_lag_ns = 0;
-    add_past_span(context_, "(before the passes)", before_ns);
     // Registered after the library's own handler, so it runs before the report is written.
     std::atexit([] { get()->finish(); });
     return true;
 }
 
-void Session::add_function_time(std::string symbol, uint64_t ns) {
+void Session::pipeline_began(std::string_view source_file) {
     const std::lock_guard<std::mutex> lock(mutex_);
-    function_ns_[std::move(symbol)] += ns;
+    if (!std::exchange(has_begun_, true)) {
+        source_file_ = source_file;
+        end_with_detail(context_, std::exchange(before_passes_, 0), source_file_);
+    } else if (source_file != source_file_) {
+        source_file_.clear();
+    }
 }
 
-void Session::pipeline_ended() { last_pipeline_ended_ns_ = read_clock(CLOCK_MONOTONIC); }
+void Session::pipeline_ended() { last_pipeline_ended_ns_ = monotonic_ns(); }
 
 void Session::finish() {
-    if (const uint64_t ended_ns = last_pipeline_ended_ns_) {
-        add_past_span(context_, "(after the passes)", read_clock(CLOCK_MONOTONIC) - ended_ns);
+    const std::lock_guard<std::mutex> lock(mutex_);
+    if (!has_begun_) {
+        opmeter_event_end(context_, before_passes_);
+    } else if (const uint64_t ended_ns = last_pipeline_ended_ns_) {
+        add_past_span(context_, "(after the passes)", monotonic_ns() - ended_ns, source_file_);
     }
+    end_with_detail(context_, compile_, source_file_);
     opmeter_run_end(context_, run_);
     if (const uint64_t paused_ns = paused_ns_) {
         // Past the run, the clock can catch up with its pauses.
         clock_lag_ns -= paused_ns;
-        add_past_span(context_, "(instruction counting)", paused_ns);
-    }
-    add_costliest_functions();
-}
-
-// A span around each function's passes would repeat every call path for every function. These sums
-// go outside the run instead, since the passes already account for the same time.
-void Session::add_costliest_functions() {
-    const std::lock_guard<std::mutex> lock(mutex_);
-    std::vector<std::pair<uint64_t, const std::string *>> functions;
-    for (const auto &[symbol, ns] : function_ns_) functions.emplace_back(ns, &symbol);
-    std::sort(functions.rbegin(), functions.rend());
-    functions.resize(std::min<uint64_t>(functions.size(), most_functions_));
-    for (const auto &[ns, symbol] : functions) {
-        opmeter_event_add(context_, demangle(*symbol).c_str(), OPMETER_EVENT_DEFAULT, ns, -1, -1);
+        add_past_span(context_, "(instruction counting)", paused_ns, {});
     }
 }
 

@@ -8,13 +8,18 @@
 #include <cstdint>
 #include <mutex>
 #include <string>
-#include <unordered_map>
+#include <string_view>
 
 #pragma GCC visibility push(hidden)
 namespace opmeter_llvm {
 
 // The profile's clock: monotonic time, less the calling thread's pauses.
 uint64_t now_ns();
+
+// A function's name as its source has it.
+std::string demangle(const std::string &symbol);
+
+void end_with_detail(opmeter_context *context, opmeter_span span, std::string_view detail);
 
 class Session {
 public:
@@ -37,22 +42,27 @@ public:
 
     opmeter_context *context() const { return context_; }
     bool counts_instructions() const { return counts_instructions_; }
-    void add_function_time(std::string symbol, uint64_t ns);
+    bool names_functions() const { return names_functions_; }
+    void pipeline_began(std::string_view source_file);
     void pipeline_ended();
 
 private:
     bool start();
     void finish();
-    void add_costliest_functions();
 
     opmeter_context *context_ = nullptr;
     opmeter_span run_ = 0;
     bool counts_instructions_ = true;
-    uint64_t most_functions_ = 100;
+    bool names_functions_ = true;
     std::atomic<uint64_t> paused_ns_{0};
     std::atomic<uint64_t> last_pipeline_ended_ns_{0};
+    // Guards the rest.
     std::mutex mutex_;
-    std::unordered_map<std::string, uint64_t> function_ns_;
+    opmeter_span compile_ = 0;
+    opmeter_span before_passes_ = 0;
+    bool has_begun_ = false;
+    // Empty if the process compiles several, as a linker does.
+    std::string source_file_;
 };
 
 }  // namespace opmeter_llvm

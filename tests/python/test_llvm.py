@@ -5,8 +5,10 @@ import json
 import os
 import re
 import shutil
+import time
 from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
 from types import SimpleNamespace
 
 import pytest
@@ -164,21 +166,87 @@ def test_counting_is_charged_to_no_pass_or_manager(llvm, profiled, tmp_path):
     assert max(row["total_ns"] for row in report["passes"]) < counting
 
 
-def test_functions_are_named_and_limited(llvm, profiled, tmp_path):
+def details_of(report, name):
+    return {row["detail"]: row for row in report["details"] if row["name"] == name}
+
+
+def test_functions_and_the_file_are_details_and_add_no_time(llvm, profiled, tmp_path):
     source = "namespace n { int f(int x) { return x * 3; } int g(char c) { return c; } }"
     (tmp_path / "two.cpp").write_text(source)
+    report, _ = profiled(llvm.clang, "-O2", "-c", "two.cpp", OPMETER_LLVM_SIZES=0)
+    assert set(details_of(report, "InstCombinePass")) == {"n::f(int)", "n::g(char)"}
+    for name in ("GlobalOptPass", "(compile)", "(before the passes)", "(after the passes)"):
+        assert set(details_of(report, name)) == {"two.cpp"}
+    for key in ("count", "self_ns"):
+        parts = sum(row[key] for row in details_of(report, "InstCombinePass").values())
+        assert parts == by_name(report["passes"])["InstCombinePass"][key]
+    (whole,) = report["runs"]
+    assert sum(row["self_ns"] for row in report["passes"] + report["spans"]) <= whole["total_ns"]
 
-    def functions(**env):
-        report, _ = profiled(llvm.clang, "-O2", "-c", "two.cpp", **env)
-        rows = [row for row in report["spans"] if row["kind"] == "default"]
-        assert sum(row["total_ns"] for row in rows) <= sum(
-            row["self_ns"] for row in report["passes"]
-        )
-        return {row["name"] for row in rows}
+    report, _ = profiled(llvm.clang, "-O2", "-c", "two.cpp", OPMETER_LLVM_FUNCTIONS=0)
+    assert {row["detail"] for row in report["details"]} == {"two.cpp"}
 
-    assert functions() == {"n::f(int)", "n::g(char)"}
-    assert len(functions(OPMETER_LLVM_FUNCTIONS=1)) == 1
-    assert functions(OPMETER_LLVM_FUNCTIONS=0) == set()
+
+@pytest.mark.usefixtures("sample_ir")
+def test_each_function_has_the_calls_that_llvm_lists_for_it(llvm, profiled):
+    options = "-passes=default<O2>", "-debug-pass-manager", "-disable-output", "sample.ll"
+    report, log = profiled(llvm.opt, *options)
+    expected = Counter(re.findall(r"Running pass: SimplifyCFGPass on (\w+)", log))
+    found = {name: row["count"] for name, row in details_of(report, "SimplifyCFGPass").items()}
+    assert found == expected and len(found) == 5
+    assert "multiply" in details_of(report, "LICMPass")
+    assert any(
+        re.match("is_.* and its call cycle", name) for name in details_of(report, "InlinerPass")
+    )
+
+
+@pytest.mark.parametrize(
+    "script",
+    [
+        # The front end waits for its input, which takes wall time and no processor time.
+        '(sleep 1; cat "$0") | "$@" -xc -',
+        # The shell's process becomes the compiler's, but its first second is not the compile's.
+        'sleep 1; exec "$@" "$0"',
+    ],
+)
+def test_the_time_before_the_passes_agrees_with_clangs_trace(llvm, run, sample, tmp_path, script):
+    trace = "-ftime-trace", "-ftime-trace-granularity=0"
+    command = llvm.clang, f"-fpass-plugin={llvm.plugin}", *trace, "-O1", "-c", "-o", "out.o"
+    began = time.monotonic()
+    run("sh", "-c", script, sample, *command, cwd=tmp_path, env={"OPMETER_OUTPUT": "report.json"})
+    elapsed_ms = 1000 * (time.monotonic() - began) - (1000 if "exec" in script else 0)
+    events = json.loads((tmp_path / "out.json").read_text())["traceEvents"]
+    backend_ms = min(event["ts"] for event in events if event["name"] == "Backend") / 1000
+    spans = by_name(json.loads((tmp_path / "report.json").read_text())["spans"])
+    before_ms, whole_ms = (
+        spans[name]["total_ns"] / 1e6 for name in ("(before the passes)", "(compile)")
+    )
+    # The trace starts once clang is loaded, and the kernel gives a process's start to 10 ms.
+    assert backend_ms - 10 <= before_ms <= whole_ms <= elapsed_ms + 10
+
+
+def test_a_build_report_names_the_slow_file_function_and_pass(llvm, run, opmeter, tmp_path):
+    steps = "".join(
+        f"if (a[{n}] > x) x = x * {n} + a[x & 63]; else a[{n + 1}] ^= x;" for n in range(600)
+    )
+    sources = {f"light{n}.c": f"int light{n}(int x) {{ return x + {n}; }}" for n in range(3)}
+    sources["heavy.c"] = (
+        f"int ok(int x) {{ return x; }} int tangle(int *a, int x) {{ {steps} return x; }}"
+    )
+    (folder := tmp_path / "profiles").mkdir()
+    for name, source in sources.items():
+        (tmp_path / name).write_text(source)
+        command = llvm.clang, f"-fpass-plugin={llvm.plugin}", "-O2", "-c", name
+        run(*command, cwd=tmp_path, env={"OPMETER_OUTPUT": folder / "%p.opm"})
+    report = json.loads(opmeter("report", folder, "--format", "json").stdout)
+
+    def costliest(name):
+        return max(details_of(report, name).values(), key=lambda row: row["total_ns"])["detail"]
+
+    assert set(details_of(report, "(compile)")) == set(sources)
+    assert (costliest("(compile)"), costliest("InstCombinePass")) == ("heavy.c", "tangle")
+    text = opmeter("report", folder).stdout
+    assert "heavy.c" in text and re.search(r"tangle .*Pass", text)
 
 
 def test_a_parallel_build_becomes_one_report(llvm, profiled, run, opmeter, sample, tmp_path):
@@ -202,7 +270,7 @@ def test_a_parallel_build_becomes_one_report(llvm, profiled, run, opmeter, sampl
     single, _ = profiled(llvm.clang, "-O2", "-c", sample)
     assert counts(merged) == {name: 4 * count for name, count in counts(single).items()}
     spans = by_name(merged["spans"])
-    assert spans["multiply"]["count"] == 4
+    assert details_of(merged, "LoopVectorizePass")["multiply"]["count"] == 4
     ends = spans["(before the passes)"]["total_ns"] + spans["(after the passes)"]["total_ns"]
     assert 0 < ends <= merged["outside_passes_ns"]
 
@@ -305,3 +373,48 @@ def test_an_untested_llvm_that_compiles_gets_its_plugin(configure_for, run, tool
     cmake("--build")
     cmake("--install", "--prefix", tmp_path / "prefix")
     assert [path.name for path in (tmp_path / "prefix").rglob("*.so")] == ["llvm-15.so"]
+
+
+@pytest.fixture
+def headers_with_unit_references(root, run, tool, tmp_path):
+    """LLVM 19's headers, with callbacks that take an IRUnitRef as those of its main branch do."""
+    installed = Path(run(tool("llvm-config-19"), "--includedir").stdout.strip())
+    folder = tmp_path / "include"
+    folder.mkdir()
+    for name in ("llvm", "llvm-c"):
+        shutil.copytree((installed / name).resolve(), folder / name, copy_function=os.symlink)
+    shutil.copy(root / "tests/fixtures/llvm/IRUnitRef.h", folder / "llvm/IR")
+    header = folder / "llvm/IR/PassInstrumentation.h"
+    text = header.read_text().replace("llvm/ADT/Any.h", "llvm/IR/IRUnitRef.h")
+    text = text.replace("llvm::Any(&IR)", "IRUnitRef(IR)").replace("Ref, Any", "Ref, IRUnitRef")
+    assert "BeforeNonSkippedPassFunc = void(StringRef, IRUnitRef)" in text
+    header.unlink()
+    header.write_text(text)
+    return folder
+
+
+def test_sizes_and_functions_come_through_a_unit_reference(
+    configure_for, headers_with_unit_references, root, run, tool, tmp_path
+):
+    _, cmake = configure_for(19, headers_with_unit_references)
+    cmake("--build")
+    libraries = run(tool("llvm-config-19"), "--ldflags", "--libs").stdout.split()
+    options = "-std=c++17", "-DNDEBUG", "-isystem", headers_with_unit_references
+    run("c++", *options, root / "tests/fixtures/llvm/host.cpp", *libraries, "-o", tmp_path / "host")
+    said = run(tmp_path / "host", tmp_path / "build/llvm-19.so", env={"OPMETER_FORMAT": "json"})
+    report = json.loads(said.stderr)
+    sizes = {row["name"]: (row["size_before"], row["size_after"]) for row in report["passes"]}
+    assert sizes == {"Outer": (1, 2), "Inner": (1, 2)}
+    assert [list(details_of(report, name)) for name in ("Outer", "Inner")] == [
+        ["unit.c"],
+        ["grow()"],
+    ]
+
+
+def test_a_reference_that_cannot_be_looked_into_gets_no_plugin(
+    configure_for, headers_with_unit_references
+):
+    header = headers_with_unit_references / "llvm/IR/IRUnitRef.h"
+    header.write_text("#define WITHOUT_CASTS\n" + header.read_text())
+    notices, _ = configure_for(99, headers_with_unit_references)
+    assert "does not compile against LLVM 99" in notices and "cannot tell which IR" in notices
