@@ -17,7 +17,7 @@ const BYTES_PER_VIEW: usize = 3000;
 /// How a format's needs grow with the profile.
 #[derive(Clone, Copy, Debug)]
 pub struct WorkingMemory {
-    /// For each row and each telemetry status.
+    /// For each row, each telemetry status and each open span.
     pub bytes_per_row: usize,
     /// For each event of the timeline.
     pub bytes_per_event: usize,
@@ -50,7 +50,10 @@ impl WorkingMemory {
             name_bytes += size(&op.name) + size(&op.long_name);
             described_ops += 1;
         }
-        self.bytes_per_row * (profile.rows.len() + profile.telemetry.len())
+        for span in &profile.open_spans {
+            name_bytes += span.key.op_type.as_bytes().len() + size(&span.key.name);
+        }
+        self.bytes_per_row * (profile.rows.len() + profile.telemetry.len() + profile.open_spans.len())
             + BYTES_PER_PATH_OR_OP * (profile.paths.len() + described_ops)
             + BYTES_PER_DETAIL_OR_OPEN_SPAN * (details + profile.open_spans.len())
             + BYTES_PER_VIEW * views
