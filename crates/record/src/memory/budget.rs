@@ -40,6 +40,11 @@ impl Budget {
         self.is_below_quarters(3)
     }
 
+    /// Details stop an eighth short of rows, so that they cannot leave a new op without one.
+    pub fn has_room_for_details(&self) -> bool {
+        self.used.load(Relaxed) < self.limit / 8 * 5
+    }
+
     /// Charges `bytes`, and takes the charge back if `allocate` fails.
     pub fn spend<T>(&self, bytes: usize, allocate: impl FnOnce() -> Option<T>) -> Option<T> {
         let charge = |used: usize| used.checked_add(bytes).filter(|&used| used <= self.limit);

@@ -278,6 +278,10 @@ impl<'a> Assembly<'a> {
                     ours.merge(theirs);
                     ours.trim();
                 });
+                // The details that were summed may have run inside one another.
+                if row.details.other.total_ns > row.total_ns() {
+                    row.details.other.total_ns = row.total_ns();
+                }
             }
         }
         for (site, count) in std::mem::take(&mut self.failures) {

@@ -53,7 +53,7 @@ impl Rest {
 
     fn add(&mut self, hash: u64, figures: &Detail, budget: &Budget) {
         if self.figures.count == 0
-            && budget.has_room_for_rows()
+            && budget.has_room_for_details()
             && budget.reserve(&mut self.filter, FILTER_WORDS).is_some()
         {
             self.filter.resize(FILTER_WORDS, 0);
@@ -99,14 +99,31 @@ impl DetailTable {
         nested.map_or(Some(()), |call| named.nesting.finish(call, budget))
     }
 
+    /// For time that turns out to have been inside a call of the detail with this hash.
+    pub fn take_from_self_time(&mut self, hash: u64, ns: u64) {
+        let named = self.named.find_mut(hash, |named| named.hash() == hash);
+        let figures = named.map_or(&mut self.rest.figures, |named| &mut named.figures);
+        figures.self_ns = figures.self_ns.saturating_sub(ns);
+    }
+
+    /// For time that the detail with this hash turns out to have spent inside itself.
+    pub fn count_once(&mut self, hash: u64, ns: u64) {
+        if let Some(named) = self.named.find_mut(hash, |named| named.hash() == hash) {
+            named.nesting.recursive_ns = named.nesting.recursive_ns.saturating_add(ns);
+        }
+    }
+
     fn admit(&mut self, text: &[u8], hash: u64, budget: &Budget) -> Option<&mut Named> {
         if self.named.len() == CAPACITY {
             self.sum_the_cheaper_half(budget);
         }
         // A table that has been full only takes back what it has freed.
-        let is_modest =
-            self.named.len() < FEW || self.named.len() >= CAPACITY / 2 && self.rest.figures.count > 0;
-        budget.is_below_quarters(if is_modest { 3 } else { 2 }).then_some(())?;
+        let has_room = match self.named.len() {
+            count if count >= CAPACITY / 2 && self.rest.figures.count > 0 => budget.has_room_for_rows(),
+            count if count < FEW => budget.has_room_for_details(),
+            _ => budget.is_below_quarters(2),
+        };
+        has_room.then_some(())?;
         budget.reserve_in_table(&mut self.named, Named::hash)?;
         let mut copy = budget.with_capacity(text.len())?;
         copy.extend_from_slice(text);

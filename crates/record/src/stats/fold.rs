@@ -102,6 +102,8 @@ impl Totals {
                 parked?;
             }
             RecordType::BeginRun => self.run_totals.park(first as u32, budget)?,
+            // Both must hold, since a run also seems to be over if it began before a reset.
+            RecordType::InnerRun if first != 0 && self.run_totals.is_over() => self.part_runs(),
             RecordType::InnerRun => self.run_totals.add_inner_run(),
             RecordType::Nested => self.preface.outer = Some(first as u32),
             RecordType::Text => self.preface.add_text(&record, budget)?,
@@ -143,22 +145,27 @@ impl Totals {
     /// Counts an event of a track, and takes it out of the self time of one around it, or the reverse.
     fn place(&mut self, record: Record, rate: Rate, budget: &Budget) -> Option<()> {
         let (mut duration, index) = (self.duration_of(record, rate), record.tag.index());
-        let new =
-            Interval { start_ns: record.start, end_ns: record.start.saturating_add(duration.ns), index };
-        let Self { intervals, cold, rows, .. } = self;
-        let remembered = intervals.add(new, budget, |outer, inner, is_outer_new| {
-            if is_outer_new {
-                duration.own_ns = duration.own_ns.saturating_sub(inner.ns());
-            } else {
-                cold[outer.index].others_ns = cold[outer.index].others_ns.saturating_add(inner.ns());
+        let (start_ns, site, detail) = (record.start, self.cold[index].site, self.preface.hash_of_detail());
+        let new = Interval { start_ns, end_ns: start_ns.saturating_add(duration.ns), index, site, detail };
+        let (found, remembered) = self.intervals.add(new, budget);
+        duration.own_ns = duration.ns.saturating_sub(found.inner_ns);
+        let sampled = self.sample(index, duration, budget);
+        if let Some(outer) = found.outer {
+            let others_ns = &mut self.cold[outer.index].others_ns;
+            *others_ns = others_ns.saturating_add(duration.ns);
+            if let Some((site, detail)) = outer.site.zip(outer.detail) {
+                self.rows.of(site, budget)?.details.take_from_self_time(detail, duration.ns);
             }
-            if let Some(site) = cold[outer.index].site.filter(|&site| cold[inner.index].site == Some(site))
-                && let Some(row) = rows.of(site, budget)
-            {
-                row.nesting.recursive_ns = row.nesting.recursive_ns.saturating_add(inner.ns());
+        }
+        let [in_row_ns, in_detail_ns] = found.repeated_ns.map(|ns| ns.min(duration.ns));
+        if let Some(site) = site.filter(|_| in_row_ns > 0 || in_detail_ns > 0) {
+            let row = self.rows.of(site, budget)?;
+            row.nesting.recursive_ns = row.nesting.recursive_ns.saturating_add(in_row_ns);
+            if let Some(detail) = detail {
+                row.details.count_once(detail, in_detail_ns);
             }
-        });
-        self.sample(index, duration, budget).and(remembered)
+        }
+        sampled.and(remembered)
     }
 
     fn sample(&mut self, index: usize, duration: Duration, budget: &Budget) -> Option<()> {
@@ -191,12 +198,22 @@ impl Totals {
             self.counts.add_outside_passes(outside_ns);
         }
         self.history.latest().split.merge(&closed.split);
+        self.history.latest().split_alone.merge(&closed.split_alone);
         let rare = self.rare(index, budget)?;
         rare.split.merge(&closed.split);
+        rare.split_alone.merge(&closed.split_alone);
         if closed.delegate_ns > 0 {
             record_ns(&mut rare.delegate_total, closed.delegate_ns, at);
         }
         Some(())
+    }
+
+    /// Takes back the time that runs were given of those that seemed to be inside them.
+    fn part_runs(&mut self) {
+        if !mem::replace(&mut self.run_totals.have_overlapped, true) {
+            self.rare.iter_mut().for_each(|rare| rare.split = rare.split_alone);
+            self.history.all_mut().for_each(|occupant| occupant.split = occupant.split_alone);
+        }
     }
 
     fn rare(&mut self, index: usize, budget: &Budget) -> Option<&mut RareStats> {

@@ -45,6 +45,8 @@ pub struct Occupant {
     pub first_event: u64,
     /// The time of its runs.
     pub split: RunTime,
+    /// As [`RareStats::split_alone`](super::RareStats::split_alone).
+    pub split_alone: RunTime,
 }
 
 /// Oldest first.
@@ -59,6 +61,10 @@ impl History {
         &self.occupants[..self.count]
     }
 
+    pub fn all_mut(&mut self) -> impl Iterator<Item = &mut Occupant> {
+        self.occupants[..self.count].iter_mut()
+    }
+
     pub fn latest(&mut self) -> &mut Occupant {
         &mut self.occupants[self.count.saturating_sub(1)]
     }
@@ -68,6 +74,7 @@ impl History {
             let [oldest, next, ..] = &mut self.occupants;
             (oldest.label, oldest.track) = Default::default();
             oldest.split.merge(&next.split);
+            oldest.split_alone.merge(&next.split_alone);
             self.occupants.copy_within(2.., 1);
             self.count -= 1;
         }

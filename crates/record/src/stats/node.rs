@@ -162,6 +162,8 @@ pub struct RareStats {
     pub work: Work,
     // The rest are for runs.
     pub split: RunTime,
+    /// What `split` becomes if the runs that were inside these turn out to have only overlapped them.
+    pub split_alone: RunTime,
     pub given_total: Series,
     pub delegate_total: Series,
 }

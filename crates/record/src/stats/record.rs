@@ -52,7 +52,8 @@ pub enum RecordType {
     ResumeRun,
     /// The same, for a run that begins here.
     BeginRun,
-    /// The run that has just ended was part of the present one.
+    /// The run that has just ended began in the present one. The first value is 1 if it outlived
+    /// the span that it began in.
     InnerRun,
 }
 

@@ -5,7 +5,7 @@ use opmeter_model::Detail;
 use super::breakdown::DetailTable;
 use super::nesting::{Call, Nesting};
 use super::record::Record;
-use crate::identity::Interner;
+use crate::identity::{Interner, hash_of};
 use crate::memory::Budget;
 
 #[derive(Clone, Default)]
@@ -25,6 +25,10 @@ pub struct Preface {
 impl Preface {
     pub fn is_blank(&self) -> bool {
         self.outer.is_none() && self.text.is_empty()
+    }
+
+    pub fn hash_of_detail(&self) -> Option<u64> {
+        (!self.text.is_empty()).then(|| hash_of(self.text.as_slice()))
     }
 
     /// A piece whose earlier pieces were lost is left out.

@@ -100,6 +100,8 @@ struct GraphSums {
 #[derive(Default)]
 pub struct Closed {
     pub split: RunTime,
+    /// The same, if the runs inside it were no part of it.
+    pub split_alone: RunTime,
     pub delegate_ns: u64,
     /// If it had passes.
     pub outside_passes_ns: Option<u64>,
@@ -136,6 +138,9 @@ pub struct RunTotals {
     is_over: bool,
     /// What the run that ended last would add to a run around it.
     last_run_ns: u64,
+    /// A run has outlived one of another model that it began in. So those that lie inside another on
+    /// this thread do so by chance, and are no part of it.
+    pub have_overlapped: bool,
     parked: HashTable<Parked>,
     turns: u64,
     /// The list of the run that was resumed last, so that taking turns allocates nothing.
@@ -237,6 +242,10 @@ impl RunTotals {
         budget.refund(parked.bytes());
     }
 
+    pub fn is_over(&self) -> bool {
+        self.is_over
+    }
+
     /// Counts the run that ended last as part of the present one.
     pub fn add_inner_run(&mut self) {
         self.inner_runs_ns = self.inner_runs_ns.saturating_add(self.last_run_ns);
@@ -244,7 +253,8 @@ impl RunTotals {
 
     /// Ends the present run, which took `run_ns` and was the innermost span for `own_ns`.
     pub fn close(&mut self, run_ns: u64, own_ns: u64, at: Stamp) -> Closed {
-        let (mut attributed_ns, mut closed) = (self.inner_runs_ns, Closed::default());
+        let inner_runs_ns = if self.have_overlapped { 0 } else { self.inner_runs_ns };
+        let (mut attributed_ns, mut closed) = (0_u64, Closed::default());
         self.drain(|_, sums, finished| {
             let [ops, partitions, delegate_ops, spans, passes, rest, ..] = sums else { return };
             let ops_ns = ops.own().saturating_add(partitions.own()).saturating_add(delegate_ops.own());
@@ -261,6 +271,8 @@ impl RunTotals {
                 closed.outside_passes_ns = Some(run_ns.saturating_sub(passes.total));
             }
         });
+        closed.split_alone = RunTime::of(run_ns, attributed_ns);
+        attributed_ns = attributed_ns.saturating_add(inner_runs_ns);
         // The rest of its time may have gone to the spans of a run that it merely overlapped.
         self.last_run_ns = run_ns.min(own_ns.saturating_add(attributed_ns));
         closed.split = RunTime::of(run_ns, attributed_ns);
@@ -281,6 +293,7 @@ impl RunTotals {
 
     pub fn clear(&mut self, budget: &Budget) {
         self.discard();
+        self.have_overlapped = false;
         self.parked.drain().for_each(|parked| budget.refund(parked.bytes()));
         self.graphs.fill_with(GraphSums::default);
     }

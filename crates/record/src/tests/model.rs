@@ -51,6 +51,8 @@ pub struct Model {
     ended: usize,
     /// The rows of the calls that ended after one that they began in, or before one that began in them.
     overlapping: BTreeSet<RowKey>,
+    /// The calls that were the next above one when it ended.
+    outliving: BTreeSet<usize>,
     /// For each actor, oldest first.
     open: [Vec<usize>; ACTORS.len()],
 }
@@ -111,6 +113,7 @@ impl Model {
         let depth = open.iter().position(|&other| other == call).unwrap();
         open.remove(depth);
         let (below, above) = self.open[actor as usize].split_at(depth);
+        self.outliving.extend(above.first());
         for &overlapping in above.first().into_iter().flat_map(|next| [next, &call]) {
             self.overlapping.insert(self.calls[overlapping].key.clone());
         }
@@ -185,10 +188,23 @@ impl Model {
         })
     }
 
+    /// Whether a run has outlived one of another model or phase that it began in.
+    fn have_runs_overlapped(&self, actor: Actor) -> bool {
+        self.outliving.iter().map(|&call| &self.calls[call]).any(|inner| {
+            let outer = inner.around.run.map(|outer| &self.calls[outer]);
+            (inner.actor, inner.key.kind) == (actor, Kind::Run)
+                && outer.is_some_and(|outer| {
+                    (&outer.key.model, outer.key.phase) != (&inner.key.model, inner.key.phase)
+                        && outer.ended_before(inner)
+                })
+        })
+    }
+
     fn attributed_ns(&self, run: usize) -> u64 {
         let outer = &self.calls[run].key;
         let part = |(position, call): (usize, &Call)| match call.key.kind {
             Kind::Run if (&call.key.model, call.key.phase) == (&outer.model, outer.phase) => 0,
+            Kind::Run if self.have_runs_overlapped(call.actor) => 0,
             Kind::Run => call.self_ns + self.attributed_ns(position),
             _ => call.self_ns,
         };

@@ -69,7 +69,7 @@ impl Settled {
             *present = 0;
             if span.flags & flag::INNER_RUN != 0 && record.tag.is_event() {
                 follow_run(present, span.outer, &mut push);
-                push(Record::of(RecordType::InnerRun, 0, 0));
+                push(Record::of(RecordType::InnerRun, u32::from(span.flags & flag::OUTLIVES != 0), 0));
             }
         }
     }
