@@ -3,3 +3,13 @@ opmeter_add_test(recording SOURCES main.c probe.c spans.c runs.c passes.c teleme
 if(NOT CMAKE_C_FLAGS MATCHES "-fsanitize" AND NOT CMAKE_CROSSCOMPILING)
   opmeter_add_test(suspend SOURCES suspend.c)
 endif()
+
+if(CMAKE_CROSSCOMPILING)
+  set(environment OPMETER_TEST_DIVISOR=20)
+endif()
+add_library(core_workload OBJECT workload.c probe.c)
+target_link_libraries(core_workload PRIVATE test_support)
+foreach(name overlap leaks recursion variants details workers tracks devices)
+  opmeter_add_test(${name} SOURCES ${name}.c LINKAGES shared ENVIRONMENT ${environment})
+  target_link_libraries(core_${name}_shared PRIVATE core_workload)
+endforeach()

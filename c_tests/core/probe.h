@@ -2,6 +2,8 @@
 #ifndef OPMETER_TESTS_PROBE_H
 #define OPMETER_TESTS_PROBE_H
 
+#include <pthread.h>
+
 #include "check.h"
 
 /* Defines a case that main runs, with a context of its own on the scripted clock. */
@@ -37,5 +39,19 @@ const char *report(const char *format);
 void op_for(opmeter_context *context, const char *type, int64_t index, uint64_t ns);
 /* Runs a function on a thread of its own, and waits for the thread to exit. */
 void on_another_thread(void *(*function)(void *), void *argument);
+
+/* Sanitizers, Valgrind and qemu divide the number of rounds by OPMETER_TEST_DIVISOR. */
+static inline int scaled(int rounds) {
+    const char *divisor = getenv("OPMETER_TEST_DIVISOR");
+    return divisor && atoi(divisor) > 1 ? rounds / atoi(divisor) + 1 : rounds;
+}
+
+static inline pthread_t start(void *(*function)(void *), void *argument) {
+    pthread_t thread;
+    CHECK_EQ(pthread_create(&thread, NULL, function, argument), 0);
+    return thread;
+}
+
+static inline void join(pthread_t thread) { CHECK_EQ(pthread_join(thread, NULL), 0); }
 
 #endif

@@ -3,18 +3,11 @@
 #define OPMETER_TESTS_HOST_H
 
 #include <malloc.h>
-#include <pthread.h>
 #include <sched.h>
 #include <stdatomic.h>
 #include <sys/wait.h>
 
 #include "probe.h"
-
-/* Sanitizers, Valgrind and qemu divide the number of rounds by OPMETER_TEST_DIVISOR. */
-static inline int scaled(int rounds) {
-    const char *divisor = getenv("OPMETER_TEST_DIVISOR");
-    return divisor && atoi(divisor) > 1 ? rounds / atoi(divisor) + 1 : rounds;
-}
 
 /* A context on the real clock, which is the one that has a fast path. 0 is the default budget. */
 static inline opmeter_context *real_context(size_t budget) {
@@ -32,14 +25,6 @@ static inline void release(opmeter_context *context) {
 static inline void op(opmeter_context *context, const char *type, int64_t index) {
     opmeter_event_end(context, opmeter_event_begin(context, type, OPMETER_EVENT_OP, index, 0));
 }
-
-static inline pthread_t start(void *(*function)(void *), void *argument) {
-    pthread_t thread;
-    CHECK_EQ(pthread_create(&thread, NULL, function, argument), 0);
-    return thread;
-}
-
-static inline void join(pthread_t thread) { CHECK_EQ(pthread_join(thread, NULL), 0); }
 
 /* As fork, but a child that hangs is killed. */
 static inline pid_t start_child(void) {

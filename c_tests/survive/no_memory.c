@@ -43,6 +43,32 @@ static void record_everything(opmeter_context *context, opmeter_event_id id) {
     opmeter_run_end(context, run);
 }
 
+enum { SERVED = 12 };
+
+/* Overlapping runs of two variants, each with a detail on a track and three nested kernels on a device. */
+static void serve(opmeter_context *context, opmeter_event_id id) {
+    opmeter_event_details details = {.struct_size = sizeof details, .detail = {"a detail of more than one record", 32}};
+    opmeter_track stream = opmeter_track_begin(context, "stream", "GPU:0");
+    opmeter_span runs[2];
+    for (int i = 0; i < 2; i++) runs[i] = opmeter_run_begin_variant(context, "model", i ? "decode" : "prefill", 0);
+    for (int i = 0; i < 2; i++) {
+        opmeter_track track = opmeter_track_begin(context, "request", NULL);
+        opmeter_track_switch(context, track);
+        opmeter_span outer = opmeter_event_begin_child(context, runs[i], "outer", OPMETER_EVENT_PASS, -1, -1);
+        opmeter_span inner = opmeter_event_begin_id(context, id);
+        opmeter_event_end_with(context, opmeter_event_begin_id(context, id), &details);
+        opmeter_event_end_with(context, inner, &details);
+        opmeter_event_end_with(context, outer, &details);
+        opmeter_track_end(context, track);
+        for (uint64_t ns = 1; ns <= 3; ns++) {
+            opmeter_track_event kernel = {.struct_size = sizeof kernel, .op_type = {"gemm", 4}, .kind = OPMETER_EVENT_OP,
+                                          .start_ns = 10 * i, .duration_ns = ns, .details = &details};
+            opmeter_track_add(context, stream, &kernel);
+        }
+        opmeter_run_end(context, runs[i]);
+    }
+}
+
 static void reset_too(opmeter_context *context, opmeter_event_id id) {
     record_everything(context, id);
     opmeter_context_stop(context);
@@ -68,8 +94,9 @@ static int survives(void (*record)(opmeter_context *, opmeter_event_id), long fi
 
     look_at(context);
     uint64_t kept = all_rows().count;
-    if (record == record_everything && kept != EVENTS && !(kept < EVENTS && lost("out_of_memory") + lost("abandoned_span")))
-        FAIL("failing allocations %ld to %ld left %d of %d events:\n%s", first, last, (int)kept, EVENTS, report("text"));
+    uint64_t all = record == serve ? SERVED : EVENTS;
+    if (record != reset_too && kept != all && !(kept < all && lost("out_of_memory") + lost("abandoned_span")))
+        FAIL("failing allocations %ld to %ld left %d of %d events:\n%s", first, last, (int)kept, (int)all, report("text"));
     /* With memory back, so is recording. */
     opmeter_context_reset(context);
     record_everything(context, id);
@@ -100,6 +127,8 @@ int main(void) {
             survives(reset_too, nth, 1L << 30, is_heard);
             nth += 10 / scaled(10);
         }
+        CHECK(nth > 10);
+        for (nth = 1; survives(serve, nth, nth, is_heard); nth += 10 / scaled(10)) survives(serve, nth, 1L << 30, is_heard);
         CHECK(nth > 10);
     }
 }
