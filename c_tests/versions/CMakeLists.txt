@@ -28,6 +28,12 @@ foreach(version IN LISTS versions)
 endforeach()
 
 foreach(library IN LISTS versions)
+  add_executable(scopes.on_${library}_library scopes.cpp)
+  target_link_libraries(scopes.on_${library}_library PRIVATE grown_headers)
+  target_compile_definitions(scopes.on_${library}_library PRIVATE
+    LIBRARY="${${library}_library}" LIBRARY_IS_GROWN=$<STREQUAL:${library},grown>)
+  add_test(NAME versions.scopes.on_${library}_library COMMAND scopes.on_${library}_library)
+
   foreach(version IN LISTS versions)
     # The appended call is recorded only if the delegate makes it and the context's library has it.
     set(is_appended $<STREQUAL:${library}-${version},grown-grown>)

@@ -7,10 +7,12 @@
 #include <stdexcept>
 #include <thread>
 
+#include "query.h"
 #include "rows.h"
 
 using namespace std::literals;
-using opmeter::Context, opmeter::Pass, opmeter::Profile, opmeter::Run, opmeter::Span;
+using opmeter::Context, opmeter::OnTrack, opmeter::Pass, opmeter::Profile, opmeter::Run, opmeter::Span,
+    opmeter::Track;
 
 namespace {
 
@@ -101,6 +103,90 @@ void passes_outlive_their_names_and_a_stop() {
   CHECK_EQ(row_of_type(profile.get(), long_name.c_str()).time.count, 1);
   CHECK(str_is(row_of_type(profile.get(), "verify").failure, "INTERNAL"));
   CHECK_EQ(row_of_type(profile.get(), "dce").size_after, 40);
+}
+
+void runs_take_a_variant_and_spans_a_detail() {
+  const Context context = make_context();
+  for (const auto variant : {"prefill and more"sv.substr(0, 7), "decode"sv, "decode"sv}) {
+    Run run(context, "llm", variant);
+    Span op(context, "dot", OPMETER_EVENT_OP, 0, 0);
+    now_ns += variant.size();
+    op.end_with_detail("8x8"s);
+    op.end_with_detail("too late");
+  }
+  { Run run(context, nullptr, "decode", OPMETER_PHASE_WARMUP); }
+  // A phase of 0 must not be taken for a null variant.
+  { Run run(context, "plain", 0); }
+  const std::string json = snapshot_without_losses(context).format("json");
+  CHECK_EQ(json_sum(json.c_str(), "runs", "model=llm variant=prefill", "total_ns"), 7);
+  CHECK_EQ(json_sum(json.c_str(), "runs", "model=plain variant=", "count"), 1);
+  CHECK_EQ(json_sum(json.c_str(), "warmup.runs", "model= variant=decode", "count"), 1);
+  CHECK_EQ(json_sum(json.c_str(), "details", "variant=decode detail=8x8", "total_ns"), 12);
+  CHECK_EQ(json_count(json.c_str(), "details", ""), 2);
+}
+
+void a_pass_has_workers_and_a_detail() {
+  const Context context = make_context();
+  Pass pass(context, "lower");
+  std::thread([&pass] {
+    Span worker = pass.child("function");
+    now_ns += 40;
+  }).join();
+  CHECK(pass.get() != 0);
+  pass.end_with_detail("main"sv);
+  CHECK_EQ(pass.get(), 0);
+  pass.add_sizes(9, 4);
+  const std::string json = snapshot_without_losses(context).format("json");
+  CHECK_EQ(json_sum(json.c_str(), "passes", "type=lower count=1 size_after=4", "worker_ns"), 40);
+  CHECK_EQ(json_sum(json.c_str(), "details", "type=lower detail=main", "total_ns"), 40);
+}
+
+void a_thread_goes_back_to_the_track_that_it_was_on() {
+  const Context context = make_context();
+  {
+    Track first(context, "replaced"), second(context, "second and more"sv.substr(0, 6));
+    const opmeter_track replaced = first.get();
+    first = Track(context, "first"s);
+    CHECK(first.get() != 0 && first.get() != replaced);
+    Span request;
+    {
+      OnTrack outer(first);
+      request = Span(context, "request");
+      try {
+        OnTrack inner(second);
+        Span other(context, "other");
+        now_ns += 3;
+        throw std::runtime_error("");
+      } catch (const std::runtime_error&) {
+      }
+      Span parse(context, "parse");
+      now_ns += 4;
+    }
+    CHECK_EQ(opmeter_track_switch(context, 0), 0);
+    std::thread([&request, moved = std::move(first)] {
+      OnTrack resumed(moved);
+      request.end();
+    }).join();
+    CHECK_EQ(first.get(), 0);
+    OnTrack nowhere(first);
+
+    auto kernel = opmeter::sized<opmeter_track_event>();
+    kernel.op_type = opmeter::Text("gemm");
+    kernel.kind = OPMETER_EVENT_OP;
+    kernel.duration_ns = 50;
+    Track(context, "stream", "GPU:0"sv).add(kernel);
+  }
+  const std::string json = snapshot_without_losses(context).format("json");
+  CHECK_EQ(json_sum(json.c_str(), "spans", "type=request total_ns=7", "self_ns"), 3);
+  CHECK_EQ(json_sum(json.c_str(), "ops", "type=gemm device=GPU:0", "total_ns"), 50);
+  CHECK_EQ(json_count(json.c_str(), "threads", "is_track=true name=second device="), 1);
+}
+
+void a_track_ends_with_its_scope() {
+  const Context context = make_context();
+  const opmeter_track ended = Track(context, "brief").get();
+  opmeter_track_switch(context, ended);
+  CHECK_CONTAINS(context.snapshot().format("json").c_str(), "unusable_track");
 }
 
 struct Logger : opmeter::Listener {
@@ -210,6 +296,12 @@ void a_context_that_failed_does_nothing(const Context& context, const char* caus
   Run run(context);
   CHECK_EQ(run.child("child").get(), 0);
   Pass(context, "dce").add_sizes(1, 2);
+  Pass(context, "dce").end_with_detail("main");
+  CHECK_EQ(Pass(context, "dce").child("child").get(), 0);
+  CHECK_EQ(Run(context, "model", "variant").get(), 0);
+  const Track track(context, "track");
+  const OnTrack on(track);
+  track.add(opmeter::sized<opmeter_track_event>());
   context.report_setting_pairs("settings", 0, {{"key", "value"}});
   std::string log;
   CHECK(!context.add_listener(std::make_unique<Logger>(log)).ok());
@@ -223,6 +315,10 @@ int main() {
   scopes_nest_and_take_any_string();
   a_span_ends_once_however_it_is_moved();
   passes_outlive_their_names_and_a_stop();
+  runs_take_a_variant_and_spans_a_detail();
+  a_pass_has_workers_and_a_detail();
+  a_thread_goes_back_to_the_track_that_it_was_on();
+  a_track_ends_with_its_scope();
   telemetry_reaches_a_listener_as_from_c();
   reports_are_strings_or_files();
   outputs_take_a_path_and_then_a_format();
