@@ -5,6 +5,7 @@ import pytest
 HEADER = """
 #include <stddef.h>
 #include <stdint.h>
+#define OPMETER_API_VERSION 2
 #define OPMETER_KIND 2
 typedef uint64_t opmeter_span;
 typedef struct opmeter_pair { uint32_t a; uint32_t b; } opmeter_pair;
@@ -45,6 +46,7 @@ def test_the_library_keeps_the_baseline(check_abi, stage, root):
 
 def test_additions_and_new_parameter_names_are_allowed(compare):
     header = HEADER.replace("mode;", "mode; uint64_t limit;").replace("*data", "*user")
+    header = header.replace("VERSION 2", "VERSION 3")
     header += "#define OPMETER_MORE 3\nvoid opmeter_more(void);\n"
     assert compare(header, BODY + "void opmeter_more(void) {}", status=0) == ""
 
@@ -53,6 +55,7 @@ def test_additions_and_new_parameter_names_are_allowed(compare):
     ("old", "new", "fault"),
     [
         ("KIND 2", "KIND 4", "constant OPMETER_KIND was `2` and is now `4`"),
+        ("VERSION 2", "VERSION 1", "constant OPMETER_API_VERSION was `2` and is now `1`"),
         ("uint64_t opmeter_span", "uint32_t opmeter_span", "typedef opmeter_span was"),
         ("a; uint32_t b;", "b; uint32_t a;", "field opmeter_pair.a was `at 0"),
         ("b;", "b; uint32_t c;", "struct opmeter_pair was `8 bytes`"),

@@ -117,16 +117,19 @@ def export_faults(facts: Facts) -> Iterator[str]:
 
 
 def broken_promises(old: Facts, new: Facts) -> Iterator[str]:
-    def can_grow(struct: str) -> bool:
-        return f"field {struct}.struct_size" in old
+    def can_grow(kind: str, name: str) -> bool:
+        if kind == "struct":
+            return f"field {name}.struct_size" in old
+        # It counts additions to the function table, and the library accepts every earlier value.
+        return (kind, name) == ("constant", "OPMETER_API_VERSION")
 
     for subject, value in old.items():
         kind, name = subject.split()
         if subject not in new:
             yield f"{subject} was removed"
         elif new[subject] != value:
-            is_growable = kind == "struct" and can_grow(name)
-            if not (is_growable and first_number(new[subject]) > first_number(value)):
+            has_grown = can_grow(kind, name) and first_number(new[subject]) > first_number(value)
+            if not has_grown:
                 yield f"{subject} was `{value}` and is now `{new[subject]}`"
     # A field in what was padding cannot be told from an older caller's garbage.
     for field in sorted(names(new, "field") - names(old, "field")):
