@@ -15,6 +15,7 @@ TESTED_ELSEWHERE = {
     ("jax.md", "python", ""): "test_jax_profile.py",
     ("jax.md", "sh", ""): "test_jax_profile.py",
     ("llvm.md", "sh", "plugin"): "test_llvm.py",
+    ("workloads.md", "c", ""): "test_workloads.py",
     ("exports.md", "promql", ""): "test_exports.py",
     # As it stands it would listen on every address; the test adds one on loopback.
     ("exports.md", "sh", "node_exporter"): "test_exports.py",
