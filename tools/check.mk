@@ -76,10 +76,10 @@ run-versions: stage
 	@$(call run-ctest,$(VERSIONS)/pairs)
 	@rm -rf "$(VERSIONS)/stage" && mkdir "$(VERSIONS)/stage"
 	@cp -a "$(FIRST_RELEASE)/source/include" "$(STAGE)/lib" "$(VERSIONS)/stage"
-	@ln -sfn "$(abspath ../shared)" "$(FIRST_RELEASE)/shared"
-	@$(call build-project,$(FIRST_RELEASE)/source/c_tests,$(VERSIONS)/c_tests,\
+	@c_tests/versions/copy-first-tests "$(FIRST_RELEASE)" "$(VERSIONS)/first"
+	@$(call build-project,$(VERSIONS)/first/source/c_tests,$(VERSIONS)/first/build,\
 		-Dopmeter_DIR="$(VERSIONS)/stage/lib/cmake/opmeter" -DOPMETER_TEST_TOPICS="$(TOPIC)")
-	@$(call run-ctest,$(VERSIONS)/c_tests,$(CTEST_ARGS))
+	@$(call run-ctest,$(VERSIONS)/first/build,$(CTEST_ARGS))
 
 # The oldest supported Rust, and aarch64 under qemu. One toolchain from conda-forge serves both.
 .PHONY: test-minimum-rust test-aarch64 run-aarch64
