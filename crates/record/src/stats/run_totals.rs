@@ -101,6 +101,8 @@ struct GraphSums {
 #[derive(Default)]
 pub struct Closed {
     pub split: RunTime,
+    /// The same, if the runs inside it were no part of it.
+    pub split_alone: RunTime,
     pub delegate_ns: u64,
     /// If it had passes.
     pub outside_passes_ns: Option<u64>,
@@ -137,6 +139,9 @@ pub struct RunTotals {
     is_over: bool,
     /// What the run that ended last would add to a run around it.
     last_run_ns: u64,
+    /// A run has outlived one of another model that it began in. So those that lie inside another on
+    /// this thread do so by chance, and are no part of it.
+    pub have_overlapped: bool,
     parked: HashTable<Parked>,
     turns: u64,
     /// The list of the run that was resumed last, so that taking turns allocates nothing.
@@ -152,12 +157,23 @@ impl BorshSerialize for RunTotals {
             in_use: _,
             inner_runs_ns,
             is_over,
+            have_overlapped,
             last_run_ns,
             parked,
             turns,
             spare: _,
         } = self;
-        (keys.values(), graphs, sums, inner_runs_ns, is_over, last_run_ns, turns, parked.len() as u32)
+        (
+            keys.values(),
+            graphs,
+            sums,
+            inner_runs_ns,
+            is_over,
+            have_overlapped,
+            last_run_ns,
+            turns,
+            parked.len() as u32,
+        )
             .serialize(out)?;
         parked.iter().try_for_each(|parked| parked.serialize(out))
     }
@@ -167,11 +183,21 @@ impl BorshDeserialize for RunTotals {
     fn deserialize_reader<R: io::Read>(input: &mut R) -> io::Result<Self> {
         let (keys, graphs, sums): (Vec<(u32, i64)>, Vec<GraphSums>, Vec<Sum>) =
             BorshDeserialize::deserialize_reader(input)?;
-        let (inner_runs_ns, is_over, last_run_ns, turns) = BorshDeserialize::deserialize_reader(input)?;
+        let (inner_runs_ns, is_over, have_overlapped, last_run_ns, turns) =
+            BorshDeserialize::deserialize_reader(input)?;
         let in_use =
             (0..).zip(&graphs).filter(|(_, graph)| graph.is_in_use).map(|(position, _)| position).collect();
-        let mut read =
-            Self { graphs, sums, in_use, inner_runs_ns, is_over, last_run_ns, turns, ..Self::default() };
+        let mut read = Self {
+            graphs,
+            sums,
+            in_use,
+            inner_runs_ns,
+            is_over,
+            have_overlapped,
+            last_run_ns,
+            turns,
+            ..Self::default()
+        };
         keys.into_iter().for_each(|key| _ = read.keys.intern(key, &Budget::unlimited()));
         for parked in Vec::<Parked>::deserialize_reader(input)? {
             read.parked.insert_unique(hash_of(&parked.run), parked, |parked| hash_of(&parked.run));
@@ -287,6 +313,10 @@ impl RunTotals {
         budget.refund(parked.bytes());
     }
 
+    pub fn is_over(&self) -> bool {
+        self.is_over
+    }
+
     /// Counts the run that ended last as part of the present one.
     pub fn add_inner_run(&mut self) {
         self.inner_runs_ns = self.inner_runs_ns.saturating_add(self.last_run_ns);
@@ -294,7 +324,8 @@ impl RunTotals {
 
     /// Ends the present run, which took `run_ns` and was the innermost span for `own_ns`.
     pub fn close(&mut self, run_ns: u64, own_ns: u64, at: Stamp) -> Closed {
-        let (mut attributed_ns, mut closed) = (self.inner_runs_ns, Closed::default());
+        let inner_runs_ns = if self.have_overlapped { 0 } else { self.inner_runs_ns };
+        let (mut attributed_ns, mut closed) = (0_u64, Closed::default());
         self.drain(|_, sums, finished| {
             let [ops, partitions, delegate_ops, spans, passes, rest, ..] = sums else { return };
             let ops_ns = ops.own().saturating_add(partitions.own()).saturating_add(delegate_ops.own());
@@ -311,6 +342,8 @@ impl RunTotals {
                 closed.outside_passes_ns = Some(run_ns.saturating_sub(passes.total));
             }
         });
+        closed.split_alone = RunTime::of(run_ns, attributed_ns);
+        attributed_ns = attributed_ns.saturating_add(inner_runs_ns);
         // The rest of its time may have gone to the spans of a run that it merely overlapped.
         self.last_run_ns = run_ns.min(own_ns.saturating_add(attributed_ns));
         closed.split = RunTime::of(run_ns, attributed_ns);
@@ -337,6 +370,7 @@ impl RunTotals {
 
     pub fn clear(&mut self, budget: &Budget) {
         self.discard();
+        self.have_overlapped = false;
         self.parked.drain().for_each(|parked| budget.refund(parked.bytes()));
         self.graphs.fill_with(GraphSums::default);
     }
