@@ -8,6 +8,8 @@ from pathlib import Path
 
 import pytest
 
+pytest_plugins = ["live_hosts"]
+
 ROOT = Path(__file__).resolve().parents[2]
 NO_SHARED = "there is no ../shared beside the checkout"
 

@@ -26,7 +26,7 @@ Examples:
 
 #[derive(Debug, clap::Args)]
 pub struct Args {
-    /// The captures or traces from before the change, or folders of them
+    /// The captures, live files or traces from before the change, or folders of them
     #[arg(long, value_name = "FILE", required = true, num_args = 1..)]
     base: Vec<PathBuf>,
     /// Those from after it

@@ -5,14 +5,16 @@ use std::fs::{self, File};
 use std::io::{self, IsTerminal, Read};
 use std::path::{Path, PathBuf};
 
+use super::live;
 use super::progress::Progress;
 use opmeter_capture::cannot_read;
 use opmeter_model::{Error, Result};
 use opmeter_model::{Loss, Name, Profile};
 use opmeter_sys::allocator;
 use opmeter_sys::file_id::FileId;
+use opmeter_sys::process::standard_input;
 
-/// The files that are taken from a folder.
+/// The files that are taken from a folder, beside live files, which have any name.
 const ENDINGS: [&str; 3] = [".opm", ".json", ".json.gz"];
 
 /// Inputs within the limits can still need more than the process may have.
@@ -27,13 +29,14 @@ struct Input {
     /// 0 where it is unknown, as for a pipe.
     size: u64,
     is_from_folder: bool,
+    is_live: bool,
 }
 
 pub fn is_standard_stream(path: &Path) -> bool {
     path == Path::new("-")
 }
 
-/// Loads every capture or trace that `paths` name, handing each over before the next is read.
+/// Loads every capture, live file or trace that `paths` name, handing each over before the next is read.
 /// `output` is where the result will go. An error from `accept` ends the reading.
 pub fn load_each(
     paths: &[PathBuf],
@@ -45,12 +48,15 @@ pub fn load_each(
     let all = || groups.iter().flatten();
     let mut progress = Progress::new(all().count(), all().map(|input| input.size).sum());
     let (output, mut seen) = (identity(output), HashSet::new());
-    let mut repeats = Vec::new();
+    let (mut repeats, mut twins) = (Vec::new(), live::Twins::default());
     for (path, inputs) in paths.iter().zip(&groups) {
         let mut found_any = false;
         for input in inputs {
             if let Some(profile) = load(input, &mut progress)? {
                 found_any = true;
+                if let Some(warning) = twins.check(&profile, &printable(&input.path), input.is_live) {
+                    progress.warn(&warning);
+                }
                 accept(profile).map_err(|error| error.within(&printable(&input.path)))?;
                 let (Some(file), name) = (identity(&input.path), printable(&input.path)) else { continue };
                 if !seen.insert(file) {
@@ -64,7 +70,9 @@ pub fn load_each(
         }
         if !found_any {
             let (folder, endings) = (printable(path), ENDINGS.join(", *"));
-            return Err(Error::NotFound(format!("{folder} holds no captures or traces (*{endings})")));
+            return Err(Error::NotFound(format!(
+                "{folder} holds no captures or traces (*{endings}), and no live files"
+            )));
         }
     }
     if let [first, others @ ..] = &repeats[..] {
@@ -93,7 +101,7 @@ fn identity(path: &Path) -> Option<FileId> {
     Some(FileId::of(&found))
 }
 
-fn printable(path: &Path) -> String {
+pub fn printable(path: &Path) -> String {
     if is_standard_stream(path) {
         return "standard input".into();
     }
@@ -101,7 +109,9 @@ fn printable(path: &Path) -> String {
 }
 
 fn expand(path: &Path) -> Result<Vec<Input>> {
-    let named = |size| Ok(vec![Input { path: path.to_owned(), size, is_from_folder: false }]);
+    let named = |size| {
+        Ok(vec![Input { path: path.to_owned(), size, is_from_folder: false, is_live: live::is_at(path) }])
+    };
     if is_standard_stream(path) {
         return named(0);
     }
@@ -138,10 +148,13 @@ fn walk(folder: &Path, inputs: &mut Vec<Input>) -> Result<()> {
         }
         if entry.file_type().map_err(failed)?.is_dir() {
             walk(&path, inputs)?;
-        } else if ENDINGS.iter().any(|ending| has_ending(&path, ending)) {
+            continue;
+        }
+        let is_live = live::is_at(&path);
+        if is_live || ENDINGS.iter().any(|ending| has_ending(&path, ending)) {
             let found = fs::metadata(&path).map_err(|cause| cannot_read(&printable(&path), cause))?;
             if found.is_file() {
-                inputs.push(Input { path, size: found.len(), is_from_folder: true });
+                inputs.push(Input { path, size: found.len(), is_from_folder: true, is_live });
             }
         }
     }
@@ -152,14 +165,14 @@ fn walk(folder: &Path, inputs: &mut Vec<Input>) -> Result<()> {
 fn load(input: &Input, progress: &mut Progress) -> Result<Option<Profile>> {
     let source = printable(&input.path);
     let failed = |cause| cannot_read(&source, cause);
-    let mut stream: Box<dyn Read> = if is_standard_stream(&input.path) {
-        Box::new(io::stdin().lock())
-    } else {
-        Box::new(File::open(&input.path).map_err(failed)?)
-    };
+    let file = if is_standard_stream(&input.path) { standard_input() } else { File::open(&input.path) };
+    let file = file.map_err(failed)?;
     let mut start = Vec::new();
-    (&mut stream).take(opmeter_capture::MAGIC.len() as u64).read_to_end(&mut start).map_err(failed)?;
-    let mut stream = progress.watch(start.as_slice().chain(stream));
+    (&file).take(opmeter_capture::MAGIC.len() as u64).read_to_end(&mut start).map_err(failed)?;
+    let mut stream = progress.watch(start.as_slice().chain(&file));
+    if live::looks_like_one(&start) {
+        return live::read(&file, &mut stream, &source, &|warning| progress.warn(warning)).map(Some);
+    }
     if opmeter_capture::looks_like_capture(&start) {
         return opmeter_capture::read(&mut stream, &source).map(Some);
     }

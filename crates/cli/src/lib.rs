@@ -5,6 +5,7 @@ mod choices;
 pub mod cost;
 mod diff;
 mod inputs;
+mod live;
 mod progress;
 mod report;
 mod roofline;
@@ -26,7 +27,7 @@ const EXIT_ERROR: u8 = 2;
     about = "Look at, merge and compare the profiles of ML runtimes and compilers"
 )]
 enum Command {
-    /// Show captures or other tools' traces, merged, in any format
+    /// Show captures, live files or other tools' traces, merged, in any format
     #[command(after_help = report::EXAMPLES)]
     Report(Box<report::Args>),
     /// Say what got slower or faster between two sets of captures

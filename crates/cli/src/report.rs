@@ -20,11 +20,12 @@ Examples:
   opmeter report run.opm --group type --top 5    the five slowest types of op
   opmeter report captures/ -o all.opm            merge a folder into one capture
   opmeter report run.opm -o run.html             a page to explore in a browser
+  opmeter report host.live -o host.opm           keep a running or dead host's live file
   opmeter report trace.json.gz --format json     another tool's trace, for a script";
 
 #[derive(Debug, clap::Args)]
 pub struct Args {
-    /// Captures, Chrome traces (plain or gzipped), folders of them, or - for standard input
+    /// Captures, live files, Chrome traces (plain or gzipped), folders of them, or - for standard input
     #[arg(value_name = "FILE", default_value = "-")]
     files: Vec<PathBuf>,
     /// What to write [default: by the extension of --output, or else text]

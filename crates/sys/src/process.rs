@@ -2,6 +2,9 @@
 
 use std::cell::UnsafeCell;
 use std::ffi::{CStr, CString, OsString};
+use std::fs::File;
+use std::io;
+use std::os::fd::AsFd;
 
 /// As much of the start of a file as fits, or nothing if it cannot be read. Allocates nothing.
 pub fn read_start<'a>(path: &CStr, buffer: &'a mut [u8]) -> &'a [u8] {
@@ -47,6 +50,11 @@ pub fn setting(name: &str) -> Option<OsString> {
     // SAFETY: it only reads what the kernel passed to the process.
     let is_set_id = unsafe { libc::getauxval(libc::AT_SECURE) } != 0;
     std::env::var_os(name).filter(|value| !value.is_empty() && !is_set_id)
+}
+
+/// As a file, so that one can tell what it is, and map it.
+pub fn standard_input() -> io::Result<File> {
+    io::stdin().as_fd().try_clone_to_owned().map(File::from)
 }
 
 /// The operating system, the architecture and the processor, as keys and values.
