@@ -20,7 +20,7 @@ use crate::process;
 use crate::shared::{Options, Shared, mode};
 use crate::thread::{Context, FOLD_AT, SealedContext, ThreadHandle};
 
-/// A live file may take as much as the memory budget, or else this.
+/// A live file may take twice the memory budget, or else this.
 const SMALLEST_LIVE_LIMIT: usize = 16 << 20;
 
 /// What a C caller knows as a context. It only ever exists in the pinned box that [`Self::new`] gives.
@@ -45,7 +45,7 @@ impl Recorder {
 
     /// `%p` in the path is the process id.
     pub fn with_live_file(options: Options, path: Option<&Path>) -> Result<Pin<Box<Self>>> {
-        let limit = options.checked_budget()?.max(SMALLEST_LIVE_LIMIT) as u64;
+        let limit = options.checked_budget()?.saturating_mul(2).max(SMALLEST_LIVE_LIMIT) as u64;
         let live = path.map(|path| LiveFile::new(path, limit)).transpose()?;
         let thread_exit = process::set_up()?;
         let recorder = Box::pin(Self {

@@ -29,6 +29,7 @@ pub fn cycle_counter_is_trustworthy() -> bool {
     cfg!(target_arch = "aarch64") || source.trim_ascii() == b"tsc"
 }
 
+#[inline]
 pub fn monotonic_ns() -> u64 {
     read(libc::CLOCK_MONOTONIC)
 }
@@ -47,6 +48,7 @@ pub fn unix_ns() -> u64 {
     read(libc::CLOCK_REALTIME)
 }
 
+#[inline]
 fn read(clock: libc::clockid_t) -> u64 {
     let mut now = libc::timespec { tv_sec: 0, tv_nsec: 0 };
     // SAFETY: `now` is valid to write.

@@ -2,6 +2,7 @@
 
 pub mod allocator;
 pub mod binary;
+pub mod checksum;
 pub mod clock;
 pub mod file_id;
 pub mod headroom;

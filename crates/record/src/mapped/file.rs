@@ -43,6 +43,9 @@ pub mod header {
     }
 }
 
+/// Up to this size, space is spent to save time. A container's memory file system may have only 64 MiB.
+const ROOMY_BYTES: u64 = 16 << 20;
+
 /// How many running contexts can be given one path.
 const MOST_NAMESAKES: usize = 1000;
 
@@ -50,6 +53,7 @@ pub struct LiveFile {
     pattern: PathPattern,
     limit: u64,
     header: Block,
+    is_roomy: AtomicBool,
     is_full: AtomicBool,
     /// In a forked child, until it has a file of its own.
     is_detached: AtomicBool,
@@ -67,6 +71,7 @@ impl LiveFile {
             pattern: PathPattern::new(pattern),
             limit,
             header,
+            is_roomy: AtomicBool::new(true),
             is_full,
             is_detached,
             space: Lock::new(space),
@@ -88,6 +93,10 @@ impl LiveFile {
         !self.is_full.load(Relaxed) && !self.is_detached.load(Relaxed)
     }
 
+    pub(super) fn is_roomy(&self) -> bool {
+        self.is_roomy.load(Relaxed)
+    }
+
     /// Stops all the logs, so that none refers to something that another lacks.
     #[cold]
     pub fn give_up(&self) {
@@ -99,6 +108,7 @@ impl LiveFile {
     /// block's contents, or can do with zeros.
     pub fn allocate(&self, size: usize, is_inherited: bool) -> Option<Block> {
         let space = &mut *self.space.lock();
+        self.is_roomy.store(space.size() < ROOMY_BYTES.min(self.limit / 4), Relaxed);
         let may_grow = !self.is_full.load(Relaxed) && space.size() + size as u64 <= self.limit;
         let block = may_grow.then(|| space.allocate(size, is_inherited).ok()).flatten();
         if block.is_none() {

@@ -12,17 +12,21 @@
 #![allow(unsafe_code)]
 
 use std::io::{self, Write};
+use std::ptr::NonNull;
 use std::slice;
 use std::sync::Arc;
 use std::sync::atomic::Ordering::{Relaxed, Release};
 use std::sync::atomic::{AtomicU64, fence};
 
 use borsh::BorshSerialize;
+use opmeter_sys::checksum::add_up;
 use opmeter_sys::shared_file::Block;
 
 use super::LiveFile;
 
 pub(super) const HEAD_WORDS: usize = 5;
+/// Only a run of records, or a name, is longer than this.
+const LONG: usize = 256;
 
 /// The position in the head of a generation's state. The offset of its first chunk comes next.
 pub(super) fn state_of(generation: u64) -> usize {
@@ -32,11 +36,6 @@ pub(super) fn state_of(generation: u64) -> usize {
 /// With its link. Most logs stay short, and there may be thousands.
 pub(super) fn chunk_size(position: usize) -> usize {
     1024 << position.min(6)
-}
-
-/// A sum of words, since a CRC would add a tenth to the cost of an event.
-pub(super) fn add_up(sum: u64, bytes: &[u8]) -> u64 {
-    bytes.as_chunks().0.iter().fold(sum, |sum, &word| sum.wrapping_add(u64::from_le_bytes(word)))
 }
 
 pub(super) fn state(bytes: usize, sum: u64) -> u64 {
@@ -51,7 +50,13 @@ struct Place {
     /// The part of the last one that is before it, and the chunk's size.
     used: usize,
     size: usize,
+    start: Option<NonNull<u8>>,
+    /// The bytes of items in the chunks before that.
+    earlier_bytes: usize,
 }
+
+// SAFETY: `start` is only followed by the log that it is in, through `&mut`.
+unsafe impl Send for Place {}
 
 pub struct Log {
     file: Arc<LiveFile>,
@@ -59,8 +64,9 @@ pub struct Log {
     chains: [Vec<Block>; 2],
     generation: u64,
     end: Place,
-    committed: Place,
-    bytes: usize,
+    /// The end of what is in `sum`.
+    summed: Place,
+
     sum: u64,
     /// For [`Self::update`]: the size of the last whole copy.
     whole_bytes: usize,
@@ -73,23 +79,13 @@ impl Log {
 
     /// One of the logs that the header has room for. There must only be one of each.
     pub fn in_header(file: &Arc<LiveFile>, position: usize) -> Self {
-        let start = std::ptr::NonNull::from(&file.header()[position..][..HEAD_WORDS]).cast();
+        let start = NonNull::from(&file.header()[position..][..HEAD_WORDS]).cast();
         Self::at(file, Block { start, offset: 8 * position as u64, ..file.header_block() })
     }
 
     fn at(file: &Arc<LiveFile>, head: Block) -> Self {
-        let (chains, end, committed) = Default::default();
-        Self {
-            file: Arc::clone(file),
-            head,
-            chains,
-            generation: 0,
-            end,
-            committed,
-            bytes: 0,
-            sum: 0,
-            whole_bytes: 0,
-        }
+        let (chains, end, summed) = Default::default();
+        Self { file: Arc::clone(file), head, chains, generation: 0, end, summed, sum: 0, whole_bytes: 0 }
     }
 
     fn head(&self) -> &[AtomicU64; HEAD_WORDS] {
@@ -114,7 +110,13 @@ impl Log {
 
     /// Of this generation.
     pub fn bytes(&self) -> usize {
-        self.bytes
+        self.end.earlier_bytes + self.end.used.saturating_sub(8)
+    }
+
+    /// How long a generation can be without making the file grow much, or past what a small machine has.
+    pub fn affordable_bytes(&self, wanted: usize) -> usize {
+        let chunks = self.chains[0].len().min(self.chains[1].len());
+        if self.file.is_roomy() { wanted } else { wanted.min(chunks.saturating_sub(6) * chunk_size(chunks)) }
     }
 
     /// An item that does not fit ends the whole file.
@@ -122,7 +124,7 @@ impl Log {
     pub fn add(&mut self, item: &impl BorshSerialize) {
         let mut write = || {
             item.serialize(self)?;
-            self.write_all(&[0; 8][..self.bytes.wrapping_neg() % 8])
+            self.write_all(&[0; 8][..self.end.used.wrapping_neg() % 8])
         };
         if write().is_err() {
             self.file.give_up();
@@ -134,7 +136,12 @@ impl Log {
         if !self.file.is_kept() {
             return;
         }
-        let (from, to, mut sum) = (self.committed, self.end, self.sum);
+        self.catch_up_with_sum();
+        self.head()[state_of(self.generation)].store(state(self.bytes(), self.sum), Release);
+    }
+
+    fn catch_up_with_sum(&mut self) {
+        let (from, to, mut sum) = (self.summed, self.end, self.sum);
         for count in from.chunks.max(1)..=to.chunks {
             let chunk = self.chunk(count - 1);
             let (start, end) = (
@@ -143,8 +150,7 @@ impl Log {
             );
             sum = add_up(sum, &chunk[start..end]);
         }
-        (self.committed, self.sum) = (to, sum);
-        self.head()[state_of(self.generation)].store(state(self.bytes, sum), Release);
+        (self.summed, self.sum) = (to, sum);
     }
 
     /// Gives up the generation before this one, which must not be needed any more.
@@ -157,7 +163,7 @@ impl Log {
         self.head()[0].store(self.generation, Release);
         // A reader that sees any of the new items sees the new generation too.
         fence(Release);
-        (self.end, self.committed, self.bytes, self.sum) = Default::default();
+        (self.end, self.summed, self.sum) = Default::default();
     }
 
     /// For a new file.
@@ -169,7 +175,7 @@ impl Log {
     /// For a log of some state: adds a `change`. Once changes outweigh the state, it adds the `whole` state
     /// instead, which keeps the log's size and the cost of a change in proportion.
     pub fn update(&mut self, change: impl FnOnce(&mut Self), whole: impl FnOnce(&mut Self)) {
-        if self.bytes > 2 * self.whole_bytes + 4096 {
+        if self.bytes() > 2 * self.whole_bytes + 4096 {
             return self.replace(whole);
         }
         if self.file.is_kept() {
@@ -184,8 +190,16 @@ impl Log {
             self.next_generation();
             whole(self);
             self.commit();
-            self.whole_bytes = self.bytes;
+            self.whole_bytes = self.bytes();
         }
+    }
+
+    #[inline(never)]
+    fn write_in_pieces(&mut self, mut bytes: &[u8]) -> io::Result<()> {
+        while !bytes.is_empty() {
+            bytes = &bytes[self.write(bytes)?..];
+        }
+        Ok(())
     }
 
     #[cold]
@@ -195,26 +209,52 @@ impl Log {
             chain.try_reserve(1).ok()?;
             chain.push(self.file.allocate(chunk_size(position), false)?);
         }
-        let Block { offset, size, .. } = chain[position];
+        let Block { offset, size, start } = chain[position];
         match position.checked_sub(1) {
             Some(previous) => self.chunk(previous)[..8].copy_from_slice(&offset.to_le_bytes()),
             None => self.head()[state_of(self.generation) + 1].store(offset, Relaxed),
         }
-        self.end = Place { chunks: position + 1, used: 8, size };
+        self.end =
+            Place { chunks: position + 1, used: 8, size, start: Some(start), earlier_bytes: self.bytes() };
         Some(())
     }
 }
 
 impl Write for Log {
+    #[inline(never)]
     fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
         if self.end.used == self.end.size {
             self.enter_next_chunk().ok_or(io::ErrorKind::StorageFull)?;
         }
-        let Place { chunks, used, size } = self.end;
-        let count = bytes.len().min(size - used);
-        self.chunk(chunks - 1)[used..][..count].copy_from_slice(&bytes[..count]);
-        (self.end.used, self.bytes) = (used + count, self.bytes + count);
-        Ok(count)
+        let Place { chunks, used, size, .. } = self.end;
+        let bytes = &bytes[..bytes.len().min(size - used)];
+        // Records are added up where they are in cache, which their copy may not be.
+        let is_summed_here = bytes.len() > LONG && (used | bytes.len()) % 8 == 0;
+        if is_summed_here {
+            self.catch_up_with_sum();
+            self.sum = add_up(self.sum, bytes);
+        }
+        self.chunk(chunks - 1)[used..][..bytes.len()].copy_from_slice(bytes);
+        self.end.used += bytes.len();
+        if is_summed_here {
+            self.summed = self.end;
+        }
+        Ok(bytes.len())
+    }
+
+    /// An item is written a field at a time, and this makes each a comparison and a store.
+    #[inline(always)]
+    fn write_all(&mut self, bytes: &[u8]) -> io::Result<()> {
+        let Place { start: Some(chunk), used, size, .. } = self.end else {
+            return self.write_in_pieces(bytes);
+        };
+        if bytes.len() > LONG || bytes.len() > size - used {
+            return self.write_in_pieces(bytes);
+        }
+        // SAFETY: the chunk has that much room, and nothing else in the process has it.
+        unsafe { chunk.add(used).as_ptr().copy_from_nonoverlapping(bytes.as_ptr(), bytes.len()) };
+        self.end.used = used + bytes.len();
+        Ok(())
     }
 
     fn flush(&mut self) -> io::Result<()> {

@@ -7,8 +7,9 @@ use std::sync::atomic::{AtomicU64, fence};
 
 use borsh::BorshDeserialize;
 use opmeter_model::{Error, Result};
+use opmeter_sys::checksum::add_up;
 
-use super::log::{HEAD_WORDS, add_up, chunk_size, state, state_of};
+use super::log::{HEAD_WORDS, chunk_size, state, state_of};
 
 #[cold]
 pub fn damaged(cause: &str) -> Error {

@@ -19,6 +19,7 @@
 use std::cell::Cell;
 
 use opmeter_model::Phase;
+use opmeter_sys::rarely;
 
 use super::fallback;
 use super::status::graph_of_status;
@@ -52,7 +53,7 @@ impl Burst {
 #[inline(always)]
 fn usually(condition: bool) -> bool {
     if !condition {
-        opmeter_sys::rarely();
+        rarely();
     }
     condition
 }
@@ -229,6 +230,7 @@ impl<'r> Context<'r> {
             }
             return fallback::begin_in_place_of(lane, name, guess);
         }
+        rarely();
         fallback::begin(self, name, key.kind, key.index, key.graph)
     }
 
@@ -239,6 +241,7 @@ impl<'r> Context<'r> {
         {
             return span;
         }
+        rarely();
         fallback::begin_id(self, id)
     }
 
@@ -249,7 +252,10 @@ impl<'r> Context<'r> {
         }
         match self.lanes.undisturbed() {
             Some(lane) if lane.try_end_at(span, cycle_counter()) => {}
-            _ => fallback::end(self, span),
+            _ => {
+                rarely();
+                fallback::end(self, span)
+            }
         }
     }
 
@@ -260,6 +266,7 @@ impl<'r> Context<'r> {
         {
             return span;
         }
+        rarely();
         fallback::next(self, span, id)
     }
 
@@ -368,6 +375,7 @@ impl<'r> Lane<'r> {
         {
             return span;
         }
+        rarely();
         fallback::begin_id(self.context, id)
     }
 
@@ -378,7 +386,10 @@ impl<'r> Lane<'r> {
         }
         match self.if_undisturbed() {
             Some(lane) if lane.try_end_at(span, cycle_counter()) => {}
-            _ => fallback::end(self.context, span),
+            _ => {
+                rarely();
+                fallback::end(self.context, span)
+            }
         }
     }
 
@@ -389,6 +400,7 @@ impl<'r> Lane<'r> {
         {
             return span;
         }
+        rarely();
         fallback::next(self.context, span, id)
     }
 }

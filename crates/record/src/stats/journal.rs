@@ -34,9 +34,9 @@ use crate::memory::Budget;
 /// The tests have short generations, so that short programs go through many.
 const SHORTEST_GENERATION: usize = if cfg!(test) { 256 } else { 64 << 10 };
 /// An image may take one part in this many of the changes' bytes, which keeps its cost near nothing...
-const USUAL_PARTS: usize = 12;
-/// ...until that would make a generation longer than this. The image then takes more, up to as much as they.
-const USUAL_GENERATION: usize = if cfg!(test) { 256 } else { 1 << 20 };
+const USUAL_PARTS: usize = 24;
+/// ...until that would make a generation longer than this. The image then takes more, up to half as much as they.
+const USUAL_GENERATION: usize = if cfg!(test) { 256 } else { 3 << 20 };
 
 #[derive(BorshSerialize, BorshDeserialize)]
 pub struct Start<'a> {
@@ -56,8 +56,8 @@ pub enum Item<'a> {
     Start(Start<'a>),
     /// The rate for the records that follow, those in the buffer too.
     Rate(Rate),
-    /// Slots of the buffer that were folded, which leaves its cursor there.
-    Folded(Cow<'a, [u8]>, Cursor),
+    /// Slots of the buffer that were folded, which leaves its cursor there. The padding aligns them.
+    Folded([u8; 3], Cow<'a, [u8]>, Cursor),
     Cursor(Cursor),
     /// A record that did not come through the buffer, and the end of a batch of them.
     Apart(Words),
@@ -179,8 +179,11 @@ impl Totals {
         Some(outcome)
     }
 
+    #[inline(always)]
     pub(super) fn journal_item(&mut self, item: &Item) {
-        self.journal(|journal, _| journal.log.add(item));
+        if self.journal.is_on() {
+            self.journal(|journal, _| journal.log.add(item));
+        }
     }
 
     /// For a new file: writes a whole image at once.
@@ -216,9 +219,11 @@ impl Totals {
         let add = |journal: &mut Journal, totals: &mut Self| {
             let rate = journal.settle_on_rate(present);
             if !slots.is_empty() {
-                journal
-                    .log
-                    .add(&Item::Folded(Cow::Borrowed(BufferSlot::bytes_of(slots)), totals.cursor.clone()));
+                journal.log.add(&Item::Folded(
+                    [0; 3],
+                    Cow::Borrowed(BufferSlot::bytes_of(slots)),
+                    totals.cursor.clone(),
+                ));
             }
             rate
         };
@@ -229,7 +234,8 @@ impl Totals {
     pub(super) fn continue_journal(&mut self, budget: &Budget) {
         self.journal(|journal, totals| {
             let changes = journal.log.bytes() - journal.image_bytes;
-            let parts = (USUAL_GENERATION / journal.last_image_bytes.max(1)).clamp(1, USUAL_PARTS);
+            let parts = (journal.log.affordable_bytes(USUAL_GENERATION) / journal.last_image_bytes.max(1))
+                .clamp(2, USUAL_PARTS);
             // The start has no room for an event that is half told.
             if journal.extend_image(totals, changes / parts, budget)
                 && changes >= SHORTEST_GENERATION.max(journal.image_bytes * parts)

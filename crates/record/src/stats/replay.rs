@@ -42,7 +42,7 @@ impl Replay {
         };
         require(start.events_seen < MOST_COUNTED)?;
         let records = |item: &Item| {
-            if let Item::Folded(bytes, _) = item { bytes.len() / size_of::<BufferSlot>() } else { 1 }
+            if let Item::Folded(_, bytes, _) = item { bytes.len() / size_of::<BufferSlot>() } else { 1 }
         };
         let events = MOST_EVENTS.min(buffer.len() + items.iter().map(records).sum::<usize>());
         let mut totals = Totals::new(Timeline::new(TimelineMode::Newest, events, 0, budget));
@@ -78,7 +78,7 @@ impl Replay {
         match item {
             Item::Start(start) => self.start(start)?,
             Item::Rate(rate) => self.rate = rate,
-            Item::Folded(bytes, cursor) => {
+            Item::Folded(_, bytes, cursor) => {
                 totals.cursor = cursor;
                 self.fold(&BufferSlot::from_bytes(&bytes), budget)?;
             }
