@@ -113,6 +113,11 @@ impl Log {
         self.end.earlier_bytes + self.end.used.saturating_sub(8)
     }
 
+    /// About where the next item goes. Only for a prefetch.
+    pub fn end_address(&self) -> *const u8 {
+        self.end.start.map_or(std::ptr::null(), |chunk| chunk.as_ptr().wrapping_add(self.end.used))
+    }
+
     /// How long a generation can be without making the file grow much, or past what a small machine has.
     pub fn affordable_bytes(&self, wanted: usize) -> usize {
         let chunks = self.chains[0].len().min(self.chains[1].len());

@@ -31,13 +31,14 @@ struct Duration {
 }
 
 impl Totals {
-    pub fn fold(&mut self, mut slots: &[BufferSlot], rate: Rate, budget: &Budget) {
-        let rate = self.journal_slots(slots, rate);
-        let mut discard = [TimelineEntry::default(); 32];
+    pub fn fold(&mut self, all: &[BufferSlot], rate: Rate, budget: &Budget) {
+        let (rate, copy) = self.prepare_journal(rate).unwrap_or((rate, all.as_ptr().cast()));
+        let (mut slots, mut discard) = (all, [TimelineEntry::default(); 32]);
         while let Some(first) = slots.first() {
             let (record, mut folded) = (Record::from_words(first.read()), 0);
             if record.tag.is_event() && self.preface.is_blank() {
-                let (mut fold_loop, timeline) = FoldLoop::new(self, rate, budget);
+                let (mut fold_loop, timeline) =
+                    FoldLoop::new(self, rate, copy.addr().wrapping_sub(all.as_ptr().addr()), budget);
                 folded = fold_loop.fold(slots, timeline.places(slots.len(), &mut discard));
                 timeline.advance(folded);
             }
@@ -47,12 +48,13 @@ impl Totals {
             slots = &slots[folded.max(1)..];
         }
         self.counts.end_fold(rate);
-        self.continue_journal(budget);
+        self.continue_journal(all, budget);
     }
 
     /// Folds records that did not come through the buffer, which may have been left in mid-event.
     pub fn fold_apart(&mut self, rate: Rate, budget: &Budget, emit: impl FnOnce(&mut dyn FnMut(Record))) {
-        let (interrupted, rate) = (mem::take(&mut self.preface), self.journal_slots(&[], rate));
+        let (interrupted, rate) =
+            (mem::take(&mut self.preface), self.prepare_journal(rate).map_or(rate, |(settled, _)| settled));
         emit(&mut |record| {
             self.journal_item(&Item::Apart(record.to_words()));
             self.fold_one(record, rate, budget);
@@ -60,7 +62,7 @@ impl Totals {
         budget.refund(mem::replace(&mut self.preface, interrupted).bytes());
         self.counts.end_fold(rate);
         self.journal_item(&Item::EndApart);
-        self.continue_journal(budget);
+        self.continue_journal(&[], budget);
     }
 
     fn fold_one(&mut self, record: Record, rate: Rate, budget: &Budget) {

@@ -163,6 +163,7 @@ impl Journal {
             } else {
                 self.add_node(totals, self.nodes, budget);
                 self.nodes += 1;
+                totals.pages.prefetch(self.nodes);
             }
             self.image_bytes += self.log.bytes() - before;
         }
@@ -214,10 +215,15 @@ impl Totals {
         });
     }
 
-    /// Returns the rate to fold them at.
-    pub(super) fn journal_slots(&mut self, slots: &[BufferSlot], present: Rate) -> Rate {
-        let add = |journal: &mut Journal, totals: &mut Self| {
-            let rate = journal.settle_on_rate(present);
+    /// Called before a fold. Returns the rate to fold at, and where its records will go.
+    pub(super) fn prepare_journal(&mut self, present: Rate) -> Option<(Rate, *const u8)> {
+        let [journal] = &mut **self.journal.0.as_mut().filter(|kept| kept[0].log.file().is_kept())?;
+        Some((journal.settle_on_rate(present), journal.log.end_address()))
+    }
+
+    /// Called after a fold, with the slots that it took: adds them, and keeps the image in step.
+    pub(super) fn continue_journal(&mut self, slots: &[BufferSlot], budget: &Budget) {
+        self.journal(|journal, totals| {
             if !slots.is_empty() {
                 journal.log.add(&Item::Folded(
                     [0; 3],
@@ -225,14 +231,6 @@ impl Totals {
                     totals.cursor.clone(),
                 ));
             }
-            rate
-        };
-        self.journal(add).unwrap_or(present)
-    }
-
-    /// Called after a fold: keeps the image in step with the changes.
-    pub(super) fn continue_journal(&mut self, budget: &Budget) {
-        self.journal(|journal, totals| {
             let changes = journal.log.bytes() - journal.image_bytes;
             let parts = (journal.log.affordable_bytes(USUAL_GENERATION) / journal.last_image_bytes.max(1))
                 .clamp(2, USUAL_PARTS);

@@ -202,6 +202,16 @@ impl Pages {
         })
     }
 
+    /// Starts to load the pages that a node has used last, if there is such a node.
+    pub fn prefetch(&self, index: usize) {
+        for page in
+            self.lists.get(index).into_iter().flat_map(|list| list.recent.into_iter().chain([list.first]))
+        {
+            prefetch(self.pages.as_ptr().wrapping_add(page as usize));
+            prefetch(self.links.as_ptr().wrapping_add(page as usize));
+        }
+    }
+
     /// Empties a node's histogram, so that its pages can be restored.
     pub fn forget(&mut self, index: usize, unlisted: u64, budget: &Budget) {
         self.settle(budget);
