@@ -493,7 +493,7 @@ typedef struct opmeter_context_options {
   /**
    * If not 0, an overhead budget: by how many percent recording may slow the runs down. Every run is
    * still timed and every status counted, but ops are only measured in a random sample of the runs.
-   * See opmeter_run_is_sampled. If it is 0, the variable OPMETER_OVERHEAD applies.
+   * See opmeter_run_is_sampled. 100 is no limit. If it is 0, the variable OPMETER_OVERHEAD applies.
    */
   double overhead_percent;
   /**

@@ -80,7 +80,7 @@ pub struct opmeter_context_options {
     pub process_memory: u32,
     /// If not 0, an overhead budget: by how many percent recording may slow the runs down. Every run is
     /// still timed and every status counted, but ops are only measured in a random sample of the runs.
-    /// See opmeter_run_is_sampled. If it is 0, the variable OPMETER_OVERHEAD applies.
+    /// See opmeter_run_is_sampled. 100 is no limit. If it is 0, the variable OPMETER_OVERHEAD applies.
     pub overhead_percent: f64,
     /// If not NULL, the path of a live file, which `opmeter top` and `opmeter report` can read while the
     /// process runs or after it has died. `%p` is the process id. It is best put on a memory file

@@ -12,8 +12,8 @@
 //!   track has a lane too.
 //! - A *record* is the 32 bytes that the owner writes down when an event ends. To *fold* is to turn
 //!   a batch of records into statistics and timeline entries.
-//! - The *fast path* handles the usual event with no lock and no allocation. The *general path*
-//!   handles every event, and both give the same results.
+//! - The *fast path* handles the usual event with no lock and no allocation, and the *middle path* does
+//!   so with listeners or the system's clock. The *general path* handles every event. All give the same results.
 //!
 //! # The way of an event
 //!

@@ -234,7 +234,7 @@ impl Write for Log {
         let Place { chunks, used, size, .. } = self.end;
         let bytes = &bytes[..bytes.len().min(size - used)];
         // Records are added up where they are in cache, which their copy may not be.
-        let is_summed_here = bytes.len() > LONG && (used | bytes.len()) % 8 == 0;
+        let is_summed_here = bytes.len() > LONG && (used | bytes.len()).is_multiple_of(8);
         if is_summed_here {
             self.catch_up_with_sum();
             self.sum = add_up(self.sum, bytes);

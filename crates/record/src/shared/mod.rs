@@ -109,7 +109,8 @@ impl Shared {
             Clock::System if !options.process_memory => mode::SYSTEM_CLOCK,
             _ => mode::ALWAYS_GENERAL,
         };
-        let allowance = options.overhead_percent.map(Options::check_overhead).transpose()?.map(|percent| {
+        let percent = options.overhead_percent.map(Options::check_overhead).transpose()?;
+        let allowance = percent.filter(|&percent| percent < 100.0).map(|percent| {
             // A host's clock cannot be timed, and most likely reads the system's.
             let event_ps = event_cost_ps(options.clock).or_else(|| event_cost_ps(Clock::System));
             Allowance {
@@ -161,7 +162,7 @@ impl Shared {
     /// The part of the runs' time that an adapter may have its host spend on timers of its own. `None`
     /// if there is no overhead budget.
     pub fn share_for_hosts_timers(&self) -> Option<f64> {
-        Some((1.0 - SHARE_FOR_SAMPLING) * self.options.overhead_percent? / 100.0)
+        Some(self.allowance?.share / SHARE_FOR_SAMPLING * (1.0 - SHARE_FOR_SAMPLING))
     }
 
     /// Adds to the estimate of the overhead some time that an adapter has made its host spend.

@@ -20,7 +20,7 @@ pub struct Options {
     pub start_stopped: bool,
     /// Gives each span the growth of the process's peak resident size as its memory figure.
     pub process_memory: bool,
-    /// The overhead budget, in percent of the runs' time.
+    /// The overhead budget, in percent of the runs' time. 100 is no limit.
     pub overhead_percent: Option<f64>,
     /// Says, from its kind and name, whether a span is a *step* of its run. A row's run order is the
     /// number of steps that began before it in its first run. A graph's step total is the time of its
