@@ -5,14 +5,16 @@
 use crate::memory::sync::AtomicU64;
 use crate::memory::sync::Ordering::{AcqRel, Acquire, Relaxed, Release};
 
-/// One reader's count. It goes up as a *visit* to the list begins and again as it ends, so it is odd
-/// during a visit.
+/// One reader's counts of the *visits* to the list that it has begun, and of those that it has ended.
 ///
 /// A visit and a wait both begin with a read-modify-write. So a visit either is seen by the waiter, or
 /// sees all that the waiter did before. It has a cache line to itself, since every event changes it.
 #[derive(Default)]
 #[repr(align(64))]
-pub struct Epoch(AtomicU64);
+pub struct Epoch {
+    begun: AtomicU64,
+    ended: AtomicU64,
+}
 
 /// Ends when dropped, even by a panic, or a waiter would wait for ever.
 pub struct Visit<'a>(&'a Epoch);
@@ -21,7 +23,7 @@ impl Epoch {
     /// For the reader.
     #[inline]
     pub fn is_visiting(&self) -> bool {
-        self.0.load(Relaxed) % 2 == 1
+        self.begun.load(Relaxed) != self.ended.load(Relaxed)
     }
 
     /// For the reader. `None` if it is in a visit already.
@@ -30,27 +32,27 @@ impl Epoch {
         if self.is_visiting() {
             return None;
         }
-        self.0.fetch_add(1, AcqRel);
+        self.begun.fetch_add(1, AcqRel);
         Some(Visit(self))
     }
 
     /// Returns once the visit that is going on, if any, has ended.
     pub fn wait(&self, pause: impl Fn()) {
-        let count = self.0.fetch_add(0, AcqRel);
-        while count % 2 == 1 && self.0.load(Acquire) == count {
+        let begun = self.begun.fetch_add(0, AcqRel);
+        while self.ended.load(Acquire) < begun {
             pause();
         }
     }
 
     /// For a reader whose thread vanished in a fork.
     pub fn abandon(&self) {
-        self.0.store(0, Relaxed);
+        self.ended.store(self.begun.load(Relaxed), Relaxed);
     }
 }
 
 impl Drop for Visit<'_> {
     #[inline]
     fn drop(&mut self) {
-        self.0.0.store(self.0.0.load(Relaxed) + 1, Release);
+        self.0.ended.store(self.0.ended.load(Relaxed) + 1, Release);
     }
 }
