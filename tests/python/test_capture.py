@@ -81,6 +81,22 @@ def test_protobuf_reads_every_field_of_version_2(fixtures, decode):
     assert capture["keys"][int(span["key"])] == host["key"]
 
 
+def test_protobuf_reads_sampling_slow_runs_and_fates(fixtures, decode):
+    capture = decode(fixtures / "sampled.v2.opm")
+    profile = capture["profile"]
+    [runs] = [entry["value"] for entry in profile["runs"] if "unsampled" in entry["value"]]
+    assert runs["unsampled"] == {"count": "1", "total_ns": "4000"}
+    whole, unsampled, lost = runs["slowest"]
+    assert (whole["start_unix_ns"], whole["waiting_ns"]) == ("1700000005000004000", "81")
+    added = whole["events"][1]
+    assert capture["keys"][int(added.pop("key", 0))]["index"] == "3"
+    assert added == {"offset_ns": "85", "duration_ns": "87", "self_ns": "86", "is_added": True}
+    assert unsampled["is_unsampled"] and unsampled["waiting_ns"] == "0"
+    assert lost["has_lost_events"] and "waiting_ns" not in lost
+    fates = [process["fate"] for process in profile["processes"]]
+    assert fates == ["FATE_RUNNING", "FATE_DIED", "FATE_FINISHED"]
+
+
 def test_version_1_merges_with_version_2(fixtures, decode, opmeter, tmp_path):
     inputs = [fixtures / "every_field.v1.opm", fixtures / "every_field.v2.opm"]
     opmeter("report", *inputs, "-o", tmp_path / "sum.opm")

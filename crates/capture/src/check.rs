@@ -4,7 +4,8 @@ use super::damaged;
 use super::limits::{self, Budget};
 use opmeter_model::Result;
 use opmeter_model::{
-    CallPath, Distinct, Kind, Name, Partition, Peaks, Profile, RowKey, Series, Timing, Work,
+    CallPath, Distinct, Kind, Name, Partition, Peaks, Profile, RowKey, Runs, Series, SlowRun, Timing,
+    Unsampled, Work,
 };
 
 /// Also charges the text that the profile's keys expand to. The caller checks the budget afterwards.
@@ -21,6 +22,10 @@ pub fn profile(profile: &Profile, budget: &mut Budget, most_text: usize) -> Resu
     }
     for runs in profile.runs.values() {
         timing(&runs.time)?;
+        unsampled(runs)?;
+        let is_in_order = runs.slowest.is_sorted_by(|a, b| a.duration_ns >= b.duration_ns);
+        require(is_in_order, "the slowest runs are out of order")?;
+        runs.slowest.iter().try_for_each(slow_run)?;
         [&runs.given_total, &runs.given_memory, &runs.delegate_total].into_iter().try_for_each(series)?;
         for graph in runs.graphs.values() {
             series(&graph.self_time)?;
@@ -43,7 +48,7 @@ pub fn profile(profile: &Profile, budget: &mut Budget, most_text: usize) -> Resu
     grouped(profile, events, "an event has no thread", "the timeline is not grouped by thread")?;
     let spans = &mut profile.open_spans.iter().map(|span| span.thread);
     grouped(profile, spans, "an open span has no thread", "the open spans are not grouped by thread")?;
-    for text_of in [text_of_paths, text_of_events, text_of_open_spans, text_of_details] {
+    for text_of in [text_of_paths, text_of_events, text_of_open_spans, text_of_details, text_of_slow_runs] {
         budget.spend_text(text_of(profile, most_text));
     }
     Ok(())
@@ -76,6 +81,23 @@ fn timing(timing: &Timing) -> Result<()> {
     let total = timing.histogram.buckets().fold(0, |total, (_, count)| count.saturating_add(total));
     require(total == timing.series.count, "a histogram does not add up to its count")?;
     require(total == 0 || timing.series.min >= 0, "a duration is negative")
+}
+
+fn unsampled(runs: &Runs) -> Result<()> {
+    let Unsampled { count, total_ns } = runs.unsampled;
+    let most_ns = if count == 0 { 0 } else { runs.time.sum_ns() };
+    require(
+        count <= runs.time.series.count && total_ns <= most_ns,
+        "the unsampled runs are not among the runs",
+    )
+}
+
+fn slow_run(run: &SlowRun) -> Result<()> {
+    require(run.waiting_ns <= Some(run.duration_ns), "a slow run waited for longer than it took")?;
+    let may_have_events = !run.is_unsampled && !run.has_lost_events;
+    require(may_have_events || run.events.is_empty(), "a slow run has events that were not kept")?;
+    let fits = run.events.iter().all(|event| event.self_ns <= event.duration_ns);
+    require(fits, "an event of a slow run has more self time than time")
 }
 
 fn rates(profile: &Profile) -> Result<()> {
@@ -147,6 +169,16 @@ pub fn text_of_paths(profile: &Profile, most: usize) -> usize {
 
 pub fn text_of_events(profile: &Profile, most: usize) -> usize {
     sum_up_to(most, &mut profile.timeline.iter().map(|event| text_size(profile, &event.key)))
+}
+
+/// A run that has events is shown with them, and with the names of its model and variant.
+pub fn text_of_slow_runs(profile: &Profile, most: usize) -> usize {
+    let mut sizes = profile.runs.iter().flat_map(|(key, runs)| {
+        let own = key.model.as_bytes().len() + key.variant.as_bytes().len();
+        let events = runs.slowest.iter().flat_map(|run| &run.events);
+        events.map(move |event| own + text_size(profile, &event.key))
+    });
+    sum_up_to(most, &mut sizes)
 }
 
 /// Each is shown with the name of its thread.

@@ -8,6 +8,7 @@ use opmeter_model::*;
 
 const VERSION_1: &[u8] = include_bytes!("../../../tests/fixtures/capture/every_field.v1.opm");
 const VERSION_2: &[u8] = include_bytes!("../../../tests/fixtures/capture/every_field.v2.opm");
+const SAMPLED: &[u8] = include_bytes!("../../../tests/fixtures/capture/sampled.v2.opm");
 
 fn series(values: &[i64]) -> Series {
     let mut series = Series::default();
@@ -217,6 +218,44 @@ fn version_2() -> Profile {
     profile.open_spans.push(OpenSpan { key: on_host, thread: 1, elapsed_ns: 9_000_000_000 });
     profile.count_loss(Loss::OpenSpan, 1);
     profile
+}
+
+/// All of version 2, with the fields that came after its first file.
+fn sampled() -> Profile {
+    let mut profile = version_2();
+    let event = |offset_ns, is_added| RunEvent {
+        key: conv().into(),
+        offset_ns,
+        duration_ns: offset_ns + 2,
+        self_ns: offset_ns + 1,
+        is_added,
+    };
+    let run = |duration_ns| SlowRun {
+        start_unix_ns: 1_700_000_000_000_000_000 + duration_ns,
+        duration_ns,
+        ..SlowRun::default()
+    };
+    let runs = profile.runs.get_mut(&conv().run_key()).unwrap();
+    runs.time.merge(&timing(&[4000]));
+    runs.unsampled = Unsampled { count: 1, total_ns: 4000 };
+    runs.slowest = vec![
+        SlowRun {
+            waiting_ns: Some(81),
+            events: vec![event(82, false), event(85, true)],
+            ..run(5_000_004_000)
+        },
+        SlowRun { waiting_ns: Some(0), is_unsampled: true, ..run(4000) },
+        SlowRun { has_lost_events: true, ..run(3000) },
+    ];
+    profile.processes[0].fate = Some(Fate::Running);
+    profile.processes[1].fate = Some(Fate::Died);
+    profile.processes.push(Process { fate: Some(Fate::Finished), ..Process::default() });
+    profile
+}
+
+#[test]
+fn the_sampled_capture_loads_with_every_value() {
+    assert_eq!(super::from_bytes(SAMPLED).unwrap(), sampled());
 }
 
 #[test]

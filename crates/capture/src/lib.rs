@@ -37,6 +37,9 @@ use opmeter_model::{Error, Profile, Result};
 /// In our `chrome` export, each event's category is this followed by its kind. The importer recognizes
 /// the export by it.
 pub const CHROME_CATEGORY_PREFIX: &str = "opmeter.";
+/// The category of the events that show a kept slow run. Some may be in the timeline too, and the rest
+/// are no fair sample, so the importer leaves them out.
+pub const CHROME_SLOW_RUN_CATEGORY: &str = "opmeter.slow_run";
 
 /// Tests the rules that formats rely on, for a profile that was read from something else.
 pub fn check_rules(profile: &Profile) -> Result<()> {

@@ -25,24 +25,30 @@ use opmeter_model::{Error, Result};
 
 /// Stores each struct as a message. Leaving out one of its fields is a compile error.
 ///
-/// The fields after a semicolon came with version 2. The size that is charged may follow the name.
+/// The fields after a semicolon came with version 2. Those after a second one came later, but an older
+/// reader gets nothing wrong by skipping them, so they raise no version. The size that is charged may
+/// follow the name.
 macro_rules! messages {
     ($(
         $type:ident $(($size:expr))? {
-            $($number:literal $field:ident),* $(; $($newer_number:literal $newer:ident),*)?
+            $($number:literal $field:ident),* $(; $($newer_number:literal $newer:ident),*
+            $(; $($later_number:literal $later:ident),*)?)?
         }
     )*) => {$(
-        const _: () = assert!(are_in_order(&[$($number),* $($(, $newer_number)*)?]));
+        const _: () = assert!(are_in_order(&[$($number),* $($(, $newer_number)* $($(, $later_number)*)?)?]));
 
         impl Value for $type {
             $(const SIZE: usize = $size;)?
             const BLOCK: usize = 0 $(+ blocks_of(|value: &Self| &value.$field))*;
 
             fn write(&self, number: usize, writer: &mut Writer) {
-                let Self { $($field),* $($(, $newer)*)? } = self;
+                let Self { $($field),* $($(, $newer)* $($(, $later)*)?)? } = self;
                 writer.message(number, |writer| {
                     $($field.write_field($number, writer);)*
-                    $(writer.since_version(2, |writer| { $($newer.write_field($newer_number, writer);)* });)?
+                    $(
+                        writer.since_version(2, |_writer| { $($newer.write_field($newer_number, _writer);)* });
+                        $($($later.write_field($later_number, writer);)*)?
+                    )?
                 });
             }
 
@@ -50,7 +56,10 @@ macro_rules! messages {
                 let message = parse(raw)?;
                 Ok(Self {
                     $($field: Field::read_field(&message, $number, reader)?,)*
-                    $($($newer: reader.since_version(2, &message, $newer_number)?,)*)?
+                    $(
+                        $($newer: reader.since_version(2, &message, $newer_number)?,)*
+                        $($($later: Field::read_field(&message, $later_number, reader)?,)*)?
+                    )?
                 })
             }
         }
@@ -97,7 +106,7 @@ messages! {
     RunKey(counted::RUN_KEY) { 1 model, 2 phase; 3 variant }
     Runs(counted::RUNS) {
         1 time, 2 split, 3 given_total, 4 given_memory, 5 graphs, 6 delegate_total;
-        7 workers, 8 unsampled, 9 slowest
+        7 workers, 8 unsampled; 9 slowest
     }
     Unsampled { 1 count, 2 total_ns }
     SlowRun { 1 start_unix_ns, 2 duration_ns, 3 waiting_ns, 4 is_unsampled, 5 has_lost_events, 6 events }
@@ -123,7 +132,7 @@ messages! {
     StoredEvent { 1 key, 2 thread, 3 time_ns, 4 extent, 5 metadata }
     StoredOpenSpan { 1 key, 2 thread, 3 elapsed_ns }
     Thread(counted::THREAD) { 1 process, 2 id, 3 name, 4 split; 5 is_track, 6 device }
-    Process(counted::PROCESS) { 1 id, 2 name, 3 origin_unix_ns, 4 host; 5 fate }
+    Process(counted::PROCESS) { 1 id, 2 name, 3 origin_unix_ns, 4 host;; 5 fate }
 }
 
 /// An [`Event`] whose key is stored in the key table.
@@ -266,8 +275,7 @@ impl Value for Fate {
 
     fn read(raw: Raw, reader: &mut Reader) -> Result<Self> {
         let number = u32::read(raw, reader)?;
-        let known =
-            [Self::Running, Self::Finished, Self::Died].into_iter().find(|&fate| fate as u32 == number);
+        let known = Self::ALL.into_iter().find(|&fate| fate as u32 == number);
         known.ok_or_else(|| unknown("a fate of a process"))
     }
 }

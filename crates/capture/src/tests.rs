@@ -149,6 +149,15 @@ fn only_row(profile: &mut Profile) -> &mut Row {
     profile.rows.values_mut().next().unwrap()
 }
 
+fn with_a_slow_run(profile: &mut Profile) -> &mut Runs {
+    let key = profile.paths[0].key.clone();
+    let events = vec![RunEvent { key, offset_ns: 0, duration_ns: 100, self_ns: 100, is_added: false }];
+    let runs = profile.runs.entry(RunKey::default()).or_default();
+    runs.time.record(100, Stamp::default());
+    runs.slowest.push(SlowRun { duration_ns: 100, waiting_ns: Some(100), events, ..SlowRun::default() });
+    runs
+}
+
 /// Neither side lets such a profile through, even behind a valid checksum.
 fn assert_refused(profile: &Profile, cause: &str) {
     for error in [to_bytes(profile).unwrap_err(), refusal(&frame(&payload(profile), 2))] {
@@ -166,7 +175,20 @@ fn impossible_profiles_are_neither_written_nor_read() {
         let span = |&thread| OpenSpan { key: RowKey::new(Kind::Op, "").into(), thread, elapsed_ns: 1 };
         profile.open_spans = threads.iter().map(span).collect();
     }
-    let cases: [(&str, Edit); 19] = [
+    fn slow(profile: &mut Profile) -> &mut SlowRun {
+        with_a_slow_run(profile).slowest.last_mut().unwrap()
+    }
+    let cases: [(&str, Edit); 27] = [
+        ("not among the runs", |profile| with_a_slow_run(profile).unsampled.count = 2),
+        ("not among the runs", |profile| with_a_slow_run(profile).unsampled.total_ns = 1),
+        ("not among the runs", |profile| {
+            with_a_slow_run(profile).unsampled = Unsampled { count: 1, total_ns: 101 }
+        }),
+        ("out of order", |profile| with_a_slow_run(profile).slowest.insert(0, SlowRun::default())),
+        ("waited for longer", |profile| slow(profile).waiting_ns = Some(101)),
+        ("were not kept", |profile| slow(profile).is_unsampled = true),
+        ("were not kept", |profile| slow(profile).has_lost_events = true),
+        ("more self time", |profile| slow(profile).events[0].self_ns = 101),
         ("longer than its self time", |profile| only_row(profile).helping_ns = 1),
         ("lack a cost", |profile| only_row(profile).work.without_flops = 1),
         ("lack a cost", |profile| only_row(profile).work.without_bytes = 1),
@@ -232,7 +254,11 @@ fn a_small_file_cannot_expand_without_bound() {
     let mut open = one_of_everything();
     open.threads[0].name = long.clone();
     open.open_spans = vec![OpenSpan { key: open.paths[0].key.clone(), thread: 0, elapsed_ns: 0 }; 20_000];
-    let mut all = vec![chain(2000, &"x".repeat(500)), details, open];
+    let mut slow = one_of_everything();
+    let events = &mut with_a_slow_run(&mut slow).slowest[0].events;
+    let key = RowKey::new(Kind::Op, long.clone()).into();
+    *events = vec![RunEvent { key, ..events[0] }; 20_000];
+    let mut all = vec![chain(2000, &"x".repeat(500)), details, open, slow];
     for (variant, device) in [(long.clone(), Name::default()), (Name::default(), long)] {
         let mut profile = chain(200, "");
         let key = Arc::new(RowKey { variant, device, ..RowKey::new(Kind::Op, "") });
@@ -280,7 +306,8 @@ fn a_file_has_version_2_only_if_it_holds_something_that_version_1_lacks() {
     fn rekey(profile: &mut Profile, edit: fn(&mut RowKey)) {
         edit(Arc::make_mut(&mut profile.timeline[0].key));
     }
-    let edits: [fn(&mut Profile); 12] = [
+    let edits: [fn(&mut Profile); 13] = [
+        |profile| with_a_slow_run(profile).unsampled.count = 1,
         |profile| rekey(profile, |key| key.variant = "v".into()),
         |profile| rekey(profile, |key| key.device = "d".into()),
         |profile| {
@@ -303,7 +330,12 @@ fn a_file_has_version_2_only_if_it_holds_something_that_version_1_lacks() {
         },
     ];
     let version = |profile: &Profile| to_bytes(profile).unwrap()[8];
-    assert_eq!(version(&one_of_everything()), 1);
+    // Any host has slow runs, and a reader that skips them or a fate gets nothing wrong.
+    let mut plain = one_of_everything();
+    with_a_slow_run(&mut plain);
+    plain.processes[0].fate = Some(Fate::Finished);
+    assert_eq!(version(&plain), 1);
+    assert_eq!(from_bytes(&to_bytes(&plain).unwrap()).unwrap(), plain);
     for (number, edit) in edits.into_iter().enumerate() {
         let mut profile = one_of_everything();
         edit(&mut profile);

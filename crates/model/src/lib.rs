@@ -59,6 +59,7 @@ mod shape;
 mod slow;
 mod telemetry;
 mod timeline;
+mod weights;
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
@@ -80,6 +81,7 @@ pub use shape::{ArrayShape, Dim, Shape};
 pub use slow::{RunEvent, SlowRun};
 pub use telemetry::{SettingsKey, TelemetryKey};
 pub use timeline::{Event, Extent, OpenSpan};
+pub use weights::Weights;
 
 /// A hash map that numbers its keys in the order they came. Use it where that order or those numbers
 /// matter, or where look-ups must be fast. Use a `BTreeMap` where the keys should come out sorted.
@@ -157,6 +159,15 @@ impl Profile {
     /// The op's name if it has one, or else its type.
     pub fn display_name<'a>(&'a self, key: &'a RowKey) -> &'a Name {
         key.display_name(self.op_info(key))
+    }
+
+    pub fn slow_runs(&self) -> impl Iterator<Item = &SlowRun> {
+        self.runs.values().flat_map(|runs| &runs.slowest)
+    }
+
+    /// Whether an overhead budget left out the ops of any run.
+    pub fn has_unsampled_runs(&self) -> bool {
+        self.runs.values().any(|runs| runs.unsampled.count > 0)
     }
 
     pub fn clock_ghz(&self, model: &Name) -> f64 {

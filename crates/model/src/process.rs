@@ -16,6 +16,19 @@ pub enum Fate {
     Died = 3,
 }
 
+impl Fate {
+    pub const ALL: [Self; 3] = [Self::Running, Self::Finished, Self::Died];
+
+    /// The spelling in reports.
+    pub fn label(self) -> &'static str {
+        match self {
+            Self::Running => "running",
+            Self::Finished => "finished",
+            Self::Died => "died",
+        }
+    }
+}
+
 #[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Process {
     pub id: u64,

@@ -6,7 +6,7 @@ use borsh::{BorshDeserialize, BorshSerialize};
 
 use super::{Name, Phase, Series, SlowRun, Timing, Workers};
 
-#[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct RunKey {
     pub model: Name,
     /// Empty for none.
@@ -102,6 +102,14 @@ impl Runs {
     /// The wall time of those runs.
     pub fn sampled_ns(&self) -> u64 {
         self.time.sum_ns().saturating_sub(self.unsampled.total_ns)
+    }
+
+    /// How many runs each sampled one stands for. With none sampled there is nothing to scale, so it is 1.
+    pub fn weight(&self) -> f64 {
+        match self.sampled_count() {
+            0 => 1.0,
+            sampled => self.time.series.count as f64 / sampled as f64,
+        }
     }
 
     pub fn merge(&mut self, other: &Self) {

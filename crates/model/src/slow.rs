@@ -36,6 +36,11 @@ impl SlowRun {
     /// say where their time went would be crowded out.
     pub const MOST_KEPT: usize = 3;
 
+    /// Gives up its events to save memory, and says so.
+    pub fn lose_events(&mut self) {
+        self.has_lost_events |= !std::mem::take(&mut self.events).is_empty();
+    }
+
     /// Leaves the slowest of each kind, slowest first.
     pub fn keep_slowest(runs: &mut Vec<Self>) {
         runs.sort_unstable_by(|a, b| (Reverse(a.duration_ns), a).cmp(&(Reverse(b.duration_ns), b)));

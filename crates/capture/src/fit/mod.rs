@@ -14,7 +14,7 @@ mod tests;
 
 use std::borrow::Cow;
 
-use self::parts::{PARTS, Part, Shedding};
+use self::parts::{PARTS, Part, Shedding, next_to_halve};
 use super::check;
 use super::codec::{self, Encoded};
 use super::limits::{Limits, TEXT_BYTES_PER_PAYLOAD_BYTE};
@@ -66,9 +66,9 @@ pub fn encode(profile: &Profile, header_size: usize, limits: Limits) -> Result<E
             make_sure_of(memory)?;
         }
         while sum(&weights) > goal {
-            let heaviest = (0..PARTS.len()).max_by_key(|&at| weights[at]).unwrap_or_default();
-            (PARTS[heaviest].halve)(&mut shedding);
-            weights[heaviest] = weigh(&PARTS[heaviest], &shedding) as u64;
+            let next = next_to_halve(&weights);
+            (PARTS[next].halve)(&mut shedding);
+            weights[next] = weigh(&PARTS[next], &shedding) as u64;
         }
     }
 }

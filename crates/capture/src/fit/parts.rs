@@ -1,11 +1,11 @@
 //! The parts of a profile that a capture can do with less of. What each gives up is counted as a loss,
-//! or else stays in a sum.
+//! is marked as lost, or else stays in a sum.
 
 use std::borrow::Cow;
 
 use crate::check;
 use opmeter_model::footprint::{self, counted};
-use opmeter_model::{CallPath, Detail, GraphRuns, Histogram, Loss, Name, Profile, Timing};
+use opmeter_model::{CallPath, Detail, GraphRuns, Histogram, Loss, Name, Profile, RunEvent, Timing};
 
 /// A histogram's buckets are joined in pairs at most this often, which leaves one for each octave.
 const MOST_JOINS: u32 = Histogram::BUCKETS_PER_OCTAVE.ilog2();
@@ -30,12 +30,23 @@ pub struct Part {
     pub halve: fn(&mut Shedding),
 }
 
-pub const PARTS: [Part; 6] = [
+/// Positions in [`PARTS`].
+const TIMELINE: usize = 0;
+const SLOW_RUNS: usize = 1;
+
+/// The heaviest part. But the events of slow runs are only examples, so they go before any statistics do.
+pub fn next_to_halve(weights: &[u64; PARTS.len()]) -> usize {
+    let heaviest = (0..PARTS.len()).max_by_key(|&at| weights[at]).unwrap_or_default();
+    if heaviest != TIMELINE && weights[SLOW_RUNS] > 0 { SLOW_RUNS } else { heaviest }
+}
+
+pub const PARTS: [Part; 7] = [
     Part {
         memory: |shedding| size_of_val(&*shedding.profile.timeline),
         text: check::text_of_events,
         halve: keep_newest_events,
     },
+    Part { memory: memory_of_slow_runs, text: check::text_of_slow_runs, halve: keep_events_of_slowest_runs },
     Part {
         memory: |shedding| size_of_val(&*shedding.profile.open_spans),
         text: check::text_of_open_spans,
@@ -68,6 +79,21 @@ fn keep_newest_events(shedding: &mut Shedding) {
     let before = profile.timeline.len();
     keep_by_thread(&mut profile.timeline, |event| event.thread, false);
     profile.count_loss(Loss::TimelineDropped, (before - profile.timeline.len()) as u64);
+}
+
+fn memory_of_slow_runs(shedding: &Shedding) -> usize {
+    shedding.profile.slow_runs().map(|run| footprint::of_list(run.events.len(), size_of::<RunEvent>())).sum()
+}
+
+/// A run keeps all of its events or none, since a part of them would blame the wrong ops.
+fn keep_events_of_slowest_runs(shedding: &mut Shedding) {
+    let all = shedding.profile.to_mut().runs.values_mut().flat_map(|runs| &mut runs.slowest);
+    let all: Vec<_> = all.filter(|run| !run.events.is_empty()).collect();
+    let times: Vec<u64> = all.iter().map(|run| run.duration_ns).collect();
+    all.into_iter()
+        .zip(greater_half(&times))
+        .filter(|(_, stays)| !stays)
+        .for_each(|(run, _)| run.lose_events());
 }
 
 /// The loss `open_span` already counts them all.

@@ -75,6 +75,21 @@ fn the_costliest_paths_stay_under_their_own_parents() {
 }
 
 #[test]
+fn slow_runs_lose_their_events_before_call_paths_go() {
+    let event = RunEvent { key: op(0), offset_ns: 0, duration_ns: 1, self_ns: 1, is_added: false };
+    let run = |duration_ns| SlowRun { duration_ns, events: vec![event.clone(); 2500], ..SlowRun::default() };
+    let profile = Profile {
+        runs: [(RunKey::default(), Runs { slowest: [30, 20, 10].map(run).into(), ..Runs::default() })].into(),
+        paths: (0..5000).map(|at| CallPath { parent: None, key: op(at), count: 1, self_ns: 1 }).collect(),
+        ..Profile::default()
+    };
+    let loaded = stored(&profile, SMALL).unwrap();
+    let kept = loaded.slow_runs().map(|run| (run.duration_ns, run.events.len(), run.has_lost_events));
+    assert_eq!(Vec::from_iter(kept), [(30, 2500, false), (20, 0, true), (10, 0, true)]);
+    assert!(loaded.paths == profile.paths);
+}
+
+#[test]
 fn the_cheaper_details_join_the_rest() {
     let detail = |total_ns| Detail { count: 1, total_ns, ..Detail::NONE };
     let row = |index: i64| {

@@ -184,8 +184,18 @@ impl Dice {
     }
 
     fn runs(&mut self) -> Runs {
+        let (mut time, unsampled) = (self.timing(), self.maybe(Self::timing).filter(|_| self.below(2) == 0));
+        let unsampled = unsampled.unwrap_or_default();
+        if unsampled.series.count > 0 && self.below(3) == 0 {
+            time = Timing::default();
+        }
+        time.merge(&unsampled);
+        let mut slowest = self.some(4, Self::slow_run);
+        SlowRun::keep_slowest(&mut slowest);
         Runs {
-            time: self.timing(),
+            time,
+            unsampled: Unsampled { count: unsampled.series.count, total_ns: unsampled.sum_ns() },
+            slowest,
             split: self.split(),
             given_total: self.series(),
             given_memory: self.series(),
@@ -194,8 +204,19 @@ impl Dice {
             }),
             delegate_total: self.series(),
             workers: self.workers(),
-            ..Runs::default()
         }
+    }
+
+    fn slow_run(&mut self) -> SlowRun {
+        let (duration_ns, is_unsampled, has_lost_events) =
+            (self.number(), self.below(4) == 0, self.below(4) == 0);
+        let events = self.some(if is_unsampled || has_lost_events { 0 } else { 3 }, |dice| {
+            let (key, duration_ns) = (Arc::new(dice.key_or_run()), dice.number());
+            let (offset_ns, self_ns) = (dice.number(), dice.part_of(duration_ns));
+            RunEvent { key, offset_ns, duration_ns, self_ns, is_added: dice.below(4) == 0 }
+        });
+        let (start_unix_ns, waiting_ns) = (self.number(), self.maybe(|dice| dice.part_of(duration_ns)));
+        SlowRun { start_unix_ns, duration_ns, waiting_ns, is_unsampled, has_lost_events, events }
     }
 
     fn shape(&mut self) -> Shape {
@@ -288,7 +309,7 @@ impl Dice {
             name: "host".into(),
             origin_unix_ns: self.number() & !0xfffff,
             host,
-            fate: None,
+            fate: self.pick(&[None, None, Some(Fate::Running), Some(Fate::Finished), Some(Fate::Died)]),
         }
     }
 

@@ -33,6 +33,16 @@ pub fn note(note: Note) -> (&'static str, &'static str) {
             "A model has no variant that both sides ran, so its rows are listed as added and removed, and are \
              not judged.",
         ),
+        Note::DifferentSampling => (
+            "different_sampling",
+            "One side measured the ops of fewer of its runs. The change that the profiler's own time can \
+             explain is taken out, so small changes of short ops do not show. One `overhead` for both is sharper.",
+        ),
+        Note::MissedBySample => (
+            "missed_by_sample",
+            "A row that one side lacks is inconclusive if it is so rare that that side's sample of runs may have \
+             missed it.",
+        ),
         Note::IncompleteCaptures => (
             "incomplete_captures",
             "Some events are missing or in an overflow row; `opmeter report` lists the losses.",

@@ -15,6 +15,8 @@ const MOST_PRIOR_FREEDOM: usize = 4;
 /// A row is unusual if it lies this many times as far from the drift as the median row does. That is
 /// four standard deviations of a normal distribution.
 const UNUSUAL_SIZE: f64 = 6.0;
+/// A row that sampling can move by more than this says nothing about the machine.
+const MOST_LEEWAY: f64 = 0.05;
 
 /// What the rows have in common, by one statistic.
 pub struct Background {
@@ -38,7 +40,10 @@ impl Background {
             unevenness: 0.0,
         };
         // A row that is too quick for the clock would look steady whatever the machine did.
-        let is_measured = |row: &&Track| row.points.iter().all(|point| point.ns(statistic) > point.calls);
+        let is_measured = |row: &&Track| {
+            row.leeway.width() <= MOST_LEEWAY
+                && row.points.iter().all(|point| point.ns(statistic) > point.calls)
+        };
         let rows: Vec<&Track> =
             rows.iter().copied().filter(|row| row.is_on_both_sides()).filter(is_measured).collect();
         if rows.len() < FEWEST_ROWS {
@@ -93,6 +98,11 @@ fn median_nearest_zero(values: &mut [f64]) -> Option<f64> {
     Some(0.0_f64.clamp(values[(values.len() - 1) / 2], values[values.len() / 2]))
 }
 
+/// Without the part that sampling explains.
 fn difference(track: &Track, level: impl Fn(&Point) -> f64 + Copy) -> Difference {
-    Difference::between(track.values(Side::Base, level), track.values(Side::New, level))
+    let mut difference = Difference::between(track.values(Side::Base, level), track.values(Side::New, level));
+    let explained = track.leeway.explained(difference.change);
+    difference.change -= explained;
+    difference.gap = (difference.gap - explained.abs()).max(0.0);
+    difference
 }

@@ -1,11 +1,13 @@
 //! Reduces each capture to a few figures a row.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
+use super::sampling::{self, Sample};
 use super::{Diff, DiffOptions, FailureKey, FailureOrigin, Note, Side, judge};
 use crate::{
-    Error, Histogram, Kind, Loss, Name, Profile, Result, RowKey, RunKey, TelemetryKey, Timing, footprint,
+    Error, Histogram, Kind, Loss, Name, Profile, Result, RowKey, RunKey, TelemetryKey, Timing, Weights,
+    footprint,
 };
 
 /// With fewer calls than this, the faster half is no steadier than the mean.
@@ -28,11 +30,19 @@ pub struct Observation {
     pub typical_ns: Option<f64>,
     /// The standard error of `self_ns`, were the calls independent.
     pub error_ns: f64,
+    /// How many calls each of these stands for, where only a sample of the runs was measured.
+    pub weight: f64,
+    /// At most this many of the sampled runs had it.
+    pub most_runs: u64,
 }
 
 pub struct History {
     pub name: Name,
     pub observations: Vec<Observation>,
+    /// The most calls that it was seen to have in one run, and at least 1.
+    pub burst: u64,
+    /// For runs: one for each observation.
+    pub samples: Vec<Sample>,
 }
 
 /// Takes captures one at a time, so that none has to stay in memory.
@@ -76,12 +86,21 @@ impl Comparison {
         let (phase, known) = (self.options.phase, self.observations);
         self.sides.push(side);
         self.has_rough_histograms = profile.losses.contains_key(Loss::CoarseHistogram.key());
+        let weights = Weights::of(profile);
+        let (sampled, event_ns) = (sampling::Rows::of(profile), sampling::event_ns(profile));
         for (key, row) in profile.rows.iter().filter(|(key, _)| key.phase == phase) {
-            self.observe(key, profile.display_name(key), &row.time, row.self_ns, row.helping_ns);
+            if let Some(observation) = self.observe(&row.time, row.self_ns, row.helping_ns) {
+                let (weight, most_runs) = (weights.of_row(key), sampled.most_runs(key));
+                let observation = Observation { weight, most_runs, ..observation };
+                let history = self.keep(key, profile.display_name(key), observation);
+                history.burst = history.burst.max(sampled.burst(key));
+            }
         }
         for (key, runs) in profile.runs.iter().filter(|(key, _)| key.phase == phase) {
             let key = total_key(key.clone(), Name::default());
-            self.observe(&key, &key.op_type, &runs.time, runs.time.sum_ns(), 0);
+            if let Some(observation) = self.observe(&runs.time, runs.time.sum_ns(), 0) {
+                self.keep(&key, &key.op_type, observation).samples.push(Sample::of(runs, event_ns));
+            }
         }
         self.count_failures(side, profile);
         let cpus = &mut self.cpus[side as usize];
@@ -90,7 +109,7 @@ impl Comparison {
                 cpus.insert(at, cpu.clone());
             }
         }
-        let gaps = [Loss::Overflow, Loss::OutOfMemory, Loss::TruncatedTrace];
+        let gaps = [Loss::LiveFileFull, Loss::Overflow, Loss::OutOfMemory, Loss::TruncatedTrace];
         self.is_incomplete |= gaps.iter().any(|cause| profile.losses.contains_key(cause.key()));
 
         let most_rows = &mut self.most_rows[side as usize];
@@ -109,7 +128,9 @@ impl Comparison {
     /// The most that [`Self::add`] allocates for this profile.
     pub fn bytes_to_add(&self, profile: &Profile) -> usize {
         let rows = profile.rows.len() + profile.runs.len() + profile.telemetry.len();
+        let sampled = profile.paths.len() + profile.slow_runs().map(|run| run.events.len()).sum::<usize>();
         rows * (BYTES_PER_ROW / 2 + self.sides.len() * size_of::<Observation>())
+            + (profile.runs.len() * self.sides.len() + sampled) * BYTES_PER_OBSERVATION
     }
 
     /// The most that [`Self::finish`] allocates.
@@ -126,32 +147,40 @@ impl Comparison {
         if self.is_incomplete {
             notes.push(Note::IncompleteCaptures);
         }
-        let failures = self.failures.iter();
-        let new_failures =
-            failures.filter(|(_, [base, _])| *base == 0).map(|(key, &[_, new])| (key.clone(), new));
+        let old = self.failures.iter().filter(|(_, [base, _])| *base > 0);
+        let old: BTreeSet<FailureKey> = old.map(|(key, _)| as_telemetry(key)).collect();
+        let failures = self.failures.iter().filter(|(key, _)| !old.contains(&as_telemetry(key)));
+        let new_failures = failures.map(|(key, &[_, new])| (key.clone(), new));
         judge::diff(&self, new_failures.collect(), notes)
     }
 
-    fn observe(&mut self, key: &Arc<RowKey>, name: &Name, time: &Timing, self_ns: u64, helping_ns: u64) {
+    fn observe(&self, time: &Timing, self_ns: u64, helping_ns: u64) -> Option<Observation> {
         let calls = time.series.count;
         if calls == 0 {
-            return;
+            return None;
         }
         // The histogram is of whole calls, so it says nothing of a row's self time if it has children.
         let has_typical =
             calls >= CALLS_FOR_TYPICAL && self_ns == time.sum_ns() && !self.has_rough_histograms;
         let self_share = self_ns as f64 / time.sum_ns().max(1) as f64;
-        let observation = Observation {
+        Some(Observation {
             capture: self.sides.len() - 1,
             calls,
             self_ns: self_ns as f64,
             own_share: 1.0 - helping_ns.min(self_ns) as f64 / self_ns.max(1) as f64,
             typical_ns: has_typical.then(|| faster_half_mean(time) * calls as f64),
             error_ns: time.series.deviation().unwrap_or(0.0) * (calls as f64).sqrt() * self_share,
-        };
+            weight: 1.0,
+            most_runs: calls,
+        })
+    }
+
+    fn keep(&mut self, key: &Arc<RowKey>, name: &Name, observation: Observation) -> &mut History {
         self.observations += 1;
-        let new_history = || History { name: name.clone(), observations: Vec::new() };
-        self.histories.entry(key.clone()).or_insert_with(new_history).observations.push(observation);
+        let new = || History { name: name.clone(), observations: Vec::new(), burst: 1, samples: Vec::new() };
+        let history = self.histories.entry(key.clone()).or_insert_with(new);
+        history.observations.push(observation);
+        history
     }
 
     fn count_failures(&mut self, side: Side, profile: &Profile) {
@@ -173,6 +202,16 @@ impl Comparison {
                 count(&key.model, &key.op_type, FailureOrigin::Pass { error: error.clone() }, times);
             }
         }
+    }
+}
+
+/// The error of a pass that was in no sampled run has no row, so the recorder counts it in this form.
+fn as_telemetry(key: &FailureKey) -> FailureKey {
+    let FailureOrigin::Pass { error } = &key.origin else { return key.clone() };
+    FailureKey {
+        model: key.model.clone(),
+        name: [key.name.as_bytes(), error.as_bytes()].join(&b": "[..]).into(),
+        origin: FailureOrigin::Telemetry { source: 0, code: 1, graph: None, op: None },
     }
 }
 

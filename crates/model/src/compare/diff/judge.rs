@@ -28,6 +28,7 @@
 //! `make bench-capture` counts false alarms and missed slowdowns: run it after changing a constant here.
 
 use std::cmp::Reverse;
+use std::collections::BTreeMap;
 
 use super::drift::Background;
 use super::gather::Comparison;
@@ -45,7 +46,7 @@ const DRIFT_CHANCE: f64 = 0.05;
 /// For a change to be obvious, every capture of one side must be this many times as slow as every
 /// capture of the other.
 const OBVIOUS_RATIO: f64 = 1.5;
-/// An obvious change is also at least this share of the time of all rows.
+/// An obvious change is also at least this share of the time of all the rows of its variant.
 const OBVIOUS_SHARE: f64 = 0.005;
 /// An obvious change rests on this many calls in each capture, or else on this much time.
 const OBVIOUS_CALLS: u64 = 5;
@@ -87,6 +88,8 @@ pub fn diff(comparison: &Comparison, new_failures: Vec<(FailureKey, u64)>, more_
     }
     notes.extend(tracks.lengths_differ.then_some(Note::DifferentLengths));
     notes.extend(tracks.variants_differ.then_some(Note::DifferentVariants));
+    notes.extend(tracks.sampling_differs.then_some(Note::DifferentSampling));
+    notes.extend(tracks.rows.iter().any(|row| row.may_be_missed).then_some(Note::MissedBySample));
     notes.extend(more_notes);
 
     let any = |verdict| all().any(|change| change.verdict == verdict);
@@ -183,6 +186,8 @@ struct Judge {
     drift: Option<Drift>,
     /// The sum of the typical times of the base's rows, without what they spent helping each other.
     all_rows_ns: f64,
+    /// The same for each variant. Beside a long one, no change of a short one would be large enough to count.
+    variant_ns: BTreeMap<Name, f64>,
     row_count: usize,
     /// For its rows together, and for each total.
     rows_chance: f64,
@@ -223,7 +228,11 @@ impl Judge {
             let is_past_machine = change.abs() > options.max_drift.ln_1p();
             Drift { shift: finding.shift(), verdict: finding.verdict(options.threshold), is_past_machine }
         });
+        let mut variant_ns = BTreeMap::new();
+        rows.iter()
+            .for_each(|row| *variant_ns.entry(row.key.variant.clone()).or_default() += own_base_ns(row));
         Self {
+            variant_ns,
             device: device.clone(),
             options,
             by_mean: background(Statistic::Mean),
@@ -239,7 +248,7 @@ impl Judge {
     /// The row's change, and how certain it is.
     fn row(&self, row: &Track) -> (Change, f64) {
         if !row.is_on_both_sides() {
-            return (unmatched(row), 1.0);
+            return (unmatched(row), if row.may_be_missed { 0.0 } else { 1.0 });
         }
         // Half of the chance is shared equally and half by time, so large rows need less evidence.
         let share = own_base_ns(row) / self.all_rows_ns.max(1.0);
@@ -325,10 +334,11 @@ impl Judge {
         let sampling_ns = OBVIOUS_ERRORS * (squared_error(Side::Base) + squared_error(Side::New)).sqrt();
         let base_ns = time(track, Side::Base, statistic).unwrap_or(0.0).max(1.0);
         let size_ns = (base_ns * change.exp_m1()).abs();
+        let variant_ns = self.variant_ns.get(&track.key.variant).copied().unwrap_or(0.0);
         let has_enough =
             |point: &Point| point.observed_calls >= OBVIOUS_CALLS || point.observed_ns >= OBVIOUS_NS;
         let is_obvious = gap >= OBVIOUS_RATIO.ln()
-            && size_ns >= OBVIOUS_SHARE * self.all_rows_ns
+            && size_ns >= OBVIOUS_SHARE * variant_ns
             && track.points.iter().all(has_enough)
             && (statistic == Statistic::Typical || size_ns > sampling_ns);
         let sampling = (sampling_ns / (base_ns * change.min(0.0).exp())).ln_1p();
@@ -337,8 +347,11 @@ impl Judge {
         // On a busy machine, interruptions can fall on the same op in every capture of one side.
         let is_long = |side| track.on(side).all(|point| point.observed_ns >= UNINTERRUPTIBLE_NS);
         if statistic == Statistic::Mean && track.has_typical && !is_long(Side::Base) && !is_long(Side::New) {
-            let neighbours = (NEIGHBOURS_SHARE * self.all_rows_ns / base_ns).ln_1p();
+            let neighbours = (NEIGHBOURS_SHARE * variant_ns / base_ns).ln_1p();
             least_noise = least_noise.max(sampling).max(neighbours);
+        }
+        if statistic == Statistic::Mean && track.is_sampled {
+            least_noise = least_noise.max(sampling);
         }
         let noise = difference.noise(prior, chance).map(|noise| noise.max(least_noise));
         Finding {
@@ -386,7 +399,7 @@ fn describe(track: &Track, statistic: Statistic, verdict: Verdict) -> Change {
 /// The change of a track that only one side has.
 fn unmatched(track: &Track) -> Change {
     let verdict = if track.on(Side::New).next().is_some() { Verdict::Added } else { Verdict::Removed };
-    describe(track, Statistic::Mean, verdict)
+    describe(track, Statistic::Mean, if track.may_be_missed { Verdict::Inconclusive } else { verdict })
 }
 
 fn matched(track: &Track, finding: &Finding, verdict: Verdict) -> Change {

@@ -4,10 +4,11 @@
 //! its core and its moment, so a capture counts as one observation however many calls it holds.
 //!
 //! ```text
-//! gather  reduces each capture to a few figures for each row
-//! track   scales those to one run, or to one length of capture
-//! drift   finds the change that all rows share, which may be the machine's
-//! judge   gives the verdicts, with the statistics of `noise`
+//! gather    reduces each capture to a few figures for each row
+//! track     scales those to one run, or to one length of capture
+//! sampling  says how much of a change an overhead budget can explain
+//! drift     finds the change that all rows share, which may be the machine's
+//! judge     gives the verdicts, with the statistics of `noise`
 //! ```
 //!
 //! A variant is compared as a model of its own. A device is judged apart from the host, with its own
@@ -19,6 +20,7 @@ mod drift;
 mod gather;
 mod judge;
 mod noise;
+mod sampling;
 #[cfg(test)]
 mod tests;
 mod track;
@@ -64,7 +66,8 @@ pub enum Verdict {
     Unchanged,
     Regression,
     Improvement,
-    /// Past the threshold, but noise or drift could explain it; or there is too little data.
+    /// Past the threshold, but noise or drift could explain it; or there is too little data, as for a row
+    /// that one side lacks because its sample of runs may have missed it.
     Inconclusive,
     Added,
     Removed,
@@ -163,6 +166,8 @@ pub enum Note {
     DifferentMachines,
     DifferentLengths,
     DifferentVariants,
+    DifferentSampling,
+    MissedBySample,
     IncompleteCaptures,
 }
 

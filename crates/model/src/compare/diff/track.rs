@@ -2,11 +2,13 @@
 //!
 //! A capture's *length* is how much work it holds. If the host marked runs, that is the number of runs.
 //! Otherwise it is estimated from how often the rows were called, with the base's captures as 1.
+//! A row that was measured in a sample of the runs has only that part of the length.
 
 use std::sync::Arc;
 
 use super::gather::{Comparison, History, Observation, total_key};
 use super::noise::{mean, median};
+use super::sampling::{Leeway, Sample, Samples};
 use super::{Side, Statistic};
 use crate::{Kind, Name, RowKey};
 
@@ -37,6 +39,10 @@ impl Point {
         }
     }
 
+    pub fn call_ns(&self) -> f64 {
+        self.typical_ns / self.calls
+    }
+
     fn own_part(&self) -> Self {
         Self {
             mean_ns: self.mean_ns * self.own_share,
@@ -62,6 +68,11 @@ pub struct Track {
     /// Without it, the typical times are the means.
     pub has_typical: bool,
     pub points: Vec<Point>,
+    /// Whether a capture measured it in only a sample of its runs.
+    pub is_sampled: bool,
+    pub leeway: Leeway,
+    /// Whether the side that lacks it may only have missed it.
+    pub may_be_missed: bool,
 }
 
 impl Track {
@@ -86,6 +97,8 @@ pub struct Tracks {
     pub lengths_differ: bool,
     /// Whether both sides have a model, but none of its variants in common.
     pub variants_differ: bool,
+    /// Whether one side measured the ops of clearly more of a variant's runs.
+    pub sampling_differs: bool,
 }
 
 type Entry<'a> = (&'a Arc<RowKey>, &'a History);
@@ -110,23 +123,35 @@ impl Tracks {
     fn add_variant(&mut self, sides: &[Side], entries: &[Entry]) {
         let runs = entries.iter().find(|(key, _)| key.kind == Kind::Run);
         let mut run_counts = vec![0.0; sides.len()];
-        for observation in runs.iter().flat_map(|(_, history)| &history.observations) {
+        let mut samples = Samples { sides, all: vec![Sample::default(); sides.len()] };
+        for (observation, &sample) in runs.iter().flat_map(|(_, it)| it.observations.iter().zip(&it.samples))
+        {
             run_counts[observation.capture] = observation.calls as f64;
+            samples.all[observation.capture] = sample;
         }
+        self.sampling_differs |= samples.sparser_side().is_some();
         for device in entries.chunk_by(|a, b| a.0.device == b.0.device) {
-            self.add_device(sides, device, &run_counts);
+            self.add_device(&samples, device, &run_counts);
         }
     }
 
     /// The entries of the host, which end with its runs if it has any, or those of one device.
-    fn add_device(&mut self, sides: &[Side], entries: &[Entry], run_counts: &[f64]) {
+    fn add_device(&mut self, samples: &Samples, entries: &[Entry], run_counts: &[f64]) {
+        let sides = samples.sides;
+        let row_track = |row: Entry, lengths: &[f64], is_per_run| {
+            let mut track = track(sides, row, lengths, is_per_run);
+            samples.allow_for_row(&mut track, row.1);
+            track
+        };
         let (rows, runs) = entries.split_at(entries.partition_point(|(key, _)| key.kind != Kind::Run));
         let first = self.rows.len();
         let mut observations = rows.iter().flat_map(|(_, history)| &history.observations);
         if observations.all(|observation| run_counts[observation.capture] > 0.0) {
-            self.rows.extend(rows.iter().map(|&row| track(sides, row, run_counts, true)));
+            self.rows.extend(rows.iter().map(|&row| row_track(row, run_counts, true)));
             if let Some(&runs) = runs.first() {
-                self.totals.push(track(sides, runs, run_counts, true));
+                let mut total = track(sides, runs, run_counts, true);
+                samples.allow_for_runs(&mut total, &self.rows[first..]);
+                self.totals.push(total);
                 return;
             }
         } else {
@@ -136,7 +161,7 @@ impl Tracks {
                 let new_lengths = lengths.iter().zip(sides).filter(|(_, side)| **side == Side::New);
                 self.lengths_differ |=
                     new_lengths.into_iter().any(|(length, _)| !SIMILAR_LENGTHS.contains(length));
-                self.rows.extend(kind.iter().map(|&row| track(sides, row, &lengths, false)));
+                self.rows.extend(kind.iter().map(|&row| row_track(row, &lengths, false)));
             }
         }
         self.totals.push(sum(sides, &self.rows[first..]));
@@ -146,10 +171,11 @@ impl Tracks {
 /// How much work each capture holds, where the base's hold 1: the median ratio of its rows' calls.
 fn lengths(sides: &[Side], rows: &[Entry]) -> Vec<f64> {
     let mut ratios = vec![Vec::new(); sides.len()];
+    let calls = |observation: &Observation| observation.calls as f64 * observation.weight;
     for (_, history) in rows {
-        if let Some(usual) = base_mean(sides, history, |observation| observation.calls as f64) {
+        if let Some(usual) = base_mean(sides, history, calls) {
             for observation in &history.observations {
-                ratios[observation.capture].push(observation.calls as f64 / usual);
+                ratios[observation.capture].push(calls(observation) / usual);
             }
         }
     }
@@ -166,26 +192,39 @@ fn track(sides: &[Side], (key, history): Entry, lengths: &[f64], is_per_run: boo
     // A row with as many calls in a long capture as in a short one, such as a compilation before the
     // runs, does not get cheaper by being spread over more of them.
     let is_one_off = observations.iter().all(|observation| observation.calls == observations[0].calls);
-    let fixed_length =
-        base_mean(sides, history, |observation| lengths[observation.capture]).filter(|_| is_one_off);
+    let length = |observation: &Observation| lengths[observation.capture] / observation.weight;
+    let fixed_length = base_mean(sides, history, length).filter(|_| is_one_off);
+    // A sample that missed a row's few slow calls looks steadier than the row is.
+    let deviations = observations.iter().map(|it| it.error_ns / (it.calls as f64).sqrt());
+    let widest_ns = deviations.fold(0.0, f64::max);
     let has_typical = observations.iter().all(|observation| observation.typical_ns.is_some());
-    let points = observations.iter().map(
-        |&Observation { capture, calls, self_ns, own_share, typical_ns, error_ns }| {
-            let length = fixed_length.unwrap_or(lengths[capture]);
-            Point {
-                capture,
-                side: sides[capture],
-                calls: calls as f64 / length,
-                mean_ns: self_ns / length,
-                typical_ns: typical_ns.filter(|_| has_typical).unwrap_or(self_ns) / length,
-                error_ns: error_ns / length,
-                own_share,
-                observed_calls: calls,
-                observed_ns: self_ns,
-            }
-        },
-    );
-    Track { key: key.clone(), name: history.name.clone(), is_per_run, has_typical, points: points.collect() }
+    let points = observations.iter().map(|observation| {
+        let &Observation { capture, calls, self_ns, own_share, typical_ns, error_ns, weight, .. } =
+            observation;
+        let length = fixed_length.unwrap_or(length(observation));
+        let error_ns = if weight > 1.0 { widest_ns * (calls as f64).sqrt() } else { error_ns };
+        Point {
+            capture,
+            side: sides[capture],
+            calls: calls as f64 / length,
+            mean_ns: self_ns / length,
+            typical_ns: typical_ns.filter(|_| has_typical).unwrap_or(self_ns) / length,
+            error_ns: error_ns / length,
+            own_share,
+            observed_calls: calls,
+            observed_ns: self_ns,
+        }
+    });
+    Track {
+        key: key.clone(),
+        name: history.name.clone(),
+        is_per_run,
+        has_typical,
+        points: points.collect(),
+        is_sampled: observations.iter().any(|observation| observation.weight > 1.0),
+        leeway: Leeway::default(),
+        may_be_missed: false,
+    }
 }
 
 /// The total of a device, and that of the host where it marked no runs. What a row spent helping another
@@ -206,6 +245,11 @@ fn sum(sides: &[Side], rows: &[Track]) -> Track {
         sum.error_ns = (sum.error_ns.powi(2) + point.error_ns.powi(2)).sqrt();
         sum.observed_ns += point.observed_ns;
     }
+    let base_ns = |row: &Track| mean(&row.values(Side::Base, |point| point.mean_ns)).unwrap_or(0.0);
+    let all_ns = rows.iter().map(base_ns).sum::<f64>().max(1.0);
+    let of_all = |end: fn(&Leeway) -> f64| {
+        (rows.iter().map(|row| base_ns(row) * end(&row.leeway).exp_m1()).sum::<f64>() / all_ns).ln_1p()
+    };
     let key = total_key(rows[0].key.run_key(), rows[0].key.device.clone());
     Track {
         name: key.op_type.clone(),
@@ -213,5 +257,8 @@ fn sum(sides: &[Side], rows: &[Track]) -> Track {
         is_per_run: rows[0].is_per_run,
         has_typical: rows.iter().any(|row| row.has_typical),
         points: sums.into_iter().flatten().collect(),
+        is_sampled: rows.iter().any(|row| row.is_sampled),
+        leeway: Leeway { down: of_all(|leeway| leeway.down), up: of_all(|leeway| leeway.up) },
+        may_be_missed: rows.iter().all(|row| row.may_be_missed),
     }
 }

@@ -49,6 +49,7 @@ impl Gauge {
         let mut gauge = Self::default();
         gauge.statistics(profile);
         gauge.details(profile);
+        gauge.slow_runs(profile);
         gauge.threads(&profile.threads, &profile.open_spans);
         gauge.events(&profile.timeline);
         gauge
@@ -118,8 +119,16 @@ impl Gauge {
         }
     }
 
+    pub fn slow_runs(&mut self, profile: &Profile) {
+        self.structure_bytes += profile.runs.values().map(|runs| of_slice(&runs.slowest)).sum::<usize>();
+        for run in profile.slow_runs() {
+            self.structure_bytes += of_slice(&run.events);
+            run.events.iter().for_each(|event| self.shared_key(&event.key));
+        }
+    }
+
     pub fn process(&mut self, process: &Process) {
-        self.structure_bytes += size_of::<Process>() + of_tree(process.host.len(), size_of::<[Name; 2]>(), 0);
+        self.structure_bytes += counted::PROCESS + of_tree(process.host.len(), size_of::<[Name; 2]>(), 0);
         self.name(&process.name);
         process.host.iter().for_each(|(key, value)| self.names(&[key, value]));
     }

@@ -7,6 +7,7 @@
 //! | --- | --- | --- |
 //! | rows, runs, telemetry, losses | Entries with the same key are added. | here |
 //! | details | Equal details are added, and each row is trimmed at the end. | [`Breakdown`] |
+//! | slow runs | The slowest of both sides are kept. | [`SlowRun`] |
 //! | labels, settings | Values that disagree are listed, sorted. | here |
 //! | descriptions, peaks | Each fact takes the greater value. | `graphs` |
 //! | cycle counters | Cycles are added, and one clock rate is worked out at the end. | `clocks` |
@@ -16,8 +17,8 @@
 //! A new field needs such a rule too. Keeping the first value, or adding floats as they come, is not one.
 //! `docs/capture-format.md` states the rules for users.
 //!
-//! The sum may take as much memory as one capture may, and `gauge` measures it. If details take it past
-//! that, they are trimmed early. Only then can order matter, and only to which details are named.
+//! The sum may take as much memory as one capture may, and `gauge` measures it. If it goes past that,
+//! details are trimmed early, and then slow runs lose their events. Only then can order matter, and only to those.
 
 mod clocks;
 mod gauge;
@@ -30,7 +31,7 @@ mod timelines;
 use std::collections::BTreeMap;
 
 use self::gauge::Gauge;
-use crate::{Breakdown, Error, Loss, Name, Profile, Result, footprint};
+use crate::{Breakdown, Error, Loss, Name, Profile, Result, SlowRun, footprint};
 
 /// Takes profiles one at a time, so that only their sum has to fit in memory.
 pub struct Merger {
@@ -82,6 +83,10 @@ impl Merger {
             trim_details(&mut self.sum);
             self.most_bytes = self.measure()?;
         }
+        if self.most_bytes > self.limit_bytes {
+            self.sum.runs.values_mut().flat_map(|runs| &mut runs.slowest).for_each(SlowRun::lose_events);
+            self.most_bytes = self.measure()?;
+        }
         self.check(self.most_bytes)
     }
 
@@ -93,7 +98,7 @@ impl Merger {
         let most_bytes =
             profiles.iter().map(|profile| Gauge::rough(profile).bytes()).sum::<Result<usize>>()?;
         if profiles.len() > 1 && most_bytes > self.limit_bytes {
-            // Events and details are left out, because the sum need not keep them all.
+            // Events, details and slow runs are left out, because the sum need not keep them all.
             let mut gauge = Gauge::exact();
             for profile in profiles {
                 gauge.statistics(profile);
@@ -170,6 +175,7 @@ impl Merger {
         let mut gauge = Gauge::exact();
         gauge.statistics(&self.sum);
         gauge.details(&self.sum);
+        gauge.slow_runs(&self.sum);
         gauge.paths(self.paths.all());
         self.timelines.measure(&mut gauge);
         gauge.bytes()

@@ -1,4 +1,5 @@
 mod identities;
+mod sampling;
 
 use super::*;
 use crate::compare::sample::Dice;
