@@ -134,13 +134,13 @@ typedef struct opmeter_change {
   uint32_t is_typical;
   /** Not 0 if `noise` is known, which takes three profiles in all. */
   uint32_t has_noise;
-  /** The median over the base profiles. Means nothing for an added row. */
+  /** The median over the base profiles, or 0 if they lack the row. */
   double base_ns;
-  /** The median over the new profiles. Means nothing for a removed row. */
+  /** The median over the new profiles, or 0 if they lack the row. */
   double new_ns;
   /** The time lost, or gained if negative. For a row, drift has been taken out. */
   double change_ns;
-  /** The same as a fraction of `base_ns`. Means nothing for an added or a removed row. */
+  /** The same as a fraction of `base_ns`. Means nothing for a row that one side lacks. */
   double change;
   /** The largest `change` that noise could explain. */
   double noise;

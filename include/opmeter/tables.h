@@ -182,7 +182,7 @@ typedef struct opmeter_row {
   uint64_t self_ns;
   /** How much longer than `time.total_ns` it may have taken, where a clock or a trace only bounds it. */
   uint64_t uncertain_ns;
-  /** How many failures were reported for it. */
+  /** How many failures were reported for it, in sampled runs or not. So it may exceed `time.count`. */
   uint64_t failure_count;
   /** The name of its most frequent failure; absent if there was none. */
   struct opmeter_str failure;
@@ -234,7 +234,10 @@ typedef struct opmeter_detail_entry {
   uint64_t is_partial;
 } opmeter_detail_entry;
 
-/** The runs of one variant of a model in one phase. `attributed_ns + unattributed_ns - overlap_ns` is their time. */
+/**
+ * The runs of one variant of a model in one phase. `attributed_ns + unattributed_ns - overlap_ns` is the time
+ * of those that were sampled.
+ */
 typedef struct opmeter_run_entry {
   /** `sizeof(opmeter_run_entry)`. */
   size_t struct_size;
@@ -256,6 +259,13 @@ typedef struct opmeter_run_entry {
   uint64_t worker_ns;
   /** Over how many other threads that was spread. 0 if they had no workers. */
   uint64_t worker_threads;
+  /**
+   * How many of the runs had their ops measured: all, without an overhead budget. Rows hold only those
+   * runs, so divide by this for a figure per run.
+   */
+  uint64_t sampled_count;
+  /** The part of `time.total_ns` that the other runs took. */
+  uint64_t unsampled_ns;
 } opmeter_run_entry;
 
 /** How often one status was reported, over all phases. Its strings last until the profile is freed. */
@@ -344,9 +354,11 @@ typedef struct opmeter_open_span_entry {
   uint32_t thread;
   /** For how long it had been open. */
   uint64_t elapsed_ns;
+  /** Not 0 if that is only a lower bound, as it is in the live file of a host that has ended. */
+  uint64_t is_lower_bound;
 } opmeter_open_span_entry;
 
-/** One thread or track that recorded. The three times are as in opmeter_run_entry, over all of its runs. */
+/** One thread or track that recorded. The three times are as in opmeter_run_entry, over its sampled runs. */
 typedef struct opmeter_thread_entry {
   /** `sizeof(opmeter_thread_entry)`. */
   size_t struct_size;

@@ -49,7 +49,8 @@ def test_each_signature_is_a_variant(runtime, xnnpack, in_memory, scenario, repo
     assert variants(found) == {"prefill": 2, "decode": 11}
     assert variants(found["warmup"]) == {"prefill": 1, "decode": 1}
     assert flops(found) == flops(found["warmup"]) == {"prefill": 134_217_728, "decode": 524_288}
-    assert not changed(found) and not found["warnings"]
+    assert not changed(found)
+    assert {warning["key"] for warning in found["warnings"]} <= {"high_overhead"}
     if xnnpack and runtime != FAULTY:
         tied = {row["variant"]: row["name"] for row in operators(found) if row["flops"]}
         assert tied == {"prefill": "prefill/dense", "decode": "decode/dense"}

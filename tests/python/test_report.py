@@ -89,7 +89,11 @@ def test_the_manual_has_every_key_and_column(folder, opmeter, root):
         for name in ["csv", "json"]
     )
     names = keys(json.loads(document)) | set(table.splitlines()[0].split(","))
-    assert "roofline_share" in names
+    dead = opmeter("report", root / "tests/fixtures/capture/sampled.v2.opm", "-f", "json")
+    names |= keys(
+        {key: json.loads(dead.stdout)[key] for key in ["runs", "last_events", "open_spans"]}
+    )
+    assert {"roofline_share", "typical_ns", "before_end_ns"} <= names
     assert names - set(re.findall(r"`(\w+)[`\[]", (root / "docs/reports.md").read_text())) == set()
 
 
@@ -120,7 +124,10 @@ def test_the_drawings_respond(seen):
 def test_each_variant_is_a_choice_with_its_device_apart(seen):
     subjects = [choice.removesuffix(" · Steady state") for choice in seen["choices"]]
     assert subjects == ["Steady state", "lm [decode]", "lm [prefill]", "rpc"]
-    for variant, workers, kernels in [("prefill", "3.60 ms", "6.00 ms"), ("decode", "540 µs", "900 µs")]:
+    for variant, workers, kernels in [
+        ("prefill", "3.60 ms", "6.00 ms"),
+        ("decode", "540 µs", "900 µs"),
+    ]:
         assert seen[variant] == {
             "host": [
                 ["matmul", "embed", "launch"],

@@ -40,10 +40,17 @@ ADDED_MEMBERS = [
     '"inner_uncertain_ns":0',
     '"opaque":false',
     '"is_track":false',
-    r'"(details|open_spans|warnings)":\[\]',
+    '"unsampled_ns":0',
+    '"fate":null',
+    r'"(details|open_spans|warnings|slowest|last_events)":\[\]',
     '"(details|open_spans)_omitted":0',
 ]
-ADDED_COLUMNS = rb",variant,device,worker_ns,worker_threads,helping_ns(?=\r\n)|,,,,,0(?=\r\n)"
+ADDED_COLUMNS = (
+    rb",variant,device,worker_ns,worker_threads,helping_ns,run_count,sampled_count(?=\r\n)"
+    rb"|,,,,,0,(\d*),\1(?=\r\n)"
+)
+# Every run of these captures was sampled.
+SAMPLED_COUNT = rb'("count":(\d+),.*),"sampled_count":\2(?=[,}])'
 
 # Footnotes of `text` that have been reworded, and what they said.
 REWORDED = {
@@ -76,9 +83,16 @@ def as_released(program: Path, name: str, output: bytes) -> bytes:
         # The page's script is free to change. Its data is not.
         data = re.findall(rb'type="application/json">(.*?)</script>', output, re.DOTALL)[0]
         return as_released(program, "json", data)
+    if name == "prometheus":
+        return re.sub(rb"(?m)^.*opmeter_sampled_runs_total.*\n", b"", output)
     if name == "json":
+        output = re.sub(rb'\n{"key":"high_overhead","message":"[^"]*"}', b"", output)
+        output = re.sub(SAMPLED_COUNT, rb"\1", output)
         return re.sub(f",\n?({'|'.join(ADDED_MEMBERS)})(?=[,}}])".encode(), b"", output)
     if name in ("text", "short"):
+        output = re.sub(
+            rb".*ADVICE +The profiler took over 5%.*\n.*OPMETER_OVERHEAD.*\n", b"", output
+        )
         for new, old in REWORDED.items():
             output = output.replace(new, old)
     return re.sub(ADDED_COLUMNS, b"", output) if name == "csv" else output

@@ -37,6 +37,7 @@ impl Collector {
         self.elements += 1;
         self.events += u64::from(!event.phase.is_empty());
         match event.phase {
+            b"X" if own::is_copy(event) => Ok(()),
             b"X" | b"B" | b"E" | b"b" | b"e" => self.add_timed(event),
             b"i" if own::wrote(event) => self.add_timed(event),
             b"M" => self.tracks.read_metadata(event),

@@ -140,6 +140,7 @@ impl<'a> Fold<'a> {
             Role::Fixed
             | Role::Exact
             | Role::Shard
+            | Role::Unsampled
             | Role::Plain
             | Role::Compile
             | Role::Instruction { .. }
@@ -161,7 +162,7 @@ impl<'a> Fold<'a> {
         let is_async = self.tracks.all[track as usize].id.is_async;
         let scope = span.family.filter(|_| is_async).unwrap_or(0);
         // Tracers that round a start and a duration apart let a child overrun its parent by a microsecond.
-        let is_exact = matches!(role, Role::Exact | Role::Shard | Role::Added);
+        let is_exact = matches!(role, Role::Exact | Role::Shard | Role::Unsampled | Role::Added);
         let slack_ns = if is_exact { 0 } else { (duration_ns.unwrap_or(0) / 2).min(1000) };
         let parent = self.parent(track as usize, start_ns, end_ns, slack_ns, scope);
         let parent = parent.filter(|parent| !self.are_rival_runs(span, parent));
@@ -176,7 +177,7 @@ impl<'a> Fold<'a> {
             end_ns,
             reach_ns: parent.map_or(end_ns, |parent| parent.reach_ns.min(end_ns)),
             scope,
-            duration_ns: duration_ns.filter(|_| role != Role::Shard),
+            duration_ns: duration_ns.filter(|_| !matches!(role, Role::Shard | Role::Unsampled)),
             is_added: role == Role::Added,
             self_ns: 0,
             row,
@@ -186,6 +187,9 @@ impl<'a> Fold<'a> {
         };
         match duration_ns {
             Some(duration_ns) if role == Role::Shard => self.tables.record_shard(row, track, duration_ns),
+            Some(_) if role == Role::Unsampled => {
+                self.runs.get(run).into_iter().for_each(|run| run.is_unsampled = true)
+            }
             Some(duration_ns) => self.count(&frame, track, start_ns, duration_ns, slack_ns),
             None => self.profile.count_loss(Loss::OpenSpan, 1),
         }

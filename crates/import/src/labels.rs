@@ -28,6 +28,8 @@ pub enum Role {
     Exact,
     /// A part of another thread's call, from our own export. It is worker time, and no call.
     Shard,
+    /// A run whose ops were not measured, from our own export. It is in no call path.
+    Unsampled,
     /// A duration without a measured start, from our own export.
     Added,
     /// A failure, from our own export.

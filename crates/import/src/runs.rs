@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use foldhash::fast::RandomState;
 use hashbrown::HashMap;
 
-use opmeter_model::{Kind, RowKey, RunKey, RunTime, Runs, Stamp};
+use opmeter_model::{Kind, RowKey, RunKey, RunTime, Runs, Stamp, Unsampled};
 
 /// No event says that a jax run is over, so one counts as over once this many others are newer.
 const RECENT_RUNS: usize = 4096;
@@ -19,6 +19,7 @@ pub struct Run {
     began: Stamp,
     start_ns: u64,
     pub end_ns: u64,
+    pub is_unsampled: bool,
     attributed_ns: u64,
     /// How many of the events that TFLite summarizes it has had.
     pub summarized: u64,
@@ -67,6 +68,7 @@ impl RunTable {
             began,
             start_ns,
             end_ns,
+            is_unsampled: false,
             attributed_ns: 0,
             summarized: 0,
             graphs: Vec::new(),
@@ -94,10 +96,14 @@ impl RunTable {
     pub fn finish_until(&mut self, time_ns: u64) {
         for (_, run) in self.recent.extract_if(|_, run| run.end_ns <= time_ns) {
             let wall_ns = run.end_ns - run.start_ns;
-            let split = RunTime::of(wall_ns, run.attributed_ns);
-            self.splits.entry(run.track).or_default().merge(&split);
             let runs = self.finished.entry(run.key).or_default();
             runs.time.record(wall_ns, run.began);
+            if run.is_unsampled {
+                runs.unsampled.merge(&Unsampled { count: 1, total_ns: wall_ns.min(i64::MAX as u64) });
+                continue;
+            }
+            let split = RunTime::of(wall_ns, run.attributed_ns);
+            self.splits.entry(run.track).or_default().merge(&split);
             runs.split.merge(&split);
             let signed = |ns| i64::try_from(ns).unwrap_or(i64::MAX);
             for (graph, ops_ns, tflite_ns) in run.graphs {

@@ -72,13 +72,13 @@ pub struct opmeter_change {
     pub is_typical: u32,
     /// Not 0 if `noise` is known, which takes three profiles in all.
     pub has_noise: u32,
-    /// The median over the base profiles. Means nothing for an added row.
+    /// The median over the base profiles, or 0 if they lack the row.
     pub base_ns: f64,
-    /// The median over the new profiles. Means nothing for a removed row.
+    /// The median over the new profiles, or 0 if they lack the row.
     pub new_ns: f64,
     /// The time lost, or gained if negative. For a row, drift has been taken out.
     pub change_ns: f64,
-    /// The same as a fraction of `base_ns`. Means nothing for an added or a removed row.
+    /// The same as a fraction of `base_ns`. Means nothing for a row that one side lacks.
     pub change: f64,
     /// The largest `change` that noise could explain.
     pub noise: f64,

@@ -173,7 +173,7 @@ pub unsafe extern "C" fn opmeter_summary_get_section(
     guard(|| {
         // SAFETY: the summary is null or the one that the callback was given.
         let summary = unsafe { handle::required(summary, "summary") }?;
-        let Section { subject, graph, name, calculator } = summary.section(index)?;
+        let Section { subject, graph, name, calculator, .. } = summary.section(index)?;
         let (output, short_summary) = summary.texts[index].get_or_init(|| {
             (tflite::full_output(calculator, &summary.summary().tables), tflite::short_summary(calculator))
         });

@@ -117,7 +117,7 @@ pub struct opmeter_row {
     pub self_ns: u64,
     /// How much longer than `time.total_ns` it may have taken, where a clock or a trace only bounds it.
     pub uncertain_ns: u64,
-    /// How many failures were reported for it.
+    /// How many failures were reported for it, in sampled runs or not. So it may exceed `time.count`.
     pub failure_count: u64,
     /// The name of its most frequent failure; absent if there was none.
     pub failure: opmeter_str,
@@ -251,7 +251,8 @@ pub unsafe extern "C" fn opmeter_profile_get_detail(
     unsafe { get(profile, index, out, |tables| &tables.details, details) }
 }
 
-/// The runs of one variant of a model in one phase. `attributed_ns + unattributed_ns - overlap_ns` is their time.
+/// The runs of one variant of a model in one phase. `attributed_ns + unattributed_ns - overlap_ns` is the time
+/// of those that were sampled.
 #[repr(C)]
 #[derive(Clone, Copy)]
 pub struct opmeter_run_entry {
@@ -275,6 +276,11 @@ pub struct opmeter_run_entry {
     pub worker_ns: u64,
     /// Over how many other threads that was spread. 0 if they had no workers.
     pub worker_threads: u64,
+    /// How many of the runs had their ops measured: all, without an overhead budget. Rows hold only those
+    /// runs, so divide by this for a figure per run.
+    pub sampled_count: u64,
+    /// The part of `time.total_ns` that the other runs took.
+    pub unsampled_ns: u64,
 }
 
 // SAFETY: `repr(C)`, size first, valid as zeros, and its last field ends it.
@@ -299,6 +305,8 @@ pub unsafe extern "C" fn opmeter_profile_get_run(
             variant: borrow(&key.variant),
             worker_ns: runs.workers.total_ns,
             worker_threads: runs.workers.threads,
+            sampled_count: runs.sampled_count(),
+            unsampled_ns: runs.unsampled.total_ns,
         });
         entries.collect()
     };

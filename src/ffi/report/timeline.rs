@@ -103,6 +103,8 @@ pub struct opmeter_open_span_entry {
     pub thread: u32,
     /// For how long it had been open.
     pub elapsed_ns: u64,
+    /// Not 0 if that is only a lower bound, as it is in the live file of a host that has ended.
+    pub is_lower_bound: u64,
 }
 
 // SAFETY: `repr(C)`, size first, valid as zeros, and its last field ends it.
@@ -126,13 +128,14 @@ pub unsafe extern "C" fn opmeter_profile_get_open_span(
             device: borrow(&span.key.device),
             thread: span.thread,
             elapsed_ns: span.elapsed_ns,
+            is_lower_bound: opmeter_report::query::is_elapsed_a_bound(profile, span).into(),
         };
         // SAFETY: `out` is null or has the size that it declares.
         unsafe { args::write_struct(out, &entry, "out") }
     })
 }
 
-/// One thread or track that recorded. The three times are as in opmeter_run_entry, over all of its runs.
+/// One thread or track that recorded. The three times are as in opmeter_run_entry, over its sampled runs.
 #[repr(C)]
 #[derive(Clone, Copy)]
 pub struct opmeter_thread_entry {

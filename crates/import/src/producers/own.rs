@@ -4,11 +4,11 @@ use crate::event::Event;
 use crate::json::{Scan, Scanner};
 use crate::labels::{Label, Labels, Role, decode};
 use crate::number;
-use opmeter_capture::CHROME_CATEGORY_PREFIX;
+use opmeter_capture::{CHROME_CATEGORY_PREFIX, CHROME_SLOW_RUN_CATEGORY};
 use opmeter_model::Result;
 use opmeter_model::{Kind, Partition, Phase, RowKey};
 
-const KEYS: [&str; 14] = [
+const KEYS: [&str; 15] = [
     "type",
     "model",
     "variant",
@@ -23,10 +23,15 @@ const KEYS: [&str; 14] = [
     "source",
     "code",
     "shard",
+    "sampled",
 ];
 
 pub fn wrote(event: &Event<'_>) -> bool {
     event.category.starts_with(CHROME_CATEGORY_PREFIX.as_bytes())
+}
+
+pub fn is_copy(event: &Event<'_>) -> bool {
+    event.category == CHROME_SLOW_RUN_CATEGORY.as_bytes()
 }
 
 pub fn label(event: &Event<'_>, labels: &mut Labels) -> Result<u32> {
@@ -50,6 +55,7 @@ pub fn label(event: &Event<'_>, labels: &mut Labels) -> Result<u32> {
             source,
             code,
             shard,
+            sampled,
         ] = values;
         let text = |raw: &[u8]| (!raw.is_empty()).then(|| decode(raw));
         let integer = |raw| i64::try_from(number::integer(raw)?).ok();
@@ -69,6 +75,7 @@ pub fn label(event: &Event<'_>, labels: &mut Labels) -> Result<u32> {
             Some((source, code)) => Role::Status { source: source as u32, code: code as u32 },
             None if start == b"estimated" => Role::Added,
             None if shard == b"true" => Role::Shard,
+            None if sampled == b"false" && kind == Kind::Run => Role::Unsampled,
             None => Role::Exact,
         };
         Label::new(role, key, decode(event.name))

@@ -8,7 +8,7 @@ use crate::layout::json_writer::Value;
 use crate::layout::{columns, units};
 use crate::query::{self, Entry, Section, View};
 use opmeter_model::Result;
-use opmeter_model::{Kind, Profile, Row, RowKey};
+use opmeter_model::{Kind, Profile, Row, RowKey, Runs};
 
 pub fn write(profile: &Profile, options: &Options, out: &mut dyn Write) -> Result<()> {
     let options = &options.view;
@@ -44,6 +44,8 @@ fn cells(entry: &Entry, has_roofline: bool, put: columns::Sink) {
         columns::roofline(entry.load.optimum, put);
     }
     columns::whereabouts(entry, put);
+    put("run_count", entry.runs.map(|runs| runs.time.series.count).into());
+    put("sampled_count", entry.runs.map(Runs::sampled_count).into());
 }
 
 /// Cells, each with a comma after it.

@@ -6,10 +6,10 @@ use crate::Options;
 use crate::layout::columns;
 use crate::layout::json_writer::{Json, Value};
 use crate::query::ViewOptions;
-use crate::query::{self, Delegated, Entry, Section, Unmatched, View};
+use crate::query::{self, Delegated, Entry, Section, View};
 use opmeter_model::Result;
 use opmeter_model::{
-    Breakdown, Name, OpId, OpInfo, Phase, Profile, RowKey, RunKey, RunTime, Runs, Series, Shape, Timing,
+    Breakdown, Fate, Name, OpId, OpInfo, Phase, Profile, RowKey, RunKey, RunTime, Runs, Series, Shape, Timing,
 };
 
 /// Shared by the report, the diff, the costs and the peaks. Goes up only if a key changes its meaning.
@@ -56,9 +56,10 @@ impl Document<'_> {
         self.origin(json);
         json.key("losses").object(|json| profile.losses.iter().for_each(|(cause, &n)| json.field(cause, n)));
         self.open_spans(json);
-        json.key("warnings").objects(query::unmatched(profile, &views, self.options), |json, unmatched| {
-            json.field("key", Unmatched::KEY);
-            json.field("message", unmatched.to_string());
+        self.last_events(json);
+        json.key("warnings").objects(query::warnings(profile, &views, self.options), |json, warning| {
+            json.field("key", warning.key);
+            json.field("message", warning.message);
         });
     }
 
@@ -74,6 +75,9 @@ impl Document<'_> {
             json.field("variant", view.variant);
             self.runs(json, runs);
             columns::workers(view.pool(), &mut |key, value| json.field(key, value));
+            json.field("sampled_count", runs.sampled_count());
+            json.field("unsampled_ns", runs.unsampled.total_ns);
+            json.key("slowest").objects(query::slow_runs(self.profile, view), slow_run);
         });
         json.key("totals").objects(views, |json, view| totals(json, view, has_roofline));
         for section in Section::ALL {
@@ -114,8 +118,21 @@ impl Document<'_> {
             json.field("phase", span.key.phase.label());
             json.field("thread", span.thread);
             json.field("elapsed_ns", span.elapsed_ns);
+            json.field("is_lower_bound", query::is_elapsed_a_bound(self.profile, span));
         });
         json.field("open_spans_omitted", spans.len() - shown);
+    }
+
+    fn last_events(&self, json: &mut Json) {
+        json.key("last_events").objects(query::last_events(self.profile, self.options), |json, last| {
+            let key = &last.event.key;
+            identity(json, key, self.profile.display_name(key));
+            json.field("phase", key.phase.label());
+            json.field("thread", last.event.thread);
+            json.field("before_end_ns", last.before_end_ns);
+            json.field("duration_ns", last.duration_ns());
+            json.field("code", last.code());
+        });
     }
 
     fn runs(&self, json: &mut Json, runs: &Runs) {
@@ -240,6 +257,7 @@ impl Document<'_> {
             json.field("name", &process.name);
             json.field("origin_unix_ns", unless_zero(process.origin_unix_ns));
             json.key("host").texts(&process.host);
+            json.field("fate", process.fate.map(Fate::label));
         });
         json.key("labels").texts(&profile.labels);
     }
@@ -249,6 +267,24 @@ fn identity(json: &mut Json, key: &RowKey, name: &Name) {
     let put: columns::Sink = &mut |key, value| json.field(key, value);
     columns::identity(key, name, put);
     columns::variant_and_device(&key.variant, &key.device, put);
+}
+
+fn slow_run(json: &mut Json, query::Slow { run, stands_out, causes }: query::Slow) {
+    json.field("start_unix_ns", run.start_unix_ns);
+    json.field("duration_ns", run.duration_ns);
+    json.field("stands_out", stands_out);
+    json.field("waiting_ns", run.waiting_ns);
+    json.field("is_sampled", !run.is_unsampled);
+    json.field("has_lost_events", run.has_lost_events);
+    let Some(causes) = causes else { return json.field("causes", Value::Null) };
+    json.key("causes").objects(causes, |json, cause| {
+        identity(json, &cause.key, &cause.name);
+        json.field("count", cause.calls);
+        json.field("self_ns", cause.self_ns);
+        json.field("typical_ns", cause.typical_ns);
+        json.field("excess_ns", cause.excess_ns());
+        json.field("uncertain_ns", cause.uncertain_ns);
+    });
 }
 
 /// Says which view something belongs to.

@@ -53,7 +53,13 @@ fn profile(names: &[Name], duration_ns: u64) -> Profile {
     let (model, variant, device, at) = (name(), name(), name(), Stamp::default());
     let mut profile = Profile::default();
     let host = [("cpu".into(), name())].into();
-    profile.processes.push(Process { id: 1, name: name(), host, ..Process::default() });
+    profile.processes.push(Process {
+        id: 1,
+        name: name(),
+        host,
+        fate: Some(Fate::Died),
+        ..Process::default()
+    });
     profile.threads.push(Thread { id: 1, name: name(), ..Thread::default() });
     profile.threads.push(Thread {
         id: 2,
@@ -104,12 +110,18 @@ fn profile(names: &[Name], duration_ns: u64) -> Profile {
         profile.open_spans.push(OpenSpan { key: key.clone(), thread: 1, elapsed_ns: duration_ns });
         profile.rows.insert(key, row.into());
     }
-    profile
-        .runs
-        .entry(RunKey { model, phase: Phase::Steady, variant })
-        .or_default()
-        .time
-        .record(7 * duration_ns, at);
+    let runs = profile.runs.entry(RunKey { model, phase: Phase::Steady, variant }).or_default();
+    [7, 1, 1].into_iter().for_each(|calls| runs.time.record(calls * duration_ns, at));
+    runs.unsampled = Unsampled { count: 1, total_ns: duration_ns };
+    let event = |key: &Arc<RowKey>| RunEvent {
+        key: key.clone(),
+        offset_ns: 0,
+        duration_ns,
+        self_ns: duration_ns,
+        is_added: false,
+    };
+    let events = profile.rows.keys().map(event).collect();
+    runs.slowest.push(SlowRun { duration_ns: 7 * duration_ns, events, ..SlowRun::default() });
     profile
 }
 

@@ -14,6 +14,9 @@ const BYTES_PER_DETAIL_OR_OPEN_SPAN: usize = 500;
 /// The same for each model, variant and device, which has a view, and in `text` a report of its own.
 const BYTES_PER_VIEW: usize = 3000;
 
+/// The same for each event of a slow run, which a report sums by row and `chrome` lays out.
+const BYTES_PER_KEPT_EVENT: usize = 400;
+
 /// How a format's needs grow with the profile.
 #[derive(Clone, Copy, Debug)]
 pub struct WorkingMemory {
@@ -54,6 +57,7 @@ impl WorkingMemory {
             + BYTES_PER_PATH_OR_OP * (profile.paths.len() + described_ops)
             + BYTES_PER_DETAIL_OR_OPEN_SPAN * (details + profile.open_spans.len())
             + BYTES_PER_VIEW * views
+            + BYTES_PER_KEPT_EVENT * profile.slow_runs().map(|run| 1 + run.events.len()).sum::<usize>()
             + self.bytes_per_event * profile.timeline.len()
             + self.copies_of_names * name_bytes
     }

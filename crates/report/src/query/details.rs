@@ -1,7 +1,7 @@
 //! What the rows worked on: the files, functions or shapes that their calls named.
 
 use super::{Entry, Section, View, largest_first};
-use opmeter_model::{Breakdown, Detail, Distinct, Name, Row};
+use opmeter_model::{Breakdown, Detail, Distinct, Name, Row, Weights};
 
 /// The calls of one row that had one detail.
 #[derive(Clone, Copy)]
@@ -41,7 +41,7 @@ pub fn details<'v, 'a>(views: &[&'v View<'a>]) -> Vec<DetailOfRow<'v, 'a>> {
     {
         all.extend(details_of(entry.row()).map(|(name, figures)| DetailOfRow { entry, name, figures }));
     }
-    largest_first(all, |detail| detail.figures.self_ns)
+    largest_first(all, |detail| Weights::scale(detail.figures.self_ns, detail.entry.weight()))
 }
 
 /// Sums what [`details`] gave across rows, and ranks the sums by self time.

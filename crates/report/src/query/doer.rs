@@ -39,7 +39,7 @@ pub(super) fn give_costs_to_doers(profile: &Profile, places: &mut [View]) {
         return;
     }
     let offloaded = largest_first(offloaded, |&(_, op)| op as u64);
-    let run_count = host.run_count();
+    let run_count = host.sampled_count();
     for entry in host.entries.iter_mut().filter(|entry| entry.info.is_some()) {
         let from = offloaded.partition_point(|&(_, op)| op > address(entry));
         let on_devices = offloaded[from..].iter().take_while(|&&(_, op)| op == address(entry));

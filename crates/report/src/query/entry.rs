@@ -5,7 +5,7 @@ use strum::EnumCount;
 use super::group::Group;
 use super::{Interval, Load, Pool};
 use crate::query::ViewOptions;
-use opmeter_model::{Kind, Name, OpInfo, Peaks, Profile, Row, RowKey, Seldom};
+use opmeter_model::{Kind, Name, OpInfo, Peaks, Profile, Row, RowKey, Runs, Seldom};
 use opmeter_sys::{prefetch, prefetch_all};
 
 /// The table that a row belongs in.
@@ -56,6 +56,8 @@ pub struct Entry<'a> {
     pub load: Seldom<Load>,
     /// Its own time over `View::whole_ns`.
     pub share: Option<f64>,
+    /// Those of its model, variant and phase.
+    pub runs: Option<&'a Runs>,
     /// The position in `View::partitions` of the partition that this is, or that this ran in.
     pub partition: Option<usize>,
     /// Whether totals take its cost. If not, other rows stand for the same work.
@@ -101,6 +103,7 @@ impl<'a> Entry<'a> {
             info,
             load: Load::of(row, info.map(|info| &info.cost), &peaks_for(profile, key)).into(),
             share: None,
+            runs: None,
             partition: None,
             is_counted: true,
             is_kept,
@@ -119,6 +122,7 @@ impl<'a> Entry<'a> {
             info: None,
             load: load.into(),
             share: None,
+            runs: None,
             partition: None,
             is_counted: true,
             is_kept: true,
@@ -166,6 +170,11 @@ impl<'a> Entry<'a> {
     /// Its self time, less what it spent as another row's worker.
     pub fn own_ns(&self) -> u64 {
         self.own_ns
+    }
+
+    /// How many calls each of its own stands for.
+    pub fn weight(&self) -> f64 {
+        self.runs.map_or(1.0, Runs::weight)
     }
 
     pub fn self_time(&self) -> Interval {

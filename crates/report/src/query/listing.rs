@@ -25,7 +25,10 @@ pub fn listed<'v, 'a>(views: &'v [View<'a>], phase: Phase) -> Vec<&'v View<'a>> 
     };
     let mut chosen: Vec<&[View]> = views.chunk_by(|_, next| !next.is_host()).filter(is_chosen).collect();
     chosen.sort_by_key(|places| (places[0].model, places[0].variant));
-    let work_ns = |view: &View| view.self_ns(Section::Ops).saturating_add(view.self_ns(Section::Passes));
+    let work_ns = |view: &View| match view.sampled_count() {
+        0 if view.is_sampled() => view.run_ns(),
+        _ => view.estimate(view.self_ns(Section::Ops).saturating_add(view.self_ns(Section::Passes))),
+    };
     largest_first(chosen, |places| places.iter().map(work_ns).max().unwrap_or(0))
         .into_iter()
         .flatten()

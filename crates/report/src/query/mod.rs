@@ -23,6 +23,8 @@
 //! # Invariants
 //!
 //! - Filters never change a share or a total. So a view has an entry for every row, kept or not.
+//! - Rows hold what was measured, so shares and per-run figures are over a view's *sampled* runs. Whatever
+//!   ranks or adds the rows of several views first scales each to all of its runs.
 //! - A device has a view of its own, so its time meets the host's in no sum.
 //! - `View::entries` is never reordered, because partitions refer to entries by position. Ranking sorts
 //!   references to them.
@@ -31,6 +33,7 @@
 mod details;
 mod doer;
 mod entry;
+mod fate;
 mod group;
 mod interval;
 mod listing;
@@ -40,14 +43,17 @@ mod options;
 mod partition;
 mod pool;
 mod rank;
+mod slow;
 mod totals;
 mod unmatched;
 mod view;
+mod warning;
 
 use std::collections::BTreeSet;
 
 pub use details::{DetailOfRow, Subject, details, details_of, subjects};
 pub use entry::{Entry, Section};
+pub use fate::{LastEvent, has_died, is_elapsed_a_bound, last_events, still_running};
 pub use interval::Interval;
 pub use listing::{companions, listed};
 pub use load::{Amount, Bound, Load, Optimum};
@@ -56,9 +62,11 @@ pub use options::{Grouping, SortKey, ViewOptions};
 pub use partition::Delegated;
 pub use pool::Pool;
 pub use rank::{largest_first, ranked, sort};
+pub use slow::{Cause, Slow, slow_runs};
 pub use totals::Totals;
 pub use unmatched::{Unmatched, unmatched};
 pub use view::View;
+pub use warning::{Warning, alarms, high_overhead, sampling, warnings};
 
 use opmeter_model::{GraphKey, Name, Profile};
 

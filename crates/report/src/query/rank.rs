@@ -33,21 +33,23 @@ fn positions_by_size(figures: Vec<u64>) -> Vec<(u64, usize)> {
 /// An entry's figure as a number that sorts smallest first. A name is not a figure, so all names tie.
 fn place(entry: &Entry, key: SortKey) -> u128 {
     let (row, load) = (entry.row(), &entry.load);
+    let weight = entry.weight();
+    let in_all_runs = |sum: u128| if weight == 1.0 { sum } else { (sum as f64 * weight) as u128 };
     let figure = match key {
         SortKey::Name => return 0,
         SortKey::RunOrder => {
             return u128::from(row.run_order) << 64 | u128::from(row.time.series.first.at.time_ns);
         }
-        SortKey::SelfTime => Some(entry.self_ns().into()),
-        SortKey::TotalTime => Some(row.total_ns().into()),
+        SortKey::SelfTime => Some(in_all_runs(entry.self_ns().into())),
+        SortKey::TotalTime => Some(in_all_runs(row.total_ns().into())),
         SortKey::Mean => row.time.series.mean().map(in_order),
         SortKey::P99 => row.time.percentile_ns(99).map(u128::from),
         SortKey::Max => Some(row.time.series.max.unsigned_abs().into()),
-        SortKey::Count => Some(row.count().into()),
-        SortKey::Flops => load.flops.map(|flops| flops.total),
-        SortKey::Bytes => load.bytes.map(|bytes| bytes.total),
+        SortKey::Count => Some(in_all_runs(row.count().into())),
+        SortKey::Flops => load.flops.map(|flops| in_all_runs(flops.total)),
+        SortKey::Bytes => load.bytes.map(|bytes| in_all_runs(bytes.total)),
         SortKey::Memory => row.memory.mean().map(in_order),
-        SortKey::Excess => load.optimum.map(|optimum| in_order(optimum.excess_ns())),
+        SortKey::Excess => load.optimum.map(|optimum| in_order(optimum.excess_ns() * weight)),
     };
     descending(figure)
 }

@@ -2,7 +2,7 @@
 
 use super::{Delegated, Entry, Grouping, Interval, Pool, Section, Totals, ViewOptions};
 use super::{doer, group, partition, ratio};
-use opmeter_model::{Name, Phase, Profile, RowKey, Runs};
+use opmeter_model::{Name, Phase, Profile, RowKey, Runs, Weights};
 
 /// One phase of one variant of a model, on the host or on one device.
 pub struct View<'a> {
@@ -19,7 +19,8 @@ pub struct View<'a> {
     pub totals: Totals,
     /// If the options group a section, these take the place of its entries.
     groups: Vec<Entry<'a>>,
-    run_count: u64,
+    /// The runs that it worked for, which a device's view has too.
+    served: Option<&'a Runs>,
     /// The sums of the self times and of the own times in each section.
     self_ns: [u64; Section::ALL.len()],
     own_ns: [u64; Section::ALL.len()],
@@ -47,13 +48,13 @@ impl<'a> View<'a> {
                 let its_runs = runs.next_if(|(key, _)| key.model == *model && key.variant == *variant);
                 let (first, mut view) = (views.len(), Self::empty(model, variant, phase));
                 view.runs = its_runs.map(|(_, runs)| runs);
-                view.run_count = view.runs.map_or(0, |runs| runs.time.series.count);
+                view.served = view.runs;
                 let is_ours =
                     |key: &RowKey| key.phase == phase && key.model == *model && key.variant == *variant;
                 while let Some((key, row)) = rows.next_if(|(key, _)| is_ours(key)) {
                     if key.device != view.device {
-                        let (device, run_count) = (key.device.clone(), view.run_count);
-                        let next = Self { device, run_count, ..Self::empty(model, variant, phase) };
+                        let (device, served) = (key.device.clone(), view.served);
+                        let next = Self { device, served, ..Self::empty(model, variant, phase) };
                         views.push(std::mem::replace(&mut view, next));
                     }
                     view.entries.push(Entry::new(profile, key, row, options));
@@ -77,7 +78,7 @@ impl<'a> View<'a> {
             partitions: Vec::new(),
             totals: Totals::default(),
             groups: Vec::new(),
-            run_count: 0,
+            served: None,
             self_ns: [0; Section::ALL.len()],
             own_ns: [0; Section::ALL.len()],
             outside_passes_ns: 0,
@@ -92,20 +93,20 @@ impl<'a> View<'a> {
             self.own_ns[at] = self.own_ns[at].saturating_add(entry.own_ns());
             has_passes |= entry.section() == Section::Passes;
         }
-        if has_passes && self.run_count == 0 && self.is_host() {
+        if has_passes && self.run_count() == 0 && self.is_host() {
             self.outside_passes_ns = profile.outside_passes_ns.unwrap_or(0);
         }
         self.partitions = partition::find(profile, &mut self.entries);
         self.totals = Totals::count_once(&mut self.entries, &self.partitions);
         let wholes = Section::ALL.map(|section| self.whole_ns(section));
-        set_shares(&mut self.entries, wholes);
+        complete(&mut self.entries, wholes, self.served);
         self.groups = self.grouped(profile, options.group);
     }
 
     /// The groups of the entries that pass the filters, in no useful order.
     pub fn grouped(&self, profile: &Profile, grouping: Grouping) -> Vec<Entry<'a>> {
         let mut groups = group::merge(profile, &self.entries, grouping);
-        set_shares(&mut groups, Section::ALL.map(|section| self.whole_ns(section)));
+        complete(&mut groups, Section::ALL.map(|section| self.whole_ns(section)), self.served);
         groups
     }
 
@@ -115,16 +116,34 @@ impl<'a> View<'a> {
 
     /// For a device, the runs that it worked for.
     pub fn run_count(&self) -> u64 {
-        self.run_count
+        self.served.map_or(0, |runs| runs.time.series.count)
+    }
+
+    /// How many of those had their ops measured. A row's figure for one run is its sum over this.
+    pub fn sampled_count(&self) -> u64 {
+        self.served.map_or(0, Runs::sampled_count)
+    }
+
+    pub fn is_sampled(&self) -> bool {
+        self.sampled_count() < self.run_count()
+    }
+
+    /// A sum over the sampled runs, as an estimate for all of them.
+    pub fn estimate(&self, measured: u64) -> u64 {
+        Weights::scale(measured, self.served.map_or(1.0, Runs::weight))
     }
 
     pub fn run_ns(&self) -> u64 {
         self.runs.map_or(0, |runs| runs.time.sum_ns())
     }
 
+    pub fn sampled_ns(&self) -> u64 {
+        self.runs.map_or(0, Runs::sampled_ns)
+    }
+
     /// The work that the runs themselves handed to other threads.
     pub fn pool(&self) -> Option<Pool> {
-        Pool::new(&self.runs?.workers, self.run_ns())
+        Pool::new(&self.runs?.workers, self.sampled_ns())
     }
 
     pub fn self_ns(&self, section: Section) -> u64 {
@@ -143,7 +162,7 @@ impl<'a> View<'a> {
     }
 
     /// What a section's shares are of. On a device, that is all the time that it was busy. On the host it
-    /// is the time of the runs, unless their threads and workers were together busy for longer, or the
+    /// is the time of the sampled runs, unless their threads and workers were together busy for longer, or the
     /// section's own times come to more, as they do with no runs.
     pub fn whole_ns(&self, section: Section) -> u64 {
         if !self.is_host() {
@@ -151,7 +170,7 @@ impl<'a> View<'a> {
         }
         let outside = if section == Section::Passes { self.outside_passes_ns } else { 0 };
         let with_workers = if self.pool().is_some() { self.in_runs_ns() } else { 0 };
-        self.run_ns().max(with_workers).max(self.own_ns[section as usize].saturating_add(outside))
+        self.sampled_ns().max(with_workers).max(self.own_ns[section as usize].saturating_add(outside))
     }
 
     /// The time in the spans of the runs, on their own threads and on their workers.
@@ -166,7 +185,8 @@ impl<'a> View<'a> {
 
     /// All the time that was seen, in runs or not.
     pub fn observed_ns(&self) -> u64 {
-        self.run_ns().max(self.busy_ns().saturating_add(self.outside_passes_ns))
+        let unsampled_ns = self.run_ns() - self.sampled_ns();
+        self.run_ns().max(self.busy_ns().saturating_add(self.outside_passes_ns).saturating_add(unsampled_ns))
     }
 
     /// A section's rows after filtering and grouping, in no useful order.
@@ -178,8 +198,9 @@ impl<'a> View<'a> {
     }
 }
 
-fn set_shares(entries: &mut [Entry], wholes: [u64; Section::ALL.len()]) {
+fn complete<'a>(entries: &mut [Entry<'a>], wholes: [u64; Section::ALL.len()], runs: Option<&'a Runs>) {
     for entry in entries {
+        entry.runs = runs;
         entry.share = ratio(entry.own_ns() as f64, wholes[entry.section() as usize] as f64);
     }
 }

@@ -2,19 +2,27 @@
 
 use std::io::Write;
 
-use super::stacks;
-use crate::Options;
-use opmeter_model::Profile;
-use opmeter_model::Result;
+use super::{sampling_notes, stacks};
+use crate::{Options, query};
+use opmeter_model::{Profile, Result, Weights};
 
 pub fn write(profile: &Profile, options: &Options, out: &mut dyn Write) -> Result<()> {
     let names: Vec<String> = stacks::frame_names(profile).iter().map(|name| escape(name)).collect();
+    let weights = Weights::of(profile);
     for (position, path) in stacks::chosen(profile, &options.view).filter(|(_, path)| path.self_ns > 0) {
         let mut frames: Vec<&str> = stacks::ancestry(profile, position).map(|at| &*names[at]).collect();
         let device = stacks::device_frame(&path.key).map(|name| escape(&name));
         frames.extend(device.as_deref());
         frames.reverse();
-        writeln!(out, "{} {}", frames.join(";"), path.self_ns)?;
+        writeln!(out, "{} {}", frames.join(";"), Weights::scale(path.self_ns, weights.of_path(position)))?;
+    }
+    for (name, _, runs) in stacks::never_sampled(profile, &options.view) {
+        writeln!(out, "{} {}", escape(&name), runs.total_ns)?;
+    }
+    // The format has no comments, but a frame with no time is drawn nowhere.
+    let alarms = query::alarms(profile).into_iter().map(|alarm| alarm.message);
+    for note in alarms.chain(sampling_notes(profile, &options.view)) {
+        writeln!(out, "({}) 0", escape(&note))?;
     }
     Ok(())
 }

@@ -2,6 +2,7 @@
 
 mod chrome;
 mod folded;
+mod kept;
 mod lanes;
 mod pprof;
 mod prometheus;
@@ -12,9 +13,8 @@ mod tests;
 
 use super::WorkingMemory;
 use crate::Format;
-use crate::query::Entry;
-use crate::query::ViewOptions;
-use opmeter_model::{Profile, Row, RowKey};
+use crate::query::{self, Entry, ViewOptions};
+use opmeter_model::{Profile, Row, RowKey, RunKey};
 
 pub const FORMATS: &[Format] = &[
     Format {
@@ -47,6 +47,17 @@ pub const FORMATS: &[Format] = &[
         write: prometheus::write,
     },
 ];
+
+/// A line for each variant in the chosen phase that had runs which were not sampled.
+fn sampling_notes(profile: &Profile, view: &ViewOptions) -> Vec<String> {
+    let chosen =
+        profile.runs.iter().filter(|(key, _)| key.phase == view.phase && view.keeps_model(&key.model));
+    let note = |(key, runs): (&RunKey, _)| {
+        let owner = stacks::owner(&key.model, &key.variant);
+        Some(format!("{owner}{}, and are scaled to all", query::sampling(runs)?))
+    };
+    chosen.filter_map(note).collect()
+}
 
 /// Whether the filters of the reports let a key through.
 fn is_kept(profile: &Profile, key: &RowKey, view: &ViewOptions) -> bool {

@@ -10,9 +10,9 @@ use flate2::Compression;
 use flate2::bufread::GzEncoder;
 use prost::Message;
 
-use super::stacks;
-use crate::Options;
-use opmeter_model::{Lookup, Profile, Result};
+use super::{sampling_notes, stacks};
+use crate::{Options, query};
+use opmeter_model::{Lookup, Name, Profile, Result, Weights};
 
 /// The one mapping, which every location is in.
 const MAPPING_ID: u64 = 1;
@@ -33,23 +33,16 @@ pub fn write(profile: &Profile, options: &Options, out: &mut dyn Write) -> Resul
     file.append(Field::Mapping(Mapping { id: MAPPING_ID, has_functions: true }));
 
     let names = stacks::frame_names(profile);
-    let (mut locations, mut label_texts) = (Lookup::default(), Lookup::default());
-    for (position, path) in stacks::chosen(profile, &options.view) {
-        if path.count == 0 && path.self_ns == 0 {
-            continue;
-        }
-        let device = stacks::device_frame(&path.key).map(Cow::Owned);
-        let frames = stacks::ancestry(profile, position).map(|at| Cow::Borrowed(&*names[at]));
-        let location_ids = (frames.chain(device))
-            .map(|name| *locations.entry(name).or_insert_with_key(|name| file.location(name)))
-            .collect();
-        let (host_ns, device_ns) =
-            if path.key.device.is_empty() { (path.self_ns, 0) } else { (0, path.self_ns) };
-        let values = [Some(path.count), has_devices.then_some(device_ns), Some(host_ns)];
+    let (mut locations, mut label_texts) = (Lookup::<Cow<str>, u64>::default(), Lookup::default());
+    let mut add = |frames: Vec<_>, variant: &Name, device: &Name, count: u64, ns: u64| {
+        let location = |name| *locations.entry(name).or_insert_with_key(|name| file.location(name));
+        let location_ids = frames.into_iter().map(location).collect();
+        let (host_ns, device_ns) = if device.is_empty() { (ns, 0) } else { (0, ns) };
+        let values = [Some(count), has_devices.then_some(device_ns), Some(host_ns)];
         let values =
             values.into_iter().flatten().map(|value| i64::try_from(value).unwrap_or(i64::MAX)).collect();
         let mut labels = Vec::new();
-        for (name, value) in [("variant", &path.key.variant), ("device", &path.key.device)] {
+        for (name, value) in [("variant", variant), ("device", device)] {
             if !value.is_empty() {
                 let [key, text] = [Cow::Borrowed(name), value.to_string().into()]
                     .map(|text| *label_texts.entry(text).or_insert_with_key(|text| file.string(text)));
@@ -57,10 +50,26 @@ pub fn write(profile: &Profile, options: &Options, out: &mut dyn Write) -> Resul
             }
         }
         file.append(Field::Sample(Sample { location_ids, values, labels }));
+    };
+    let weights = Weights::of(profile);
+    for (position, path) in stacks::chosen(profile, &options.view) {
+        if path.count == 0 && path.self_ns == 0 {
+            continue;
+        }
+        let device = stacks::device_frame(&path.key).map(Cow::Owned);
+        let frames = stacks::ancestry(profile, position).map(|at| Cow::Borrowed(&*names[at]));
+        let [count, ns] =
+            [path.count, path.self_ns].map(|sum| Weights::scale(sum, weights.of_path(position)));
+        add(frames.chain(device).collect(), &path.key.variant, &path.key.device, count, ns);
     }
+    for (name, key, runs) in stacks::never_sampled(profile, &options.view) {
+        add(vec![name.into()], &key.variant, &Name::default(), runs.count, runs.total_ns);
+    }
+    let alarms = query::alarms(profile).into_iter().map(|alarm| alarm.message);
+    let notes = alarms.chain(query::still_running(profile)).chain(sampling_notes(profile, &options.view));
     let labels = profile.labels.iter().map(|(key, value)| format!("{key}: {value}"));
     let losses = profile.losses.iter().map(|(cause, count)| format!("loss {cause}: {count}"));
-    for comment in labels.chain(losses) {
+    for comment in notes.chain(labels).chain(losses) {
         let position = file.string(&comment);
         file.append(Field::Comment(position));
     }

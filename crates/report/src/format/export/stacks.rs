@@ -4,7 +4,7 @@ use std::fmt::Write;
 
 use super::is_kept;
 use crate::query::ViewOptions;
-use opmeter_model::{CallPath, Profile, RowKey};
+use opmeter_model::{CallPath, Kind, Name, Profile, RowKey, RunKey, Unsampled};
 
 /// The paths of the chosen phase that pass the filters.
 pub fn chosen<'a>(
@@ -30,6 +30,31 @@ pub fn ancestry(profile: &Profile, position: usize) -> impl Iterator<Item = usiz
     std::iter::successors(Some(position), |&at| caller(profile, &profile.paths[at]))
 }
 
+/// Like `net [decode]: `, to go in front of a frame.
+pub fn owner(model: &Name, variant: &Name) -> String {
+    match (model.is_empty(), variant.is_empty()) {
+        (true, true) => String::new(),
+        (false, true) => format!("{model}: "),
+        (true, false) => format!("[{variant}]: "),
+        (false, false) => format!("{model} [{variant}]: "),
+    }
+}
+
+/// The chosen variants of which no run was sampled. They have no call paths, but their time is known,
+/// so each gets one frame.
+pub fn never_sampled<'a>(
+    profile: &'a Profile,
+    view: &'a ViewOptions,
+) -> impl Iterator<Item = (String, &'a RunKey, Unsampled)> {
+    let all = profile.runs.iter().filter(|(_, runs)| runs.unsampled.count > 0 && runs.sampled_count() == 0);
+    all.filter_map(|(key, runs)| {
+        let RunKey { model, variant, phase } = key.clone();
+        let run = RowKey { phase, model, variant, ..RowKey::new(Kind::Run, "run") };
+        let name = format!("{}run (not sampled)", owner(&key.model, &key.variant));
+        (phase == view.phase && is_kept(profile, &run, view)).then_some((name, key, runs.unsampled))
+    })
+}
+
 /// One printable name for each path: `run`, `CONV_2D #3`, `ADD #1:0 gate/add` or `dce`, with the
 /// model and variant in front where they are not the caller's.
 pub fn frame_names(profile: &Profile) -> Vec<String> {
@@ -37,12 +62,7 @@ pub fn frame_names(profile: &Profile) -> Vec<String> {
         let key = &path.key;
         let outer = caller(profile, path).map(|at| &profile.paths[at].key);
         let inherits = outer.is_some_and(|outer| outer.model == key.model && outer.variant == key.variant);
-        let mut text = match (inherits, key.model.is_empty(), key.variant.is_empty()) {
-            (true, ..) | (_, true, true) => String::new(),
-            (_, false, true) => format!("{}: ", key.model),
-            (_, true, false) => format!("[{}]: ", key.variant),
-            (_, false, false) => format!("{} [{}]: ", key.model, key.variant),
-        };
+        let mut text = if inherits { String::new() } else { owner(&key.model, &key.variant) };
         let name = profile.display_name(key);
         // `ynn_fusion.4` says its type already.
         let has_type = key.index.is_none() && name.as_bytes().starts_with(key.op_type.as_bytes());

@@ -6,7 +6,7 @@ use crate::format::export::stacks;
 use crate::layout::columns;
 use crate::layout::json_writer::{Json, Value};
 use crate::query::ViewOptions;
-use opmeter_model::{Distinct, Event, Extent, Profile, RowKey};
+use opmeter_model::{Distinct, Event, Extent, Profile, RowKey, Weights};
 
 /// The most that a page holds of each.
 pub const PATHS: usize = 20_000;
@@ -28,9 +28,13 @@ pub fn write(json: &mut Json, profile: &Profile, options: &ViewOptions) {
 }
 
 /// `[parent, key, count, self_ns, total_ns]`, heaviest first, which puts a parent before its children.
+/// They are scaled to all runs, since a run can hold those of a model that is sampled at another rate.
 fn paths<'a>(json: &mut Json, profile: &'a Profile, options: &ViewOptions, keys: &mut Keys<'a>) {
     let paths = &profile.paths;
-    let mut totals: Vec<u64> = paths.iter().map(|path| path.self_ns).collect();
+    let weights = Weights::of(profile);
+    let estimate = |at: usize, measured| Weights::scale(measured, weights.of_path(at));
+    let mut totals: Vec<u64> =
+        paths.iter().enumerate().map(|(at, path)| estimate(at, path.self_ns)).collect();
     for (at, path) in paths.iter().enumerate().rev() {
         if let Some(parent) = stacks::caller(profile, path).filter(|&parent| parent < at) {
             totals[parent] = totals[parent].saturating_add(totals[at]);
@@ -47,7 +51,9 @@ fn paths<'a>(json: &mut Json, profile: &'a Profile, options: &ViewOptions, keys:
             json.array(|json| {
                 json.value(stacks::caller(profile, path).and_then(|parent| *positions.get(parent)?));
                 json.value(keys.insert_full(&path.key).0);
-                [path.count, path.self_ns, totals[at]].into_iter().for_each(|figure| json.value(figure));
+                [estimate(at, path.count), estimate(at, path.self_ns), totals[at]]
+                    .into_iter()
+                    .for_each(|figure| json.value(figure));
             });
             positions[at] = Some(position);
         }

@@ -43,5 +43,6 @@ function flame(view) {
   zoom(top);
   return section(titled("Flame view", view), button("Reset", () => zoom(top)), el("div", { class: "scroll" }, box),
     note(joined(" ", "Width is time over all calls and threads. Click a frame to zoom.",
+      view.part.runs.some(isSampled) && "What was measured in a sample of the runs is scaled to all of them.",
       data.paths_omitted && `The ${count(data.paths_omitted)} lightest paths are not in this file.`)));
 }

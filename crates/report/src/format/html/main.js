@@ -43,10 +43,12 @@ function present(view) {
   redrawTimeline = null;
   main.replaceChildren();
   const nothing = data.open_spans.length ? "Nothing had ended" : "Nothing was recorded";
-  fill(main, {}, !view ? [note(nothing + ", or no rows match the options."), warnings(), openSpans(), source()] : [
-    cards(view), warnings(view.model), openSpans(), timeByType(view),
+  fill(main, {}, [alarms(), hasDied && [openSpans(), lastEvents()]]);
+  const open = !hasDied && openSpans();
+  fill(main, {}, !view ? [note(nothing + ", or no rows match the options."), warnings(), open, source()] : [
+    cards(view), warnings(view.model), open, timeByType(view),
     rowsOf(view, "ops", "Ops"), rowsOf(view, "passes", "Passes"),
-    roofline(view), flame(view), timeline(view), partitions(view), rowsOf(view, "spans", "Spans"),
+    slowRuns(view), roofline(view), flame(view), timeline(view), partitions(view), rowsOf(view, "spans", "Spans"),
     view.devices.map(device => [rowsOf(device, "ops", "Ops"), rowsOf(device, "passes", "Passes"),
       flame(device), partitions(device), rowsOf(device, "spans", "Spans")]),
     source(),

@@ -34,6 +34,7 @@ const AFTER_DATA: &str = concat!(
     "</script>\n<script>\n\"use strict\";\n",
     include_str!("common.js"),
     include_str!("beside.js"),
+    include_str!("runs.js"),
     include_str!("summary.js"),
     include_str!("table.js"),
     include_str!("roofline.js"),

@@ -6,19 +6,23 @@ function cards(view) {
   if (run) {
     list.push(card(`Mean of ${plural(run.count, "run")}`, time(run.mean_ns),
       `p50 ${time(run.p50_ns)} · p99 ${time(run.p99_ns)}`));
-    list.push(card("Time in runs", time(run.total_ns),
-      `${percent(run.unattributed_ns / run.total_ns) || "none"} unattributed`));
-    if (run.worker_ns != null) list.push(card("Workers of the runs", time(run.worker_ns), poolText(run)));
+    list.push(card("Time in runs", time(run.total_ns), !run.sampled_count ? "no ops were measured" :
+      `${percent(run.unattributed_ns / sampledTime(run)) || "none"} unattributed`));
+    if (isSampled(run)) {
+      list.push(card("Sampled", `${count(run.sampled_count)} of ${plural(run.count, "run")}`,
+        "rows and shares are of those; failures are of all"));
+    }
+    if (run.worker_ns != null) list.push(card("Workers of the runs", time(run.worker_ns), poolText({ ...run, total_ns: sampledTime(run) })));
   } else if (view.rows.length) {
     list.push(card("Self times", time(view.selfTime), "no runs were marked"));
   }
   for (const device of view.devices) {
     list.push(card("Busy on " + device.device, bounded(device.selfTime, sum(device.rows, row => row.uncertain_ns)),
-      joined(" · ", run && time(device.selfTime / run.count) + " a run", "beside the host's time")));
+      joined(" · ", run?.sampled_count && time(device.selfTime / run.sampled_count) + " a run", "beside the host's time")));
   }
   if (totals.total_flops != null) {
-    const flops = (totals.lower_bound ? "≥ " : "") + amount(totals.total_flops / (run?.count ?? 1), "FLOP");
-    list.push(card(run ? "Work of a run" : "Work", flops, joined(" · ",
+    const flops = (totals.lower_bound ? "≥ " : "") + amount(totals.total_flops / (run?.sampled_count || 1), "FLOP");
+    list.push(card(run?.sampled_count ? "Work of a run" : "Work", flops, joined(" · ",
       totals.flops_per_second != null && (totals.rates_are_bounds ? "≤ " : "") + amount(totals.flops_per_second, "FLOP/s"),
       `covers ${count(totals.costed_op_count)} of ${count(totals.op_count)} ops`)));
   }
@@ -45,11 +49,12 @@ function warnings(model) {
       `${event.name} reported code ${event.code} from source ${event.source} (${count(event.count)})`),
   ];
   const lost = Object.entries(data.losses).map(([cause, n]) => `${count(n)} ${cause}`).join(", ");
-  return (failed.length || lost || data.warnings.length) && section("Warnings", [],
+  const others = data.warnings.filter(warning => !isAlarm(warning));
+  return (failed.length || lost || others.length) && section("Warnings", [],
     failed.slice(0, 10).map(text => el("p", { class: "bad" }, text)),
     failed.length > 10 && note(`${count(failed.length - 10)} more failures`),
-    data.warnings.slice(0, 10).map(warning => el("p", {}, warning.message)),
-    data.warnings.length > 10 && note(`${count(data.warnings.length - 10)} more warnings`), lost && note("Losses: " + lost));
+    others.slice(0, 10).map(warning => el("p", {}, warning.message)),
+    others.length > 10 && note(`${count(others.length - 10)} more warnings`), lost && note("Losses: " + lost));
 }
 
 function timeByType(view) {

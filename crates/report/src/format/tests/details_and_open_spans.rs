@@ -86,7 +86,8 @@ fn the_stuck_op_is_named_though_nothing_has_finished() {
     let report = plain(&stuck(0));
     assert_eq!(column(&report["open_spans"], "kind"), json!(["run", "op"]));
     let wanted = json!({"model": "net", "variant": "decode", "device": "", "phase": "warmup", "kind": "op", "graph": 0,
-        "parent": null, "index": 2, "type": "CONV", "name": "stem", "thread": 1, "elapsed_ns": 2_000_000_000});
+        "parent": null, "index": 2, "type": "CONV", "name": "stem", "thread": 1, "is_lower_bound": false,
+        "elapsed_ns": 2_000_000_000});
     assert_eq!(report["open_spans"][1], wanted);
 }
 

@@ -1,7 +1,10 @@
 //! Our formats, read back as a user or a parser would read them.
 
 mod details_and_open_spans;
+mod fate;
 mod nothing_lost;
+mod sampling;
+mod slow_runs;
 mod variants_and_devices;
 mod workers;
 

@@ -4,11 +4,13 @@ mod bounds;
 pub mod cells;
 mod costs;
 mod details;
+mod fate;
 mod open;
 mod overview;
 mod partitions;
 mod pools;
 mod process;
+mod slow;
 mod summary;
 mod times;
 
@@ -39,6 +41,7 @@ fn write(profile: &Profile, options: &ViewOptions, is_short: bool, out: &mut dyn
     let listed = query::listed(&views, options.phase);
     let hosts = listed.iter().copied().filter(|view| view.is_host()).collect();
     let mut report = Report { profile, options, views: &views, hosts, page: Page::new(options.color) };
+    report.alarms(is_short);
     // With one model, what holds for the whole process joins that model's summary.
     let is_alone = report.hosts.len() == 1;
     if is_alone {
@@ -57,7 +60,9 @@ fn write(profile: &Profile, options: &ViewOptions, is_short: bool, out: &mut dyn
     }
     report.process_summary();
     if !is_short {
-        report.open_table();
+        if !query::has_died(profile) {
+            report.open_table();
+        }
         report.variants();
     }
     for view in &listed {
@@ -68,6 +73,7 @@ fn write(profile: &Profile, options: &ViewOptions, is_short: bool, out: &mut dyn
         }
         report.tables(view, is_short);
         if !is_short {
+            report.slow_runs(view);
             report.pools(view);
             report.details(view);
         }

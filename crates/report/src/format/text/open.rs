@@ -6,18 +6,26 @@ use crate::layout::table::Column::{Number, Text};
 use crate::layout::table::{Style, Table};
 use crate::layout::units;
 use crate::query;
-use opmeter_model::{Kind, OpenSpan, Phase};
+use opmeter_model::{Kind, Phase, RowKey};
 
 impl Report<'_, '_> {
     /// What each thread is in the middle of.
     pub(super) fn open_summary(&mut self) {
         let innermost = query::innermost_open(self.profile, self.options);
         for span in innermost.iter().take(SHORT_ROWS) {
-            let mut text =
-                format!("{}, for {} on {}", self.what(span), time(span.elapsed_ns), self.thread(span));
-            let owner = owner(span);
+            let elapsed = match (query::is_elapsed_a_bound(self.profile, span), span.elapsed_ns) {
+                (true, 0) => "an unknown time".to_owned(),
+                (true, ns) => format!("at least {}", time(ns)),
+                (false, ns) => time(ns),
+            };
+            let mut text = format!("{}, for {elapsed} on {}", self.what(&span.key), self.thread(span.thread));
+            let owner = owner(&span.key);
             if !owner.is_empty() {
                 text = format!("{text}; {owner}");
+            }
+            let runs = self.profile.runs.get(&span.key.run_key()).filter(|_| span.key.kind == Kind::Run);
+            if runs.is_some_and(|runs| runs.unsampled.count > 0) {
+                text += "; the op is unknown in a run that is not sampled";
             }
             self.fact(Style::Bold, "OPEN", &text);
         }
@@ -42,9 +50,11 @@ impl Report<'_, '_> {
         for group in groups.iter().take(limit) {
             let span = group.oldest;
             let count = if has_repeats { units::count(group.count) } else { String::new() };
+            let mark = if query::is_elapsed_a_bound(self.profile, span) { ">=" } else { "" };
+            let elapsed = format!("{mark}{}", time(span.elapsed_ns));
             table.row(
                 Style::Plain,
-                vec![time(span.elapsed_ns), count, self.what(span), self.thread(span), owner(span)],
+                vec![elapsed, count, self.what(&span.key), self.thread(span.thread), owner(&span.key)],
             );
         }
         cells::note_rest(&mut table, groups.len(), limit);
@@ -59,15 +69,15 @@ impl Report<'_, '_> {
         table.print(&mut self.page);
     }
 
-    fn what(&self, span: &OpenSpan) -> String {
-        match span.key.kind {
+    pub(super) fn what(&self, key: &RowKey) -> String {
+        match key.kind {
             Kind::Run => "a run".to_owned(),
-            _ => cells::mention_key(&span.key, self.profile.display_name(&span.key)),
+            _ => cells::mention_key(key, self.profile.display_name(key)),
         }
     }
 
-    fn thread(&self, span: &OpenSpan) -> String {
-        let thread = &self.profile.threads[span.thread as usize];
+    pub(super) fn thread(&self, position: u32) -> String {
+        let thread = &self.profile.threads[position as usize];
         let mut text = match (thread.is_track, thread.id) {
             (false, 0) => "a thread that has exited".to_owned(),
             (false, id) => format!("thread {id}"),
@@ -87,8 +97,7 @@ impl Report<'_, '_> {
 }
 
 /// Like `net, variant decode, warm-up`, without the parts that say nothing.
-fn owner(span: &OpenSpan) -> String {
-    let key = &span.key;
+pub(super) fn owner(key: &RowKey) -> String {
     let parts = [
         (!key.model.is_empty()).then(|| cells::in_prose(&key.model)),
         (!key.variant.is_empty()).then(|| format!("variant {}", cells::in_prose(&key.variant))),

@@ -28,7 +28,8 @@ impl Report<'_, '_> {
         if views.len() < 2 || views.iter().all(|view| view.variant.is_empty()) {
             return;
         }
-        let figures = ["total", "runs", "mean", "p50", "p99"].map(Number);
+        let is_any_sampled = views.iter().any(|view| view.is_sampled());
+        let figures = ["total", "runs", "sampled", "mean", "p50", "p99"].map(Number);
         let mut table = Table::new(&[&figures[..], &["model", "variant", "phase"].map(Text)].concat());
         let limit = self.limit(MAIN_ROWS);
         for (view, runs) in views.iter().take(limit).filter_map(|view| Some((view, view.runs?))) {
@@ -36,6 +37,7 @@ impl Report<'_, '_> {
             let cells = vec![
                 time(view.run_ns()),
                 units::count(view.run_count()),
+                if is_any_sampled { units::count(view.sampled_count()) } else { String::new() },
                 or_absent(runs.time.series.mean(), units::duration),
                 percentile(50),
                 percentile(99),

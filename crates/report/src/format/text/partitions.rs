@@ -39,7 +39,7 @@ impl Report<'_, '_> {
         let own_ns = ops.iter().map(|op| op.own_ns()).fold(0, u64::saturating_add);
         let share = bounds::share(Interval { ns: own_ns as f64, ..together }, view.whole_ns(Section::Ops));
         let mut text = format!("Together: {} ({share})", bounds::time(together));
-        if let Some(work) = super::summary::work(&totals, view.run_count()) {
+        if let Some(work) = super::summary::work(&totals, view.sampled_count()) {
             text = format!("{text}; {work}");
         }
         self.page.wrapped(Style::Plain, "  ", &text);

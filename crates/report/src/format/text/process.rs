@@ -13,7 +13,12 @@ use opmeter_model::{Kind, Loss, Name, RunTime, TelemetryKey, Thread};
 impl<'r, 'a> Report<'r, 'a> {
     pub(super) fn process_summary(&mut self) {
         let profile = self.profile;
-        self.open_summary();
+        if let Some(text) = query::still_running(profile) {
+            self.fact(Style::Bold, "LIVE", &text);
+        }
+        if !query::has_died(profile) {
+            self.open_summary();
+        }
         for unmatched in query::unmatched(profile, self.views, self.options).iter().take(SHORT_ROWS) {
             self.fact(Style::Red, "WARNING", &unmatched.to_string());
         }
@@ -39,7 +44,9 @@ impl<'r, 'a> Report<'r, 'a> {
             let passes =
                 profile.rows.iter().filter(|(key, _)| key.kind == Kind::Pass && key.device.is_empty());
             let inside_ns = passes.map(|(_, row)| row.self_ns).fold(0, u64::saturating_add);
-            let text = format!("{} in passes, {} outside any pass", time(inside_ns), time(outside_ns));
+            let scope =
+                if profile.has_unsampled_runs() { ", without the runs that were not sampled" } else { "" };
+            let text = format!("{} in passes, {} outside any pass{scope}", time(inside_ns), time(outside_ns));
             self.fact(Style::Plain, "passes", &text);
         }
         let peaks = [(profile.peaks.flops, "FLOP/s"), (profile.peaks.bytes, "B/s")];
@@ -50,6 +57,7 @@ impl<'r, 'a> Report<'r, 'a> {
         }
         if let Some(overhead_ns) = profile.overhead_ns.filter(|_| !self.views.is_empty()) {
             let share = query::overhead_share(profile, self.views, self.options);
+            let advice = query::high_overhead(profile, share);
             let share =
                 share.map(|share| format!(", {} of the time", units::percent(share))).unwrap_or_default();
             self.fact(
@@ -57,6 +65,7 @@ impl<'r, 'a> Report<'r, 'a> {
                 "overhead",
                 &format!("the profiler took an estimated {}{share}", time(overhead_ns)),
             );
+            advice.iter().for_each(|advice| self.fact(Style::Bold, "ADVICE", advice));
         }
         for (cause, &count) in &profile.losses {
             let cause_text = Name::from(cause.as_str());
@@ -122,6 +131,9 @@ impl<'r, 'a> Report<'r, 'a> {
             table.row(Style::Plain, cells);
         }
         cells::note_rest(&mut table, threads.len(), limit);
+        if self.profile.has_unsampled_runs() {
+            table.note(Style::Dim, 0, "Runs that were not sampled are not in these times.".into());
+        }
         self.page.heading(if has_tracks {
             "Threads and tracks, over all phases"
         } else {

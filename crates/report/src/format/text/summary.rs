@@ -6,7 +6,7 @@ use crate::layout::table::Style;
 use crate::layout::units;
 use crate::query::SortKey;
 use crate::query::{self, Amount, Entry, Section, Totals, View};
-use opmeter_model::{Name, Phase, Runs};
+use opmeter_model::{Name, Phase, RunTime, Runs};
 
 impl<'r, 'a> Report<'r, 'a> {
     pub(super) fn summary(&mut self, view: &View, has_neighbours: bool) {
@@ -84,7 +84,7 @@ impl<'r, 'a> Report<'r, 'a> {
     }
 
     fn work(&mut self, view: &View) {
-        if let Some(work) = work(&view.totals, view.run_count()) {
+        if let Some(work) = work(&view.totals, view.sampled_count()) {
             self.fact(Style::Plain, "work", &work);
         }
         if let Some(optimum) = view.totals.load.optimum
@@ -117,7 +117,7 @@ impl<'r, 'a> Report<'r, 'a> {
     }
 
     fn runs(&mut self, view: &View, runs: &Runs) {
-        let (series, split) = (&runs.time.series, &runs.split);
+        let series = &runs.time.series;
         let mut text =
             format!("{}, mean {}", units::count(series.count), or_absent(series.mean(), units::duration));
         if series.count > 1 {
@@ -128,15 +128,42 @@ impl<'r, 'a> Report<'r, 'a> {
             text += &format!(" +- {deviation}; min {min}, p50 {p50}, p90 {p90}, p99 {p99}, max {max}");
         }
         self.fact(Style::Plain, "runs", &text);
+        if let Some(sampling) = query::sampling(runs) {
+            let text = match view.sampled_count() {
+                0 => format!("{sampling}, so where their time went is unknown"),
+                sampled => format!(
+                    "{sampling} ({}). Times, calls and shares below are of those; failures are of all.",
+                    units::percent(sampled as f64 / series.count as f64)
+                ),
+            };
+            self.fact(Style::Bold, "sampled", &text);
+        }
+        if view.sampled_count() > 0 {
+            self.split(view, &runs.split);
+        }
+        if let Some(mean) = runs.given_total.mean() {
+            self.fact(
+                Style::Plain,
+                "reported",
+                &format!("the host's own total is {} a run", units::duration(mean)),
+            );
+        }
+        if let Some(mean) = runs.given_memory.mean() {
+            let most = units::bytes(runs.given_memory.max as f64);
+            self.fact(Style::Plain, "memory", &format!("{} a run, at most {most}", units::bytes(mean)));
+        }
+    }
 
-        let part = |ns: u64, what: &str| match query::ratio(ns as f64, view.run_ns() as f64) {
+    /// Where the time of the sampled runs went.
+    fn split(&mut self, view: &View, split: &RunTime) {
+        let part = |ns: u64, what: &str| match query::ratio(ns as f64, view.sampled_ns() as f64) {
             Some(share) => format!("{} {what} ({})", time(ns), units::percent(share)),
             None => format!("{} {what}", time(ns)),
         };
         // A thread that has handed its run to workers is in no span, but the time is accounted for.
         let rest = if view.pool().is_some() { "left to workers or in no span" } else { "unattributed" };
         let (own, rest) = (part(split.attributed_ns, "of self times"), part(split.unattributed_ns, rest));
-        let mut text = format!("{} = {own} + {rest}", time(view.run_ns()));
+        let mut text = format!("{} = {own} + {rest}", time(view.sampled_ns()));
         if split.overlap_ns > 0 {
             text += &format!(" - {}", part(split.overlap_ns, "that overlapped"));
         }
@@ -150,24 +177,13 @@ impl<'r, 'a> Report<'r, 'a> {
             if let Some(busy) = pool.busy_threads() {
                 text += &format!(", with {} busy on average", units::number(busy));
             }
-            if view.whole_ns(Section::Ops) > view.run_ns() {
+            if view.whole_ns(Section::Ops) > view.sampled_ns() {
                 text += &format!(
                     "; shares are of {}, the work of all threads",
                     time(view.whole_ns(Section::Ops))
                 );
             }
             self.fact(Style::Plain, "workers", &text);
-        }
-        if let Some(mean) = runs.given_total.mean() {
-            self.fact(
-                Style::Plain,
-                "reported",
-                &format!("the host's own total is {} a run", units::duration(mean)),
-            );
-        }
-        if let Some(mean) = runs.given_memory.mean() {
-            let most = units::bytes(runs.given_memory.max as f64);
-            self.fact(Style::Plain, "memory", &format!("{} a run, at most {most}", units::bytes(mean)));
         }
     }
 }
@@ -191,7 +207,7 @@ fn self_times(view: &View) -> String {
 /// Like `busy for 8.00 ms, 4.00 ms a run`.
 fn busy(device: &View) -> String {
     let busy = device.self_time(None);
-    match device.run_count() {
+    match device.sampled_count() {
         0 | 1 => format!("busy for {}", bounds::time(busy)),
         runs => {
             format!("busy for {}, {} a run", bounds::time(busy), bounds::time(busy.divided_by(runs as f64)))
@@ -206,6 +222,8 @@ fn in_brief(view: &View) -> String {
         0 => self_times(view),
         count => format!("{} in {}", time(view.run_ns()), units::counted(count, "run")),
     };
+    let sampled = units::counted(view.sampled_count(), "sampled run");
+    let text = if view.is_sampled() { format!("{text}, with the ops of {sampled}") } else { text };
     match query::sort(view.entries.iter().collect(), SortKey::SelfTime).first() {
         Some(top) => format!("{text}; most in {}, {}", cells::mention(top), bounds::time(top.self_time())),
         None => text,

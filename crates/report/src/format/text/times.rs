@@ -189,7 +189,8 @@ impl Report<'_, '_> {
         if view.pool().is_some() {
             table.note(Style::Dim, 0, "What the runs' workers did is not in these times.".into());
         }
-        self.page.heading("Graphs, over the runs in which each ran");
+        let runs = if view.is_sampled() { "sampled runs" } else { "runs" };
+        self.page.heading(&format!("Graphs, over the {runs} in which each ran"));
         table.print(&mut self.page);
     }
 }

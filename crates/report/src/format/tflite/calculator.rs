@@ -29,6 +29,8 @@ pub struct Calculator {
     pub run_memory: Series,
     /// What the percentages of the node tables are taken of.
     pub whole_ns: i128,
+    /// How many of `run_totals` are of runs that were not sampled, and so added nothing to the nodes.
+    pub unsampled_runs: u64,
 }
 
 /// One row of the table of types. All but `nodes` and `memory` are per run.
@@ -67,7 +69,7 @@ impl Calculator {
     }
 
     fn runs(&self) -> u64 {
-        self.run_totals.count.max(1)
+        self.run_totals.count.saturating_sub(self.unsampled_runs).max(1)
     }
 
     pub fn calls_per_run(&self, node: &Node) -> u64 {

@@ -21,6 +21,13 @@ impl Subject {
         profile.runs.get(&key).filter(|_| self.device.is_empty())
     }
 
+    /// What was sampled of the runs that it worked for, unless all were.
+    pub fn sampling(&self, profile: &Profile, phase: Phase) -> Option<String> {
+        let runs = Self { device: Name::default(), ..self.clone() }.runs(profile, phase)?;
+        // Without the commas of our own counts, which would split a cell of CSV.
+        crate::query::sampling(runs).map(|text| text.replace(',', ""))
+    }
+
     pub fn name(&self) -> Name {
         self.qualify(self.model.as_bytes())
     }

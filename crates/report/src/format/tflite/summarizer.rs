@@ -2,7 +2,7 @@
 
 use super::calculator::{Calculator, Node, saturate};
 use super::subject::Subject;
-use crate::query::ViewOptions;
+use crate::query::{ViewOptions, ratio};
 use opmeter_model::{Kind, Name, Partition, Phase, Profile, Row, RowKey, Runs, Series, Stamp};
 
 /// Upstream's index for events that name no graph.
@@ -16,6 +16,8 @@ pub struct Section {
     pub graph: Option<i64>,
     pub name: Name,
     pub calculator: Calculator,
+    /// What was sampled of its subject's runs, unless all were.
+    pub sampling: Option<String>,
 }
 
 /// Every section of one phase, by subject; none if nothing happened in it.
@@ -32,9 +34,9 @@ pub fn sections(profile: &Profile, phase: Phase, view: &ViewOptions) -> Vec<Sect
         let runs = subject.runs(profile, phase).unwrap_or(&no_runs);
         Model { profile, subject, rows, runs }.add_sections(&mut sections);
     }
-    // A host may give run totals and no events.
+    // A host may give run totals and no events, and a budget may have sampled none of a variant's runs.
     for (key, runs) in &profile.runs {
-        let is_given = runs.given_total.count > 0 || runs.given_memory.count > 0;
+        let is_given = runs.given_total.count > 0 || runs.given_memory.count > 0 || runs.unsampled.count > 0;
         let subject =
             &Subject { model: key.model.clone(), variant: key.variant.clone(), device: Name::default() };
         let place = sections.partition_point(|section| section.subject < *subject);
@@ -43,6 +45,7 @@ pub fn sections(profile: &Profile, phase: Phase, view: &ViewOptions) -> Vec<Sect
             sections.insert(place, Model { profile, subject, rows: &[], runs }.subgraph(0, Some(0), &[]));
         }
     }
+    sections.iter_mut().for_each(|section| section.sampling = section.subject.sampling(profile, phase));
     sections
 }
 
@@ -54,6 +57,7 @@ impl Section {
             graph: Some(0),
             name: Name::default(),
             calculator: Calculator::default(),
+            sampling: None,
         }
     }
 }
@@ -92,6 +96,7 @@ impl Model<'_> {
                 graph: None,
                 name: Name::default(),
                 calculator,
+                sampling: None,
             });
         }
     }
@@ -122,11 +127,23 @@ impl Model<'_> {
             calculator.run_memory = self.runs.given_memory.clone();
             if self.runs.given_total.count > 0 {
                 calculator.set_given_totals(self.runs.given_total.clone());
+                self.leave_out_unsampled(&mut calculator);
             }
         }
         let mut described = self.profile.descriptions(&self.subject.model, &self.subject.variant, graph);
         let name = described.find_map(|graph| graph.name.clone()).unwrap_or_default();
-        Section { subject: self.subject.clone(), graph: Some(index), name, calculator }
+        Section { subject: self.subject.clone(), graph: Some(index), name, calculator, sampling: None }
+    }
+
+    /// A host gives its totals for every run, but the nodes are those of the sampled ones.
+    fn leave_out_unsampled(&self, calculator: &mut Calculator) {
+        let Runs { time, unsampled, given_total, .. } = self.runs;
+        if unsampled.count > 0 {
+            let of_runs = unsampled.count as f64 / time.series.count as f64;
+            calculator.unsampled_runs = (given_total.count as f64 * of_runs).round() as u64;
+            let of_time = ratio(self.runs.sampled_ns() as f64, time.sum_ns() as f64).unwrap_or(1.0 - of_runs);
+            calculator.whole_ns = (given_total.sum as f64 * of_time).round() as i128;
+        }
     }
 
     fn calculator(&self, takes: impl Fn(&RowKey) -> bool) -> Calculator {

@@ -122,6 +122,9 @@ impl Summary {
             for section in sections {
                 self.section(&mut out, section, has_subgraphs);
             }
+            if let Some(sampling) = &sections[0].sampling {
+                out.extend(format!("Sampled: {sampling}\n\n").bytes());
+            }
         }
         out
     }

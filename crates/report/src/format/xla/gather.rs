@@ -69,7 +69,7 @@ impl<'a> Measured<'a> {
                 let given = self.counters.map(|counters| counters.total.cast_signed());
                 let whole_runs = runs
                     .filter(|_| is_entry || self.is_only_graph)
-                    .map(|runs| to_cycles(runs.time.sum_ns(), clock_ghz));
+                    .map(|runs| to_cycles(runs.sampled_ns(), clock_ghz));
                 // Ops outside any run, or side by side on several threads, can outlast the runs.
                 let of_ops = ops.iter().map(|op| op.cycles).fold(0, i64::saturating_add);
                 (ops, given.unwrap_or(whole_runs.unwrap_or(0).max(of_ops)))
@@ -86,7 +86,10 @@ impl<'a> Measured<'a> {
             (None, None, model) if model.is_empty() => "(no graph)".to_owned(),
             (None, None, model) => model.into_owned(),
         };
-        let name = self.subject.qualify(name.as_bytes()).to_text().into_owned();
+        let mut name = self.subject.qualify(name.as_bytes()).to_text().into_owned();
+        if let Some(sampling) = self.subject.sampling(profile, phase).filter(|_| !self.rows.is_empty()) {
+            name += &format!(" ({sampling})");
+        }
         Computation { name, is_entry, total_cycles, clock_ghz, ops }
     }
 

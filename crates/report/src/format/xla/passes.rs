@@ -10,14 +10,17 @@ use crate::format::export::stacks;
 use crate::format::tflite::{Subject, microseconds};
 use crate::layout::printf;
 use opmeter_model::Result;
-use opmeter_model::{CallPath, Distinct, Extent, Kind, Name, Profile, Row, RowKey, Series};
+use opmeter_model::{CallPath, Distinct, Extent, Kind, Name, Profile, Row, RowKey, Series, Weights};
 
 /// The passes of one name and variant, over every model and phase.
 struct Group<'a> {
     name: &'a Name,
     variant: &'a Name,
     calls: Series,
+    /// These three are estimates for all runs, since a group can mix runs that were sampled at different rates.
+    count: u64,
     own_ns: i128,
+    most_ns: i128,
     /// The part of `own_ns` that `milliseconds` still lacks.
     pending_ns: i128,
     milliseconds: f64,
@@ -36,6 +39,10 @@ pub fn write(profile: &Profile, options: &Options, out: &mut dyn Write) -> Resul
     for device in on_devices.map(|key| &key.device).collect::<Distinct<_>>() {
         out.write_all(&[b"Device (name: ", device.as_bytes(), b"):\n"].concat())?;
         report(profile, &|key| is_kept(key) && key.device == *device, out)?;
+    }
+    let weights = Weights::of(profile);
+    if profile.rows.keys().any(|key| is_kept(key) && weights.of_row(key) > 1.0) {
+        writeln!(out, "Sampled: passes were measured in only some runs and are scaled to all")?;
     }
     Ok(())
 }
@@ -72,42 +79,55 @@ fn report(profile: &Profile, is_listed: IsListed, out: &mut dyn Write) -> Result
     for group in groups {
         let subject = Subject { variant: group.variant.clone(), ..Subject::default() };
         out.write_all(subject.qualify(group.name.as_bytes()).as_bytes())?;
-        writeln!(out, ", {}, {}", group.calls.count, printf::g(group.milliseconds))?;
+        writeln!(out, ", {}, {}", group.count, printf::g(group.milliseconds))?;
     }
     Ok(())
 }
 
 /// Ascending by name, then by variant.
 fn groups<'a>(profile: &'a Profile, is_listed: IsListed) -> Vec<Group<'a>> {
-    let mut groups = Vec::new();
+    let (mut groups, weights) = (Vec::new(), Weights::of(profile));
     for (key, row) in profile.rows.iter().filter(|(key, _)| is_listed(key)) {
         let position = find(&groups, key).unwrap_or_else(|position| {
             let (name, variant, calls) = (&key.op_type, &key.variant, Series::default());
             groups.insert(
                 position,
-                Group { name, variant, calls, own_ns: 0, pending_ns: 0, milliseconds: 0.0 },
+                Group {
+                    name,
+                    variant,
+                    calls,
+                    count: 0,
+                    own_ns: 0,
+                    most_ns: 0,
+                    pending_ns: 0,
+                    milliseconds: 0.0,
+                },
             );
             position
         });
         groups[position].calls.merge(&row.time.series);
-        groups[position].own_ns += i128::from(row.self_ns);
+        let [count, self_ns] = [row.count(), row.self_ns].map(|sum| Weights::scale(sum, weights.of_row(key)));
+        groups[position].count = groups[position].count.saturating_add(count);
+        groups[position].own_ns += i128::from(self_ns);
+        groups[position].most_ns += i128::from(Weights::scale(row.time.sum_ns(), weights.of_row(key)));
     }
     // A span of another kind belongs to the innermost pass around it, unless it ran beside that pass: on
     // a device, or as a worker.
     let mut owners: Vec<Option<usize>> = Vec::with_capacity(profile.paths.len());
-    for path in &profile.paths {
+    for (position, path) in profile.paths.iter().enumerate() {
         if path.key.kind == Kind::Pass {
             owners.push(find(&groups, &path.key).ok().filter(|_| is_listed(&path.key)));
             continue;
         }
         let owner = stacks::caller(profile, path).and_then(|parent| *owners.get(parent)?);
         if let Some(owner) = owner {
-            groups[owner].own_ns += i128::from(path.self_ns - helping_ns(profile, path));
+            let own_ns = path.self_ns - helping_ns(profile, path);
+            groups[owner].own_ns += i128::from(Weights::scale(own_ns, weights.of_path(position)));
         }
         owners.push(owner);
     }
     for group in &mut groups {
-        group.own_ns = group.own_ns.min(group.calls.sum);
+        group.own_ns = group.own_ns.min(group.most_ns);
         group.pending_ns = group.own_ns;
     }
     groups

@@ -15,6 +15,7 @@ const BUCKETS: usize = 29;
 pub enum Metric {
     Durations(&'static str, &'static str),
     Count(&'static str, &'static str),
+    Sampled(&'static str, &'static str),
     SelfTime(&'static str, &'static str),
     Failures(&'static str, &'static str),
     /// Only the sets that have some get a series.
@@ -29,6 +30,7 @@ pub struct Totals {
     count: u64,
     failures: u64,
     sum_ns: u64,
+    pub sampled: u64,
     pub self_ns: u64,
     pub worker_ns: u64,
     pub oldest_ns: u64,
@@ -55,6 +57,7 @@ impl Totals {
 
     fn merge(&mut self, other: &Self) {
         self.add_counts(other.count, other.failures);
+        self.sampled = self.sampled.saturating_add(other.sampled);
         self.sum_ns = self.sum_ns.saturating_add(other.sum_ns);
         self.self_ns = self.self_ns.saturating_add(other.self_ns);
         self.worker_ns = self.worker_ns.saturating_add(other.worker_ns);
@@ -112,6 +115,7 @@ impl Family {
             let (name, help, kind) = match metric {
                 Metric::Durations(name, help) => (name, help, "histogram"),
                 Metric::Count(name, help)
+                | Metric::Sampled(name, help)
                 | Metric::SelfTime(name, help)
                 | Metric::Failures(name, help)
                 | Metric::WorkerTime(name, help) => (name, help, "counter"),
@@ -130,6 +134,7 @@ impl Family {
                 };
                 match metric {
                     Metric::Count(..) | Metric::Level(..) => line("", &labels, &totals.count)?,
+                    Metric::Sampled(..) => line("", &labels, &totals.sampled)?,
                     Metric::WorkerTime(..) => line("", &labels, &seconds(totals.worker_ns))?,
                     Metric::Age(..) => line("", &labels, &seconds(totals.oldest_ns))?,
                     Metric::SelfTime(..) => line("", &labels, &seconds(totals.self_ns))?,

@@ -11,7 +11,7 @@ use labels::Labels;
 use super::is_kept;
 use crate::Options;
 use opmeter_model::Result;
-use opmeter_model::{Kind, Partition, Profile, Row, RowKey, RunKey, Stamp};
+use opmeter_model::{Fate, Kind, Partition, Profile, Row, RowKey, RunKey, Stamp};
 
 /// The most label sets in a family with histograms, and in one with counters only.
 const HISTOGRAM_SETS: usize = 200;
@@ -19,6 +19,7 @@ const COUNTER_SETS: usize = 1000;
 
 const RUNS: &[Metric] = &[
     Metric::Durations("run_duration_seconds", "Wall time of runs."),
+    Metric::Sampled("sampled_runs_total", "Runs whose ops, spans and passes were measured."),
     Metric::WorkerTime("run_worker_seconds_total", "Time of the children of runs on other threads."),
 ];
 const OP_TYPES: &[Metric] = &[
@@ -56,18 +57,20 @@ const REPORTS: &[Metric] = &[
     Metric::Failures("telemetry_failures_total", "Reported statuses whose code was not 0."),
 ];
 const CODES: &[Metric] = &[Metric::Count("telemetry_failure_codes_total", "Reported failures, by code.")];
+const FATES: &[Metric] = &[Metric::Level("processes", "Processes whose live files were read, by fate.")];
 const LOSSES: &[Metric] = &[Metric::Count("losses_total", "Misuse and loss while recording, by cause.")];
 
 pub fn write(profile: &Profile, options: &Options, out: &mut dyn Write) -> Result<()> {
     let view = &options.view;
     let [mut runs, mut op_types, mut spans, mut passes] =
         [RUNS, OP_TYPES, SPANS, PASSES].map(|metrics| Family::new(metrics, HISTOGRAM_SETS));
-    let [mut ops, mut open, mut reports, mut codes, mut losses] =
-        [OPS, OPEN, REPORTS, CODES, LOSSES].map(|metrics| Family::new(metrics, COUNTER_SETS));
+    let [mut ops, mut open, mut reports, mut codes, mut losses, mut fates] =
+        [OPS, OPEN, REPORTS, CODES, LOSSES, FATES].map(|metrics| Family::new(metrics, COUNTER_SETS));
 
     for (key, statistics) in profile.runs.iter().filter(|(key, _)| view.keeps_model(&key.model)) {
         let totals = runs.entry(of_run(key), statistics.time.series.first.at);
         totals.add_time(&statistics.time);
+        totals.sampled = totals.sampled.saturating_add(statistics.sampled_count());
         totals.worker_ns = totals.worker_ns.saturating_add(statistics.workers.total_ns);
     }
     for (key, row) in profile.rows.iter().filter(|(key, _)| is_kept(profile, key, view)) {
@@ -104,9 +107,16 @@ pub fn write(profile: &Profile, options: &Options, out: &mut dyn Write) -> Resul
             .entry(Labels::default().text("cause", &cause.as_str().into()), Stamp::default())
             .add_counts(count, 0);
     }
+    // Each fate has a series, so that a change of it is a change of value.
+    for found in profile.processes.iter().filter_map(|process| process.fate) {
+        for fate in Fate::ALL {
+            let totals = fates.entry(Labels::default().plain("fate", &fate.label()), Stamp::default());
+            totals.add_counts((fate == found).into(), 0);
+        }
+    }
 
     let common = Labels::of_process(profile);
-    for family in [runs, op_types, ops, spans, passes, open, reports, codes, losses] {
+    for family in [runs, op_types, ops, spans, passes, open, reports, codes, losses, fates] {
         family.write(&common, out)?;
     }
     Ok(())
