@@ -93,6 +93,14 @@ def test_the_first_release_reads_what_it_can_read_whole_and_refuses_the_rest(
     assert from_c(first_release, "load", tmp_path / "sum.opm")[0] == OK
 
 
+def test_the_first_release_reads_a_capture_with_slow_runs(
+    start_host, read, from_c, first_release, tmp_path
+):
+    start_host("new", "runs 5", "save plain.opm")
+    assert read("plain.opm")["runs"][0]["slowest"][0]["causes"] is not None
+    assert from_c(first_release, "load", tmp_path / "plain.opm")[0] == OK
+
+
 def full_capture(graphs, spare_bytes):
     """Has 1,000 of each struct that has grown since version 1. Graphs of one op fill it cheaply."""
     profile = rows_and_paths(1000, more=nested(8, integer(1, 1)))

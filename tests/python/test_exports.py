@@ -361,3 +361,22 @@ def test_the_documented_queries_find_series(prometheus, root):
     assert len(queries) >= 5
     for expression in queries:
         assert query(prometheus, expression), expression
+
+
+def test_the_query_for_the_costliest_ops_weights_each_by_its_sample(root, run, tool, tmp_path):
+    [expression] = re.findall(
+        r"```promql\n(topk.*?)```", (root / "docs/exports.md").read_text(), re.S
+    )
+    growth = {
+        'op_self_seconds_total{variant="usual",type="A",index="0"}': 60,
+        'run_duration_seconds_count{variant="usual"}': 6000,
+        'sampled_runs_total{variant="usual"}': 120,
+        'op_self_seconds_total{type="OUTSIDE"}': 180,
+    }
+    series = [{"series": f"opmeter_{name}", "values": f"0+{by}x9"} for name, by in growth.items()]
+    wanted = {'{variant="usual",type="A",index="0"}': 50, '{type="OUTSIDE"}': 3}
+    samples = [{"labels": labels, "value": value} for labels, value in wanted.items()]
+    case = {"expr": f"round({expression})", "eval_time": "9m", "exp_samples": samples}
+    tests = [{"interval": "1m", "input_series": series, "promql_expr_test": [case]}]
+    (tmp_path / "test.yml").write_text(json.dumps({"tests": tests}))
+    run(tool("promtool"), "test", "rules", tmp_path / "test.yml")

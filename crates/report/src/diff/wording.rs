@@ -36,7 +36,8 @@ pub fn note(note: Note) -> (&'static str, &'static str) {
         Note::DifferentSampling => (
             "different_sampling",
             "One side measured the ops of fewer of its runs. The change that the profiler's own time can \
-             explain is taken out, so small changes of short ops do not show. One `overhead` for both is sharper.",
+             explain is taken out, so short ops show neither small changes nor the machine's drift. Give both \
+             sides the same `overhead` to see more.",
         ),
         Note::MissedBySample => (
             "missed_by_sample",

@@ -84,7 +84,9 @@ pub fn diff(comparison: &Comparison, new_failures: Vec<(FailureKey, u64)>, more_
             notes.push(Note::FewCaptures);
         }
         let lacks_drift = |track: &Track| track.is_on_both_sides() && judge(track).drift.is_none();
-        notes.extend(tracks.totals.iter().any(lacks_drift).then_some(Note::FewRows));
+        // Where sampling differs, rows are left out of the drift, and its own note says so.
+        let has_few_rows = !tracks.sampling_differs && tracks.totals.iter().any(lacks_drift);
+        notes.extend(has_few_rows.then_some(Note::FewRows));
     }
     notes.extend(tracks.lengths_differ.then_some(Note::DifferentLengths));
     notes.extend(tracks.variants_differ.then_some(Note::DifferentVariants));
