@@ -377,6 +377,8 @@ opmeter_track opmeter_track_switch(struct opmeter_context *context,
  * Adds a finished event to a track, from any thread. Add a track's events in the order that they
  * began, or in the order that they ended: one that lies inside another is then taken out of that one's
  * self time. Events that run side by side belong on different tracks.
+ *
+ * Under an overhead budget, add an event that names its run only if opmeter_run_is_sampled said so of it.
  */
 void opmeter_track_add(struct opmeter_context *context,
                        opmeter_track track,

@@ -106,6 +106,8 @@ pub unsafe extern "C" fn opmeter_track_switch(
 /// Adds a finished event to a track, from any thread. Add a track's events in the order that they
 /// began, or in the order that they ended: one that lies inside another is then taken out of that one's
 /// self time. Events that run side by side belong on different tracks.
+///
+/// Under an overhead budget, add an event that names its run only if opmeter_run_is_sampled said so of it.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn opmeter_track_add(
     context: *mut opmeter_context,

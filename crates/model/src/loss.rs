@@ -35,6 +35,7 @@ causes! {
     InvalidArgument "invalid_argument" "calls ignored for an unknown kind, phase or id",
     UnknownParent "unknown_parent" "spans whose parent was not open",
     UnusableTrack "unusable_track" "calls that named a track which had ended, or which another thread was on",
+    UncheckedTrackEvent "unchecked_track_event" "events added to a track whether or not their run was sampled, whose figures for each run are too high",
     OpenSpan "open_span" "spans still open, and so not in the statistics",
     AbandonedSpan "abandoned_span" "open spans given up because a thread had too many",
     CutByReset "cut_by_reset" "spans left out because they began before a reset",

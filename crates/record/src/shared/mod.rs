@@ -8,7 +8,7 @@ mod published;
 use std::any::Any;
 use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
-use std::sync::atomic::{AtomicU32, AtomicU64};
+use std::sync::atomic::{AtomicBool, AtomicU32, AtomicU64};
 
 use opmeter_model::{Error, Loss, Profile, Result, Stamp};
 use opmeter_sys::clock::{monotonic_ns, unix_ns};
@@ -91,6 +91,8 @@ pub struct Shared {
     /// Gives the cost of one event in picoseconds. It records events itself, so it comes from above.
     pub(crate) event_cost_ps: fn(Clock) -> Option<u64>,
     pub(crate) allowance: Option<Allowance>,
+    /// Whether the host has ever asked if a run is sampled.
+    pub(crate) host_knows_of_sampling: AtomicBool,
     hosts_overhead_ns: AtomicU64,
     pub(crate) live: Option<Arc<LiveFile>>,
     pub(crate) arena: Arena,
@@ -133,6 +135,7 @@ impl Shared {
             adapters: GrowList::default(),
             event_cost_ps,
             allowance,
+            host_knows_of_sampling: AtomicBool::new(false),
             hosts_overhead_ns: AtomicU64::new(0),
             live,
             arena: Arena::default(),

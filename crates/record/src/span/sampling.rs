@@ -23,6 +23,9 @@ const EVENTS_PER_CHILD: u64 = 4;
 impl<'r> Context<'r> {
     /// Whether the ops inside a span are measured. One that has ended cannot say, and so counts as sampled.
     pub fn is_sampled(&'r self, span: Span) -> bool {
+        if !self.host_knows_of_sampling.load(Relaxed) {
+            self.host_knows_of_sampling.store(true, Relaxed);
+        }
         if span == 0 || is_skipped(span) {
             return false;
         }

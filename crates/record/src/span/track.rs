@@ -162,6 +162,10 @@ impl<'r> Context<'r> {
         if event.run.is_none() && caller.is_unsampled() {
             return;
         }
+        // Only the host can tell which run such an event is of.
+        if event.run.is_some() && self.allowance.is_some() && !self.host_knows_of_sampling.load(Relaxed) {
+            self.count(Loss::UncheckedTrackEvent);
+        }
         self.go_live_in_child();
         let now = self.options.clock.now();
         {

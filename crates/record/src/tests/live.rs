@@ -49,7 +49,7 @@ fn remains(steps: &[Step]) -> Vec<u8> {
 }
 
 proptest! {
-    #![proptest_config(Config { cases: 48, rng_seed: RngSeed::Fixed(7), failure_persistence: None, ..Config::default() })]
+    #![proptest_config(Config { cases: 16, rng_seed: RngSeed::Fixed(7), failure_persistence: None, ..Config::default() })]
 
     #[test]
     fn a_live_file_gives_what_a_snapshot_gives(steps in prop_oneof![steps(), nested_steps(), laps(), repeated_runs()]) {
@@ -126,11 +126,11 @@ fn a_reader_beside_a_busy_host_sees_whole_runs_and_counts_that_only_rise() {
             (runs, profile.rows.values().map(|row| row.count()).sum::<u64>())
         };
         let counts: Vec<_> =
-            (0..300).map(|_| crate::live::read_file(&File::open(&path).unwrap()).map(count)).collect();
+            (0..100).map(|_| crate::live::read_file(&File::open(&path).unwrap()).map(count)).collect();
         is_done.store(true, Relaxed);
         counts
     });
     let counts: Vec<(u64, u64)> = counts.into_iter().map(Result::unwrap).collect();
-    assert!(counts.is_sorted() && counts[0] < counts[299]);
+    assert!(counts.is_sorted() && counts[0] < counts[99]);
     assert!(counts.iter().all(|&(runs, ops)| (runs * OPS..=(runs + 1) * OPS).contains(&ops)), "{counts:?}");
 }

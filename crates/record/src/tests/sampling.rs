@@ -114,3 +114,15 @@ fn overlapping_runs_are_each_sampled_or_not_as_a_whole() {
         (4 * runs.sampled_count(), 40 * runs.sampled_count())
     );
 }
+
+#[test]
+fn a_track_event_that_names_its_run_is_flagged_until_the_host_asks_about_sampling() {
+    let (recorder, _) = scripted(tiny_budget(), None);
+    let (device, run) =
+        (recorder.track_begin("stream".into(), "GPU:0".into()), Some((&b""[..], &b""[..], Phase::Steady)));
+    let kernel = TrackEvent { key: op_key(0), start_ns: 0, duration_ns: 5, run, details: Details::default() };
+    recorder.track_add(device, &kernel);
+    recorder.is_sampled(0);
+    recorder.track_add(device, &kernel);
+    assert_eq!(recorder.snapshot().unwrap().losses["unchecked_track_event"], 1);
+}
