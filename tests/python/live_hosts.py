@@ -81,3 +81,12 @@ def wait_for(condition, explain=lambda: "it never happened"):
         assert time.monotonic() < deadline, explain()
         time.sleep(0.05)
     return found
+
+
+@pytest.fixture(scope="session")
+def unshare(run, tool):
+    """The start of a command that has mounts of its own. Skips the test if that is not allowed."""
+    command = [tool("unshare"), "--map-root-user", "--mount"]
+    if run(*command, "true", status=None).returncode:
+        pytest.skip("this machine allows no user namespaces")
+    return command

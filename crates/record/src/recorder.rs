@@ -89,8 +89,10 @@ impl Recorder {
     /// Forgets what was measured. Names, ids, descriptions, settings and listeners stay.
     pub fn reset(&self) {
         let mut control = self.control.lock();
+        self.live.iter().for_each(|live| live.mark_reset());
         self.enter(|context| context.lanes.all().for_each(|lane| lane.reset(&mut lane.totals.lock())));
         self.forget_measurements(&mut control);
+        self.live.iter().for_each(|live| live.mark_reset());
     }
 }
 

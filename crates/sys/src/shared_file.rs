@@ -3,10 +3,12 @@
 //! The writer holds a lock on the file, which the kernel drops however the process ends. So a reader
 //! can tell a running writer from a dead one, in any container, and never takes the lock itself.
 
+use std::ffi::CString;
 use std::fs::{self, File};
 use std::io;
 use std::mem::ManuallyDrop;
 use std::os::fd::AsRawFd;
+use std::os::unix::ffi::OsStrExt;
 use std::os::unix::fs::{FileExt, OpenOptionsExt};
 use std::path::{Path, PathBuf};
 use std::ptr::{self, NonNull};
@@ -232,6 +234,30 @@ pub fn peek(path: &Path, start: &mut [u8]) -> io::Result<File> {
     }
     let file = File::options().read(true).custom_flags(libc::O_NOFOLLOW | libc::O_NONBLOCK).open(path)?;
     file.read_at(start, 0).map(|_| file)
+}
+
+/// Whether `file` is still at `path`, and nobody else is about to move or replace it. The claim lasts until the
+/// file is closed. It never waits, and is another kind of lock than the writer's, so readers do not see it.
+pub fn claim(file: &File, path: &Path) -> bool {
+    // SAFETY: it only acts on the open file.
+    let is_taken = unsafe { libc::flock(file.as_raw_fd(), libc::LOCK_EX | libc::LOCK_NB) } != 0
+        && io::Error::last_os_error().kind() == io::ErrorKind::WouldBlock;
+    let id = |found: io::Result<fs::Metadata>| found.ok().map(|found| FileId::of(&found));
+    !is_taken && id(fs::symlink_metadata(path)) == id(file.metadata())
+}
+
+/// False if something has the new name. A file system that cannot tell replaces it.
+pub fn rename_if_free(old: &Path, new: &Path) -> io::Result<bool> {
+    let (from, to) = (CString::new(old.as_os_str().as_bytes())?, CString::new(new.as_os_str().as_bytes())?);
+    let (here, flags) = (libc::AT_FDCWD, libc::RENAME_NOREPLACE);
+    // SAFETY: both paths are C strings. Older C libraries have no function for this call.
+    if unsafe { libc::syscall(libc::SYS_renameat2, here, from.as_ptr(), here, to.as_ptr(), flags) } == 0 {
+        return Ok(true);
+    }
+    match io::Error::last_os_error().kind() {
+        io::ErrorKind::AlreadyExists => Ok(false),
+        _ => fs::rename(old, new).map(|()| true),
+    }
 }
 
 /// A whole file, which another process may be changing.

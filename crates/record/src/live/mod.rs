@@ -19,7 +19,7 @@ mod lanes;
 mod read;
 mod start;
 
-pub use read::{read_bytes, read_file, read_unchecked};
+pub use read::{read_bytes, read_file, read_unchecked, read_with_era};
 
 /// How a live file starts.
 pub const MAGIC: [u8; 8] = crate::mapped::header::MAGIC;

@@ -22,14 +22,22 @@ const TRIES_OF_A_COPY: usize = 50;
 const TRIES_OF_A_VIEW: usize = 20;
 
 pub fn read_file(file: &File) -> Result<Profile> {
+    read_with_era(file).map(|(profile, _)| profile)
+}
+
+/// One profile of a file can be taken from another if both have the same *era*, which a reset changes.
+/// A profile that was read during a reset has none.
+pub fn read_with_era(file: &File) -> Result<(Profile, Option<u64>)> {
     let mut tries = 0;
     loop {
         let has_host = has_writer(file);
         let view = View::of(file).map_err(|cause| Error::io("cannot map the live file", cause))?;
         tries += 1;
+        let era = || view.words().get(header::RESETS).map(Words::load).filter(|resets| resets % 2 == 0);
+        let before = era();
         match read(Words { all: view.words(), checks_sums: true }, has_host) {
             Err(Error::InvalidData(_)) if has_host && tries < TRIES_OF_A_VIEW => {}
-            outcome => return outcome,
+            outcome => return Ok((outcome?, before.filter(|_| era() == before))),
         }
     }
 }
@@ -39,7 +47,7 @@ pub fn read_bytes(bytes: &[u8]) -> Result<Profile> {
     read_copy(bytes, true)
 }
 
-/// Ignores the checksums, so that tests and fuzzers reach what is behind them.
+/// Ignores the checksums and the release, so that tests and fuzzers reach what is behind them.
 pub fn read_unchecked(bytes: &[u8]) -> Result<Profile> {
     read_copy(bytes, false)
 }
@@ -60,7 +68,7 @@ fn read(file: Words, has_host: bool) -> Result<Profile> {
     if word(0).to_le_bytes() != header::MAGIC {
         return Err(Error::InvalidData("not a live file, or a damaged one: wrong magic number".into()));
     }
-    if word(header::RELEASE) != header::release() {
+    if file.checks_sums && word(header::RELEASE) != header::release() {
         return Err(Error::Unsupported(
             "the live file is damaged, or another release of opmeter wrote it; only that release can read it, \
              or keep it as a capture"

@@ -2,7 +2,7 @@
 #![allow(unsafe_code)]
 
 use std::mem::MaybeUninit;
-use std::path::{Path, PathBuf};
+use std::path::Path;
 use std::sync::Arc;
 use std::sync::atomic::Ordering::{Relaxed, SeqCst};
 use std::sync::atomic::{AtomicBool, AtomicU64};
@@ -11,7 +11,7 @@ use std::{fs, io, slice};
 use opmeter_model::{Error, Result};
 use opmeter_sys::lock::Lock;
 use opmeter_sys::output::{PathPattern, tagged};
-use opmeter_sys::shared_file::{Block, SharedFile, has_writer, peek};
+use opmeter_sys::shared_file::{Block, SharedFile, claim, has_writer, peek, rename_if_free};
 
 use crate::memory::Budget;
 
@@ -29,6 +29,8 @@ pub mod header {
     /// Not 0 once something has not fitted. The logs stop there.
     pub const IS_FULL: usize = 3;
     pub const HOSTS_OVERHEAD_NS: usize = 4;
+    /// Goes up before and after each reset, so it is odd during one.
+    pub const RESETS: usize = 5;
     // The heads of three logs.
     pub const LANES: usize = 8;
     pub const CATALOG: usize = 16;
@@ -60,6 +62,9 @@ pub struct LiveFile {
 impl LiveFile {
     /// It has no file yet: see [`Self::attach`].
     pub fn new(pattern: &Path, limit: u64) -> Result<Arc<Self>> {
+        if pattern == Path::new("-") {
+            return Err(cannot_make(pattern, io::Error::other("it cannot be standard output")));
+        }
         let mut space = SharedFile::default();
         let header = space.allocate(8 * header::WORDS, false).map_err(|cause| cannot_make(pattern, cause))?;
         let (is_full, is_detached) = (AtomicBool::new(false), AtomicBool::new(true));
@@ -86,6 +91,11 @@ impl LiveFile {
     #[inline]
     pub fn is_kept(&self) -> bool {
         !self.is_full.load(Relaxed) && !self.is_detached.load(Relaxed)
+    }
+
+    /// For the start of a reset, and for its end.
+    pub fn mark_reset(&self) {
+        self.header()[header::RESETS].fetch_add(1, SeqCst);
     }
 
     /// Stops all the logs, so that none refers to something that another lacks.
@@ -132,7 +142,7 @@ impl LiveFile {
         self.is_detached.store(false, SeqCst);
         fill();
         let has_fitted = if self.is_kept() { Ok(()) } else { Err(io::ErrorKind::StorageFull.into()) };
-        has_fitted.and_then(|()| fs::rename(&hidden, free_name(&path)?)).map_err(|cause| {
+        has_fitted.and_then(|()| give_name(&hidden, &path)).map_err(|cause| {
             self.give_up();
             drop(fs::remove_file(&hidden));
             cannot_make(&path, cause)
@@ -154,19 +164,23 @@ fn cannot_make(path: &Path, cause: io::Error) -> Error {
 
 /// A running context keeps its name, and the next gets a number. A dead host's file is the only record
 /// of its death, and a supervisor restarts it at once, so that one is moved aside.
-fn free_name(wanted: &Path) -> io::Result<PathBuf> {
+fn give_name(hidden: &Path, wanted: &Path) -> io::Result<()> {
     for number in 1..=MOST_NAMESAKES {
         let path = if number == 1 { wanted.to_owned() } else { tagged(wanted, &number.to_string()) };
         let mut start = [[0; 8]; header::IS_FINISHED + 1];
+        // The workers of a pool start together, so another may take a name between any two of these steps.
         match peek(&path, start.as_flattened_mut()) {
-            Ok(file) if has_writer(&file) => continue,
-            Ok(_) if start[0] == header::MAGIC && start[header::IS_FINISHED] == [0; 8] => {
+            Ok(file) if has_writer(&file) || !claim(&file, &path) => continue,
+            Ok(_claimed) if start[0] == header::MAGIC && start[header::IS_FINISHED] == [0; 8] => {
                 fs::rename(&path, tagged(&path, "previous"))?
             }
+            Ok(_claimed) => return fs::rename(hidden, &path),
             Err(cause) if cause.kind() != io::ErrorKind::NotFound => return Err(cause),
-            _ => {}
+            Err(_) => {}
         }
-        return Ok(path);
+        if rename_if_free(hidden, &path)? {
+            return Ok(());
+        }
     }
     Err(io::Error::other(format!("{MOST_NAMESAKES} running contexts have that path already")))
 }
