@@ -10,6 +10,7 @@ mod progress;
 mod report;
 mod roofline;
 mod terminal;
+mod top;
 
 use std::process::ExitCode;
 
@@ -33,6 +34,9 @@ enum Command {
     /// Say what got slower or faster between two sets of captures
     #[command(after_help = diff::EXAMPLES)]
     Diff(diff::Args),
+    /// Watch a running host through its live file
+    #[command(after_help = top::EXAMPLES)]
+    Top(top::Args),
     /// Estimate the FLOPs and bytes of an HLO module
     #[command(after_help = cost::EXAMPLES)]
     Cost(cost::Args),
@@ -49,6 +53,7 @@ pub fn main() -> ExitCode {
             Ok(Verdict::Regression) => return ExitCode::from(EXIT_REGRESSION),
             outcome => outcome.map(drop),
         },
+        Command::Top(args) => top::run(&args),
         Command::Cost(args) => cost::run(&args),
         Command::Calibrate(args) => calibrate::run(&args),
     };

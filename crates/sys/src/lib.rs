@@ -6,6 +6,7 @@ pub mod clock;
 pub mod file_id;
 pub mod headroom;
 pub mod lock;
+pub mod mapped_files;
 pub mod output;
 pub mod panics;
 pub mod path;
@@ -13,6 +14,7 @@ pub mod peaks;
 pub mod process;
 pub mod shared_file;
 mod signals;
+pub mod terminal;
 pub mod thread;
 mod thread_message;
 

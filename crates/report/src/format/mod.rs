@@ -31,7 +31,7 @@ mod properties;
 mod sample;
 #[cfg(test)]
 mod tests;
-pub(crate) mod text;
+pub mod text;
 pub mod tflite;
 mod working_memory;
 pub mod xla;

@@ -104,9 +104,8 @@ impl Table {
     }
 
     pub fn print(&self, page: &mut Page) {
-        let widths = self.widths();
-        let headers: Vec<String> = self.columns.iter().map(|column| column.header().to_owned()).collect();
-        page.line(Style::Dim, &self.join(&headers, &widths));
+        let widths = self.widths(WIDTH);
+        page.line(Style::Dim, &self.headers(&widths));
         for line in &self.lines {
             match line {
                 Line::Cells(style, cells) => page.line(*style, &self.join(cells, &widths)),
@@ -118,8 +117,22 @@ impl Table {
         }
     }
 
+    /// For a screen that is `room` columns wide: the headers, and then a line for each row. Notes are left out.
+    pub fn fitted(&self, room: usize) -> Vec<(Style, String)> {
+        let widths = self.widths(room);
+        let rows = self.lines.iter().filter_map(|line| match line {
+            Line::Cells(style, cells) => Some((*style, self.join(cells, &widths))),
+            Line::Note(..) => None,
+        });
+        [(Style::Dim, self.headers(&widths))].into_iter().chain(rows).collect()
+    }
+
+    fn headers(&self, widths: &[usize]) -> String {
+        self.join(&Vec::from_iter(self.columns.iter().map(|column| column.header().to_owned())), widths)
+    }
+
     /// 0 for a column that is left out.
-    fn widths(&self) -> Vec<usize> {
+    fn widths(&self, room: usize) -> Vec<usize> {
         let mut widths = vec![0; self.columns.len()];
         for line in &self.lines {
             let Line::Cells(_, cells) = line else { continue };
@@ -129,12 +142,14 @@ impl Table {
             }
         }
         let is_text = |at: &usize| matches!(self.columns[*at], Column::Text(_));
-        while total(&widths) > WIDTH {
+        while total(&widths) > room {
             let widest = (0..widths.len()).filter(is_text).max_by_key(|&at| widths[at]);
             let last_number = (0..widths.len()).rfind(|at| !is_text(at) && widths[*at] > 0);
             match (widest, last_number) {
                 (Some(at), None) => widths[at] -= 1,
-                (Some(at), _) if widths[at] > NARROWEST_TEXT => widths[at] -= 1,
+                (Some(at), _) if widths[at] > NARROWEST_TEXT.min(room / 7).max(ELLIPSIS.len()) => {
+                    widths[at] -= 1
+                }
                 (_, Some(at)) => widths[at] = 0,
                 (None, None) => break,
             }

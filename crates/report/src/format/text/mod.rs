@@ -1,6 +1,6 @@
 //! `text` and `short`: reports for a terminal.
 
-mod bounds;
+pub mod bounds;
 pub mod cells;
 mod costs;
 mod details;
