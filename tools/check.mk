@@ -196,9 +196,9 @@ run-valgrind: stage
 
 # Too long for CI. What it has found is in tests/fixtures/fuzz, which `cargo test` replays.
 FUZZ_SECONDS ?= 600
-# Any of hlo, cost-map, capture and trace; all four by default.
+# Any of hlo, cost-map, capture, trace and live; all five by default.
 FUZZ_READERS ?=
 
 .PHONY: fuzz
-fuzz:
+fuzz: stage
 	tools/fuzz/run $(FUZZ_SECONDS) $(FUZZ_READERS)

@@ -15,8 +15,13 @@ use opmeter_report::{Format, Options};
 pub type EntryPoint = fn(&[u8]);
 
 /// Each reader, by the name that `make fuzz` knows it by.
-pub const READERS: &[(&str, EntryPoint)] =
-    &[("hlo", read_hlo), ("cost-map", read_cost_map), ("capture", read_capture), ("trace", read_trace)];
+pub const READERS: &[(&str, EntryPoint)] = &[
+    ("hlo", read_hlo),
+    ("cost-map", read_cost_map),
+    ("capture", read_capture),
+    ("trace", read_trace),
+    ("live", read_live),
+];
 
 fn read_hlo(text: &[u8]) {
     let Ok(module) = hlo::parse(text) else { return };
@@ -53,6 +58,28 @@ fn read_trace(mut bytes: &[u8]) {
     for name in ["text", "chrome"] {
         (Format::named(name).unwrap().write)(&profile, &Options::default(), &mut sink()).unwrap();
     }
+}
+
+/// A live file is mostly zeros, on which a fuzzer's changes would be wasted. So in its input, a word of
+/// `ZEROS:` and a count stands for that many words of them.
+fn unpack_zeros(packed: &[u8]) -> Vec<u8> {
+    const LONGEST: usize = 8 << 20;
+    let mut bytes = Vec::new();
+    for word in packed.chunks(8) {
+        match *word {
+            [b'Z', b'E', b'R', b'O', b'S', b':', low, high] if bytes.len() < LONGEST => {
+                bytes.resize(bytes.len() + 8 * usize::from(u16::from_le_bytes([low, high])), 0)
+            }
+            _ => bytes.extend(word),
+        }
+    }
+    bytes
+}
+
+fn read_live(packed: &[u8]) {
+    let Ok(profile) = opmeter_record::live::read_unchecked(&unpack_zeros(packed)) else { return };
+    assert_stored_exactly(&profile);
+    use_in_every_way(&profile, &Profile::default());
 }
 
 fn assert_stored_exactly(profile: &Profile) {
