@@ -16,6 +16,7 @@ TESTED_ELSEWHERE = {
     ("jax.md", "sh", ""): "test_jax_profile.py",
     ("llvm.md", "sh", "plugin"): "test_llvm.py",
     ("exports.md", "promql", ""): "test_exports.py",
+    ("live.md", "sh", "node_exporter"): "test_live_prometheus.py",
     # As it stands it would listen on every address; the test adds one on loopback.
     ("exports.md", "sh", "node_exporter"): "test_exports.py",
 }

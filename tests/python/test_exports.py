@@ -1,17 +1,12 @@
 """Gives our exports to the programs that they are for."""
 
 import collections
-import contextlib
 import json
 import re
-import socket
-import subprocess
-import time
-import urllib.parse
-import urllib.request
 from pathlib import Path
 
 import pytest
+from prometheus_server import query, scraping
 
 FIXTURES = Path(__file__).parents[1] / "fixtures/exports"
 RUNS = {"kernels": 3, "xnnpack": 5}
@@ -259,65 +254,13 @@ def test_promtool_finds_no_fault(exported, run, tool, name):
     assert checked.stdout + checked.stderr == ""
 
 
-@contextlib.contextmanager
-def server(log, *command):
-    """Runs a server on a free loopback port, and gives its address."""
-    with socket.create_server(("127.0.0.1", 0)) as probe:
-        address = f"127.0.0.1:{probe.getsockname()[1]}"
-    with log.open("w") as output:
-        child = subprocess.Popen([*command, f"--web.listen-address={address}"], stderr=output)
-    try:
-        yield address
-    finally:
-        child.kill()
-        child.wait()
-
-
-def query(address, expression):
-    """Each sample's labels and value."""
-    url = f"http://{address}/api/v1/query?" + urllib.parse.urlencode({"query": expression})
-    with urllib.request.build_opener(urllib.request.ProxyHandler({})).open(
-        url, timeout=60
-    ) as reply:
-        samples = json.load(reply)["data"]["result"]
-    return [(sample["metric"], float(sample["value"][1])) for sample in samples]
-
-
 @pytest.fixture(scope="module")
 def prometheus(folder, exported, tool, tmp_path_factory):
     """A Prometheus that has twice scraped a node_exporter that reads every process's file."""
     for name in CAPTURES:
         exported(name, ".prom")
-    home = tmp_path_factory.mktemp("prometheus")
-    exporter = [
-        tool("prometheus-node-exporter"),
-        "--collector.disable-defaults",
-        "--collector.textfile",
-        f"--collector.textfile.directory={folder}",
-    ]
-    command = [
-        tool("prometheus"),
-        f"--config.file={home}/config.yml",
-        f"--storage.tsdb.path={home}/data",
-    ]
-    with server(home / "exporter.log", *exporter) as target:
-        job = {
-            "job_name": "node",
-            "scrape_interval": "1s",
-            "static_configs": [{"targets": [target]}],
-        }
-        (home / "config.yml").write_text(json.dumps({"scrape_configs": [job]}))
-        with server(home / "prometheus.log", *command) as address:
-            deadline = time.monotonic() + 120
-            while time.monotonic() < deadline:
-                with contextlib.suppress(OSError):
-                    if query(address, "sum_over_time(up[5m]) >= 2"):
-                        break
-                time.sleep(0.25)
-            else:
-                pytest.fail("".join(log.read_text() for log in home.glob("*.log")))
-            yield address
-        assert "level=error" not in (home / "exporter.log").read_text()
+    with scraping(folder, tmp_path_factory.mktemp("prometheus"), tool) as address:
+        yield address
 
 
 def test_prometheus_sums_the_processes(prometheus, folder, report):
