@@ -17,6 +17,7 @@ TESTED_ELSEWHERE = {
     ("llvm.md", "sh", "plugin"): "test_llvm.py",
     ("workloads.md", "c", ""): "test_workloads.py",
     ("exports.md", "promql", ""): "test_exports.py",
+    ("live.md", "sh", "node_exporter"): "test_live_prometheus.py",
     # As it stands it would listen on every address; the test adds one on loopback.
     ("exports.md", "sh", "node_exporter"): "test_exports.py",
 }
