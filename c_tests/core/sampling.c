@@ -55,4 +55,6 @@ WORKLOAD(a_budget_that_is_no_percentage_is_refused, DEFAULT_BUDGET) {
         CHECK(strstr(opmeter_last_error(), "overhead budget"));
     }
     CHECK_EQ(opmeter_run_is_sampled(NULL, 1) + opmeter_run_is_sampled(context, 0), 0);
+    examine(context);
+    CHECK_LOSSES("");
 }

@@ -6,8 +6,7 @@ use crate::identity::{GivenKey, Id, Role, Scope, SpanKey, Status, Text, event_ki
 use crate::shared::mode;
 use crate::stats::{Details, Record, RecordType, RunId};
 use crate::thread::{
-    Context, Current, Entry, OpenSpan, Slot, Span, attention, flag, id_of, is_skipped, nearest_recorded,
-    sequence_of,
+    Context, Current, Entry, OpenSpan, Slot, Span, attention, flag, id_of, nearest_recorded, sequence_of,
 };
 
 /// How many open spans a begin looks through for one of its own row. Recursion repeats far sooner.
@@ -58,8 +57,8 @@ impl<'r> Context<'r> {
     #[inline(never)]
     pub fn begin_child(&'r self, parent: Span, key: GivenKey) -> Span {
         let begin = || {
-            let (lane, was_skipped, parent) =
-                (self.if_recording()?, is_skipped(parent), nearest_recorded(parent));
+            let (lane, was_skipped) = (self.if_recording()?, self.has_skipped(parent));
+            let parent = if was_skipped { nearest_recorded(parent) } else { parent };
             if (parent == 0 || parent == lane.stack.top().token())
                 && key.as_pass().is_none()
                 && let Some(skipped) = lane.skip()

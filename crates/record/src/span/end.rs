@@ -7,11 +7,11 @@ use opmeter_model::{Kind, Loss};
 use crate::clock::Clock;
 use crate::identity::{Id, OVERFLOW, Role, SpanKey, Status, Text, overlap, traits};
 use crate::stats::Details;
-use crate::thread::{Context, Current, Entry, OpenSpan, Settled, Span, flag, is_recorded};
+use crate::thread::{Context, Current, Entry, OpenSpan, Settled, Span, flag};
 
 impl<'r> Context<'r> {
     pub fn end_with(&'r self, span: Span, details: Details) {
-        if is_recorded(span) {
+        if !self.needs_no_end(span) {
             self.end_at(span, self.options.clock.now(), details);
         }
     }
@@ -32,7 +32,7 @@ impl<'r> Context<'r> {
 
     #[inline(never)]
     pub(super) fn end_and_begin(&'r self, span: Span, id: Id) -> Span {
-        if !is_recorded(span) {
+        if self.needs_no_end(span) {
             return self.begin_id_at(id, None);
         }
         let now = self.options.clock.now();

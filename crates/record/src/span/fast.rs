@@ -26,9 +26,7 @@ use super::status::graph_of_status;
 use crate::clock::{counter_rate, cycle_counter};
 use crate::identity::{GivenKey, Id, Role, Scope, SpanKey, Status, Terminated, Text, traits};
 use crate::stats::{Record, RecordType, Tag};
-use crate::thread::{
-    Call, Context, Current, Entry, Lane, OpenSpan, Slot, Span, flag, id_of, is_recorded, sequence_of,
-};
+use crate::thread::{Call, Context, Current, Entry, Lane, OpenSpan, Slot, Span, flag, id_of, sequence_of};
 
 /// A clock reading that is shared by finished events which a host reports in one go.
 #[derive(Default)]
@@ -247,7 +245,8 @@ impl<'r> Context<'r> {
 
     #[inline(always)]
     pub fn end(&'r self, span: Span) {
-        if !usually(is_recorded(span)) {
+        if self.needs_no_end(span) {
+            rarely();
             return;
         }
         match self.lanes.undisturbed() {
@@ -381,7 +380,8 @@ impl<'r> Lane<'r> {
 
     #[inline(always)]
     pub fn end(&'r self, span: Span) {
-        if !usually(is_recorded(span)) {
+        if self.context.needs_no_end(span) {
+            rarely();
             return;
         }
         match self.if_undisturbed() {

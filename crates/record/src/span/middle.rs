@@ -9,7 +9,7 @@ use super::announce::Memos;
 use crate::clock::cycle_counter;
 use crate::identity::{GivenKey, Id};
 use crate::shared::mode;
-use crate::thread::{Call, Context, Current, Entry, OpenSpan, Span, flag, is_recorded};
+use crate::thread::{Call, Context, Current, Entry, OpenSpan, Span, flag};
 
 /// A lane whose context has no mode but those two.
 #[derive(Clone, Copy)]
@@ -95,7 +95,7 @@ impl<'r> Middle<'r> {
 
     #[inline(always)]
     pub fn next(self, span: Span, id: Id) -> Option<Span> {
-        if !is_recorded(span) {
+        if self.lane.context().needs_no_end(span) {
             return self.begin_id(id);
         }
         (self.mode == mode::SYSTEM_CLOCK).then(|| self.lane.try_next(span, id, monotonic_ns))?

@@ -13,14 +13,25 @@ use opmeter_sys::clock::thread_processor_ns;
 use crate::identity::{Role, Scope};
 use crate::stats::{Record, RecordType, Tag};
 use crate::thread::{
-    Context, Current, EndedRun, Entry, Size, Slot, Span, flag, is_skipped, sequence_of, skipped_in,
-    throw_dice,
+    Context, Current, EndedRun, Entry, Size, Slot, Span, flag, is_recorded, is_skipped, sequence_of,
+    skipped_in, throw_dice,
 };
 
 /// A child on another thread takes the general path, and costs about this many other events.
 const EVENTS_PER_CHILD: u64 = 4;
 
 impl<'r> Context<'r> {
+    /// Without a budget, a token that looks skipped is made up, and its end counts as misuse.
+    #[inline(always)]
+    pub(super) fn has_skipped(&self, span: Span) -> bool {
+        is_skipped(span) && self.allowance.is_some()
+    }
+
+    #[inline(always)]
+    pub(super) fn needs_no_end(&self, span: Span) -> bool {
+        !is_recorded(span) && (span == 0 || self.has_skipped(span))
+    }
+
     /// Whether the ops inside a span are measured. One that has ended cannot say, and so counts as sampled.
     pub fn is_sampled(&'r self, span: Span) -> bool {
         if !self.host_knows_of_sampling.load(Relaxed) {

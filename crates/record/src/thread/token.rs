@@ -26,13 +26,13 @@ pub fn is_skipped(token: Span) -> bool {
     token.cast_signed() < 0
 }
 
-/// Whether a token has a frame, and so needs an end.
+/// Whether a token could have a frame.
 #[inline(always)]
 pub fn is_recorded(token: Span) -> bool {
     token.cast_signed() > 0
 }
 
-/// The span itself or, for one that was skipped, the span around it.
+/// The span around one that was skipped.
 pub fn nearest_recorded(token: Span) -> Span {
     token & !skipped_in(0)
 }
