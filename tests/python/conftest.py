@@ -141,8 +141,9 @@ def build_project(venv):
 
 
 def forbid_skip(report):
-    """Under OPMETER_NO_SKIPS, only a missing ../shared excuses a test."""
-    if report.skipped and os.getenv("OPMETER_NO_SKIPS") and NO_SHARED not in str(report.longrepr):
+    """Under OPMETER_NO_SKIPS, a test is only excused by what no install can mend."""
+    is_excused = any(cause in str(report.longrepr) for cause in (NO_SHARED, "no user namespaces"))
+    if report.skipped and os.getenv("OPMETER_NO_SKIPS") and not is_excused:
         report.outcome = "failed"
         report.longrepr = f"skipped, and OPMETER_NO_SKIPS is set: {report.longrepr}"
     return report

@@ -80,3 +80,11 @@ def test_damage_is_named(start_host, opmeter, tmp_path, damage, cause):
     path.write_bytes(damage(path.read_bytes()))
     result = opmeter("report", path, status=2)
     assert cause in result.stderr and "host.live" in result.stderr and result.stdout == ""
+
+
+def test_a_death_is_told_beside_output_that_cannot_hold_it(start_host, opmeter, tmp_path):
+    start_host("new host.live", "runs 5").kill()
+    assert "died" in opmeter("report", "host.live", "-f", "csv", cwd=tmp_path).stderr
+    sides = ["--base", "host.live", "--new", "host.live"]
+    assert "died" in opmeter("diff", *sides, cwd=tmp_path).stderr
+    assert opmeter("report", "host.live", cwd=tmp_path).stderr == ""

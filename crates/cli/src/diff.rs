@@ -4,7 +4,7 @@ use std::path::PathBuf;
 
 use super::choices::{one_of, row_limit};
 use super::inputs;
-use super::terminal::Destination;
+use super::terminal::{self, Destination};
 use opmeter_model::Phase;
 use opmeter_model::Result;
 use opmeter_model::compare::{Comparison, DiffOptions, Side, Verdict};
@@ -63,7 +63,10 @@ pub fn run(args: &Args) -> Result<Verdict> {
     args.destination.check()?;
     inputs::check_standard_input(args.base.iter().chain(&args.new))?;
     for (side, paths) in [(Side::Base, &args.base), (Side::New, &args.new)] {
-        inputs::load_each(paths, args.destination.path(), &mut |profile| comparison.add(side, &profile))?;
+        inputs::load_each(paths, args.destination.path(), &mut |profile| {
+            terminal::sound_alarms(&profile);
+            comparison.add(side, &profile)
+        })?;
     }
     let diff = comparison.finish();
     let view =

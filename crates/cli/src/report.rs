@@ -122,5 +122,8 @@ pub fn run(args: &Args) -> Result<()> {
     for (key, value) in &args.label {
         profile.labels.insert(key.as_str().into(), value.as_str().into());
     }
+    if !format.has_room_for_warnings() {
+        terminal::sound_alarms(&profile);
+    }
     args.destination.write(&|out| (format.write)(&profile, &options, out))
 }

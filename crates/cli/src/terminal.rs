@@ -72,3 +72,10 @@ pub fn is_dumb() -> bool {
 pub fn say(message: &str) {
     let _ = writeln!(io::stderr(), "opmeter: {message}");
 }
+
+/// For output that cannot itself say that a host died, or that its live file was full.
+pub fn sound_alarms(profile: &opmeter_model::Profile) {
+    opmeter_report::query::alarms(profile)
+        .iter()
+        .for_each(|alarm| say(&format!("warning: {}", alarm.message)));
+}

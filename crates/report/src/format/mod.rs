@@ -105,6 +105,11 @@ const CAPTURE: Format = Format {
 };
 
 impl Format {
+    /// False for the layouts that others have fixed.
+    pub fn has_room_for_warnings(&self) -> bool {
+        !["csv", "tflite", "xla"].iter().any(|family| self.name.starts_with(family))
+    }
+
     pub fn all() -> impl Iterator<Item = &'static Self> {
         [REPORTS, tflite::FORMATS, xla::FORMATS, &[CAPTURE], export::FORMATS, html::FORMATS]
             .into_iter()
