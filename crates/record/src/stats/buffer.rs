@@ -17,7 +17,7 @@
 use borsh::{BorshDeserialize, BorshSerialize};
 
 use crate::memory::sync::Ordering::{Acquire, Relaxed, Release};
-use crate::memory::sync::{AtomicU64, AtomicUsize};
+use crate::memory::sync::{AtomicU32, AtomicU64};
 
 pub type Words = [u64; 4];
 
@@ -47,7 +47,9 @@ impl BufferSlot {
 }
 
 pub struct Buffer<'r> {
-    len: AtomicUsize,
+    len: AtomicU32,
+    /// How far from each slot its copy in the live file will be, as a signed number of bytes.
+    to_copy: AtomicU32,
     slots: &'r [BufferSlot],
 }
 
@@ -63,26 +65,29 @@ impl Cursor {
 
 impl<'r> Buffer<'r> {
     pub fn new(slots: &'r [BufferSlot]) -> Self {
-        Self { len: AtomicUsize::new(0), slots }
+        Self { len: AtomicU32::new(0), to_copy: AtomicU32::new(0), slots }
     }
 
     /// For the writer, which must leave room. Returns the number of slots in use.
     #[inline(always)]
     pub fn push(&self, words: Words) -> usize {
-        let len = self.len.load(Relaxed);
+        let len = self.used();
         debug_assert!(len < self.slots.len(), "the writer left no room");
-        let Some(BufferSlot([first, second, third, fourth])) = self.slots.get(len) else { return len };
+        let Some(slot @ BufferSlot([first, second, third, fourth])) = self.slots.get(len) else { return len };
+        let to_copy = self.to_copy.load(Relaxed).cast_signed() as isize;
+        opmeter_sys::prefetch_for_later(std::ptr::from_ref(slot).wrapping_byte_offset(to_copy));
         first.store(words[0], Relaxed);
         second.store(words[1], Relaxed);
         third.store(words[2], Relaxed);
         fourth.store(!words[3], Release);
-        self.len.store(len + 1, Release);
+        self.len.store(len as u32 + 1, Release);
         len + 1
     }
 
     /// For the writer.
+    #[inline(always)]
     pub fn used(&self) -> usize {
-        self.len.load(Relaxed)
+        self.len.load(Relaxed) as usize
     }
 
     /// For the writer.
@@ -92,8 +97,15 @@ impl<'r> Buffer<'r> {
 
     /// The slots written since the last call.
     pub fn take(&self, cursor: &mut Cursor) -> &[BufferSlot] {
-        let len = self.len.load(Acquire);
+        let len = self.len.load(Acquire) as usize;
         &self.slots[std::mem::replace(&mut cursor.0, len)..len]
+    }
+
+    /// Has each push start to load the memory that its record will be copied to, while the processor waits
+    /// for the counter. At the fold, that would cost 1 ns an event.
+    pub fn expect_copy_at(&self, address: usize) {
+        let distance = address.wrapping_sub(self.slots.as_ptr().addr()).cast_signed();
+        self.to_copy.store(i32::try_from(distance).unwrap_or(0).cast_unsigned(), Relaxed);
     }
 
     /// For the writer, before it rewinds a buffer in a live file.

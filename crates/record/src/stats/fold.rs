@@ -32,13 +32,12 @@ struct Duration {
 
 impl Totals {
     pub fn fold(&mut self, all: &[BufferSlot], rate: Rate, budget: &Budget) {
-        let (rate, copy) = self.prepare_journal(rate).unwrap_or((rate, all.as_ptr().cast()));
+        let rate = self.prepare_journal(rate);
         let (mut slots, mut discard) = (all, [TimelineEntry::default(); 32]);
         while let Some(first) = slots.first() {
             let (record, mut folded) = (Record::from_words(first.read()), 0);
             if record.tag.is_event() && self.preface.is_blank() {
-                let (mut fold_loop, timeline) =
-                    FoldLoop::new(self, rate, copy.addr().wrapping_sub(all.as_ptr().addr()), budget);
+                let (mut fold_loop, timeline) = FoldLoop::new(self, rate, budget);
                 folded = fold_loop.fold(slots, timeline.places(slots.len(), &mut discard));
                 timeline.advance(folded);
             }
@@ -53,8 +52,7 @@ impl Totals {
 
     /// Folds records that did not come through the buffer, which may have been left in mid-event.
     pub fn fold_apart(&mut self, rate: Rate, budget: &Budget, emit: impl FnOnce(&mut dyn FnMut(Record))) {
-        let (interrupted, rate) =
-            (mem::take(&mut self.preface), self.prepare_journal(rate).map_or(rate, |(settled, _)| settled));
+        let (interrupted, rate) = (mem::take(&mut self.preface), self.prepare_journal(rate));
         emit(&mut |record| {
             self.journal_item(&Item::Apart(record.to_words()));
             self.fold_one(record, rate, budget);

@@ -8,10 +8,6 @@
 //! more registers and saves 1.6 ns a pair. So it also stops at a duration that is unlike the node's
 //! earlier ones, and at the first event of a run's sum. The copy that may call then takes that event.
 
-use std::ptr;
-
-use opmeter_sys::prefetch_for_later;
-
 use super::buffer::BufferSlot;
 use super::node::{ColdStats, HotStats};
 use super::pages::Pages;
@@ -31,19 +27,12 @@ pub struct FoldLoop<'a> {
     counts: &'a mut Counts,
     budget: &'a Budget,
     rate: Rate,
-    /// How far from each record its copy in the live file will be. That memory is loaded meanwhile.
-    to_copy: usize,
 }
 
 impl<'a> FoldLoop<'a> {
-    pub fn new(
-        totals: &'a mut Totals,
-        rate: Rate,
-        to_copy: usize,
-        budget: &'a Budget,
-    ) -> (Self, &'a mut Timeline) {
+    pub fn new(totals: &'a mut Totals, rate: Rate, budget: &'a Budget) -> (Self, &'a mut Timeline) {
         let Totals { hot, cold, pages, run_totals, counts, timeline, .. } = totals;
-        (Self { hot, cold, pages, run_totals, counts, budget, rate, to_copy }, timeline)
+        (Self { hot, cold, pages, run_totals, counts, budget, rate }, timeline)
     }
 
     /// Folds events for as long as it can, and lists each in its place. Returns how many it folded.
@@ -66,7 +55,6 @@ impl<'a> FoldLoop<'a> {
         places: &mut [TimelineEntry],
     ) -> usize {
         for (position, (slot, place)) in slots.iter().zip(&mut *places).enumerate() {
-            prefetch_for_later(ptr::from_ref(slot).wrapping_byte_add(self.to_copy));
             let record = Record::from_words(slot.read());
             if self.fold_one::<MAY_CALL>(record).is_none() {
                 return position;

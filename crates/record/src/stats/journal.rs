@@ -106,6 +106,10 @@ impl Journaling {
         Some(Self(Some(budget.boxed(journal)?)))
     }
 
+    pub fn end_address(&self) -> Option<usize> {
+        Some(self.0.as_ref()?[0].log.end_address().addr())
+    }
+
     pub fn is_on(&self) -> bool {
         self.0.is_some()
     }
@@ -215,10 +219,10 @@ impl Totals {
         });
     }
 
-    /// Called before a fold. Returns the rate to fold at, and where its records will go.
-    pub(super) fn prepare_journal(&mut self, present: Rate) -> Option<(Rate, *const u8)> {
-        let [journal] = &mut **self.journal.0.as_mut().filter(|kept| kept[0].log.file().is_kept())?;
-        Some((journal.settle_on_rate(present), journal.log.end_address()))
+    /// Called before a fold. Returns the rate to fold at.
+    pub(super) fn prepare_journal(&mut self, present: Rate) -> Rate {
+        let kept = self.journal.0.as_mut().filter(|kept| kept[0].log.file().is_kept());
+        kept.map_or(present, |kept| kept[0].settle_on_rate(present))
     }
 
     /// Called after a fold, with the slots that it took: adds them, and keeps the image in step.

@@ -175,10 +175,10 @@ impl Totals {
 
     /// For the buffer's writer, once all has been folded.
     pub fn rewind(&mut self, buffer: &Buffer) {
-        if self.journal.is_on() {
-            buffer.mark_unused();
-        }
+        let Some(end) = self.journal.end_address() else { return buffer.rewind(&mut self.cursor) };
+        buffer.mark_unused();
         buffer.rewind(&mut self.cursor);
+        buffer.expect_copy_at(end);
         self.journal_item(&Item::Cursor(self.cursor.clone()));
     }
 

@@ -178,6 +178,11 @@ impl Frame {
         self.child.store(number, Release);
     }
 
+    /// For the owner, in the frame that holds no span: a number to keep there.
+    pub fn set_start(&self, number: u64) {
+        self.start.store(number, Relaxed);
+    }
+
     /// For the owner: takes `ticks` out of this span's self time.
     #[inline(always)]
     pub fn exclude(&self, ticks: u64) {

@@ -87,8 +87,6 @@ impl<'r> Slot<'r> {
 /// are pointers rather than an index so that the fast path has no bounds to check.
 #[repr(C)]
 pub struct Stack<'r> {
-    /// First, so that the fields which the fast path needs are next to the lane's others.
-    slots_in_gaps: Cell<usize>,
     top: Cell<*const Slot<'r>>,
     first: Cell<*const Slot<'r>>,
     last: Cell<*const Slot<'r>>,
@@ -100,7 +98,7 @@ impl<'r> Stack<'r> {
         let frames @ Frames(slots, _) = Slot::allocate(FIRST_CAPACITY, root, shared)?;
         slots[0].prepare(0, Scope::ROOT.0);
         let (top, first, last) = Default::default();
-        let stack = Self { top, first, last, _slots: PhantomData, slots_in_gaps: Cell::new(0) };
+        let stack = Self { top, first, last, _slots: PhantomData };
         stack.move_to(slots, 0);
         Some((stack, frames))
     }
@@ -116,6 +114,15 @@ impl<'r> Stack<'r> {
         let count = 1 + (self.last.get().addr() - self.first.get().addr()) / size_of::<Slot>();
         // SAFETY: by the invariant, this is the slice that `move_to` was given.
         unsafe { slice::from_raw_parts(self.first.get(), count) }
+    }
+
+    /// This is kept in the root's slot, so that all that the fast path needs of a lane is in one cache line.
+    fn slots_in_gaps(&self) -> usize {
+        self.slots()[0].start() as usize
+    }
+
+    fn set_slots_in_gaps(&self, count: usize) {
+        self.slots()[0].set_start(count as u64);
     }
 
     #[inline(always)]
@@ -162,12 +169,12 @@ impl<'r> Stack<'r> {
 
     /// How many spans are open.
     pub fn depth(&self) -> usize {
-        self.open().len() - 1 - self.slots_in_gaps.get()
+        self.open().len() - 1 - self.slots_in_gaps()
     }
 
     /// Whether closing the gaps would free this part of the slots.
     pub fn has_gaps_in_one_of(&self, parts: usize) -> bool {
-        self.slots_in_gaps.get() >= self.slots().len() / parts
+        self.slots_in_gaps() >= self.slots().len() / parts
     }
 
     /// Where a span is in [`Self::open`]. Nearly always it is the newest or, in a queue, the oldest.
@@ -203,12 +210,12 @@ impl<'r> Stack<'r> {
         let (open, first) = (self.open(), self.below(position) + 1);
         let Some(above) = self.above(position) else {
             open[first..].iter().rev().for_each(|slot| slot.free());
-            self.slots_in_gaps.set(self.slots_in_gaps.get() - (position - first));
+            self.set_slots_in_gaps(self.slots_in_gaps() - (position - first));
             return self.move_to(self.slots(), first - 1);
         };
         open[position].add_flags(flag::GAP);
         [first, above - 1].into_iter().for_each(|end| open[end].set_child((above - first) as u64));
-        self.slots_in_gaps.set(self.slots_in_gaps.get() + 1);
+        self.set_slots_in_gaps(self.slots_in_gaps() + 1);
     }
 
     /// Closes the gaps, and removes the spans that `keep` refuses.
@@ -224,27 +231,28 @@ impl<'r> Stack<'r> {
             }
             kept += 1;
         }
-        self.slots_in_gaps.set(0);
+        self.set_slots_in_gaps(0);
         self.move_to(self.slots(), kept - 1);
     }
 
     /// Forgets every span. A thread that vanished in a fork may have been anywhere in [`Self::push`]
     /// or [`Self::pop`], so this does not go by the top.
     pub fn clear(&self, _locked: &mut Frames) {
-        self.slots_in_gaps.set(0);
+        self.set_slots_in_gaps(0);
         self.slots()[1..].iter().for_each(|slot| slot.free());
         self.move_to(self.slots(), 0);
     }
 
     /// Doubles the capacity, if that is allowed.
     pub fn grow(&self, frames: &mut Frames<'r>, shared: &'r Shared) -> Option<()> {
-        let (open, capacity) = (self.open(), self.slots().len());
+        let (open, capacity, in_gaps) = (self.open(), self.slots().len(), self.slots_in_gaps());
         if capacity >= MAX_CAPACITY || !shared.budget.has_room_for_rows() {
             return None;
         }
         let grown @ Frames(slots, _) = Slot::allocate(2 * capacity, open[0].entry.get(), shared)?;
         slots.iter().zip(open).for_each(|(new, old)| new.take_from(old));
         self.move_to(slots, open.len() - 1);
+        self.set_slots_in_gaps(in_gaps);
         *frames = grown;
         Some(())
     }
