@@ -18,6 +18,7 @@ mod signals;
 pub mod terminal;
 pub mod thread;
 mod thread_message;
+pub mod variadic;
 
 pub use signals::{flush_c_streams, without_write_signals};
 pub use thread_message::ThreadMessage;

@@ -3,11 +3,14 @@
 //! - `attach` is an external delegate. It reads the interpreter through `runtime`, and has
 //!   `describe` work out the names, shapes and costs of the nodes.
 //! - `telemetry` is the runtime's own table of callbacks, which tells less but is a public interface.
+//!
+//! Either one makes XNNPACK time its operators, and `timers` says what that costs.
 
 mod attach;
 mod describe;
 mod runtime;
 pub mod telemetry;
+mod timers;
 
 pub use attach::{Delegate, PluginOptions, Settings};
 

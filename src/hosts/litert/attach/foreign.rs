@@ -15,7 +15,7 @@ use super::relay;
 use crate::hosts::litert::RESOLUTION_NS;
 use crate::hosts::litert::runtime::host;
 use opmeter_model::{Kind, Name};
-use opmeter_record::{GivenKey, Recorder, Span, Status};
+use opmeter_record::{GivenKey, Recorder, Span, Status, is_skipped};
 use opmeter_sys::lock::Lock;
 use opmeter_sys::panics::contained;
 use opmeter_sys::thread;
@@ -30,7 +30,7 @@ pub struct ForeignProfiler {
     methods: &'static Methods<Self>,
     delegate: Arc<Delegate>,
     graph: i64,
-    /// The span of the partition that is running, or 0.
+    /// The span of the partition that is running, or 0. In an unsampled run it is a skipped one.
     partition: AtomicU64,
     thread: AtomicUsize,
     has_heard: AtomicBool,
@@ -93,7 +93,7 @@ impl ForeignProfiler {
         if is_op {
             if partition == 0 { &self.has_missed } else { &self.has_heard }.store(true, Relaxed);
         }
-        (partition != 0).then_some(())?;
+        (partition != 0 && !(is_op && is_skipped(partition))).then_some(())?;
         Some((self.delegate.recorder()?, partition, self.thread.load(Relaxed) == thread::identity()))
     }
 

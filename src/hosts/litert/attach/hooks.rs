@@ -5,7 +5,8 @@
 //! finds our state through a spare field of the subgraph's `TfLiteContext`. That state must outlive
 //! every call of a hook, so it is only freed when the runtime destroys the subgraph.
 
-use std::ffi::c_int;
+use std::cell::Cell;
+use std::ffi::{c_int, c_void};
 use std::ptr;
 use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
@@ -13,12 +14,14 @@ use std::sync::atomic::Ordering::Relaxed;
 use super::interpreter::Interpreter;
 use super::relay;
 use super::subgraph::{Reporting, Step, Subgraph, Timing, role};
+use super::unsampled::Hooked;
 use crate::hosts::litert::runtime::host::Host;
 use crate::hosts::litert::runtime::layout::{
-    self, Context, ERROR, IntArray, KernelFn, Node, OK, Registration, ReplaceFn, Status,
+    self, Context, DelegateParams, ERROR, InitFn, IntArray, KernelFn, Node, OK, Registration, ReplaceFn,
+    Status,
 };
 use crate::hosts::litert::runtime::names;
-use opmeter_record::{Recorder, Span};
+use opmeter_record::{Recorder, Span, is_skipped};
 use opmeter_sys::panics::contained;
 
 /// What the spare field of a context points to.
@@ -27,6 +30,8 @@ struct Attachment {
     /// Tells this from what another copy of the library may have put there.
     owner: *const layout::Delegate,
     replace_nodes: ReplaceFn,
+    /// XNNPACK's own, while [`init_within_budget`] stands in for it.
+    init: Cell<Option<InitFn>>,
     subgraph: Subgraph,
 }
 
@@ -46,7 +51,12 @@ pub unsafe fn attach(host: Host, index: usize, interpreter: &Arc<Interpreter>) {
     // tensor can be added it is never freed.
     unsafe {
         let replace_nodes = ptr::replace(&raw mut (*context).replace_nodes, replace_nodes);
-        let attachment = Box::into_raw(Box::new(Attachment { owner: &DETACHER, replace_nodes, subgraph }));
+        let attachment = Box::into_raw(Box::new(Attachment {
+            owner: &DETACHER,
+            replace_nodes,
+            init: Cell::default(),
+            subgraph,
+        }));
         let subgraph = &raw mut (*attachment).subgraph;
         (*subgraph).profiler.subgraph = subgraph;
         interpreter.subgraphs[index].store(subgraph, Relaxed);
@@ -89,6 +99,9 @@ unsafe extern "C" fn detach(context: *mut Context, _: *mut layout::Delegate, han
             (*context).profiler = ptr::null();
         }
         (*context).replace_nodes = *replace_nodes;
+        if !subgraph.hooked.get().are_all() {
+            subgraph.host.set_report_error(subgraph.report_error);
+        }
         // A release would have freed the last preview that a delegate asked for. So does an empty one.
         let nothing = IntArray { size: 0, data: [] };
         ((*context).preview_partitions)(context, &nothing, &mut ptr::null_mut(), &mut 0);
@@ -100,7 +113,7 @@ unsafe extern "C" fn detach(context: *mut Context, _: *mut layout::Delegate, han
 /// must go on refusing it.
 pub fn can_replace(kernel: &Registration) -> bool {
     let is_unresolved =
-        kernel.builtin_code == names::CUSTOM && kernel.prepare.is_none() && kernel.init.is_null();
+        kernel.builtin_code == names::CUSTOM && kernel.prepare.is_none() && kernel.init.is_none();
     kernel.invoke.is_some() && !is_unresolved
 }
 
@@ -111,7 +124,23 @@ pub unsafe fn install(kernel: &mut Registration) {
     kernel.invoke = Some(invoke);
 }
 
+/// Even in an unsampled run, the hook for `prepare` stays.
 pub fn are_installed(kernel: &Registration) -> bool {
+    kernel.prepare.is_some_and(|current| ptr::fn_addr_eq(current, prepare as KernelFn))
+}
+
+/// Takes the hook for `invoke` out of a node that has had it, or puts it back. A function that someone
+/// else has put there since is left alone, as it goes on to ours.
+#[inline(always)]
+pub fn switch_invoke(kernel: &mut Registration, original: Option<KernelFn>, is_in: bool) {
+    let (old, new) =
+        if is_in { (original, Some(invoke as KernelFn)) } else { (Some(invoke as KernelFn), original) };
+    if kernel.invoke.map(|current| current as usize) == old.map(|old| old as usize) {
+        kernel.invoke = new;
+    }
+}
+
+pub fn has_invoke(kernel: &Registration) -> bool {
     kernel.invoke.is_some_and(|current| ptr::fn_addr_eq(current, invoke as KernelFn))
 }
 
@@ -140,7 +169,14 @@ unsafe extern "C-unwind" fn invoke(context: *mut Context, node: *mut Node) -> St
             && let Some((index, Step { invoke: Some(kernel), timing, .. })) = subgraph.find(&*node)
             && timing.is(role::PLANNED)
         {
-            return timed(subgraph, recorder, index, timing, move || kernel(context, node));
+            if timing.is(role::FIRST) {
+                contained(|| subgraph.enter(recorder));
+            }
+            let kernel = move || kernel(context, node);
+            return match subgraph.hooked.get() {
+                Hooked::Timed => timed(subgraph, recorder, index, timing, kernel),
+                _ => subgraph.untimed(recorder, index, timing, kernel),
+            };
         }
         invoke_unplanned(subgraph, context, node)
     }
@@ -179,7 +215,10 @@ fn timed(
     let status = if timing.is(role::PARTITION) {
         let status = match subgraph.enter_partition(index) {
             Reporting::Foreign => run_foreign(subgraph, recorder, index, span, kernel),
-            reporting => with_profiler(subgraph, if span != 0 { reporting } else { Reporting::Off }, kernel),
+            Reporting::Xnnpack if span != 0 && !is_skipped(span) => {
+                with_profiler(subgraph, Reporting::Xnnpack, kernel)
+            }
+            Reporting::Xnnpack | Reporting::Off => with_profiler(subgraph, Reporting::Off, kernel),
         };
         subgraph.partition.set(None);
         status
@@ -191,7 +230,7 @@ fn timed(
 }
 
 #[inline(never)]
-fn run_foreign(
+pub fn run_foreign(
     subgraph: &Subgraph,
     recorder: &Recorder,
     index: usize,
@@ -226,7 +265,7 @@ unsafe extern "C-unwind" fn prepare(context: *mut Context, node: *mut Node) -> S
 
 unsafe extern "C-unwind" fn replace_nodes(
     context: *mut Context,
-    kernel: Registration,
+    mut kernel: Registration,
     nodes: *const IntArray,
     delegate: *mut layout::Delegate,
 ) -> Status {
@@ -240,9 +279,25 @@ unsafe extern "C-unwind" fn replace_nodes(
             _ => Reporting::Off,
         }
     });
+    // One call makes all of a delegate's partitions, and calls `init` for each.
+    if matches!(reporting, Reporting::Xnnpack)
+        && kernel.init.is_some()
+        && subgraph.share_for_timers().is_some()
+    {
+        attachment.init.set(kernel.init.replace(init_within_budget));
+    }
     // SAFETY: this is the call that the delegate meant to make.
     let replace = || unsafe { (attachment.replace_nodes)(context, kernel, nodes, delegate) };
     let status = with_profiler(subgraph, reporting, replace);
+    if let Some(original) = attachment.init.take() {
+        for entry in (0..).map_while(|index| subgraph.host.entry(index)) {
+            // SAFETY: the entry is valid.
+            let init = unsafe { &mut (*entry).registration.init };
+            if init.is_some_and(|init| ptr::fn_addr_eq(init, init_within_budget as InitFn)) {
+                *init = Some(original);
+            }
+        }
+    }
     contained(|| subgraph.rescan(Some(reporting)));
     if matches!(reporting, Reporting::Foreign) {
         subgraph.show_relay();
@@ -250,10 +305,31 @@ unsafe extern "C-unwind" fn replace_nodes(
     status
 }
 
+/// Makes one partition of XNNPACK's, which only sees the profiler if it can afford its timers.
+unsafe extern "C-unwind" fn init_within_budget(
+    context: *mut Context,
+    parameters: *const c_void,
+    length: usize,
+) -> *mut c_void {
+    // SAFETY: only `replace_nodes` installs this, and a partition is made from such parameters.
+    let (attachment, nodes) = unsafe {
+        let parameters = parameters.cast::<DelegateParams>().as_ref();
+        (
+            attachment_of(context),
+            parameters.and_then(|parameters| IntArray::items(parameters.nodes_to_replace)),
+        )
+    };
+    let is_timed = contained(|| attachment.subgraph.decide_on_timers(nodes.unwrap_or_default()));
+    // SAFETY: this is the call that the runtime meant to make.
+    let init =
+        || attachment.init.get().map_or(ptr::null_mut(), |init| unsafe { init(context, parameters, length) });
+    with_profiler(&attachment.subgraph, if is_timed { Reporting::Xnnpack } else { Reporting::Off }, init)
+}
+
 /// Calls a delegate with one of our profilers shown, or none. XNNPACK times a partition's operators if
 /// it sees a profiler as it makes the partition, and complains if it only sees one later.
 #[inline(always)]
-fn with_profiler(subgraph: &Subgraph, reporting: Reporting, call: impl FnOnce() -> Status) -> Status {
+pub fn with_profiler<T>(subgraph: &Subgraph, reporting: Reporting, call: impl FnOnce() -> T) -> T {
     let before = subgraph.host.profiler();
     let ours = match reporting {
         Reporting::Off => ptr::null(),
@@ -262,8 +338,8 @@ fn with_profiler(subgraph: &Subgraph, reporting: Reporting, call: impl FnOnce() 
     };
     // SAFETY: it is either left as it was, or is null, or is ours, which `detach` takes out at the latest.
     unsafe { subgraph.host.set_profiler(if subgraph.has_hosts_profiler() { before } else { ours }) };
-    let status = call();
+    let outcome = call();
     // SAFETY: it was there before.
     unsafe { subgraph.host.set_profiler(before) };
-    status
+    outcome
 }

@@ -1,7 +1,7 @@
 //! What the subgraphs of one interpreter share.
 
 use std::sync::atomic::Ordering::Relaxed;
-use std::sync::atomic::{AtomicPtr, AtomicU32, AtomicUsize};
+use std::sync::atomic::{AtomicBool, AtomicPtr, AtomicU32, AtomicUsize};
 use std::sync::{Arc, OnceLock};
 
 use super::delegate::Delegate;
@@ -29,6 +29,8 @@ pub struct Interpreter {
     pub subgraphs: Vec<AtomicPtr<Subgraph>>,
     /// The thread that has a run open, or 0. Any other subgraph that it enters is part of that run.
     pub running_thread: AtomicUsize,
+    /// Whether the nodes of that run are measured.
+    pub is_sampled: AtomicBool,
     /// One registration for each kind of kernel, as it was before we changed any.
     kernels: Vec<Registration>,
 }
@@ -57,6 +59,7 @@ impl Interpreter {
             signatures: if hosts.len() > 1 { signatures::find(hosts) } else { None },
             subgraphs: hosts.iter().map(|_| AtomicPtr::default()).collect(),
             running_thread: AtomicUsize::new(0),
+            is_sampled: AtomicBool::new(true),
             kernels,
         }
     }
@@ -115,7 +118,9 @@ pub fn checksum(place: [usize; 2], op: &Op, replaced: &[usize], as_declared: boo
 
 /// An op resolver has one kernel for each of these keys.
 fn is_same_kernel(a: &Registration, b: &Registration) -> bool {
-    (a.builtin_code, a.version, a.custom_name, a.init) == (b.builtin_code, b.version, b.custom_name, b.init)
+    let key =
+        |of: &Registration| (of.builtin_code, of.version, of.custom_name, of.init.map(|init| init as usize));
+    key(a) == key(b)
 }
 
 /// The runtime does not know its model's name. The weights of a model that was loaded by path lie in

@@ -5,6 +5,7 @@
 //! After a run in which shapes may have changed, the subgraph has its nodes described again.
 //! `roster` says which model a run is of, and `variants` which of its variants.
 //! XNNPACK reports its operators to `profiler`, and any other delegate to `foreign` or `relay`.
+//! Under an overhead budget, `unsampled` takes most hooks out for the runs whose nodes are not measured.
 //!
 //! All of it relies on TFLite's rule that one thread at a time uses a subgraph.
 
@@ -19,6 +20,7 @@ mod relay;
 mod roster;
 mod run;
 mod subgraph;
+mod unsampled;
 mod variants;
 
 pub use delegate::Delegate;

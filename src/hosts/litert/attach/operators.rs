@@ -42,6 +42,11 @@ impl Operators {
         true
     }
 
+    #[inline(always)]
+    pub fn count(&self) -> u64 {
+        self.list.len() as u64
+    }
+
     pub fn names(&self) -> Vec<Name> {
         self.names.split(|&byte| byte == 0).take(self.list.len()).map(Name::from).collect()
     }

@@ -23,9 +23,6 @@ fn report(recorder: &Recorder, name: &[u8], status: Status, index: i64, graph: i
 impl Subgraph {
     #[inline(always)]
     pub fn begin_node(&self, recorder: &Recorder, timing: Timing) -> Span {
-        if timing.is(role::FIRST) {
-            self.enter(recorder);
-        }
         if timing.id == UNREGISTERED {
             return self.begin_unregistered(recorder);
         }
@@ -67,22 +64,28 @@ impl Subgraph {
 
     #[cold]
     #[inline(never)]
-    fn fail_node(&self, recorder: &Recorder, index: usize, span: Span, status: Status) {
+    pub fn fail_node(&self, recorder: &Recorder, index: usize, span: Span, status: Status) {
         // A subgraph that the node called may have been cancelled between two of its own nodes.
         self.for_each_that_ran(|subgraph| subgraph.unchain(recorder));
         recorder.end(span);
-        let op_type = self.host.op(index).map(|op| op.op_type).unwrap_or_default();
-        report(recorder, op_type.as_bytes(), status, index as i64, self.index);
+        self.report_failure(recorder, index, status);
         self.end_run(status);
     }
 
+    pub fn report_failure(&self, recorder: &Recorder, index: usize, status: Status) {
+        let op_type = self.host.op(index).map(|op| op.op_type).unwrap_or_default();
+        report(recorder, op_type.as_bytes(), status, index as i64, self.index);
+    }
+
+    /// For the first node.
     #[inline(always)]
-    fn enter(&self, recorder: &Recorder) {
+    pub fn enter(&self, recorder: &Recorder) {
         let thread = thread::identity();
         if self.run.get().is_some() || self.interpreter.running_thread.load(Relaxed) != thread {
             self.begin_run(recorder, thread);
         }
         self.last_thread.store(thread, Relaxed);
+        self.suit_hooks_to_run();
     }
 
     #[inline(never)]
@@ -100,15 +103,17 @@ impl Subgraph {
         if self.variants.may_have_changed.get() {
             self.variants.select(recorder, &self.host, &self.interpreter);
         }
-        self.run.set(Some(self.variants.latest().map_or(0, |variant| {
+        let run = self.variants.latest().map_or(0, |variant| {
             let phase = variant.phase_of_next_run(self.delegate.settings.warmup_runs);
             recorder.run_begin_variant(variant.model.as_bytes().into(), variant.name.as_bytes().into(), phase)
-        })));
+        });
+        self.run.set(Some(run));
+        self.interpreter.is_sampled.store(run == 0 || recorder.is_sampled(run), Relaxed);
     }
 
     /// If nodes that we do not see are still to come, our profiler will hear of the end.
     #[inline(never)]
-    fn end_run_unless_told(&self) {
+    pub fn end_run_unless_told(&self) {
         if self.host.profiler() != self.profiler.as_ptr() || !self.has_unhooked_tail() {
             self.end_run(OK);
         }
@@ -130,14 +135,23 @@ impl Subgraph {
         recorder.run_end(run);
         // Only now, so that the time that this takes is in no span.
         let Some(variant) = self.variants.latest() else { return };
+        let (is_sampled, mut timers_ns) = (self.interpreter.is_sampled.load(Relaxed), 0);
         self.for_each_that_ran(|subgraph| {
-            subgraph.refresh(recorder, &variant);
+            if is_sampled {
+                subgraph.refresh(recorder, &variant);
+            } else {
+                subgraph.has_varied.set(false);
+            }
+            timers_ns += subgraph.take_timers_ns(is_sampled);
             subgraph.last_thread.store(0, Relaxed);
         });
+        if timers_ns != 0 && recorder.is_enabled() {
+            recorder.add_overhead(timers_ns);
+        }
     }
 
     #[inline(always)]
-    fn for_each_that_ran(&self, action: impl Fn(&Self)) {
+    fn for_each_that_ran(&self, mut action: impl FnMut(&Self)) {
         let thread = thread::identity();
         for subgraph in &self.interpreter.subgraphs {
             // SAFETY: subgraphs are only destroyed with their interpreter, which is running. One that

@@ -21,11 +21,15 @@ use super::interpreter::{self, Interpreter};
 use super::operators::Operators;
 use super::profiler::Profiler;
 use super::relay;
+use super::unsampled::Hooked;
 use super::variants::{Variant, Variants};
 use crate::hosts::litert::describe::shapes::Declared;
 use crate::hosts::litert::describe::{self, Contents};
 use crate::hosts::litert::runtime::host::Host;
-use crate::hosts::litert::runtime::layout::{IntArray, KernelFn, Node, NodeEntry};
+use crate::hosts::litert::runtime::layout::{
+    IntArray, KernelFn, Node, NodeEntry, Registration, ReportErrorFn,
+};
+use crate::hosts::litert::timers;
 use opmeter_model::{GraphKey, Kind, OpId, OpInfo};
 use opmeter_record::{Burst, GivenKey, Id, Recorder, Span};
 
@@ -42,6 +46,9 @@ pub mod role {
     /// The next node of the plan is hooked too, so one clock reading can serve both.
     pub const CHAINED: u32 = 8;
     pub const PARTITION: u32 = 16;
+    /// It keeps its hook in an unsampled run: to pass on a subgraph's exact status, or as a partition
+    /// that times what is inside it.
+    pub const WATCHED: u32 = 32;
 }
 
 /// How a node is timed. It fits in a register, which the hook for `invoke` is measurably faster for.
@@ -119,7 +126,7 @@ pub struct Subgraph {
     /// The number of the variant whose description is known to hold, as it does until a node is prepared.
     settled_for: Cell<Option<usize>>,
     /// Whether it has had different shapes within the open run, as the body of a loop can.
-    has_varied: Cell<bool>,
+    pub has_varied: Cell<bool>,
     /// The thread that ran it in a run that is still open, or 0.
     pub last_thread: AtomicUsize,
     /// The run that it began, as the outermost subgraph.
@@ -130,6 +137,13 @@ pub struct Subgraph {
     pub partition: Cell<Option<usize>>,
     /// Its operators, which all come once it has run.
     burst: Burst,
+    pub hooked: Cell<Hooked>,
+    /// The runtime's own.
+    pub report_error: ReportErrorFn,
+    /// In the open run: the calls of partitions that have XNNPACK's timers, and their operators.
+    timed_by_xnnpack: Cell<(u64, u64)>,
+    /// The first node of each partition that has just been made without those timers.
+    without_timers: RefCell<Vec<usize>>,
 }
 
 impl Subgraph {
@@ -137,6 +151,7 @@ impl Subgraph {
         Self {
             variants: Variants::new(&host, index),
             foreign: ForeignProfiler::new(interpreter.delegate.clone(), index),
+            report_error: host.report_error(),
             host,
             index,
             delegate: interpreter.delegate.clone(),
@@ -154,6 +169,9 @@ impl Subgraph {
             chained: Cell::default(),
             partition: Cell::default(),
             burst: Burst::default(),
+            hooked: Cell::default(),
+            timed_by_xnnpack: Cell::default(),
+            without_timers: RefCell::default(),
         }
     }
 
@@ -167,8 +185,24 @@ impl Subgraph {
         steps.get(index).filter(|step| step.inputs == node.inputs).map(|step| (index, *step))
     }
 
+    /// Calls `action` for each node of the plan that is as it was at the last [`Self::rescan`].
+    #[inline(always)]
+    pub fn for_each_planned(&self, action: impl Fn(&mut Registration, Step)) {
+        for (index, &step) in self.steps.borrow().iter().enumerate() {
+            if step.timing.is(role::PLANNED)
+                // SAFETY: the entry is valid, and the runtime is not changing it.
+                && let Some(entry) = self.host.entry(index).map(|entry| unsafe { &mut *entry })
+                && entry.node.inputs == step.inputs
+            {
+                action(&mut entry.registration, step);
+            }
+        }
+    }
+
     /// Hooks the nodes that are new. `shown` is for the partitions among them, if we saw those being made.
     pub fn rescan(&self, shown: Option<Reporting>) {
+        self.set_hooked(Hooked::Timed);
+        let without_timers = self.without_timers.take();
         let (mut steps, mut notes) = (self.steps.borrow_mut(), self.notes.borrow_mut());
         let entries: Vec<*mut NodeEntry> = (0..).map_while(|index| self.host.entry(index)).collect();
         self.first_node.set(entries.first().map_or(0, |entry| entry.addr()));
@@ -187,7 +221,9 @@ impl Subgraph {
             }
             if steps.get(index).is_none_or(|step| step.inputs != inputs || step.invoke.is_some()) {
                 let (op, replaced) = (self.host.op(index).unwrap_or_default(), self.host.replaced(index));
-                let reporting = replaced.as_ref().map_or(Reporting::Off, |_| {
+                let is_shown =
+                    |nodes: &&Vec<usize>| !nodes.first().is_some_and(|first| without_timers.contains(first));
+                let reporting = replaced.as_ref().filter(is_shown).map_or(Reporting::Off, |_| {
                     // SAFETY: the runtime has the kernel.
                     shown.unwrap_or_else(|| unsafe {
                         self.delegate.reporting(&kernel, false, self.has_hosts_profiler())
@@ -241,11 +277,13 @@ impl Subgraph {
                 self.delegate.warn(&format!("{} cannot be timed, so it has no row", op.op_type));
                 continue;
             }
+            let is_reporting = !matches!(self.notes.borrow()[index].reporting, Reporting::Off);
             let roles = [
                 (role::FIRST, hooked.first() == Some(&index)),
                 (role::LAST, hooked.last() == Some(&index)),
                 (role::CHAINED, plan.get(position + 1).is_some_and(|&next| steps[next].invoke.is_some())),
                 (role::PARTITION, op.builtin == "DELEGATE"),
+                (role::WATCHED, is_reporting || !op.calls().is_empty()),
             ];
             let role =
                 roles.iter().filter(|(_, applies)| *applies).fold(role::PLANNED, |all, (bit, _)| all | bit);
@@ -264,7 +302,42 @@ impl Subgraph {
         self.burst.end();
         // SAFETY: nothing else can borrow the notes before this borrow ends.
         let Ok(notes) = (unsafe { self.notes.try_borrow_unguarded() }) else { return Reporting::Off };
-        notes.get(partition).map_or(Reporting::Off, |notes| notes.reporting)
+        let Some(Notes { reporting, operators, .. }) = notes.get(partition) else { return Reporting::Off };
+        if matches!(reporting, Reporting::Xnnpack) {
+            self.timed_by_xnnpack.update(|(calls, count)| (calls + 1, count + operators.count()));
+        }
+        *reporting
+    }
+
+    pub fn share_for_timers(&self) -> Option<f64> {
+        self.delegate.recorder()?.share_for_hosts_timers()
+    }
+
+    /// Whether the partition that is about to replace these nodes is to have XNNPACK's timers.
+    pub fn decide_on_timers(&self, nodes: &[i32]) -> bool {
+        let (Some(share), Some(&first)) = (self.share_for_timers(), nodes.first()) else { return true };
+        let ops: Vec<_> = nodes.iter().filter_map(|&index| self.host.op(index as usize)).collect();
+        let are_affordable = timers::are_affordable(&ops, self.host.threads(), share);
+        if !are_affordable {
+            self.without_timers.borrow_mut().push(first as usize);
+            self.delegate.warn(
+                "inner events are off in partitions that are too small to afford XNNPACK's timers within \
+                 the overhead budget. They are timed as a whole.",
+            );
+        }
+        are_affordable
+    }
+
+    /// What XNNPACK's timers have cost in the run that has just ended.
+    #[inline(always)]
+    pub fn take_timers_ns(&self, were_listed: bool) -> u64 {
+        match self.timed_by_xnnpack.take() {
+            (0, _) => 0,
+            (calls, operators) => {
+                timers::readings_ns(calls, operators)
+                    + if were_listed { timers::listing_ns(calls, operators) } else { 0 }
+            }
+        }
     }
 
     #[inline(always)]

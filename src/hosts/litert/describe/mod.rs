@@ -1,7 +1,7 @@
 //! What the profile says about nodes and partitions.
 #![forbid(unsafe_code)]
 
-mod cost;
+pub mod cost;
 mod inner;
 pub mod shapes;
 

@@ -3,7 +3,9 @@
 use std::ffi::{CStr, c_char, c_int, c_void};
 use std::ptr;
 
-use super::layout::{self, Context, DelegateParams, IntArray, Node, NodeEntry, OK, Registration};
+use super::layout::{
+    self, Context, DelegateParams, IntArray, Node, NodeEntry, OK, Registration, ReportErrorFn,
+};
 use super::names;
 use super::op::{self, Op, Tensor};
 
@@ -43,6 +45,18 @@ impl Host {
     pub unsafe fn set_profiler(&self, profiler: *const c_void) {
         // SAFETY: the context is valid.
         unsafe { (*self.0).profiler = profiler };
+    }
+
+    pub fn report_error(&self) -> ReportErrorFn {
+        // SAFETY: the context is valid.
+        unsafe { (*self.0).report_error }
+    }
+
+    /// # Safety
+    /// `report_error` must take whatever the runtime's own does, until it is replaced.
+    pub unsafe fn set_report_error(&self, report_error: ReportErrorFn) {
+        // SAFETY: the context is valid.
+        unsafe { (*self.0).report_error = report_error };
     }
 
     /// The only way to count nodes or subgraphs is to ask for one too many, which the runtime logs.

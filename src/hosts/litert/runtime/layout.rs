@@ -11,6 +11,9 @@ type Unused = usize;
 
 /// A C++ kernel may throw, and its exception has to pass through our frames.
 pub type KernelFn = unsafe extern "C-unwind" fn(*mut Context, *mut Node) -> Status;
+pub type InitFn = unsafe extern "C-unwind" fn(*mut Context, *const c_void, usize) -> *mut c_void;
+/// It really takes further arguments, as `printf` does.
+pub type ReportErrorFn = unsafe extern "C" fn(*mut Context, *const c_char);
 pub type ReplaceFn =
     unsafe extern "C-unwind" fn(*mut Context, Registration, *const IntArray, *mut Delegate) -> Status;
 
@@ -43,8 +46,7 @@ pub struct Context {
     pub get_execution_plan: unsafe extern "C" fn(*mut Self, *mut *mut IntArray) -> Status,
     pub tensors: *mut Tensor,
     _impl_and_resize_tensor: [Unused; 2],
-    /// It really takes further arguments, as `printf` does.
-    pub report_error: unsafe extern "C" fn(*mut Self, *const c_char),
+    pub report_error: ReportErrorFn,
     pub add_tensors: unsafe extern "C" fn(*mut Self, c_int, *mut c_int) -> Status,
     pub get_node: unsafe extern "C" fn(*mut Self, c_int, *mut *mut Node, *mut *mut Registration) -> Status,
     pub replace_nodes: ReplaceFn,
@@ -102,7 +104,7 @@ pub struct Node {
 #[repr(C)]
 #[derive(Clone, Copy)]
 pub struct Registration {
-    pub init: *const c_void,
+    pub init: Option<InitFn>,
     _free: Unused,
     pub prepare: Option<KernelFn>,
     pub invoke: Option<KernelFn>,

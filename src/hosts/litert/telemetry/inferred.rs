@@ -3,8 +3,12 @@
 //! They give no kinds, no span for a partition that times its own operators, and no op for a failure.
 //! All three follow from the order of the events within one run of one graph. Graphs nest, as when a
 //! `WHILE` node runs its body, so each thread remembers a [`Level`] for each span that it is inside.
+//!
+//! An unsampled run opens no span for a node, but its failures must still reach the right ones. So the
+//! nodes that it is inside are remembered here.
 #![forbid(unsafe_code)]
 
+use crate::hosts::litert::timers;
 use opmeter_model::Kind;
 use opmeter_record::{GivenKey, Innermost, Recorder, Span, Status, Text, is_skipped};
 
@@ -18,15 +22,42 @@ struct Level {
     last_operator: Option<(i64, i64)>,
     /// The index and graph of the last node, while no operator has come after it.
     last_node: Option<(i64, i64)>,
+    operators_seen: u64,
 }
 
-/// Indexed by the depth of the span, which wraps around.
+const DEPTHS: usize = 16;
+
+/// Both arrays are indexed by the depth of the span, which wraps around.
 #[derive(Default)]
-struct Levels([Level; 16]);
+struct Levels {
+    levels: [Level; DEPTHS],
+    /// The graph of each op that has begun without a span.
+    skipped_graphs: [i64; DEPTHS],
+    /// How many of those have not ended, and the open span that they are inside.
+    skipped: (usize, Span),
+}
 
 impl Levels {
+    /// The innermost span, counting those that were skipped.
+    fn innermost(&mut self, open: Innermost) -> Innermost {
+        if self.skipped.1 != open.token {
+            self.skipped = (0, open.token);
+        }
+        let depth = open.depth + self.skipped.0;
+        if depth == open.depth {
+            return open;
+        }
+        Innermost { depth, kind: Kind::Op, graph: self.skipped_graphs[depth % DEPTHS], ..open }
+    }
+
+    fn begin_skipped(&mut self, open: Innermost, graph: i64) {
+        let depth = (self.innermost(open).depth + 1) % DEPTHS;
+        (self.levels[depth], self.skipped_graphs[depth]) = (Level::default(), graph.max(-1));
+        self.skipped.0 += 1;
+    }
+
     fn inside(&mut self, span: Innermost) -> &mut Level {
-        let level = &mut self.0[span.depth % self.0.len()];
+        let level = &mut self.levels[span.depth % DEPTHS];
         if level.inside != span.token {
             *level = Level { inside: span.token, ..Level::default() };
         }
@@ -42,7 +73,8 @@ fn is_op_of(span: Innermost, graph: i64) -> bool {
 /// Begins a node, or an operator of the delegate's node that is open. Returns a short token.
 pub fn begin(recorder: &Recorder, name: Text, index: i64, graph: i64) -> Option<u32> {
     recorder.is_enabled().then_some(())?;
-    let kind = recorder.with_thread_state(|levels: &mut Levels, innermost| {
+    let kind = recorder.with_thread_state(|levels: &mut Levels, open| {
+        let innermost = levels.innermost(open);
         if is_op_of(innermost, graph) {
             return Kind::DelegateOp;
         }
@@ -50,9 +82,21 @@ pub fn begin(recorder: &Recorder, name: Text, index: i64, graph: i64) -> Option<
         (level.last_operator, level.last_node) = (None, Some((index, graph)));
         Kind::Op
     })?;
-    Some(recorder.begin(GivenKey::of(name, kind, index, graph)))
-        .filter(|&span| span != 0 && !is_skipped(span))
-        .map(|span| span as u32)
+    let span = recorder.begin(GivenKey::of(name, kind, index, graph));
+    if is_skipped(span) {
+        recorder.with_thread_state(|levels: &mut Levels, open| levels.begin_skipped(open, graph));
+        return None;
+    }
+    (span != 0).then_some(span as u32)
+}
+
+/// For the end of an op that [`begin`] gave no token.
+pub fn end_skipped(recorder: &Recorder) {
+    if recorder.is_enabled() {
+        recorder.with_thread_state(|levels: &mut Levels, _| {
+            levels.skipped.0 = levels.skipped.0.saturating_sub(1)
+        });
+    }
 }
 
 /// Adds an operator that a delegate timed. If its node has no open span, a new partition starts
@@ -61,7 +105,8 @@ pub fn add(recorder: &Recorder, name: Text, duration_ns: u64, index: i64, graph:
     if !recorder.is_enabled() {
         return;
     }
-    let partition = recorder.with_thread_state(|levels: &mut Levels, innermost| {
+    let partition = recorder.with_thread_state(|levels: &mut Levels, open| {
+        let innermost = levels.innermost(open);
         if is_op_of(innermost, graph) {
             return None;
         }
@@ -70,6 +115,7 @@ pub fn add(recorder: &Recorder, name: Text, duration_ns: u64, index: i64, graph:
         let continues =
             last.is_some_and(|(last_index, last_graph)| last_graph == graph && last_index < index);
         level.partitions_seen += i64::from(!continues);
+        level.operators_seen += 1;
         level.last_node = None;
         Some(level.partitions_seen - 1)
     });
@@ -86,9 +132,17 @@ pub fn add(recorder: &Recorder, name: Text, duration_ns: u64, index: i64, graph:
 /// Reports the status that ends one run of a graph. With `blames_node`, it is put down to the graph's
 /// last node, since a node that fails is the last to run.
 pub fn report_graph_end(recorder: &Recorder, key: GivenKey, status: Status, blames_node: bool) {
-    let ended =
-        recorder.with_thread_state(|levels: &mut Levels, innermost| std::mem::take(levels.inside(innermost)));
+    let ended = recorder.with_thread_state(|levels: &mut Levels, open| {
+        let innermost = levels.innermost(open);
+        std::mem::take(levels.inside(innermost))
+    });
     if let Some(level) = ended {
+        // XNNPACK has a profiler in sight in every run, sampled or not.
+        let (calls, operators) = (level.partitions_seen as u64, level.operators_seen);
+        if calls != 0 {
+            recorder
+                .add_overhead(timers::readings_ns(calls, operators) + timers::listing_ns(calls, operators));
+        }
         recorder.report_about(key, status, level.last_node.filter(|_| blames_node));
     }
 }

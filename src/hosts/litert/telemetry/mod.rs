@@ -33,5 +33,5 @@ unsafe impl Send for Table {}
 // SAFETY: as above.
 unsafe impl Sync for Table {}
 
-/// From a begin callback: no end is wanted.
+/// From a begin callback: there is no span. TFLite calls the end all the same.
 const NO_HANDLE: u32 = u32::MAX;

@@ -100,10 +100,12 @@ unsafe extern "C" fn begin_op(table: *mut Table, name: *const c_char, op: i64, g
 }
 
 unsafe extern "C" fn end_op(table: *mut Table, handle: u32) {
-    if handle != NO_HANDLE {
-        // SAFETY: as in `event`.
-        unsafe { call(table, ptr::null(), |recorder, _| recorder.end_by_short_token(handle)) };
-    }
+    let end = |recorder: &Recorder, _: Text| match handle {
+        NO_HANDLE => inferred::end_skipped(recorder),
+        _ => recorder.end_by_short_token(handle),
+    };
+    // SAFETY: as in `event`.
+    unsafe { call(table, ptr::null(), end) };
 }
 
 unsafe extern "C" fn timed_op(
