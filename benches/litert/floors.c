@@ -2,7 +2,7 @@
 
 #include "../recording/measure.h"
 
-/* The start of TFLite's structs, as src/hosts/litert/layout.rs has them. */
+/* The start of TFLite's structs, as src/hosts/litert/runtime/layout.rs has them. */
 struct node;
 
 typedef struct context {

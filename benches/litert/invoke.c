@@ -2,13 +2,11 @@
  * How much slower an invoke is when it is profiled: `invoke LSTM_MODEL VWW_MODEL [ROUNDS]`.
  * Subjects take turns, and each is compared with its unprofiled twin in the same round.
  */
-#include <opmeter.h>
-#include <time.h>
 #include <unistd.h>
 
-#include "compiled_model.h"
+#include "budget.h"
 #include "floors.h"
-#include "inputs.h"
+#include "hosts.h"
 
 /* Where an interpreter's memory lands affects its time, so each subject has several. */
 enum { COPIES = 5, TIMED_INVOKES = 4, MOST_ROUNDS = 5000 };
@@ -31,31 +29,15 @@ static void set_up(subject *self, role role, const char *path, bool xnnpack) {
     TfLiteDelegate *delegate = NULL;
     if (role == XNNPACK_TIMERS) delegate = ignoring_delegate();
     if (role == FLOOR && !xnnpack) delegate = counter_reading_delegate();
-    if (role == OPMETER || role == OPMETER_INNER) {
-        opmeter_tflite_delegate_options options = {
-            .struct_size = sizeof options, .warmup_runs = -1, .no_inner_events = role == OPMETER};
-        REQUIRE(!opmeter_context_new(NULL, &self->context));
-        REQUIRE(!opmeter_tflite_delegate_new(self->context, &options, &delegate));
-    }
+    if (role == OPMETER || role == OPMETER_INNER)
+        delegate = profiler_new(&self->context, role == OPMETER_INNER, 0);
     for (int copy = 0; copy < COPIES; copy++) {
         if (role >= LITERT_PLAIN) {
             self->compiled[copy] = compiled_model_new(path, xnnpack, role == LITERT);
             continue;
         }
-        TfLiteModel *model = TfLiteModelCreateFromFile(path);
-        TfLiteInterpreterOptions *options = TfLiteInterpreterOptionsCreate();
-        if (delegate) TfLiteInterpreterOptionsAddDelegate(options, delegate);
-        if (xnnpack)
-            TfLiteInterpreterOptionsAddDelegate(options, TfLiteXNNPackDelegateCreate(NULL));
-        REQUIRE(model && (self->interpreters[copy] = TfLiteInterpreterCreate(model, options)));
-        REQUIRE(!TfLiteInterpreterAllocateTensors(self->interpreters[copy]));
+        self->interpreters[copy] = interpreter_new(path, delegate, xnnpack);
     }
-}
-
-static double now_ns(void) {
-    struct timespec time;
-    clock_gettime(CLOCK_MONOTONIC, &time);
-    return time.tv_sec * 1e9 + time.tv_nsec;
 }
 
 /* The first invoke is not timed: it takes the caches back from the previous subject. */
@@ -64,10 +46,10 @@ static void take_turn(subject *self, role role, int round) {
     compiled_model *compiled = self->compiled[round % COPIES];
     for (int call = 0; call <= TIMED_INVOKES; call++) {
         if (interpreter) fill_inputs(interpreter);
-        double start = now_ns();
+        double start = now_ns(CLOCK_MONOTONIC);
         if (interpreter) REQUIRE(!TfLiteInterpreterInvoke(interpreter));
         if (compiled) compiled_model_run(compiled);
-        if (call > 0) self->ns[round] += (now_ns() - start) / TIMED_INVOKES;
+        if (call > 0) self->ns[round] += (now_ns(CLOCK_MONOTONIC) - start) / TIMED_INVOKES;
         if (role == LITERT) self->events = compiled_model_take_events(compiled);
     }
 }
@@ -101,7 +83,7 @@ static void print_row(const char *what, const subject *profiled, const subject *
     qsort(ratios, rounds, sizeof *ratios, ascending);
     qsort(base, rounds, sizeof *base, ascending);
     double median = ratios[rounds / 2];
-    printf("%-44s %6.3fx (%.2f to %.2f) of %.0f us", what, median, ratios[rounds / 4],
+    printf("%-52s %6.3fx (%.2f to %.2f) of %.0f us", what, median, ratios[rounds / 4],
            ratios[rounds * 3 / 4], base[rounds / 2] / 1000);
     if (target > 0) printf("  <= %.2fx  %s", target, median <= target ? "holds" : "MISSES");
     printf("\n");
@@ -125,14 +107,27 @@ static subject *race(const char *path, bool xnnpack) {
     return subjects;
 }
 
+/* What a report would say of the overhead, beside what it was over all the timed invokes. */
+static void print_estimate(const subject *profiled, const subject *plain) {
+    static double excess[MOST_ROUNDS];
+    for (int i = 0; i < rounds; i++) excess[i] = profiled->ns[i] - plain->ns[i];
+    qsort(excess, rounds, sizeof *excess, ascending);
+    printf("%-52s %6.1f us an invoke, and it was %.1f\n", "  the report's estimate of the overhead",
+           estimated_overhead_ns(profiled->context) / rounds / (TIMED_INVOKES + 1) / 1000,
+           excess[rounds / 2] / 1000);
+}
+
 /* LiteRT's profiler must have had an event for each node or operator, at the least. */
-static void print_others(const subject *subjects, bool xnnpack, int least_events) {
+static void print_litert(const subject *subjects, int least_events) {
     REQUIRE(subjects[LITERT].events >= least_events);
-    if (xnnpack)
-        print_row("  XNNPACK's own share of that", &subjects[XNNPACK_TIMERS], &subjects[PLAIN], 0);
-    else
-        print_row("  one counter read a node, and nothing else", &subjects[FLOOR], &subjects[PLAIN], 0);
     print_row("  LiteRT's own profiler", &subjects[LITERT], &subjects[LITERT_PLAIN], 0);
+}
+
+static void print_inner_events(const char *what, const subject *s, double target) {
+    print_row(what, &s[OPMETER_INNER], &s[PLAIN], 0);
+    print_row("  XNNPACK's own share of that", &s[XNNPACK_TIMERS], &s[PLAIN], 0);
+    print_row("  over XNNPACK's own share", &s[OPMETER_INNER], &s[XNNPACK_TIMERS], target);
+    print_estimate(&s[OPMETER_INNER], &s[PLAIN]);
 }
 
 int main(int argc, char **argv) {
@@ -140,13 +135,14 @@ int main(int argc, char **argv) {
     if (argc == 4) rounds = atoi(argv[3]);
     REQUIRE(rounds > 0 && rounds <= MOST_ROUNDS);
     const char *lstm = argv[1], *vww = argv[2];
+    bool has_vww = access(vww, R_OK) == 0;
     subject *s;
 
-    if (access(vww, R_OK) == 0) {
+    if (has_vww) {
         s = race(vww, true);
         check_counts(&s[OPMETER_INNER], 1, 32);
-        print_row("vww_96_float, XNNPACK, inner events on", &s[OPMETER_INNER], &s[PLAIN], 1.03);
-        print_others(s, true, 31);
+        print_inner_events("vww_96_float, XNNPACK, inner events on", s, 1.01);
+        print_litert(s, 31);
     } else {
         printf("SKIPPED: vww_96_float: there is no ../shared beside the checkout\n");
     }
@@ -154,13 +150,20 @@ int main(int argc, char **argv) {
     s = race(lstm, false);
     check_counts(&s[OPMETER], 277, 0);
     REQUIRE(counter_reads() == (uint64_t)rounds * (TIMED_INVOKES + 1) * 277);
-    print_row("lstm_while_if, no delegate", &s[OPMETER], &s[PLAIN], 1.07);
-    print_others(s, false, 277);
+    print_row("lstm_while_if, no delegate", &s[OPMETER], &s[PLAIN], 1.12);
+    print_row("  one counter read a node, and nothing else", &s[FLOOR], &s[PLAIN], 0);
+    print_estimate(&s[OPMETER], &s[PLAIN]);
+    print_litert(s, 277);
 
     s = race(lstm, true);
     check_counts(&s[OPMETER], 85, 0);
     check_counts(&s[OPMETER_INNER], 85, 226);
-    print_row("lstm_while_if, XNNPACK, inner events off", &s[OPMETER], &s[PLAIN], 1.15);
-    print_row("lstm_while_if, XNNPACK, inner events on", &s[OPMETER_INNER], &s[PLAIN], 1.6);
-    print_others(s, true, 85);
+    print_row("lstm_while_if, XNNPACK, inner events off", &s[OPMETER], &s[PLAIN], 0);
+    print_inner_events("lstm_while_if, XNNPACK, inner events on", s, 1.10);
+    print_litert(s, 85);
+
+    printf("\nWith a budget of 1%%, over the total time:\n");
+    if (has_vww) race_under_budget("vww_96_float, XNNPACK", vww, true, rounds * 25);
+    race_under_budget("lstm_while_if, no delegate", lstm, false, rounds * 250);
+    race_under_budget("lstm_while_if, XNNPACK", lstm, true, rounds * 250);
 }

@@ -65,8 +65,8 @@ impl Recorder {
         })
     }
 
-    /// Ends a span by the low 32 bits of its token, for a host whose handles are that short. Those
-    /// bits are never all ones, which leaves such a host a value for "no span".
+    /// Ends a span by the low 32 bits of its token, for a host whose handles are that short. The
+    /// lowest 14 are never all ones, which leaves such a host values for "no span".
     pub fn end_by_short_token(&self, short: u32) {
         let is_it = |&token: &Span| token != 0 && token as u32 == short;
         self.enter(|context| {

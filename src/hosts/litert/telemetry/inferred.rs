@@ -8,6 +8,7 @@
 //! nodes that it is inside are remembered here.
 #![forbid(unsafe_code)]
 
+use super::SKIPPED;
 use crate::hosts::litert::timers;
 use opmeter_model::Kind;
 use opmeter_record::{GivenKey, Innermost, Recorder, Span, Status, Text, is_skipped};
@@ -70,7 +71,7 @@ fn is_op_of(span: Innermost, graph: i64) -> bool {
     span.kind.is_op() && span.graph == graph.max(-1)
 }
 
-/// Begins a node, or an operator of the delegate's node that is open. Returns a short token.
+/// Begins a node, or an operator of the delegate's node that is open. Returns a short token, or [`SKIPPED`].
 pub fn begin(recorder: &Recorder, name: Text, index: i64, graph: i64) -> Option<u32> {
     recorder.is_enabled().then_some(())?;
     let kind = recorder.with_thread_state(|levels: &mut Levels, open| {
@@ -85,18 +86,14 @@ pub fn begin(recorder: &Recorder, name: Text, index: i64, graph: i64) -> Option<
     let span = recorder.begin(GivenKey::of(name, kind, index, graph));
     if is_skipped(span) {
         recorder.with_thread_state(|levels: &mut Levels, open| levels.begin_skipped(open, graph));
-        return None;
+        return Some(SKIPPED);
     }
     (span != 0).then_some(span as u32)
 }
 
-/// For the end of an op that [`begin`] gave no token.
 pub fn end_skipped(recorder: &Recorder) {
-    if recorder.is_enabled() {
-        recorder.with_thread_state(|levels: &mut Levels, _| {
-            levels.skipped.0 = levels.skipped.0.saturating_sub(1)
-        });
-    }
+    recorder
+        .with_thread_state(|levels: &mut Levels, _| levels.skipped.0 = levels.skipped.0.saturating_sub(1));
 }
 
 /// Adds an operator that a delegate timed. If its node has no open span, a new partition starts

@@ -33,5 +33,7 @@ unsafe impl Send for Table {}
 // SAFETY: as above.
 unsafe impl Sync for Table {}
 
-/// From a begin callback: there is no span. TFLite calls the end all the same.
+/// From a begin callback: no end is wanted.
 const NO_HANDLE: u32 = u32::MAX;
+/// From a begin callback: an unsampled run has left the op out. No short token has this value either.
+const SKIPPED: u32 = u32::MAX >> 1;

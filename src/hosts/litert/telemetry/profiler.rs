@@ -3,7 +3,7 @@
 use std::ffi::c_char;
 use std::{iter, ptr};
 
-use super::{NO_HANDLE, Settings, Table, inferred};
+use super::{NO_HANDLE, SKIPPED, Settings, Table, inferred};
 use crate::hosts::litert::{INTERPRETER, RESOLUTION_NS};
 use opmeter_model::Kind;
 use opmeter_record::{GivenKey, Recorder, SettingsReport, Status, Text};
@@ -101,7 +101,8 @@ unsafe extern "C" fn begin_op(table: *mut Table, name: *const c_char, op: i64, g
 
 unsafe extern "C" fn end_op(table: *mut Table, handle: u32) {
     let end = |recorder: &Recorder, _: Text| match handle {
-        NO_HANDLE => inferred::end_skipped(recorder),
+        NO_HANDLE => {}
+        SKIPPED => inferred::end_skipped(recorder),
         _ => recorder.end_by_short_token(handle),
     };
     // SAFETY: as in `event`.
