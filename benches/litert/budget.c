@@ -6,10 +6,11 @@
 
 #include <math.h>
 
+#include "floors.h"
 #include "hosts.h"
 
 enum { COPIES = 10, INVOKES_A_TURN = 25, MOST_OPS = 256 };
-typedef enum { PLAIN, TWIN, BUDGET, EVERY_RUN, SUBJECTS } role;
+typedef enum { PLAIN, TWIN, IDLE, BUDGET, EVERY_RUN, SUBJECTS } role;
 
 typedef struct {
     TfLiteInterpreter *interpreters[COPIES];
@@ -89,6 +90,7 @@ void race_under_budget(const char *what, const char *path, bool xnnpack, int inv
     subject s[SUBJECTS] = {0};
     bool has_inner_events = can_afford_inner_events(path, xnnpack);
     TfLiteDelegate *delegates[SUBJECTS] = {
+        [IDLE] = idle_delegate(),
         [BUDGET] = profiler_new(&s[BUDGET].context, true, 1),
         [EVERY_RUN] = profiler_new(&s[EVERY_RUN].context, has_inner_events, 0)};
     for (int copy = 0; copy < COPIES; copy++)
@@ -120,5 +122,6 @@ void race_under_budget(const char *what, const char *path, bool xnnpack, int inv
     printf("%-52s %6.3fx over %d invokes%s  <= 1.015x  %s\n", what, ratio, rounds * INVOKES_A_TURN,
            has_inner_events ? ", with inner events" : "", ratio <= 1.015 ? "holds" : "MISSES");
     printf("%-52s %6.3fx\n", "  a twin against a twin", s[TWIN].ns / s[PLAIN].ns);
+    printf("%-52s %6.3fx\n", "  a delegate that does nothing", s[IDLE].ns / s[PLAIN].ns);
     print_shares(s, (uint64_t)rounds * INVOKES_A_TURN);
 }

@@ -32,6 +32,16 @@ typedef struct {
 
 static int ignore(void) { return 0; }
 
+static int succeed(context *subgraph) {
+    (void)subgraph;
+    return kTfLiteOk;
+}
+
+TfLiteDelegate *idle_delegate(void) {
+    static delegate self = {.prepare = succeed, .allows_dynamic_tensors = 1};
+    return (TfLiteDelegate *)&self;
+}
+
 static int install_ignoring_profiler(context *subgraph) {
     static int (*const methods[])(void) = {ignore, ignore, ignore, ignore, ignore, ignore, ignore};
     static const void *profiler = methods;

@@ -4,6 +4,9 @@
 
 #include "tflite.h"
 
+/* Does nothing at all. Once any delegate has been applied, the runtime does more to set up a loop. */
+TfLiteDelegate *idle_delegate(void);
+
 /* Has XNNPACK time its operators, and drops what it reports. */
 TfLiteDelegate *ignoring_delegate(void);
 

@@ -45,7 +45,7 @@ def test_every_failure_is_in_its_row(runtime, xnnpack, model, failing, scenario,
     inputs = [{"rows": [0, 1]}] + [{"rows": [0, last]} for last in (1, 2, 99)] * 100
     scenario("feed", models[model], xnnpack, inputs, runtime=runtime, env=TINY)
     found = report()
-    assert run_counts(found) == {model: RUNS} and sampled(found)
+    assert variants(found) == {"": RUNS} and sampled(found)
     failures = {row["name"]: row["failure_count"] for row in found["ops"] if row["failure_count"]}
     assert failures == dict.fromkeys(failing, 100)
     invokes = {one["code"]: one["count"] for one in found["telemetry"] if one["name"] == "Invoke"}
@@ -101,14 +101,19 @@ def test_each_partition_has_xnnpacks_timers_if_it_can_afford_them(scenario, repo
 
 
 def test_the_estimate_of_the_overhead_includes_xnnpacks_timers(scenario, report, models):
-    # With a budget that they just fit in, the timers also run when nothing is recorded.
-    def estimate(**options):
-        scenario("profile", models["lstm_while_if"], {"output": "report.json"} | options, 50)
-        found = report()
-        events = sum(row["count"] for row in found["ops"])
-        return found["overhead_ns"] / events
+    def calls(found, rows):
+        return sum(row["count"] for phase in (found, found["warmup"]) for row in rows(phase))
 
-    assert estimate() > estimate(inner_events=False) + 100
+    def events(found):
+        return calls(found, lambda phase: phase["ops"] + phase["runs"]) + runs
+
+    # One process measures the cost of an event once. Each run also has a status.
+    runs = 20
+    scenario("with_and_without_inner_events", models["lstm_while_if"], runs)
+    inner, outer = report("inner"), report("outer")
+    timers_ns = inner["overhead_ns"] - outer["overhead_ns"] / events(outer) * events(inner)
+    # An operator costs four readings of the clock, and no clock is read in less than 5 ns.
+    assert timers_ns > 4 * 5 * calls(inner, operators) > 0
 
 
 @pytest.mark.parametrize("mode", ["scoped", "threads", "global", "fails"])

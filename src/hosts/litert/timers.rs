@@ -13,14 +13,13 @@ use super::describe::cost;
 use super::runtime::op::Op;
 use opmeter_sys::clock::monotonic_ns;
 
-/// For each call of a partition, and for each of its operators.
-const LISTING_NS: (u64, u64) = (300, 150);
-/// What one core does in a nanosecond, in the kernels of a small model.
-const FLOPS_PER_NS: f64 = 30.0;
-const BYTES_PER_NS: f64 = 10.0;
-/// Reading the clock takes about this long without a system call. Taking it as the least keeps the choice
-/// of partitions the same from one process to the next.
-const USUAL_READING_NS: u64 = 40;
+/// Listing costs about this many readings of the clock for each call of a partition, and for each operator.
+const LISTING: (u64, u64) = (6, 3);
+/// What one core does in a nanosecond in the kernels of a small model, on 32-bit numbers.
+const FLOPS_PER_NS: f64 = 40.0;
+const BYTES_PER_NS: f64 = 15.0;
+/// Such a core reads the clock in this long, and any core in twice that unless it needs a system call.
+const USUAL_READING_NS: u64 = 30;
 
 /// Where the kernel has to be asked for the time, a reading can take a microsecond.
 fn reading_ns() -> u64 {
@@ -32,7 +31,7 @@ fn reading_ns() -> u64 {
             (0..READINGS).fold(start, |_, _| monotonic_ns()).saturating_sub(start) / READINGS
         };
         let least = (0..8).map(batch).min().unwrap_or(0);
-        MEASURED.store(if least > 2 * USUAL_READING_NS { least } else { USUAL_READING_NS }, Relaxed);
+        MEASURED.store(least.max(1), Relaxed);
     }
     MEASURED.load(Relaxed)
 }
@@ -44,17 +43,22 @@ pub fn readings_ns(calls: u64, operators: u64) -> u64 {
 
 /// As [`readings_ns`], for the lists that those calls give to a profiler.
 pub fn listing_ns(calls: u64, operators: u64) -> u64 {
-    calls * LISTING_NS.0 + operators * LISTING_NS.1
+    (calls * LISTING.0 + operators * LISTING.1) * reading_ns().min(2 * USUAL_READING_NS)
 }
 
 /// Whether the clock readings of a partition of these nodes would take at most `share` of its time.
 pub fn are_affordable(nodes: &[Op], threads: i32, share: f64) -> bool {
     let (mut operators, mut work_ns) = (0, 0.0);
-    // A node that only unpacks weights becomes no operator.
-    for cost in nodes.iter().map(cost::of).filter(|cost| cost.bytes != Some(0)) {
-        operators += 1;
-        work_ns +=
-            cost.flops.unwrap_or(0) as f64 / FLOPS_PER_NS + cost.bytes.unwrap_or(0) as f64 / BYTES_PER_NS;
+    for (node, cost) in nodes.iter().map(|node| (node, cost::of(node))) {
+        // A node that only unpacks weights becomes no operator.
+        operators += u64::from(cost.bytes != Some(0));
+        // A vector holds more of a narrower type.
+        let bits =
+            node.inputs.iter().flatten().filter_map(|input| input.bits).min().unwrap_or(32).clamp(8, 32);
+        work_ns += cost.flops.unwrap_or(0) as f64 * bits as f64 / 32.0 / FLOPS_PER_NS;
+        work_ns += cost.bytes.unwrap_or(0) as f64 / BYTES_PER_NS;
     }
-    readings_ns(1, operators) as f64 <= share * work_ns / f64::from(threads.max(1))
+    // The usual figure keeps the choice the same from one process to the next.
+    let each_ns = Some(reading_ns()).filter(|&ns| ns > 2 * USUAL_READING_NS).unwrap_or(USUAL_READING_NS);
+    ((1 + operators) * each_ns) as f64 <= share * work_ns / f64::from(threads.max(1))
 }

@@ -18,6 +18,10 @@ const SAMPLES_REMEMBERED: u64 = 256;
 /// A sampled run finds the recorder's code and data out of cache, so an event costs between these
 /// multiples of its warm cost. The runs' own times say where, but are too noisy to trust further.
 const COLD_COST: (f64, f64) = (1.5, 16.0);
+/// A run that could cost more than its budget is left out this often at least, or its cost would stay unknown.
+const LEAST_LEFT_OUT: f64 = 0.125;
+/// The two ends of a run and its status, sampled or not, cost about this many warm events.
+const EVENTS_PER_RUN: f64 = 8.0;
 /// About this many calls that an unsampled run skips cost as much as one that is recorded.
 pub const SKIPS_PER_EVENT: u64 = 6;
 /// Reading the processor time is a system call, which is then a few thousandths of the run at most.
@@ -34,6 +38,8 @@ pub struct EndedRun {
 pub struct Pace {
     runs: u64,
     samples: u64,
+    /// The sampled runs that came after an unsampled one.
+    comparisons: u64,
     mean_ns: f64,
     last_unsampled_ns: Option<f64>,
     /// By how much a sampled run is slower than the unsampled one before it.
@@ -57,8 +63,10 @@ impl Pace {
     pub fn chance(&self, Allowance { share, event_ns }: Allowance) -> f64 {
         let warm_ns = self.events_recorded.max(1.0) * event_ns;
         let cost_ns = self.excess_ns.max(COLD_COST.0 * warm_ns);
-        let unavoidable_ns = (1.0 + self.events_skipped / SKIPS_PER_EVENT as f64) * event_ns;
-        let affordable = (share * self.mean_ns - unavoidable_ns) / cost_ns;
+        let unavoidable_ns = (EVENTS_PER_RUN + self.events_skipped / SKIPS_PER_EVENT as f64) * event_ns;
+        let spare_ns = share * self.mean_ns - unavoidable_ns;
+        let most = if spare_ns >= COLD_COST.1 * warm_ns { 1.0 } else { 1.0 - LEAST_LEFT_OUT };
+        let affordable = (spare_ns / cost_ns).min(most);
         affordable.max(EARLY_SAMPLES / (self.runs + 1) as f64).max(LEAST_CHANCE)
     }
 
@@ -80,7 +88,9 @@ impl Pace {
             blend(&mut self.events_recorded, events, self.samples.min(SAMPLES_REMEMBERED));
             if let Some(unsampled_ns) = self.last_unsampled_ns.take() {
                 let most = COLD_COST.1 * events.max(1.0) * event_ns;
-                blend(&mut self.excess_ns, (ns - unsampled_ns).clamp(-most, most), SAMPLES_REMEMBERED / 4);
+                self.comparisons += 1;
+                let weight = self.comparisons.min(SAMPLES_REMEMBERED / 4);
+                blend(&mut self.excess_ns, (ns - unsampled_ns).clamp(-most, most), weight);
             }
         }
         let slowest = &mut self.slowest_ns[usize::from(run.is_sampled)];
@@ -103,13 +113,13 @@ pub fn throw_dice(state: &mut u64) -> f64 {
 mod tests {
     use super::*;
 
-    /// The share of the time that sampling adds to 100,000 runs of 100 µs and 200 events.
-    fn overhead(event_ns: u64) -> f64 {
+    /// The share of the time that sampling adds to 100,000 runs of 100 µs.
+    fn overhead(events: u64, event_ns: u64) -> f64 {
         let allowance = Allowance { share: 0.01, event_ns: 30.0 };
         let (mut pace, mut dice, mut added_ns) = (Pace::default(), 1, 0);
         for _ in 0..100_000 {
             let is_sampled = throw_dice(&mut dice) < pace.chance(allowance);
-            let events = if is_sampled { 200 } else { 0 };
+            let events = if is_sampled { events } else { 0 };
             added_ns += events * event_ns;
             pace.learn(&EndedRun { ns: 100_000 + events * event_ns, is_sampled, events }, Some(allowance));
         }
@@ -118,8 +128,10 @@ mod tests {
 
     #[test]
     fn the_chance_follows_what_sampled_runs_really_cost() {
-        for event_ns in [30, 60, 240] {
-            assert!((0.005..0.012).contains(&overhead(event_ns)), "{event_ns}: {}", overhead(event_ns));
+        // The last would fit in every run if its events cost what they do when warm.
+        for (events, event_ns) in [(200, 30), (200, 60), (200, 240), (12, 400)] {
+            let overhead = overhead(events, event_ns);
+            assert!((0.005..0.012).contains(&overhead), "{events} of {event_ns}: {overhead}");
         }
     }
 }

@@ -21,7 +21,7 @@ use crate::hosts::litert::runtime::layout::{
     Status,
 };
 use crate::hosts::litert::runtime::names;
-use opmeter_record::{Recorder, Span, is_skipped};
+use opmeter_record::{Id, Recorder, Span, is_skipped};
 use opmeter_sys::panics::contained;
 
 /// What the spare field of a context points to.
@@ -160,25 +160,65 @@ fn find_again(subgraph: &Subgraph, node: &Node) -> Option<(usize, Step)> {
     subgraph.find(node)
 }
 
+/// It only chooses, so that it needs no frame and the commonest kind of node pays for no other.
 #[inline(never)]
 unsafe extern "C-unwind" fn invoke(context: *mut Context, node: *mut Node) -> Status {
     // SAFETY: only the nodes of attached subgraphs have this hook. The calls pass on the runtime's.
     unsafe {
         let subgraph = &attachment_of(context).subgraph;
         if let Some(recorder) = subgraph.delegate.recorder()
-            && let Some((index, Step { invoke: Some(kernel), timing, .. })) = subgraph.find(&*node)
-            && timing.is(role::PLANNED)
+            && let Some((_, Step { invoke: Some(kernel), timing, .. })) = subgraph.find(&*node)
         {
-            if timing.is(role::FIRST) {
-                contained(|| subgraph.enter(recorder));
+            if timing.is_in_mid_chain() && subgraph.chained.get() != 0 {
+                return invoke_in_mid_chain(context, node, subgraph, recorder, kernel, timing.id);
             }
-            let kernel = move || kernel(context, node);
-            return match subgraph.hooked.get() {
-                Hooked::Timed => timed(subgraph, recorder, index, timing, kernel),
-                _ => subgraph.untimed(recorder, index, timing, kernel),
-            };
+            if timing.is(role::PLANNED) {
+                return invoke_planned(context, node, subgraph, recorder, kernel, timing);
+            }
         }
         invoke_unplanned(subgraph, context, node)
+    }
+}
+
+/// # Safety
+/// The first two arguments must be those of [`invoke`], and the rest be that node's.
+#[inline(never)]
+unsafe fn invoke_in_mid_chain(
+    context: *mut Context,
+    node: *mut Node,
+    subgraph: &Subgraph,
+    recorder: &Recorder,
+    kernel: KernelFn,
+    id: Id,
+) -> Status {
+    subgraph.chained.set(recorder.next(subgraph.chained.get(), id));
+    // SAFETY: the caller's contract.
+    let status = unsafe { kernel(context, node) };
+    if status != OK {
+        subgraph.fail_chained_node(node, status);
+    }
+    status
+}
+
+/// # Safety
+/// As for [`invoke_in_mid_chain`].
+#[inline(never)]
+unsafe fn invoke_planned(
+    context: *mut Context,
+    node: *mut Node,
+    subgraph: &Subgraph,
+    recorder: &Recorder,
+    kernel: KernelFn,
+    timing: Timing,
+) -> Status {
+    // SAFETY: the caller's contract.
+    let (index, kernel) = (subgraph.index_of(node), move || unsafe { kernel(context, node) });
+    if timing.is(role::FIRST) {
+        contained(|| subgraph.enter(recorder));
+    }
+    match subgraph.hooked.get() {
+        Hooked::Timed => timed(subgraph, recorder, index, timing, kernel),
+        _ => subgraph.untimed(recorder, index, timing, kernel),
     }
 }
 
@@ -252,11 +292,16 @@ unsafe extern "C-unwind" fn prepare(context: *mut Context, node: *mut Node) -> S
     let Some((index, step)) = subgraph.find(called).or_else(|| find_again(subgraph, called)) else {
         return ERROR;
     };
+    // SAFETY: this is the call that the runtime meant to make.
+    let call = || step.prepare.map_or(OK, |kernel| unsafe { kernel(context, node) });
+    // A loop has its body prepared in every run.
+    if subgraph.is_in_unsampled_run() && step.timing.is(role::PLANNED) && !step.timing.is(role::WATCHED) {
+        contained(|| subgraph.forget_shapes(index));
+        return call();
+    }
     if let Some(recorder) = subgraph.delegate.recorder() {
         contained(|| subgraph.unchain(recorder));
     }
-    // SAFETY: this is the call that the runtime meant to make.
-    let call = || step.prepare.map_or(OK, |kernel| unsafe { kernel(context, node) });
     match contained(|| subgraph.note_prepare(index, called)) {
         Reporting::Foreign => with_profiler(subgraph, Reporting::Foreign, call),
         Reporting::Off | Reporting::Xnnpack => call(),

@@ -9,9 +9,10 @@ use std::sync::atomic::Ordering::Relaxed;
 
 use super::subgraph::{Subgraph, Timing, UNREGISTERED, role};
 use crate::hosts::litert::INTERPRETER;
-use crate::hosts::litert::runtime::layout::{ERROR, OK, Status};
+use crate::hosts::litert::runtime::layout::{ERROR, Node, OK, Status};
 use opmeter_model::Kind;
 use opmeter_record::{GivenKey, Recorder, Span};
+use opmeter_sys::panics::contained;
 use opmeter_sys::thread;
 
 #[inline(never)]
@@ -70,6 +71,14 @@ impl Subgraph {
         recorder.end(span);
         self.report_failure(recorder, index, status);
         self.end_run(status);
+    }
+
+    #[cold]
+    #[inline(never)]
+    pub fn fail_chained_node(&self, node: *const Node, status: Status) {
+        if let Some(recorder) = self.delegate.recorder() {
+            contained(|| self.fail_node(recorder, self.index_of(node), self.chained.take(), status));
+        }
     }
 
     pub fn report_failure(&self, recorder: &Recorder, index: usize, status: Status) {
@@ -134,14 +143,15 @@ impl Subgraph {
         report(recorder, b"Invoke", status, -1, -1);
         recorder.run_end(run);
         // Only now, so that the time that this takes is in no span.
-        let Some(variant) = self.variants.latest() else { return };
+        let variant = self.variants.latest();
         let (is_sampled, mut timers_ns) = (self.interpreter.is_sampled.load(Relaxed), 0);
         self.for_each_that_ran(|subgraph| {
-            if is_sampled {
-                subgraph.refresh(recorder, &variant);
+            if let Some(variant) = variant.as_ref().filter(|_| is_sampled) {
+                subgraph.refresh(recorder, variant);
             } else {
                 subgraph.has_varied.set(false);
             }
+            subgraph.hook_first_again();
             timers_ns += subgraph.take_timers_ns(is_sampled);
             subgraph.last_thread.store(0, Relaxed);
         });
@@ -151,7 +161,7 @@ impl Subgraph {
     }
 
     #[inline(always)]
-    fn for_each_that_ran(&self, mut action: impl FnMut(&Self)) {
+    pub fn for_each_that_ran(&self, mut action: impl FnMut(&Self)) {
         let thread = thread::identity();
         for subgraph in &self.interpreter.subgraphs {
             // SAFETY: subgraphs are only destroyed with their interpreter, which is running. One that

@@ -26,9 +26,7 @@ use super::variants::{Variant, Variants};
 use crate::hosts::litert::describe::shapes::Declared;
 use crate::hosts::litert::describe::{self, Contents};
 use crate::hosts::litert::runtime::host::Host;
-use crate::hosts::litert::runtime::layout::{
-    IntArray, KernelFn, Node, NodeEntry, Registration, ReportErrorFn,
-};
+use crate::hosts::litert::runtime::layout::{IntArray, KernelFn, Node, NodeEntry, ReportErrorFn};
 use crate::hosts::litert::timers;
 use opmeter_model::{GraphKey, Kind, OpId, OpInfo};
 use opmeter_record::{Burst, GivenKey, Id, Recorder, Span};
@@ -62,6 +60,12 @@ impl Timing {
     #[inline(always)]
     pub fn is(self, role: u32) -> bool {
         self.role & role != 0
+    }
+
+    /// Whether there is nothing to do but end the previous node's span, and leave its own to the next.
+    #[inline(always)]
+    pub fn is_in_mid_chain(self) -> bool {
+        self.role == role::PLANNED | role::CHAINED && self.id != UNREGISTERED
     }
 }
 
@@ -118,12 +122,12 @@ pub struct Subgraph {
     pub foreign: ForeignProfiler,
     pub variants: Variants,
     first_node: Cell<usize>,
-    steps: RefCell<Vec<Step>>,
+    pub steps: RefCell<Vec<Step>>,
     notes: RefCell<Vec<Notes>>,
     plan: RefCell<Vec<usize>>,
     /// By the number of a variant, unless that is out of date.
     described: RefCell<Vec<Option<Described>>>,
-    /// The number of the variant whose description is known to hold, as it does until a node is prepared.
+    /// The number of the variant whose description is known to hold, as it does until a node is resized.
     settled_for: Cell<Option<usize>>,
     /// Whether it has had different shapes within the open run, as the body of a loop can.
     pub has_varied: Cell<bool>,
@@ -138,6 +142,8 @@ pub struct Subgraph {
     /// Its operators, which all come once it has run.
     burst: Burst,
     pub hooked: Cell<Hooked>,
+    /// The first node, while its hook is out for the rest of an unsampled run.
+    pub unhooked_first: Cell<Option<usize>>,
     /// The runtime's own.
     pub report_error: ReportErrorFn,
     /// In the open run: the calls of partitions that have XNNPACK's timers, and their operators.
@@ -170,32 +176,35 @@ impl Subgraph {
             partition: Cell::default(),
             burst: Burst::default(),
             hooked: Cell::default(),
+            unhooked_first: Cell::default(),
             timed_by_xnnpack: Cell::default(),
             without_timers: RefCell::default(),
         }
     }
 
+    #[inline(always)]
+    pub fn index_of(&self, node: *const Node) -> usize {
+        node.addr().wrapping_sub(self.first_node.get()) / size_of::<NodeEntry>()
+    }
+
     /// A node's index and step, unless nodes have moved or been added since [`Self::rescan`].
     #[inline(always)]
     pub fn find(&self, node: &Node) -> Option<(usize, Step)> {
-        let index =
-            std::ptr::from_ref(node).addr().wrapping_sub(self.first_node.get()) / size_of::<NodeEntry>();
+        let index = self.index_of(node);
         // SAFETY: the step is copied out before anything else can borrow the steps.
         let Ok(steps) = (unsafe { self.steps.try_borrow_unguarded() }) else { return None };
         steps.get(index).filter(|step| step.inputs == node.inputs).map(|step| (index, *step))
     }
 
-    /// Calls `action` for each node of the plan that is as it was at the last [`Self::rescan`].
+    /// Puts a node's hook for `invoke` in or takes it out, unless it is another node than it was.
     #[inline(always)]
-    pub fn for_each_planned(&self, action: impl Fn(&mut Registration, Step)) {
-        for (index, &step) in self.steps.borrow().iter().enumerate() {
-            if step.timing.is(role::PLANNED)
-                // SAFETY: the entry is valid, and the runtime is not changing it.
-                && let Some(entry) = self.host.entry(index).map(|entry| unsafe { &mut *entry })
-                && entry.node.inputs == step.inputs
-            {
-                action(&mut entry.registration, step);
-            }
+    pub fn switch_hook(&self, index: usize, is_in: bool) {
+        if let Some(step) = self.steps.borrow().get(index)
+            // SAFETY: the entry is valid, and the runtime is not changing it.
+            && let Some(entry) = self.host.entry(index).map(|entry| unsafe { &mut *entry })
+            && entry.node.inputs == step.inputs
+        {
+            hooks::switch_invoke(&mut entry.registration, step.invoke, is_in);
         }
     }
 
@@ -351,18 +360,32 @@ impl Subgraph {
 
     /// For a node that is about to be prepared, and so may have new shapes.
     pub fn note_prepare(&self, index: usize, node: &Node) -> Reporting {
-        self.settled_for.set(None);
         let notes = &mut self.notes.borrow_mut()[index];
         // The subgraph that began a run keeps its inputs until the end, and is not called again in it.
-        if self.run.get().is_none() {
-            self.variants.may_have_changed.set(true);
-            let digest = self.host.digest_of_inputs(node);
-            let is_resized = notes.prepared.replace(digest).is_some_and(|earlier| earlier != digest);
-            if is_resized && self.last_thread.load(Relaxed) != 0 {
+        if self.run.get().is_some() {
+            self.settled_for.set(None);
+            return notes.reporting;
+        }
+        self.variants.may_have_changed.set(true);
+        let digest = self.host.digest_of_inputs(node);
+        let earlier = notes.prepared.replace(digest);
+        if earlier != Some(digest) {
+            self.settled_for.set(None);
+            if earlier.is_some() && self.last_thread.load(Relaxed) != 0 {
                 self.has_varied.set(true);
             }
         }
         notes.reporting
+    }
+
+    /// In place of [`Self::note_prepare`], for a run in which nothing is measured.
+    #[inline(always)]
+    pub fn forget_shapes(&self, index: usize) {
+        self.notes.borrow_mut()[index].prepared = None;
+        self.settled_for.set(None);
+        if self.run.get().is_none() {
+            self.variants.may_have_changed.set(true);
+        }
     }
 
     pub fn note_inner_events(&self, partition: usize) {

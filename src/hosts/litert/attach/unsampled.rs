@@ -1,8 +1,9 @@
 //! Taking the hooks out for a run that an overhead budget leaves unsampled, and putting them back.
 //!
-//! The first node of a subgraph always has its hook, since any subgraph may begin a run. That hook brings
+//! Between runs the first node of a subgraph has its hook, since any subgraph may begin one. That hook brings
 //! the others into line with the run. So a subgraph is only changed by the thread that is using it, and
-//! only when it is reached in another kind of run than last time. The hooks for `prepare` always stay.
+//! only when it is reached in another kind of run than last time. In a subgraph that is called, as a
+//! loop's body is many times, that hook then stays out until the run ends. The hooks for `prepare` always stay.
 //!
 //! The runtime tells our profiler that an invoke has failed, but names the node only in its log. So while
 //! hooks are out, we see each message on its way there.
@@ -16,6 +17,7 @@ use crate::hosts::litert::runtime::host;
 use crate::hosts::litert::runtime::layout::{ERROR, OK, ReportErrorFn, Status};
 use opmeter_record::Recorder;
 use opmeter_sys::panics::contained;
+use opmeter_sys::thread;
 use opmeter_sys::variadic::{Tap, tapped};
 
 /// Which nodes of the plan have their hook for `invoke`. Only the first kind times them.
@@ -61,23 +63,37 @@ impl Subgraph {
 
     #[inline(never)]
     pub fn set_hooked(&self, wanted: Hooked) {
+        self.hook_first_again();
         let before = self.hooked.replace(wanted);
         if before.are_all() && wanted.are_all() {
             return;
         }
-        self.for_each_planned(|kernel, step| {
+        for (index, step) in self.steps.borrow().iter().enumerate() {
             if before.includes(step.timing) != wanted.includes(step.timing) {
-                hooks::switch_invoke(kernel, step.invoke, wanted.includes(step.timing));
+                self.switch_hook(index, wanted.includes(step.timing));
             }
-        });
+        }
         // SAFETY: it is only called as the function that it stands in for.
         let tap = unsafe { std::mem::transmute::<unsafe extern "C" fn(), ReportErrorFn>(tapped::<Log>) };
         // SAFETY: the tap goes on to the runtime's own, and `detach` takes it out at the latest.
         unsafe { self.host.set_report_error(if wanted.are_all() { self.report_error } else { tap }) };
     }
 
-    /// Runs a node whose hook has stayed in.
     #[inline(always)]
+    pub fn hook_first_again(&self) {
+        if let Some(index) = self.unhooked_first.take() {
+            self.switch_hook(index, true);
+        }
+    }
+
+    #[inline(always)]
+    pub fn is_in_unsampled_run(&self) -> bool {
+        !self.interpreter.is_sampled.load(Relaxed)
+            && self.interpreter.running_thread.load(Relaxed) == thread::identity()
+    }
+
+    /// Runs a node whose hook has stayed in.
+    #[inline(never)]
     pub fn untimed(
         &self,
         recorder: &Recorder,
@@ -85,6 +101,13 @@ impl Subgraph {
         timing: Timing,
         kernel: impl FnOnce() -> Status,
     ) -> Status {
+        if self.hooked.get() == Hooked::Nested && timing.is(role::FIRST) && !timing.is(role::WATCHED) {
+            // The log names this call if it fails, as it will the later ones.
+            self.unhooked_first.set(Some(index));
+            contained(|| self.switch_hook(index, false));
+            return kernel();
+        }
+        let unless_it_returns = Thrown(self);
         let status = if timing.is(role::PARTITION) {
             match self.enter_partition(index) {
                 // Such a delegate may report a failure, which has to be counted.
@@ -99,6 +122,7 @@ impl Subgraph {
         } else {
             kernel()
         };
+        std::mem::forget(unless_it_returns);
         self.partition.set(None);
         if status != OK {
             contained(|| self.fail_node(recorder, index, 0, status));
@@ -116,6 +140,15 @@ impl Subgraph {
             self.report_failure(self.delegate.recorder()?, index, ERROR);
         }
         Some(())
+    }
+}
+
+/// The run that an exception leaves open may never be ended by this thread.
+struct Thrown<'a>(&'a Subgraph);
+
+impl Drop for Thrown<'_> {
+    fn drop(&mut self) {
+        self.0.for_each_that_ran(Subgraph::hook_first_again);
     }
 }
 

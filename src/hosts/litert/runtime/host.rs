@@ -184,8 +184,13 @@ impl Host {
         const ODD: u64 = 0x9e37_79b9_7f4a_7c15;
         // SAFETY: the list is null or valid.
         let inputs = unsafe { IntArray::items(node.inputs) }.unwrap_or(&[]);
-        let sizes = inputs.iter().flat_map(|&index| self.dims(index).iter().chain(&[-1]));
-        sizes.fold(1, |digest, &size| (digest ^ size as u64).wrapping_mul(ODD).rotate_left(29))
+        let mut digest = 1_u64;
+        for dims in inputs.iter().map(|&index| self.dims(index)) {
+            digest = dims.iter().fold(digest.wrapping_add(ODD), |digest, &size| {
+                (digest ^ size as u64).wrapping_mul(ODD).rotate_left(29)
+            });
+        }
+        digest
     }
 
     /// Unless [`Self::shapes`] would differ now: whether any of those tensors is sized while running.
