@@ -93,6 +93,11 @@ impl Delegate {
         unsafe { self.recorder.load(Relaxed).as_ref() }
     }
 
+    /// `None` if there is no overhead budget.
+    pub fn share_for_timers(&self) -> Option<f64> {
+        self.recorder()?.share_for_hosts_timers()
+    }
+
     /// Which profiler to show the partitions that run `kernel`. XNNPACK can only be shown one if its
     /// partition `is_new`: about to be made.
     ///

@@ -327,7 +327,7 @@ unsafe extern "C-unwind" fn replace_nodes(
     // One call makes all of a delegate's partitions, and calls `init` for each.
     if matches!(reporting, Reporting::Xnnpack)
         && kernel.init.is_some()
-        && subgraph.share_for_timers().is_some()
+        && subgraph.delegate.share_for_timers().is_some()
     {
         attachment.init.set(kernel.init.replace(init_within_budget));
     }
@@ -364,7 +364,10 @@ unsafe extern "C-unwind" fn init_within_budget(
             parameters.and_then(|parameters| IntArray::items(parameters.nodes_to_replace)),
         )
     };
-    let is_timed = contained(|| attachment.subgraph.decide_on_timers(nodes.unwrap_or_default()));
+    let is_timed = contained(|| {
+        let Subgraph { timers, host, delegate, .. } = &attachment.subgraph;
+        timers.decide(host, delegate, nodes.unwrap_or_default())
+    });
     // SAFETY: this is the call that the runtime meant to make.
     let init =
         || attachment.init.get().map_or(ptr::null_mut(), |init| unsafe { init(context, parameters, length) });

@@ -5,7 +5,8 @@
 //! After a run in which shapes may have changed, the subgraph has its nodes described again.
 //! `roster` says which model a run is of, and `variants` which of its variants.
 //! XNNPACK reports its operators to `profiler`, and any other delegate to `foreign` or `relay`.
-//! Under an overhead budget, `unsampled` takes most hooks out for the runs whose nodes are not measured.
+//! Under an overhead budget, `unsampled` takes most hooks out for the runs whose nodes are not measured,
+//! and `xnnpack_timers` says which partitions can afford to time their operators.
 //!
 //! All of it relies on TFLite's rule that one thread at a time uses a subgraph.
 
@@ -22,6 +23,7 @@ mod run;
 mod subgraph;
 mod unsampled;
 mod variants;
+mod xnnpack_timers;
 
 pub use delegate::Delegate;
 pub use options::{PluginOptions, Settings};

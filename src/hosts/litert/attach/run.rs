@@ -152,7 +152,7 @@ impl Subgraph {
                 subgraph.has_varied.set(false);
             }
             subgraph.hook_first_again();
-            timers_ns += subgraph.take_timers_ns(is_sampled);
+            timers_ns += subgraph.timers.take_ns(is_sampled);
             subgraph.last_thread.store(0, Relaxed);
         });
         if timers_ns != 0 && recorder.is_enabled() {

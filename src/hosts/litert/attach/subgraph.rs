@@ -23,11 +23,11 @@ use super::profiler::Profiler;
 use super::relay;
 use super::unsampled::Hooked;
 use super::variants::{Variant, Variants};
+use super::xnnpack_timers::XnnpackTimers;
 use crate::hosts::litert::describe::shapes::Declared;
 use crate::hosts::litert::describe::{self, Contents};
 use crate::hosts::litert::runtime::host::Host;
 use crate::hosts::litert::runtime::layout::{IntArray, KernelFn, Node, NodeEntry, ReportErrorFn};
-use crate::hosts::litert::timers;
 use opmeter_model::{GraphKey, Kind, OpId, OpInfo};
 use opmeter_record::{Burst, GivenKey, Id, Recorder, Span};
 
@@ -146,10 +146,7 @@ pub struct Subgraph {
     pub unhooked_first: Cell<Option<usize>>,
     /// The runtime's own.
     pub report_error: ReportErrorFn,
-    /// In the open run: the calls of partitions that have XNNPACK's timers, and their operators.
-    timed_by_xnnpack: Cell<(u64, u64)>,
-    /// The first node of each partition that has just been made without those timers.
-    without_timers: RefCell<Vec<usize>>,
+    pub timers: XnnpackTimers,
 }
 
 impl Subgraph {
@@ -177,8 +174,7 @@ impl Subgraph {
             burst: Burst::default(),
             hooked: Cell::default(),
             unhooked_first: Cell::default(),
-            timed_by_xnnpack: Cell::default(),
-            without_timers: RefCell::default(),
+            timers: XnnpackTimers::default(),
         }
     }
 
@@ -211,7 +207,7 @@ impl Subgraph {
     /// Hooks the nodes that are new. `shown` is for the partitions among them, if we saw those being made.
     pub fn rescan(&self, shown: Option<Reporting>) {
         self.set_hooked(Hooked::Timed);
-        let without_timers = self.without_timers.take();
+        let without_timers = self.timers.take_refused();
         let (mut steps, mut notes) = (self.steps.borrow_mut(), self.notes.borrow_mut());
         let entries: Vec<*mut NodeEntry> = (0..).map_while(|index| self.host.entry(index)).collect();
         self.first_node.set(entries.first().map_or(0, |entry| entry.addr()));
@@ -313,40 +309,9 @@ impl Subgraph {
         let Ok(notes) = (unsafe { self.notes.try_borrow_unguarded() }) else { return Reporting::Off };
         let Some(Notes { reporting, operators, .. }) = notes.get(partition) else { return Reporting::Off };
         if matches!(reporting, Reporting::Xnnpack) {
-            self.timed_by_xnnpack.update(|(calls, count)| (calls + 1, count + operators.count()));
+            self.timers.count_call(operators.count());
         }
         *reporting
-    }
-
-    pub fn share_for_timers(&self) -> Option<f64> {
-        self.delegate.recorder()?.share_for_hosts_timers()
-    }
-
-    /// Whether the partition that is about to replace these nodes is to have XNNPACK's timers.
-    pub fn decide_on_timers(&self, nodes: &[i32]) -> bool {
-        let (Some(share), Some(&first)) = (self.share_for_timers(), nodes.first()) else { return true };
-        let ops: Vec<_> = nodes.iter().filter_map(|&index| self.host.op(index as usize)).collect();
-        let are_affordable = timers::are_affordable(&ops, self.host.threads(), share);
-        if !are_affordable {
-            self.without_timers.borrow_mut().push(first as usize);
-            self.delegate.warn(
-                "inner events are off in partitions that are too small to afford XNNPACK's timers within \
-                 the overhead budget. They are timed as a whole.",
-            );
-        }
-        are_affordable
-    }
-
-    /// What XNNPACK's timers have cost in the run that has just ended.
-    #[inline(always)]
-    pub fn take_timers_ns(&self, were_listed: bool) -> u64 {
-        match self.timed_by_xnnpack.take() {
-            (0, _) => 0,
-            (calls, operators) => {
-                timers::readings_ns(calls, operators)
-                    + if were_listed { timers::listing_ns(calls, operators) } else { 0 }
-            }
-        }
     }
 
     #[inline(always)]
