@@ -10,6 +10,7 @@ int main() {
     const opmeter::Track track(context, "request");
     const opmeter::OnTrack on(track);
     opmeter::Run run(context, "llm", "decode", OPMETER_PHASE_WARMUP);
+    CHECK(run.is_sampled());
     opmeter::Span(context, "dot", OPMETER_EVENT_OP, 0, 0).end_with_detail("8x8");
     opmeter::Pass pass(context, "lower");
     pass.child("function");

@@ -2,6 +2,7 @@
 #include <opmeter/opmeter.hpp>
 
 #include <atomic>
+#include <cstdio>
 #include <fstream>
 #include <iterator>
 #include <stdexcept>
@@ -290,6 +291,25 @@ void outputs_take_a_path_and_then_a_format() {
   CHECK_EQ(std::ifstream("checkpoint").get(), '{');
 }
 
+void a_budget_and_a_live_file_are_options() {
+  auto options = opmeter::sized<opmeter_context_options>();
+  options.overhead_percent = 0.001;
+  options.live_path = "wrapper.live";
+  std::remove(options.live_path);
+  const Context context(options);
+  CHECK(context.status().ok() && std::ifstream(options.live_path).good());
+  uint64_t sampled = 0;
+  for (int i = 0; i < 300; i++) {
+    const Run run(context);
+    sampled += run.is_sampled();
+    Span(context, "ADD", OPMETER_EVENT_OP, 0, 0);
+  }
+  CHECK(sampled >= 5 && sampled < 100);
+  CHECK_EQ(row_of_type(context.snapshot().get(), "ADD").time.count, sampled);
+  CHECK(!Run(nullptr).is_sampled());
+  std::remove(options.live_path);
+}
+
 void a_context_that_failed_does_nothing(const Context& context, const char* cause) {
   CHECK(!context.get() && !context.is_enabled());
   CHECK_CONTAINS(context.status().message().c_str(), cause);
@@ -322,6 +342,7 @@ int main() {
   telemetry_reaches_a_listener_as_from_c();
   reports_are_strings_or_files();
   outputs_take_a_path_and_then_a_format();
+  a_budget_and_a_live_file_are_options();
 
   auto options = opmeter::sized<opmeter_context_options>();
   options.clock = 99;

@@ -39,6 +39,10 @@ struct opmeter_ggml {
   /* A copy of the latest run's, or NULL for none. */
   char *variant;
   uint64_t variant_hash;
+  /* The latest run that it began, if an overhead budget left that out. */
+  opmeter_span unsampled_run;
+  /* The node that is being computed, and its span. */
+  opmeter_detail_ggml_node *node;
   opmeter_span span;
   opmeter_event_details details;
   int32_t compute_flag;
@@ -113,20 +117,36 @@ static inline void opmeter_detail_ggml_describe(const opmeter_ggml *observer, co
   (void)opmeter_prefix_(observer->context)->api->context_describe_op(observer->context, &op);
 }
 
-/* Everything that can be done before the span starts is, so that the node is not charged for it. */
-static inline void opmeter_detail_ggml_begin(opmeter_ggml *observer, const struct ggml_tensor *tensor) {
-  opmeter_detail_ggml_node *node = opmeter_detail_ggml_find(observer, tensor);
+/* It is called outside the node's span, so that the node is not charged for it. */
+static inline void opmeter_detail_ggml_refresh(opmeter_ggml *observer, const struct ggml_tensor *tensor) {
   uint64_t shapes = opmeter_detail_ggml_mix_shape(observer->variant_hash + 1, tensor);
   for (int i = 0; i < GGML_MAX_SRC; i++) shapes = opmeter_detail_ggml_mix_shape(shapes, tensor->src[i]);
-  if (node && node->shapes != shapes) {
-    opmeter_detail_ggml_describe(observer, tensor, node->index);
-    node->shapes = shapes;
+  if (observer->node && observer->node->shapes != shapes) {
+    opmeter_detail_ggml_describe(observer, tensor, observer->node->index);
+    observer->node->shapes = shapes;
   }
+}
+
+/* The first release has no overhead budget, and so measures every run. */
+static inline bool opmeter_detail_ggml_is_left_out(const opmeter_ggml *observer, opmeter_span span) {
+  const opmeter_api *api = opmeter_prefix_(observer->context)->api;
+  return span && api->struct_size > offsetof(opmeter_api, run_is_sampled) &&
+         !api->run_is_sampled(observer->context, span);
+}
+
+/* Returns whether the node is measured. Its span is the only way to ask about a run that the observer did
+ * not begin, so it is described afterwards. */
+static inline bool opmeter_detail_ggml_begin(opmeter_ggml *observer, const struct ggml_tensor *tensor) {
+  observer->node = opmeter_detail_ggml_find(observer, tensor);
+  const opmeter_detail_ggml_node *node = observer->node;
   const opmeter_detail_ggml_rule rule = node ? node->rule : opmeter_detail_ggml_rule_of(tensor);
   observer->details.given = rule.formula == OPMETER_DETAIL_GGML_UNKNOWN ? 0 : OPMETER_GIVEN_FLOPS | OPMETER_GIVEN_BYTES;
   observer->details.flops = opmeter_detail_ggml_flops(tensor, rule);
   observer->details.bytes = opmeter_detail_ggml_bytes(tensor, rule);
+  /* But a crash in its first call should find it named. */
+  if (node && !node->shapes) opmeter_detail_ggml_refresh(observer, tensor);
   observer->span = OPMETER_BEGIN(observer->context, ggml_op_desc(tensor), OPMETER_EVENT_OP, node ? node->index : -1, 0);
+  return !opmeter_detail_ggml_is_left_out(observer, observer->span);
 }
 
 /* GGML_TENSOR_FLAG_COMPUTE, or 0 in a version that computes every node. The preprocessor cannot see an
@@ -187,22 +207,25 @@ static inline opmeter_span opmeter_ggml_run_begin(opmeter_ggml *observer, const 
     if (observer->variant) strcpy(observer->variant, variant);
     observer->variant_hash = opmeter_detail_ggml_mix(1, variant);
   }
-  return api->run_begin_variant(observer->context, observer->model.data, variant, phase);
+  const opmeter_span run = api->run_begin_variant(observer->context, observer->model.data, variant, phase);
+  observer->unsampled_run = opmeter_detail_ggml_is_left_out(observer, run) ? run : 0;
+  return run;
 }
 
 /** A ggml_backend_sched_eval_callback, whose user data is an opmeter_ggml. It never cancels a graph.
- * While the context is stopped it asks for no node, so the scheduler runs the graph in one piece. */
+ * While the context is stopped, and in a run that an overhead budget leaves out, it asks for no node, so
+ * the scheduler runs the graph in one piece. */
 static inline bool opmeter_ggml_callback(struct ggml_tensor *tensor, bool ask, void *user_data) {
   opmeter_ggml *observer = (opmeter_ggml *)user_data;
   if (!observer) return !ask;
   if (!ask) {
     opmeter_prefix_(observer->context)->api->event_end_with(observer->context, observer->span, &observer->details);
     observer->span = 0;
+    opmeter_detail_ggml_refresh(observer, tensor);
     return true;
   }
-  if (!opmeter_is_enabled(observer->context) || !opmeter_detail_ggml_does_work(observer, tensor)) return false;
-  opmeter_detail_ggml_begin(observer, tensor);
-  return true;
+  return opmeter_is_enabled(observer->context) && !opmeter_detail_ggml_is_left_out(observer, observer->unsampled_run) &&
+         opmeter_detail_ggml_does_work(observer, tensor) && opmeter_detail_ggml_begin(observer, tensor);
 }
 
 #endif

@@ -135,6 +135,15 @@ def test_a_node_counts_only_when_it_is_computed(build, run):
     }
 
 
+@pytest.mark.parametrize("beginning", ["own", "plain"])
+def test_an_unsampled_run_is_neither_split_nor_described(beginning, build, run):
+    found = json.loads(run(build("budget.c"), beginning).stdout)
+    [runs] = found["runs"]
+    assert 5 <= runs["sampled_count"] < runs["count"] / 3 and not found["losses"]
+    rows = [(op["count"], op["results"], op["flops"]) for op in found["ops"]]
+    assert rows == [(runs["sampled_count"], ["f32[8]"], 8)] * 6
+
+
 def test_a_ggml_without_the_compute_flag_has_all_its_nodes(root, build, run):
     install = root / "tools/scripts/conda-env", "ggml-6999", "--no-deps", "llama.cpp=6999=cpu*"
     old = Path(run(*install).stdout.strip())

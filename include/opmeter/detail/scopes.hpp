@@ -124,6 +124,13 @@ class Run : public Span {
                                              variant.size(), phase)
                 : api()->run_begin_n(context, model.data(), model.size(), phase);
   }
+
+  /// Whether its ops are being measured, as they are unless an overhead budget has left them out.
+  bool is_sampled() const noexcept {
+    // The first release measures every run.
+    return span_ && (api()->struct_size <= offsetof(opmeter_api, run_is_sampled) ||
+                     api()->run_is_sampled(context_, span_));
+  }
 };
 
 /// A compiler pass, which ends on the thread that started it. It keeps a copy of its name.
