@@ -26,6 +26,8 @@ const EVENTS_PER_RUN: f64 = 8.0;
 pub const SKIPS_PER_EVENT: u64 = 6;
 /// Reading the processor time is a system call, which is then a few thousandths of the run at most.
 const LONG_RUN_NS: f64 = 100_000.0;
+/// With what it pushes out of cache it can take a microsecond, which may have a third of the allowance.
+const ALLOWANCE_FOR_READING_NS: f64 = 3000.0;
 
 pub struct EndedRun {
     pub ns: u64,
@@ -41,6 +43,7 @@ pub struct Pace {
     /// The sampled runs that came after an unsampled one.
     comparisons: u64,
     mean_ns: f64,
+    lacks_budget_for_reading: bool,
     last_unsampled_ns: Option<f64>,
     /// By how much a sampled run is slower than the unsampled one before it.
     excess_ns: f64,
@@ -72,7 +75,7 @@ impl Pace {
 
     /// Nothing is known of the first run, which is the likeliest to be slow.
     pub fn is_long(&self) -> bool {
-        self.runs == 0 || self.mean_ns >= LONG_RUN_NS
+        self.runs == 0 || (self.mean_ns >= LONG_RUN_NS && !self.lacks_budget_for_reading)
     }
 
     /// Returns whether the run is among the slowest so far.
@@ -80,6 +83,8 @@ impl Pace {
         let (ns, events) = (run.ns as f64, run.events as f64);
         self.runs += 1;
         blend(&mut self.mean_ns, ns, self.runs.min(RUNS_REMEMBERED));
+        self.lacks_budget_for_reading =
+            allowance.is_some_and(|allowance| allowance.share * self.mean_ns < ALLOWANCE_FOR_READING_NS);
         if !run.is_sampled {
             blend(&mut self.events_skipped, events, (self.runs - self.samples).min(RUNS_REMEMBERED));
             self.last_unsampled_ns = Some(ns);
@@ -124,6 +129,17 @@ mod tests {
             pace.learn(&EndedRun { ns: 100_000 + events * event_ns, is_sampled, events }, Some(allowance));
         }
         added_ns as f64 / 1e10
+    }
+
+    #[test]
+    fn the_processor_time_is_only_read_within_the_budget() {
+        let is_long = |ns, share: Option<f64>| {
+            let mut pace = Pace::default();
+            let allowance = share.map(|share| Allowance { share, event_ns: 30.0 });
+            pace.learn(&EndedRun { ns, is_sampled: true, events: 1 }, allowance);
+            pace.is_long()
+        };
+        assert!(is_long(200_000, None) && !is_long(200_000, Some(0.0075)) && is_long(500_000, Some(0.0075)));
     }
 
     #[test]

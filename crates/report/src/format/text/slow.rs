@@ -30,6 +30,7 @@ impl Report<'_, '_> {
         for (at, slow) in all.iter().enumerate() {
             if at < self.limit(MOST_RUNS) || Some(at) == first_explained {
                 let waiting = match slow.run.waiting_ns {
+                    Some(0) => "its thread was running throughout".to_owned(),
                     Some(ns) => format!("its thread was not running for {}", time(ns)),
                     None => "whether its thread was running was not measured".to_owned(),
                 };
