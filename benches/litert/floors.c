@@ -2,7 +2,7 @@
 
 #include "../recording/measure.h"
 
-/* The start of TFLite's structs, as src/hosts/litert/layout.rs has them. */
+/* The start of TFLite's structs, as src/hosts/litert/runtime/layout.rs has them. */
 struct node;
 
 typedef struct context {
@@ -31,6 +31,16 @@ typedef struct {
 } delegate;
 
 static int ignore(void) { return 0; }
+
+static int succeed(context *subgraph) {
+    (void)subgraph;
+    return kTfLiteOk;
+}
+
+TfLiteDelegate *idle_delegate(void) {
+    static delegate self = {.prepare = succeed, .allows_dynamic_tensors = 1};
+    return (TfLiteDelegate *)&self;
+}
 
 static int install_ignoring_profiler(context *subgraph) {
     static int (*const methods[])(void) = {ignore, ignore, ignore, ignore, ignore, ignore, ignore};

@@ -21,11 +21,13 @@ use super::interpreter::{self, Interpreter};
 use super::operators::Operators;
 use super::profiler::Profiler;
 use super::relay;
+use super::unsampled::Hooked;
 use super::variants::{Variant, Variants};
+use super::xnnpack_timers::XnnpackTimers;
 use crate::hosts::litert::describe::shapes::Declared;
 use crate::hosts::litert::describe::{self, Contents};
 use crate::hosts::litert::runtime::host::Host;
-use crate::hosts::litert::runtime::layout::{IntArray, KernelFn, Node, NodeEntry};
+use crate::hosts::litert::runtime::layout::{IntArray, KernelFn, Node, NodeEntry, ReportErrorFn};
 use opmeter_model::{GraphKey, Kind, OpId, OpInfo};
 use opmeter_record::{Burst, GivenKey, Id, Recorder, Span};
 
@@ -42,6 +44,9 @@ pub mod role {
     /// The next node of the plan is hooked too, so one clock reading can serve both.
     pub const CHAINED: u32 = 8;
     pub const PARTITION: u32 = 16;
+    /// It keeps its hook in an unsampled run: to pass on a subgraph's exact status, or as a partition
+    /// that times what is inside it.
+    pub const WATCHED: u32 = 32;
 }
 
 /// How a node is timed. It fits in a register, which the hook for `invoke` is measurably faster for.
@@ -55,6 +60,12 @@ impl Timing {
     #[inline(always)]
     pub fn is(self, role: u32) -> bool {
         self.role & role != 0
+    }
+
+    /// Whether there is nothing to do but end the previous node's span, and leave its own to the next.
+    #[inline(always)]
+    pub fn is_in_mid_chain(self) -> bool {
+        self.role == role::PLANNED | role::CHAINED && self.id != UNREGISTERED
     }
 }
 
@@ -111,15 +122,15 @@ pub struct Subgraph {
     pub foreign: ForeignProfiler,
     pub variants: Variants,
     first_node: Cell<usize>,
-    steps: RefCell<Vec<Step>>,
+    pub steps: RefCell<Vec<Step>>,
     notes: RefCell<Vec<Notes>>,
     plan: RefCell<Vec<usize>>,
     /// By the number of a variant, unless that is out of date.
     described: RefCell<Vec<Option<Described>>>,
-    /// The number of the variant whose description is known to hold, as it does until a node is prepared.
+    /// The number of the variant whose description is known to hold, as it does until a node is resized.
     settled_for: Cell<Option<usize>>,
     /// Whether it has had different shapes within the open run, as the body of a loop can.
-    has_varied: Cell<bool>,
+    pub has_varied: Cell<bool>,
     /// The thread that ran it in a run that is still open, or 0.
     pub last_thread: AtomicUsize,
     /// The run that it began, as the outermost subgraph.
@@ -130,6 +141,12 @@ pub struct Subgraph {
     pub partition: Cell<Option<usize>>,
     /// Its operators, which all come once it has run.
     burst: Burst,
+    pub hooked: Cell<Hooked>,
+    /// The first node, while its hook is out for the rest of an unsampled run.
+    pub unhooked_first: Cell<Option<usize>>,
+    /// The runtime's own.
+    pub report_error: ReportErrorFn,
+    pub timers: XnnpackTimers,
 }
 
 impl Subgraph {
@@ -137,6 +154,7 @@ impl Subgraph {
         Self {
             variants: Variants::new(&host, index),
             foreign: ForeignProfiler::new(interpreter.delegate.clone(), index),
+            report_error: host.report_error(),
             host,
             index,
             delegate: interpreter.delegate.clone(),
@@ -154,21 +172,42 @@ impl Subgraph {
             chained: Cell::default(),
             partition: Cell::default(),
             burst: Burst::default(),
+            hooked: Cell::default(),
+            unhooked_first: Cell::default(),
+            timers: XnnpackTimers::default(),
         }
+    }
+
+    #[inline(always)]
+    pub fn index_of(&self, node: *const Node) -> usize {
+        node.addr().wrapping_sub(self.first_node.get()) / size_of::<NodeEntry>()
     }
 
     /// A node's index and step, unless nodes have moved or been added since [`Self::rescan`].
     #[inline(always)]
     pub fn find(&self, node: &Node) -> Option<(usize, Step)> {
-        let index =
-            std::ptr::from_ref(node).addr().wrapping_sub(self.first_node.get()) / size_of::<NodeEntry>();
+        let index = self.index_of(node);
         // SAFETY: the step is copied out before anything else can borrow the steps.
         let Ok(steps) = (unsafe { self.steps.try_borrow_unguarded() }) else { return None };
         steps.get(index).filter(|step| step.inputs == node.inputs).map(|step| (index, *step))
     }
 
+    /// Puts a node's hook for `invoke` in or takes it out, unless it is another node than it was.
+    #[inline(always)]
+    pub fn switch_hook(&self, index: usize, is_in: bool) {
+        if let Some(step) = self.steps.borrow().get(index)
+            // SAFETY: the entry is valid, and the runtime is not changing it.
+            && let Some(entry) = self.host.entry(index).map(|entry| unsafe { &mut *entry })
+            && entry.node.inputs == step.inputs
+        {
+            hooks::switch_invoke(&mut entry.registration, step.invoke, is_in);
+        }
+    }
+
     /// Hooks the nodes that are new. `shown` is for the partitions among them, if we saw those being made.
     pub fn rescan(&self, shown: Option<Reporting>) {
+        self.set_hooked(Hooked::Timed);
+        let without_timers = self.timers.take_refused();
         let (mut steps, mut notes) = (self.steps.borrow_mut(), self.notes.borrow_mut());
         let entries: Vec<*mut NodeEntry> = (0..).map_while(|index| self.host.entry(index)).collect();
         self.first_node.set(entries.first().map_or(0, |entry| entry.addr()));
@@ -187,7 +226,9 @@ impl Subgraph {
             }
             if steps.get(index).is_none_or(|step| step.inputs != inputs || step.invoke.is_some()) {
                 let (op, replaced) = (self.host.op(index).unwrap_or_default(), self.host.replaced(index));
-                let reporting = replaced.as_ref().map_or(Reporting::Off, |_| {
+                let is_shown =
+                    |nodes: &&Vec<usize>| !nodes.first().is_some_and(|first| without_timers.contains(first));
+                let reporting = replaced.as_ref().filter(is_shown).map_or(Reporting::Off, |_| {
                     // SAFETY: the runtime has the kernel.
                     shown.unwrap_or_else(|| unsafe {
                         self.delegate.reporting(&kernel, false, self.has_hosts_profiler())
@@ -241,11 +282,13 @@ impl Subgraph {
                 self.delegate.warn(&format!("{} cannot be timed, so it has no row", op.op_type));
                 continue;
             }
+            let is_reporting = !matches!(self.notes.borrow()[index].reporting, Reporting::Off);
             let roles = [
                 (role::FIRST, hooked.first() == Some(&index)),
                 (role::LAST, hooked.last() == Some(&index)),
                 (role::CHAINED, plan.get(position + 1).is_some_and(|&next| steps[next].invoke.is_some())),
                 (role::PARTITION, op.builtin == "DELEGATE"),
+                (role::WATCHED, is_reporting || !op.calls().is_empty()),
             ];
             let role =
                 roles.iter().filter(|(_, applies)| *applies).fold(role::PLANNED, |all, (bit, _)| all | bit);
@@ -264,7 +307,11 @@ impl Subgraph {
         self.burst.end();
         // SAFETY: nothing else can borrow the notes before this borrow ends.
         let Ok(notes) = (unsafe { self.notes.try_borrow_unguarded() }) else { return Reporting::Off };
-        notes.get(partition).map_or(Reporting::Off, |notes| notes.reporting)
+        let Some(Notes { reporting, operators, .. }) = notes.get(partition) else { return Reporting::Off };
+        if matches!(reporting, Reporting::Xnnpack) {
+            self.timers.count_call(operators.count());
+        }
+        *reporting
     }
 
     #[inline(always)]
@@ -278,18 +325,32 @@ impl Subgraph {
 
     /// For a node that is about to be prepared, and so may have new shapes.
     pub fn note_prepare(&self, index: usize, node: &Node) -> Reporting {
-        self.settled_for.set(None);
         let notes = &mut self.notes.borrow_mut()[index];
         // The subgraph that began a run keeps its inputs until the end, and is not called again in it.
-        if self.run.get().is_none() {
-            self.variants.may_have_changed.set(true);
-            let digest = self.host.digest_of_inputs(node);
-            let is_resized = notes.prepared.replace(digest).is_some_and(|earlier| earlier != digest);
-            if is_resized && self.last_thread.load(Relaxed) != 0 {
+        if self.run.get().is_some() {
+            self.settled_for.set(None);
+            return notes.reporting;
+        }
+        self.variants.may_have_changed.set(true);
+        let digest = self.host.digest_of_inputs(node);
+        let earlier = notes.prepared.replace(digest);
+        if earlier != Some(digest) {
+            self.settled_for.set(None);
+            if earlier.is_some() && self.last_thread.load(Relaxed) != 0 {
                 self.has_varied.set(true);
             }
         }
         notes.reporting
+    }
+
+    /// In place of [`Self::note_prepare`], for a run in which nothing is measured.
+    #[inline(always)]
+    pub fn forget_shapes(&self, index: usize) {
+        self.notes.borrow_mut()[index].prepared = None;
+        self.settled_for.set(None);
+        if self.run.get().is_none() {
+            self.variants.may_have_changed.set(true);
+        }
     }
 
     pub fn note_inner_events(&self, partition: usize) {

@@ -3,7 +3,9 @@
 use std::ffi::{CStr, c_char, c_int, c_void};
 use std::ptr;
 
-use super::layout::{self, Context, DelegateParams, IntArray, Node, NodeEntry, OK, Registration};
+use super::layout::{
+    self, Context, DelegateParams, IntArray, Node, NodeEntry, OK, Registration, ReportErrorFn,
+};
 use super::names;
 use super::op::{self, Op, Tensor};
 
@@ -43,6 +45,18 @@ impl Host {
     pub unsafe fn set_profiler(&self, profiler: *const c_void) {
         // SAFETY: the context is valid.
         unsafe { (*self.0).profiler = profiler };
+    }
+
+    pub fn report_error(&self) -> ReportErrorFn {
+        // SAFETY: the context is valid.
+        unsafe { (*self.0).report_error }
+    }
+
+    /// # Safety
+    /// `report_error` must take whatever the runtime's own does, until it is replaced.
+    pub unsafe fn set_report_error(&self, report_error: ReportErrorFn) {
+        // SAFETY: the context is valid.
+        unsafe { (*self.0).report_error = report_error };
     }
 
     /// The only way to count nodes or subgraphs is to ask for one too many, which the runtime logs.
@@ -170,8 +184,13 @@ impl Host {
         const ODD: u64 = 0x9e37_79b9_7f4a_7c15;
         // SAFETY: the list is null or valid.
         let inputs = unsafe { IntArray::items(node.inputs) }.unwrap_or(&[]);
-        let sizes = inputs.iter().flat_map(|&index| self.dims(index).iter().chain(&[-1]));
-        sizes.fold(1, |digest, &size| (digest ^ size as u64).wrapping_mul(ODD).rotate_left(29))
+        let mut digest = 1_u64;
+        for dims in inputs.iter().map(|&index| self.dims(index)) {
+            digest = dims.iter().fold(digest.wrapping_add(ODD), |digest, &size| {
+                (digest ^ size as u64).wrapping_mul(ODD).rotate_left(29)
+            });
+        }
+        digest
     }
 
     /// Unless [`Self::shapes`] would differ now: whether any of those tensors is sized while running.

@@ -35,3 +35,5 @@ unsafe impl Sync for Table {}
 
 /// From a begin callback: no end is wanted.
 const NO_HANDLE: u32 = u32::MAX;
+/// From a begin callback: an unsampled run has left the op out. No short token has this value either.
+const SKIPPED: u32 = u32::MAX >> 1;

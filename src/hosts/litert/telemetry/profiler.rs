@@ -3,7 +3,7 @@
 use std::ffi::c_char;
 use std::{iter, ptr};
 
-use super::{NO_HANDLE, Settings, Table, inferred};
+use super::{NO_HANDLE, SKIPPED, Settings, Table, inferred};
 use crate::hosts::litert::{INTERPRETER, RESOLUTION_NS};
 use opmeter_model::Kind;
 use opmeter_record::{GivenKey, Recorder, SettingsReport, Status, Text};
@@ -100,10 +100,13 @@ unsafe extern "C" fn begin_op(table: *mut Table, name: *const c_char, op: i64, g
 }
 
 unsafe extern "C" fn end_op(table: *mut Table, handle: u32) {
-    if handle != NO_HANDLE {
-        // SAFETY: as in `event`.
-        unsafe { call(table, ptr::null(), |recorder, _| recorder.end_by_short_token(handle)) };
-    }
+    let end = |recorder: &Recorder, _: Text| match handle {
+        NO_HANDLE => {}
+        SKIPPED => inferred::end_skipped(recorder),
+        _ => recorder.end_by_short_token(handle),
+    };
+    // SAFETY: as in `event`.
+    unsafe { call(table, ptr::null(), end) };
 }
 
 unsafe extern "C" fn timed_op(
