@@ -3,7 +3,7 @@
 
 mod memory {
     pub mod sync {
-        pub use loom::sync::atomic::{AtomicU32, AtomicU64, AtomicUsize, Ordering};
+        pub use loom::sync::atomic::{AtomicU16, AtomicU32, AtomicU64, AtomicUsize, Ordering};
     }
 }
 
@@ -33,7 +33,8 @@ fn each_record_is_folded_once_and_whole_whoever_folds_it() {
     }
 
     loom::model(|| {
-        let buffer = Arc::new(Buffer::new((0..3).map(|_| BufferSlot::default()).collect::<Vec<_>>().leak()));
+        let buffer =
+            Arc::new(Buffer::new((0..3).map(|_| BufferSlot::default()).collect::<Vec<_>>().leak(), 2));
         let totals = Arc::new(Mutex::new((Cursor::default(), Vec::new())));
         let snapshot = thread::spawn({
             let (buffer, totals) = (buffer.clone(), totals.clone());

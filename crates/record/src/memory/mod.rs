@@ -15,5 +15,5 @@ pub use grow_list::GrowList;
 
 /// The atomics of the lock-free structures. The Loom test compiles those against Loom's instead.
 pub mod sync {
-    pub use std::sync::atomic::{AtomicU32, AtomicU64, AtomicUsize, Ordering};
+    pub use std::sync::atomic::{AtomicU16, AtomicU32, AtomicU64, AtomicUsize, Ordering};
 }

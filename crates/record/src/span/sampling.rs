@@ -86,6 +86,7 @@ impl Current<'_> {
         if is_sampled == Some(false) {
             return (entry.tag.as_a(RecordType::UnsampledRun), entry.inside.unsampled());
         }
+        self.put_off_fold(context.allowance.is_some());
         (entry.tag, entry.inside)
     }
 
@@ -96,6 +97,7 @@ impl Current<'_> {
         }
         let (context, lane, token) = (self.context(), self.lane(), run.token());
         let (is_sampled, skipped) = (Tag(run.tag()).is(RecordType::Run), self.skipped.take());
+        self.put_off_fold(false);
         if skipped != 0 {
             self.append(Record::of(RecordType::Skipped, skipped, 0));
         }

@@ -17,7 +17,7 @@
 use borsh::{BorshDeserialize, BorshSerialize};
 
 use crate::memory::sync::Ordering::{Acquire, Relaxed, Release};
-use crate::memory::sync::{AtomicU32, AtomicU64};
+use crate::memory::sync::{AtomicU16, AtomicU32, AtomicU64};
 
 pub type Words = [u64; 4];
 
@@ -47,7 +47,9 @@ impl BufferSlot {
 }
 
 pub struct Buffer<'r> {
-    len: AtomicU32,
+    len: AtomicU16,
+    /// The length at which a fold is due.
+    fold_at: AtomicU16,
     /// How far from each slot its copy in the live file will be, as a signed number of bytes.
     to_copy: AtomicU32,
     slots: &'r [BufferSlot],
@@ -64,8 +66,14 @@ impl Cursor {
 }
 
 impl<'r> Buffer<'r> {
-    pub fn new(slots: &'r [BufferSlot]) -> Self {
-        Self { len: AtomicU32::new(0), to_copy: AtomicU32::new(0), slots }
+    pub fn new(slots: &'r [BufferSlot], fold_at: usize) -> Self {
+        assert!(slots.len() <= u16::MAX.into());
+        Self {
+            len: AtomicU16::new(0),
+            fold_at: AtomicU16::new(fold_at as u16),
+            to_copy: AtomicU32::new(0),
+            slots,
+        }
     }
 
     /// For the writer, which must leave room. Returns the number of slots in use.
@@ -80,7 +88,7 @@ impl<'r> Buffer<'r> {
         second.store(words[1], Relaxed);
         third.store(words[2], Relaxed);
         fourth.store(!words[3], Release);
-        self.len.store(len as u32 + 1, Release);
+        self.len.store(len as u16 + 1, Release);
         len + 1
     }
 
@@ -88,6 +96,21 @@ impl<'r> Buffer<'r> {
     #[inline(always)]
     pub fn used(&self) -> usize {
         self.len.load(Relaxed) as usize
+    }
+
+    /// For the writer.
+    #[inline(always)]
+    pub fn fold_at(&self) -> usize {
+        self.fold_at.load(Relaxed).into()
+    }
+
+    /// For the writer.
+    pub fn set_fold_at(&self, len: usize) {
+        self.fold_at.store(len as u16, Relaxed);
+    }
+
+    pub fn capacity(&self) -> usize {
+        self.slots.len()
     }
 
     /// For the writer.

@@ -228,7 +228,7 @@ impl<'r> Lane<'r> {
             handles: Handles::default(),
             children_elsewhere: AtomicU32::new(0),
             place,
-            buffer: Buffer::new(buffer),
+            buffer: Buffer::new(buffer, FOLD_AT),
             next_token: AtomicU64::new(token::token(first_sequence, number)),
             local: UnsafeCell::new(local),
             totals: Lock::new(totals),

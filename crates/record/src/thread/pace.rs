@@ -17,7 +17,9 @@ const RUNS_REMEMBERED: u64 = 8192;
 const SAMPLES_REMEMBERED: u64 = 256;
 /// A sampled run finds the recorder's code and data out of cache, so an event costs between these
 /// multiples of its warm cost. The runs' own times say where, but are too noisy to trust further.
-const COLD_COST: (f64, f64) = (1.5, 16.0);
+const COLD_COST: (f64, f64) = (1.0, 16.0);
+/// Its fold comes after its end, so its time does not show that. It costs about this multiple too.
+const FOLD_COST: f64 = 0.75;
 /// A run that could cost more than its budget is left out this often at least, or its cost would stay unknown.
 const LEAST_LEFT_OUT: f64 = 0.125;
 /// The two ends of a run and its status, sampled or not, cost about this many warm events.
@@ -65,7 +67,7 @@ impl Pace {
     /// The chance that the next run is sampled. It may be over 1.
     pub fn chance(&self, Allowance { share, event_ns }: Allowance) -> f64 {
         let warm_ns = self.events_recorded.max(1.0) * event_ns;
-        let cost_ns = self.excess_ns.max(COLD_COST.0 * warm_ns);
+        let cost_ns = self.excess_ns.max(COLD_COST.0 * warm_ns) + FOLD_COST * warm_ns;
         let unavoidable_ns = (EVENTS_PER_RUN + self.events_skipped / SKIPS_PER_EVENT as f64) * event_ns;
         let spare_ns = share * self.mean_ns - unavoidable_ns;
         let most = if spare_ns >= COLD_COST.1 * warm_ns { 1.0 } else { 1.0 - LEAST_LEFT_OUT };

@@ -13,6 +13,7 @@ use crate::stats::{Details, Record, RecordType, RunId, Totals};
 
 /// Few enough records to stay in the first-level cache.
 pub const FOLD_AT: usize = 256;
+const MOST_PUT_OFF: usize = 2048;
 
 impl Lane<'_> {
     /// Folds the records that are in the buffer. Any thread may do so.
@@ -41,7 +42,7 @@ impl Current<'_> {
     /// Appends a record, and returns whether a fold is due.
     #[inline(always)]
     pub fn append(self, record: Record) -> bool {
-        self.lane().buffer.push(record.to_words()) >= FOLD_AT
+        self.lane().buffer.push(record.to_words()) >= self.lane().buffer.fold_at()
     }
 
     /// Writes down an event that was never open. `outer` is as for [`Details::emit`].
@@ -67,9 +68,20 @@ impl Current<'_> {
         self.set_present_run(run);
     }
 
+    /// A fold in a run that is seldom sampled finds nothing in cache, and would take a tenth from every
+    /// op's share of that run. So it waits for the run's end, if there is room.
+    pub fn put_off_fold(self, is_put_off: bool) {
+        let buffer = &self.lane().buffer;
+        buffer.set_fold_at(if is_put_off {
+            (buffer.capacity() / 2).clamp(FOLD_AT, MOST_PUT_OFF)
+        } else {
+            FOLD_AT
+        });
+    }
+
     #[inline]
     pub fn is_fold_due(self) -> bool {
-        self.lane().buffer.used() >= FOLD_AT
+        self.lane().buffer.used() >= self.lane().buffer.fold_at()
     }
 
     #[inline]
