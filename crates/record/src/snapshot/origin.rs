@@ -6,7 +6,7 @@ use opmeter_sys::process::Which;
 use super::assemble::{Assembly, LaneCopy};
 use super::identities::Identities;
 use crate::clock::Rate;
-use crate::thread::SKIPS_PER_EVENT;
+use crate::thread::{EVENTS_PER_RUN, SKIPS_PER_EVENT};
 
 pub struct Origin<'a> {
     pub process: Process,
@@ -36,12 +36,17 @@ impl Origin<'_> {
             events = events.saturating_add(totals.timeline.seen() + totals.counts.skipped / SKIPS_PER_EVENT);
         }
         self.losses.iter().for_each(|&(cause, count)| profile.count_loss(cause, count));
-        profile.overhead_ns = self
-            .event_cost_ps
-            .map(|cost| (events.saturating_mul(cost) / 1000).saturating_add(self.hosts_overhead_ns));
         profile.processes = vec![self.process.clone()];
         let mut assembly = Assembly::new(profile, &identities, &lanes, &self);
         lanes.into_iter().for_each(|lane| assembly.add_lane(lane));
-        assembly.finish()
+        let mut profile = assembly.finish();
+        // The events of an unsampled run stand alone, with nothing of the recorder in cache.
+        let unsampled =
+            profile.runs.values().fold(0_u64, |sum, runs| sum.saturating_add(runs.unsampled.count));
+        let events = events.saturating_add(unsampled.saturating_mul(EVENTS_PER_RUN as u64));
+        profile.overhead_ns = self
+            .event_cost_ps
+            .map(|cost| (events.saturating_mul(cost) / 1000).saturating_add(self.hosts_overhead_ns));
+        profile
     }
 }

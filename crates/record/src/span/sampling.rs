@@ -14,7 +14,7 @@ use crate::identity::{Role, Scope};
 use crate::stats::{Record, RecordType, Tag};
 use crate::thread::{
     Context, Current, EndedRun, Entry, Size, Slot, Span, flag, is_recorded, is_skipped, sequence_of,
-    skipped_in, throw_dice,
+    skipped_in,
 };
 
 /// A child on another thread takes the general path, and costs about this many other events.
@@ -65,7 +65,7 @@ impl Current<'_> {
         let is_sampled = self.cache.with_pace(entry, |pace| {
             let is_sampled = context.allowance.is_none_or(|allowance| {
                 let mut dice = self.dice.get();
-                let is_sampled = throw_dice(&mut dice) < pace.chance(allowance);
+                let is_sampled = pace.choose(allowance, &mut dice);
                 self.dice.set(dice);
                 if is_sampled {
                     pace.children_before = lane.children_elsewhere.load(Relaxed);

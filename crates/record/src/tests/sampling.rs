@@ -87,8 +87,8 @@ fn a_periodic_workload_is_not_misread_and_a_rare_variant_gets_samples() {
     let profile = recorder.snapshot().unwrap();
     let usual = profile.rows.iter().filter(|(key, _)| key.variant == "usual".into());
     let counts: Vec<u64> = usual.map(|(_, row)| row.count()).collect();
-    // Each is about 210, give or take 15. The dice are not seeded, so this allows for six times that.
-    assert!(counts.len() == 2 && counts.iter().all(|count| (120..300).contains(count)), "{counts:?}");
+    // Each is about 210, give or take 20. The dice are not seeded, so this allows for over five times that.
+    assert!(counts.len() == 2 && counts.iter().all(|count| (100..330).contains(count)), "{counts:?}");
     assert!(steady(&profile, "rare").sampled_count() >= 5);
 }
 

@@ -24,7 +24,7 @@ pub use frame::OpenSpan;
 pub use lane::{Current, Lane, Size};
 pub use mailbox::{HandedEnd, Mailbox, Memo, Unsettled};
 pub use owner::{Unowned, attention};
-pub use pace::{EndedRun, SKIPS_PER_EVENT, throw_dice};
+pub use pace::{EVENTS_PER_RUN, EndedRun, SKIPS_PER_EVENT};
 pub use published::{LanePlace, Post};
 pub use settle::{Settled, flag, follow_run};
 pub use stack::Slot;

@@ -1,7 +1,7 @@
 //! What a thread has learnt of one kind of run: how often it can afford to measure the ops, and
 //! whether it can afford to read its processor time.
 //!
-//! Each run is sampled by its own throw of the dice, at a chance that follows long averages. So the
+//! Runs are sampled by a throw of the dice, at a chance that follows long averages. So the
 //! choice cannot fall into step with a workload, as taking every nth run would.
 
 use opmeter_model::SlowRun;
@@ -12,6 +12,9 @@ use crate::shared::Allowance;
 /// The chance is at least this over the number of runs so far, so that a rare variant gets samples.
 const EARLY_SAMPLES: f64 = 5.0;
 const LEAST_CHANCE: f64 = 1.0 / 1024.0;
+/// Where few runs are sampled, each throw takes this many in a row. All but the first find the recorder
+/// in cache, so they cost less, and are more like the runs of a host that measures them all.
+const STREAK: u8 = 4;
 /// Averages are over about this many runs. Shorter ones would favour a workload's slow phases.
 const RUNS_REMEMBERED: u64 = 8192;
 const SAMPLES_REMEMBERED: u64 = 256;
@@ -23,7 +26,7 @@ const FOLD_COST: f64 = 0.75;
 /// A run that could cost more than its budget is left out this often at least, or its cost would stay unknown.
 const LEAST_LEFT_OUT: f64 = 0.125;
 /// The two ends of a run and its status, sampled or not, cost about this many warm events.
-const EVENTS_PER_RUN: f64 = 8.0;
+pub const EVENTS_PER_RUN: f64 = 8.0;
 /// About this many calls that an unsampled run skips cost as much as one that is recorded.
 pub const SKIPS_PER_EVENT: u64 = 6;
 /// Reading the processor time is a system call, which is then a few thousandths of the run at most.
@@ -44,6 +47,8 @@ pub struct Pace {
     samples: u64,
     /// The sampled runs that came after an unsampled one.
     comparisons: u64,
+    /// How many more runs the last throw has taken.
+    rest_of_streak: u8,
     mean_ns: f64,
     lacks_budget_for_reading: bool,
     last_unsampled_ns: Option<f64>,
@@ -64,15 +69,31 @@ fn blend(mean: &mut f64, value: f64, count: u64) {
 }
 
 impl Pace {
-    /// The chance that the next run is sampled. It may be over 1.
-    pub fn chance(&self, Allowance { share, event_ns }: Allowance) -> f64 {
+    /// Whether to sample the next run.
+    pub fn choose(&mut self, allowance: Allowance, dice: &mut u64) -> bool {
+        if self.rest_of_streak > 0 {
+            self.rest_of_streak -= 1;
+            return true;
+        }
+        let (share, early, streak) =
+            (self.affordable_share(allowance), EARLY_SAMPLES / (self.runs + 1) as f64, f64::from(STREAK));
+        if share < early || share * streak > 1.0 {
+            return throw_dice(dice) < share.max(early);
+        }
+        // No throw is made during a streak, so this chance gives that share of all the runs.
+        let is_sampled = throw_dice(dice) * (streak - share * (streak - 1.0)) < share;
+        self.rest_of_streak = if is_sampled { STREAK - 1 } else { 0 };
+        is_sampled
+    }
+
+    /// Of the runs.
+    fn affordable_share(&self, Allowance { share, event_ns }: Allowance) -> f64 {
         let warm_ns = self.events_recorded.max(1.0) * event_ns;
         let cost_ns = self.excess_ns.max(COLD_COST.0 * warm_ns) + FOLD_COST * warm_ns;
         let unavoidable_ns = (EVENTS_PER_RUN + self.events_skipped / SKIPS_PER_EVENT as f64) * event_ns;
         let spare_ns = share * self.mean_ns - unavoidable_ns;
         let most = if spare_ns >= COLD_COST.1 * warm_ns { 1.0 } else { 1.0 - LEAST_LEFT_OUT };
-        let affordable = (spare_ns / cost_ns).min(most);
-        affordable.max(EARLY_SAMPLES / (self.runs + 1) as f64).max(LEAST_CHANCE)
+        (spare_ns / cost_ns).clamp(LEAST_CHANCE, most)
     }
 
     /// Nothing is known of the first run, which is the likeliest to be slow.
@@ -93,7 +114,8 @@ impl Pace {
         } else if let Some(Allowance { event_ns, .. }) = allowance {
             self.samples += 1;
             blend(&mut self.events_recorded, events, self.samples.min(SAMPLES_REMEMBERED));
-            if let Some(unsampled_ns) = self.last_unsampled_ns.take() {
+            if let Some(unsampled_ns) = self.last_unsampled_ns {
+                self.last_unsampled_ns.take_if(|_| self.rest_of_streak == 0);
                 let most = COLD_COST.1 * events.max(1.0) * event_ns;
                 self.comparisons += 1;
                 let weight = self.comparisons.min(SAMPLES_REMEMBERED / 4);
@@ -111,7 +133,7 @@ impl Pace {
 }
 
 /// Knuth's linear congruential generator, whose high bits are random enough for a sample.
-pub fn throw_dice(state: &mut u64) -> f64 {
+fn throw_dice(state: &mut u64) -> f64 {
     *state = state.wrapping_mul(6_364_136_223_846_793_005).wrapping_add(1_442_695_040_888_963_407);
     f64::from((*state >> 32) as u32) / (1_u64 << 32) as f64
 }
@@ -125,9 +147,10 @@ mod tests {
         let allowance = Allowance { share: 0.01, event_ns: 30.0 };
         let (mut pace, mut dice, mut added_ns) = (Pace::default(), 1, 0);
         for _ in 0..100_000 {
-            let is_sampled = throw_dice(&mut dice) < pace.chance(allowance);
+            let is_sampled = pace.choose(allowance, &mut dice);
             let events = if is_sampled { events } else { 0 };
-            added_ns += events * event_ns;
+            // The fold comes after the run.
+            added_ns += events * (event_ns + 22);
             pace.learn(&EndedRun { ns: 100_000 + events * event_ns, is_sampled, events }, Some(allowance));
         }
         added_ns as f64 / 1e10
