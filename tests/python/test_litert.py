@@ -26,11 +26,11 @@ def models(root, run, venv, tmp_path_factory):
 def scenario(root, run, venv, library, tmp_path):
     """Runs a function of scenarios.py in the test's folder, with freed memory overwritten."""
 
-    def play(name, *arguments, runtime=NEWEST, env=None):
+    def play(name, *arguments, runtime=NEWEST, env=None, launcher=()):
         script = root / "tests/fixtures/litert/scenarios.py"
         words = [venv(runtime) / "bin/python", script, library, name, *map(json.dumps, arguments)]
         quick_and_strict = {"OPENBLAS_NUM_THREADS": 1, "MALLOC_PERTURB_": 165}
-        return run(*words, cwd=tmp_path, env=quick_and_strict | (env or {}))
+        return run(*launcher, *words, cwd=tmp_path, env=quick_and_strict | (env or {}))
 
     return play
 

@@ -210,9 +210,11 @@ def test_a_partition_without_events_is_opaque(
 
 
 def test_process_memory(scenario, report, models):
+    # A process's peak starts at the size of the one that forked it, and pytest is large.
+    small_parent = ("sh", "-c", '"$@"; exit', "sh")
     for is_on in (False, True):
         request = {"model": models["dynamic"], "inputs": {"size": [8 << 20]}, "xnnpack": False}
-        scenario("serve", [request], {"process_memory": is_on, "warmup": 0})
+        scenario("serve", [request], {"process_memory": is_on, "warmup": 0}, launcher=small_parent)
         growth = {row["name"]: row["memory_max_bytes"] for row in report()["ops"]}
         # The node allocates and fills 32 MiB.
         assert 24 << 20 < growth["fill"] < 40 << 20 if is_on else growth["fill"] is None
