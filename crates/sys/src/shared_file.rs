@@ -22,6 +22,9 @@ use crate::output::create_beside;
 const ALIGNMENT: usize = 64;
 /// The file grows by a multiple of this, which is a multiple of every page size.
 const SEGMENT: usize = 256 << 10;
+/// A segment is mapped this much longer, which adds a page that is never touched and keeps it from joining
+/// the next. Valgrind 3.19 aborts on joined mappings of a file that was renamed between the two.
+const SEPARATOR: usize = 1;
 
 /// Some zeroed bytes of a [`SharedFile`], which stay where they are for as long as that lives.
 #[derive(Clone, Copy)]
@@ -141,8 +144,9 @@ impl SharedFile {
         self.segments.try_reserve(1)?;
         let (offset, file) = (self.size(), self.descriptor.as_ref().map(Descriptor::file).transpose()?);
         file.map(|file| reserve(file, offset, size)).transpose()?;
+        let source = file.map(|file| (file, offset));
         // SAFETY: the kernel chooses the address.
-        let start = unsafe { map(ptr::null_mut(), size, file.map(|file| (file, offset)), READ_WRITE) }?;
+        let start = unsafe { map(ptr::null_mut(), size + SEPARATOR, source, READ_WRITE) }?;
         self.segments.push(Block { start, size, offset });
         self.used = 0;
         Ok(())
@@ -195,7 +199,7 @@ impl SharedFile {
         self.descriptor = None;
         for segment in &self.segments {
             // SAFETY: the caller's contract.
-            unsafe { map(segment.start.as_ptr(), segment.size, None, READ_WRITE) }?;
+            unsafe { map(segment.start.as_ptr(), segment.size + SEPARATOR, None, READ_WRITE) }?;
         }
         let mut saved = self.saved.as_slice();
         for block in &self.inherited {
@@ -214,7 +218,7 @@ impl Drop for SharedFile {
     fn drop(&mut self) {
         for segment in &self.segments {
             // SAFETY: blocks are only valid while this lives.
-            unsafe { libc::munmap(segment.start.as_ptr().cast(), segment.size) };
+            unsafe { libc::munmap(segment.start.as_ptr().cast(), segment.size + SEPARATOR) };
         }
     }
 }
