@@ -108,14 +108,14 @@ impl Tracks {
         let (mut tracks, sides) = (Self::default(), &comparison.sides);
         let entries: Vec<Entry> = comparison.histories.iter().collect();
         for model in entries.chunk_by(|a, b| a.0.model == b.0.model) {
-            let variants = model.chunk_by(|a, b| a.0.variant == b.0.variant);
-            variants.clone().for_each(|variant| tracks.add_variant(sides, variant));
+            let variants = || model.chunk_by(|a, b| a.0.variant == b.0.variant);
+            variants().for_each(|variant| tracks.add_variant(sides, variant));
             let is_on_both_sides = |entries: &[Entry]| {
                 let observations = entries.iter().flat_map(|(_, history)| &history.observations);
                 let is_on = |side| observations.clone().any(|observation| sides[observation.capture] == side);
                 is_on(Side::Base) && is_on(Side::New)
             };
-            tracks.variants_differ |= is_on_both_sides(model) && !variants.into_iter().any(is_on_both_sides);
+            tracks.variants_differ |= is_on_both_sides(model) && !variants().any(is_on_both_sides);
         }
         tracks
     }
