@@ -69,6 +69,8 @@ static void juggle(opmeter_context *context, enum order order, int in_flight, in
     static int open[MOST], name_of[MOST];
     uint64_t calls[MOST_NAMES] = {0}, sum_ns[MOST_NAMES] = {0}, self_ns[MOST_NAMES] = {0};
     int all = in_flight + scaled(MOST - in_flight - 1), count = 0;
+    /* A name with few calls may never overlap another span, and then it really is nested. */
+    if (all < 50 * names) all = 50 * names;
     for (int next = 0; next < all || count;) {
         if (next < all && (count < in_flight / 2 || (count < in_flight && random_below(2)))) {
             name_of[next] = (int)random_below(names);
