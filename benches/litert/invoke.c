@@ -163,7 +163,7 @@ int main(int argc, char **argv) {
     print_litert(s, 85);
 
     printf("\nWith a budget of 1%%, over the total time:\n");
-    if (has_vww) race_under_budget("vww_96_float, XNNPACK", vww, true, rounds * 25);
+    if (has_vww) race_under_budget("vww_96_float, XNNPACK", vww, true, rounds * 250);
     race_under_budget("lstm_while_if, no delegate", lstm, false, rounds * 250);
     race_under_budget("lstm_while_if, XNNPACK", lstm, true, rounds * 250);
 }
