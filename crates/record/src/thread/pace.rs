@@ -14,7 +14,10 @@ const EARLY_SAMPLES: f64 = 5.0;
 const LEAST_CHANCE: f64 = 1.0 / 1024.0;
 /// Where few runs are sampled, each throw takes this many in a row. All but the first find the recorder
 /// in cache, so they cost less, and are more like the runs of a host that measures them all.
-const STREAK: u8 = 4;
+/// With 4, the share of an op that has others inside it reads 7% high. With 16, the throws are too few.
+const STREAK: u8 = 8;
+/// Above this share of the runs, the recorder stays in cache anyway.
+const MOST_FOR_STREAKS: f64 = 0.5;
 /// Averages are over about this many runs. Shorter ones would favour a workload's slow phases.
 const RUNS_REMEMBERED: u64 = 8192;
 const SAMPLES_REMEMBERED: u64 = 256;
@@ -77,7 +80,7 @@ impl Pace {
         }
         let (share, early, streak) =
             (self.affordable_share(allowance), EARLY_SAMPLES / (self.runs + 1) as f64, f64::from(STREAK));
-        if share < early || share * streak > 1.0 {
+        if share < early || share > MOST_FOR_STREAKS {
             return throw_dice(dice) < share.max(early);
         }
         // No throw is made during a streak, so this chance gives that share of all the runs.
