@@ -454,6 +454,12 @@ void opmeter_track_add(struct opmeter_context *context,
 /** In a `given` mask: `total_ns` holds a figure. */
 #define OPMETER_GIVEN_TOTAL 32
 
+/** In a `given` mask: `tokens` holds a figure. */
+#define OPMETER_GIVEN_TOKENS 64
+
+/** In a `given` mask: `overhead_ns` holds a figure. */
+#define OPMETER_GIVEN_OVERHEAD 128
+
 /** The phase that reports lead with. Events outside any run are in it too. */
 #define OPMETER_PHASE_STEADY 0
 
@@ -526,6 +532,13 @@ typedef struct opmeter_event_details {
    * first 1024 bytes count. A run takes none: it has a variant for that.
    */
   struct opmeter_str detail;
+  /** For a run, sampled or not: how many tokens it handled. */
+  uint64_t tokens;
+  /**
+   * For a sampled run: an estimate of the time that the host's own instrumentation took for it, beyond
+   * the calls to opmeter. An overhead budget pays for it, and the profile's overhead includes it.
+   */
+  uint64_t overhead_ns;
 } opmeter_event_details;
 
 /** An event that the host timed, for opmeter_track_add. */

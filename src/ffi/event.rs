@@ -53,6 +53,10 @@ pub const OPMETER_GIVEN_TRANSCENDENTALS: u64 = 8;
 pub const OPMETER_GIVEN_OPTIMAL_SECONDS: u64 = 16;
 /// In a `given` mask: `total_ns` holds a figure.
 pub const OPMETER_GIVEN_TOTAL: u64 = 32;
+/// In a `given` mask: `tokens` holds a figure.
+pub const OPMETER_GIVEN_TOKENS: u64 = 64;
+/// In a `given` mask: `overhead_ns` holds a figure.
+pub const OPMETER_GIVEN_OVERHEAD: u64 = 128;
 
 /// What a host knows about one call of an op, or one run, besides its time.
 #[repr(C)]
@@ -74,6 +78,11 @@ pub struct opmeter_event_details {
     /// needs no bit in `given`. The row stays whole, and also lists its 256 costliest details. Only the
     /// first 1024 bytes count. A run takes none: it has a variant for that.
     pub detail: opmeter_str,
+    /// For a run, sampled or not: how many tokens it handled.
+    pub tokens: u64,
+    /// For a sampled run: an estimate of the time that the host's own instrumentation took for it, beyond
+    /// the calls to opmeter. An overhead budget pays for it, and the profile's overhead includes it.
+    pub overhead_ns: u64,
 }
 
 // SAFETY: `repr(C)`, size first, valid as zeros, and its last field ends it.
