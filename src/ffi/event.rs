@@ -1,6 +1,7 @@
 //! Spans and added events.
 
 use std::ffi::c_char;
+use std::mem::offset_of;
 
 use super::args::{self, Growable};
 use super::context::{opmeter_context, record, recorder};
@@ -104,12 +105,16 @@ pub(super) unsafe fn read_details<'a>(
         recorder.count(Loss::InvalidArgument);
     }
     let has = |bit| details.given & bit != 0;
+    // A host with an older header may have set bits that had no meaning then.
+    let has_newer = |bit, offset| has(bit) && details.struct_size > offset;
     Details {
         metadata: None,
         memory_bytes: has(OPMETER_GIVEN_MEMORY).then_some(details.memory_bytes),
         flops: has(OPMETER_GIVEN_FLOPS).then_some(details.flops),
         bytes: has(OPMETER_GIVEN_BYTES).then_some(details.bytes),
         total_ns: has(OPMETER_GIVEN_TOTAL).then_some(details.total_ns),
+        tokens: has_newer(OPMETER_GIVEN_TOKENS, offset_of!(opmeter_event_details, tokens))
+            .then_some(details.tokens),
         text: text.unwrap_or_default(),
     }
 }

@@ -97,6 +97,16 @@ def test_protobuf_reads_sampling_slow_runs_and_fates(fixtures, decode):
     assert fates == ["FATE_RUNNING", "FATE_DIED", "FATE_FINISHED"]
 
 
+def test_protobuf_reads_tokens(root, compile_c, run, decode, tmp_path):
+    run(compile_c(root / "tests/fixtures/exports/server_host.c"), tmp_path / "server.opm", "1")
+    runs = decode(tmp_path / "server.opm")["profile"]["runs"]
+    assert [entry["value"].get("tokens") for entry in runs] == [
+        {"count": "3", "runs": "3", "total_ns": "375000"},
+        {"count": "200", "runs": "2", "total_ns": "2500000"},
+        None,
+    ]
+
+
 def test_version_1_merges_with_version_2(fixtures, decode, opmeter, tmp_path):
     inputs = [fixtures / "every_field.v1.opm", fixtures / "every_field.v2.opm"]
     opmeter("report", *inputs, "-o", tmp_path / "sum.opm")

@@ -152,6 +152,11 @@ def test_the_page_has_details_open_spans_and_tracks(seen):
     assert "36 more threads and tracks" in seen["timeline_note"]
 
 
+def test_the_page_has_the_tokens_of_a_variant(seen):
+    [card] = seen["tokens"]
+    assert " ".join(card.split()) == "Tokens a second 8,000 3 tokens in all"
+
+
 def test_a_time_below_the_clocks_tick_is_a_bound(seen):
     assert seen["bounds"] == [
         ["dot", "add"],

@@ -42,6 +42,7 @@ ADDED_MEMBERS = [
     '"is_track":false',
     '"unsampled_ns":0',
     '"fate":null',
+    '"tokens(_per_second)?":null',
     r'"(details|open_spans|warnings|slowest|last_events)":\[\]',
     '"(details|open_spans)_omitted":0',
 ]

@@ -19,7 +19,7 @@ use opmeter_model::{
     ArrayShape, Breakdown, CallPath, Cost, Counters, Detail, Dim, Event, Extent, Fate, Graph, GraphCycles,
     GraphKey, GraphRuns, Histogram, IrSizes, Kind, Name, OpId, OpInfo, OpenSpan, Partition, Peaks, Phase,
     Process, Profile, Row, RowKey, RunEvent, RunKey, RunTime, Runs, Sample, Series, SettingsKey, Shape,
-    SlowRun, Stamp, TelemetryKey, Thread, Timing, Unsampled, Work, Workers,
+    SlowRun, Stamp, TelemetryKey, Thread, Timing, Tokens, Unsampled, Work, Workers,
 };
 use opmeter_model::{Error, Result};
 
@@ -106,9 +106,10 @@ messages! {
     RunKey(counted::RUN_KEY) { 1 model, 2 phase; 3 variant }
     Runs(counted::RUNS) {
         1 time, 2 split, 3 given_total, 4 given_memory, 5 graphs, 6 delegate_total;
-        7 workers, 8 unsampled; 9 slowest
+        7 workers, 8 unsampled; 9 slowest, 10 tokens
     }
     Unsampled { 1 count, 2 total_ns }
+    Tokens { 1 count, 2 runs, 3 total_ns }
     SlowRun { 1 start_unix_ns, 2 duration_ns, 3 waiting_ns, 4 is_unsampled, 5 has_lost_events, 6 events }
     StoredRunEvent { 1 key, 2 offset_ns, 3 duration_ns, 4 self_ns, 5 is_added }
     RunTime { 1 attributed_ns, 2 unattributed_ns, 3 overlap_ns }

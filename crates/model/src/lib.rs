@@ -74,7 +74,7 @@ pub use name::Name;
 pub use path::{CallPath, PathIndex};
 pub use process::{Fate, Process, Thread};
 pub use row::{IrSizes, Kind, Partition, Phase, Row, RowKey, Work, Workers};
-pub use run::{GraphRuns, RunKey, RunTime, Runs, Unsampled};
+pub use run::{GraphRuns, RunKey, RunTime, Runs, Tokens, Unsampled};
 pub use seldom::{Blank, Seldom};
 pub use series::{Sample, Series, Stamp, Timing};
 pub use shape::{ArrayShape, Dim, Shape};

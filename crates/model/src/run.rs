@@ -73,6 +73,31 @@ impl Unsampled {
     }
 }
 
+/// The tokens of the runs that the host gave them for, sampled or not.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, BorshSerialize, BorshDeserialize)]
+pub struct Tokens {
+    pub count: u64,
+    /// How many runs those were, and their wall time.
+    pub runs: u64,
+    pub total_ns: u64,
+}
+
+impl Tokens {
+    pub fn merge(&mut self, other: &Self) {
+        self.count = self.count.saturating_add(other.count);
+        self.runs = self.runs.saturating_add(other.runs);
+        self.total_ns = self.total_ns.saturating_add(other.total_ns);
+    }
+
+    pub fn per_run(&self) -> Option<f64> {
+        (self.runs > 0).then(|| self.count as f64 / self.runs as f64)
+    }
+
+    pub fn per_second(&self) -> Option<f64> {
+        (self.runs > 0 && self.total_ns > 0).then(|| self.count as f64 * 1e9 / self.total_ns as f64)
+    }
+}
+
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Runs {
     /// Wall time, one sample per run, whether it was sampled or not.
@@ -85,6 +110,7 @@ pub struct Runs {
     /// Totals in nanoseconds and memory in bytes, from the runs that the host gave them for.
     pub given_total: Series,
     pub given_memory: Series,
+    pub tokens: Tokens,
     /// `None` holds the events that named no graph.
     pub graphs: BTreeMap<Option<i64>, GraphRuns>,
     /// The sum of the `Kind::DelegateOp` events, for each run in which it was above 0.
@@ -121,6 +147,7 @@ impl Runs {
             split,
             given_total,
             given_memory,
+            tokens,
             graphs,
             delegate_total,
             workers,
@@ -133,6 +160,7 @@ impl Runs {
         self.split.merge(split);
         self.given_total.merge(given_total);
         self.given_memory.merge(given_memory);
+        self.tokens.merge(tokens);
         self.delegate_total.merge(delegate_total);
         for (&index, GraphRuns { self_time, step_total }) in graphs {
             let ours = self.graphs.entry(index).or_default();

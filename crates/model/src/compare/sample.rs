@@ -199,6 +199,7 @@ impl Dice {
             split: self.split(),
             given_total: self.series(),
             given_memory: self.series(),
+            tokens: Tokens { count: self.number(), runs: self.number(), total_ns: self.number() },
             graphs: self.some(2, |dice| {
                 (dice.maybe(Self::index), GraphRuns { self_time: dice.series(), step_total: dice.series() })
             }),

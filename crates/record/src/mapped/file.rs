@@ -21,7 +21,7 @@ pub mod header {
 
     pub const MAGIC: [u8; 8] = *b"\x89opmlive";
     /// Raise this with any change to what the file holds, or to what its records mean.
-    const LAYOUT: u64 = 1;
+    const LAYOUT: u64 = 2;
 
     pub const RELEASE: usize = 1;
     /// Not 0 once the context has been freed, or its process has begun to exit.

@@ -225,6 +225,7 @@ impl<'a> Assembly<'a> {
                 split: rare.split,
                 given_total: self.dated(rare.given_total.clone()),
                 given_memory: self.dated(rare.memory.clone()),
+                tokens: rare.tokens,
                 delegate_total: self.dated(rare.delegate_total.clone()),
                 ..Runs::default()
             };

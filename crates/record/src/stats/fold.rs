@@ -5,7 +5,7 @@
 
 use std::mem;
 
-use opmeter_model::{IrSizes, Sample, Stamp, Unsampled, Work};
+use opmeter_model::{IrSizes, Sample, Stamp, Tokens, Unsampled, Work};
 
 use super::buffer::BufferSlot;
 use super::fold_loop::FoldLoop;
@@ -149,6 +149,10 @@ impl Totals {
                 self.rare(index, budget)?.sizes.merge(&IrSizes { calls: 1, before: first, after: second })
             }
             RecordType::GivenTotal => record_ns(&mut self.rare(index, budget)?.given_total, first, noted_at),
+            RecordType::Tokens => {
+                let total_ns = rate.to_ns(second).min(i64::MAX as u64);
+                self.rare(index, budget)?.tokens.merge(&Tokens { count: first, runs: 1, total_ns });
+            }
         }
         Some(())
     }

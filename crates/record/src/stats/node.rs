@@ -23,7 +23,7 @@ use super::run_totals::SumId;
 use super::slowest::KeptRun;
 use super::window::Window;
 use crate::memory::Budget;
-use opmeter_model::{Histogram, IrSizes, RunTime, Sample, Series, Stamp, Unsampled, Work};
+use opmeter_model::{Histogram, IrSizes, RunTime, Sample, Series, Stamp, Tokens, Unsampled, Work};
 
 /// What every sample changes, in two cache lines. That leaves out the count, which the histogram has,
 /// and samples of over 32 bits, which go to [`RareStats::long`].
@@ -182,6 +182,7 @@ pub struct RareStats {
     /// What `split` becomes if the runs that were inside these turn out to have only overlapped them.
     pub split_alone: RunTime,
     pub given_total: Series,
+    pub tokens: Tokens,
     pub delegate_total: Series,
     pub unsampled: Unsampled,
     pub slowest: Vec<KeptRun>,

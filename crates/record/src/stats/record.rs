@@ -62,6 +62,8 @@ pub enum RecordType {
     Skipped,
     /// The run with the sequence number `start`, which ends next, used `end` nanoseconds of processor time.
     ProcessorTime,
+    /// The run that has just ended handled `start` tokens in `end` ticks.
+    Tokens,
 }
 
 /// A [`RecordType`] in the top 8 bits, and a node's index in the rest. So the tag of a plain span is
@@ -181,6 +183,8 @@ pub struct Details<'a> {
     pub bytes: Option<u64>,
     /// For a run: the total to show in place of the sum of its steps.
     pub total_ns: Option<u64>,
+    /// For a run: how many tokens it handled.
+    pub tokens: Option<u64>,
     /// The call's detail, as [`Breakdown`] defines it. Empty for none.
     #[borsh(skip)]
     pub text: &'a [u8],
@@ -188,11 +192,11 @@ pub struct Details<'a> {
 
 impl<'a> Details<'a> {
     /// The most records that one end can take: a text, the event, its other notes, and changes of run.
-    pub const MAX_RECORDS: usize = Breakdown::LONGEST.div_ceil(PIECE) + 14;
+    pub const MAX_RECORDS: usize = Breakdown::LONGEST.div_ceil(PIECE) + 15;
 
     pub fn with_text<'b>(&self, text: &'b [u8]) -> Details<'b> {
-        let Self { metadata, memory_bytes, flops, bytes, total_ns, text: _ } = *self;
-        Details { metadata, memory_bytes, flops, bytes, total_ns, text }
+        let Self { metadata, memory_bytes, flops, bytes, total_ns, tokens, text: _ } = *self;
+        Details { metadata, memory_bytes, flops, bytes, total_ns, tokens, text }
     }
 
     /// As much of the text as is kept. It is not cut inside a UTF-8 character.
@@ -209,7 +213,7 @@ impl<'a> Details<'a> {
         if !event.tag.is_event() {
             return push(event);
         }
-        let Self { metadata, memory_bytes, flops, bytes, total_ns, text } = *self;
+        let Self { metadata, memory_bytes, flops, bytes, total_ns, tokens, text } = *self;
         if let Some(outer) = outer {
             push(Record::of(RecordType::Nested, outer, 0));
         }
@@ -231,6 +235,9 @@ impl<'a> Details<'a> {
         }
         if let Some(total_ns) = total_ns {
             push(event.note(RecordType::GivenTotal, total_ns, 0));
+        }
+        if let Some(tokens) = tokens.filter(|_| event.tag.is_run()) {
+            push(event.note(RecordType::Tokens, tokens, event.end.saturating_sub(event.start)));
         }
     }
 }

@@ -3,7 +3,7 @@
 use std::fs::{self, File};
 use std::sync::atomic::AtomicBool;
 
-use opmeter_model::{Fate, GraphKey, OpInfo};
+use opmeter_model::{Fate, GraphKey, OpInfo, Tokens};
 
 use super::*;
 
@@ -80,6 +80,22 @@ fn a_changed_record_in_the_journal_fails_its_checksum() {
     let places: Vec<usize> = (0..bytes.len() - 8).filter(|&at| bytes[at..at + 8] == ticks).collect();
     places.into_iter().for_each(|at| bytes[at] ^= 1);
     assert!(crate::live::read_bytes(&bytes).unwrap_err().to_string().contains("checksum"));
+}
+
+#[test]
+fn what_a_host_gives_with_its_runs_reaches_the_file() {
+    with_live_file(|recorder, now, path| {
+        // So many runs are partly in an image of the statistics, and partly in the journal and the buffer.
+        for _ in 0..20_000 {
+            let run = recorder.run_begin(Text::Null, Phase::Steady);
+            now.fetch_add(100, Relaxed);
+            recorder.end_with(run, Details { tokens: Some(3), ..Details::default() });
+        }
+        let live = crate::live::read_file(&File::open(path).unwrap()).unwrap();
+        let tokens = Vec::from_iter(live.runs.values().map(|runs| runs.tokens));
+        assert_eq!(tokens, [Tokens { count: 60_000, runs: 20_000, total_ns: 2_000_000 }]);
+        assert_alike(live, recorder.snapshot().unwrap());
+    });
 }
 
 #[test]

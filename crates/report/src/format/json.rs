@@ -143,6 +143,8 @@ impl Document<'_> {
         time_series(json.key("given_total"), Some(&runs.given_total));
         json.field("memory_mean_bytes", runs.given_memory.mean());
         json.field("memory_max_bytes", (runs.given_memory.count > 0).then_some(runs.given_memory.max));
+        json.field("tokens", (runs.tokens.runs > 0).then_some(runs.tokens.count));
+        json.field("tokens_per_second", runs.tokens.per_second());
         self.histogram(json, &runs.time);
     }
 

@@ -29,6 +29,11 @@ pub fn count(number: u64) -> String {
     text
 }
 
+/// A mean or a rate of things that are counted, like `1`, `7.25` or `1,234`.
+pub fn mean_count(value: f64) -> String {
+    if value >= 99.95 || value.fract() == 0.0 { count(value.round() as u64) } else { number(value) }
+}
+
 /// Like `1 run` or `1,000 runs`.
 pub fn counted(number: u64, noun: &str) -> String {
     let ending = match number {
@@ -96,6 +101,7 @@ mod tests {
         assert_eq!(shown, wanted);
         assert_eq!([quantity(12.0, ""), quantity(14_979_328.0, "FLOP")], ["12", "15.0 MFLOP"]);
         assert_eq!([0, 999, 1_000, 1_234_567].map(count), ["0", "999", "1,000", "1,234,567"]);
+        assert_eq!([1.0, 7.25, 99.96, 1_233.6].map(mean_count), ["1", "7.25", "100", "1,234"]);
         assert_eq!([0.0, 1e-5, 0.5, 12.5, f64::NAN].map(percent), ["0.0%", "<0.1%", "50.0%", "1250%", "-"]);
     }
 }

@@ -8,6 +8,11 @@ function cards(view) {
       `p50 ${time(run.p50_ns)} · p99 ${time(run.p99_ns)}`));
     list.push(card("Time in runs", time(run.total_ns), !run.sampled_count ? "no ops were measured" :
       `${percent(run.unattributed_ns / sampledTime(run)) || "none"} unattributed`));
+    if (run.tokens != null) {
+      const rate = run.tokens_per_second;
+      list.push(card("Tokens a second", rate == null ? "-" : rate >= 99.95 ? count(Math.round(rate)) : digits(rate),
+        plural(run.tokens, "token") + " in all"));
+    }
     if (isSampled(run)) {
       list.push(card("Sampled", `${count(run.sampled_count)} of ${plural(run.count, "run")}`,
         "rows and shares are of those; failures are of all"));

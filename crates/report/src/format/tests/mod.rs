@@ -5,6 +5,7 @@ mod fate;
 mod nothing_lost;
 mod sampling;
 mod slow_runs;
+mod tokens;
 mod variants_and_devices;
 mod workers;
 

@@ -128,6 +128,16 @@ impl<'r, 'a> Report<'r, 'a> {
             text += &format!(" +- {deviation}; min {min}, p50 {p50}, p90 {p90}, p99 {p99}, max {max}");
         }
         self.fact(Style::Plain, "runs", &text);
+        if let Some(mean) = runs.tokens.per_run() {
+            let mut text = format!("{} a run", units::mean_count(mean));
+            if let Some(rate) = runs.tokens.per_second() {
+                text += &format!(", {} a second", units::mean_count(rate));
+            }
+            if runs.tokens.runs < series.count {
+                text += &format!(", in the {} that gave them", units::counted(runs.tokens.runs, "run"));
+            }
+            self.fact(Style::Plain, "tokens", &text);
+        }
         if let Some(sampling) = query::sampling(runs) {
             let text = match view.sampled_count() {
                 0 => format!("{sampling}, so where their time went is unknown"),
