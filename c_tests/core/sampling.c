@@ -46,6 +46,52 @@ WORKLOAD(the_environment_gives_a_budget_to_a_host_that_chose_none, DEFAULT_BUDGE
     unsetenv("OPMETER_OVERHEAD");
 }
 
+static opmeter_event_details with_overhead(uint64_t ns) {
+    return (opmeter_event_details){.struct_size = sizeof(opmeter_event_details), .given = OPMETER_GIVEN_OVERHEAD, .overhead_ns = ns};
+}
+
+WORKLOAD(a_budget_pays_for_the_hosts_own_overhead, DEFAULT_BUDGET) {
+    enum { LONG_RUNS = 20000, RUN_NS = 100000000, HOSTS_NS = 16000000 };
+    context = scripted_context((opmeter_context_options){.overhead_percent = 1});
+    for (int i = 0; i < LONG_RUNS; i++) {
+        opmeter_span run = begin_run(context, "net");
+        uint64_t hosts_ns = opmeter_run_is_sampled(context, run) ? HOSTS_NS : 0;
+        child_for(context, run, "ADD", 0, RUN_NS + hosts_ns);
+        opmeter_event_details details = with_overhead(hosts_ns);
+        opmeter_event_end_with(context, run, &details);
+    }
+    examine(context);
+    /* It is 0.76%, give or take 0.07, and the dice are not seeded. Sampling every run would add 16%. */
+    double percent = 100.0 * figure("runs", "sampled_count", ALL) * HOSTS_NS / LONG_RUNS / RUN_NS;
+    if (percent < 0.4 || percent > 1.2) FAIL("sampling added %g%%", percent);
+    opmeter_context_free(context);
+}
+
+/* In whole hours, which leaves out the profiler's own part. */
+#define HOUR_NS UINT64_C(3600000000000)
+static uint64_t hours_of_overhead(opmeter_context *context) {
+    examine(context);
+    return strtoull(strstr(report("json"), "\"overhead_ns\":") + strlen("\"overhead_ns\":"), NULL, 10) / HOUR_NS;
+}
+
+WORKLOAD(the_estimate_has_the_hosts_overhead_in_sampled_runs, DEFAULT_BUDGET) {
+    for (int has_budget = 0; has_budget < 2; has_budget++) {
+        context = with_budget(has_budget);
+        opmeter_event_details details = with_overhead(HOUR_NS);
+        for (int i = 0; i < 500; i++) {
+            opmeter_span run = begin_run(context, "net");
+            opmeter_event_end_with(context, begin_span(context, "no run"), &details);
+            opmeter_event_end_with(context, run, &details);
+        }
+        uint64_t hours = hours_of_overhead(context);
+        CHECK_EQ(hours, figure("runs", "sampled_count", ALL));
+        CHECK(has_budget ? hours >= 5 && hours < 100 : hours == 500);
+        opmeter_context_reset(context);
+        CHECK_EQ(hours_of_overhead(context), 0);
+        opmeter_context_free(context);
+    }
+}
+
 WORKLOAD(a_budget_that_is_no_percentage_is_refused, DEFAULT_BUDGET) {
     const double wrong[] = {-1, 101, NAN, INFINITY};
     for (size_t i = 0; i < sizeof wrong / sizeof *wrong; i++) {

@@ -115,6 +115,8 @@ pub(super) unsafe fn read_details<'a>(
         total_ns: has(OPMETER_GIVEN_TOTAL).then_some(details.total_ns),
         tokens: has_newer(OPMETER_GIVEN_TOKENS, offset_of!(opmeter_event_details, tokens))
             .then_some(details.tokens),
+        overhead_ns: has_newer(OPMETER_GIVEN_OVERHEAD, offset_of!(opmeter_event_details, overhead_ns))
+            .then_some(details.overhead_ns),
         text: text.unwrap_or_default(),
     }
 }

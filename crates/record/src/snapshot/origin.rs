@@ -27,13 +27,14 @@ impl Origin<'_> {
 
     /// Adds what the lanes have measured to `profile`, which has the descriptions.
     pub fn assemble(self, mut profile: Profile, mut identities: Identities, lanes: Vec<LaneCopy>) -> Profile {
-        let mut events = 0_u64;
+        let (mut events, mut hosts_ns) = (0_u64, self.hosts_overhead_ns);
         for LaneCopy { totals, overlaps, .. } in &lanes {
             for &(tag, bits) in overlaps {
                 let site = identities.site_number(totals.cold[tag.index()].node);
                 identities.overlaps[site as usize] |= bits;
             }
             events = events.saturating_add(totals.timeline.seen() + totals.counts.skipped / SKIPS_PER_EVENT);
+            hosts_ns = hosts_ns.saturating_add(totals.counts.hosts_overhead_ns);
         }
         self.losses.iter().for_each(|&(cause, count)| profile.count_loss(cause, count));
         profile.processes = vec![self.process.clone()];
@@ -44,9 +45,8 @@ impl Origin<'_> {
         let unsampled =
             profile.runs.values().fold(0_u64, |sum, runs| sum.saturating_add(runs.unsampled.count));
         let events = events.saturating_add(unsampled.saturating_mul(EVENTS_PER_RUN as u64));
-        profile.overhead_ns = self
-            .event_cost_ps
-            .map(|cost| (events.saturating_mul(cost) / 1000).saturating_add(self.hosts_overhead_ns));
+        profile.overhead_ns =
+            self.event_cost_ps.map(|cost| (events.saturating_mul(cost) / 1000).saturating_add(hosts_ns));
         profile
     }
 }

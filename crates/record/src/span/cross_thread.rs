@@ -60,7 +60,7 @@ impl Current<'_> {
             let Some(handed) = mailbox.take_handed() else { return };
             let (token, end, details) = (handed.token, handed.end, handed.details());
             if let Some(position) = self.stack.position(token) {
-                self.note_end_of_run(&self.stack.open()[position], end, false);
+                self.note_end_of_run(&self.stack.open()[position], end, false, details.overhead_ns);
                 self.remove(position, end, &details);
             } else if let Some((span, settled)) = mailbox.end_orphan(self.lane(), token, end) {
                 self.write_settled(&span, &settled, &details);

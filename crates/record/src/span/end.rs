@@ -86,7 +86,7 @@ impl<'r> Current<'r> {
         if span.flags & flag::HAS_MEMOS != 0 {
             self.lane().add_memory_growth(span.token, &mut details);
         }
-        self.note_end_of_run(slot, now, true);
+        self.note_end_of_run(slot, now, true, details.overhead_ns);
         self.remove(position, now, &details);
         self.fold_if_due(now);
         self.announce_end(self.lane(), span.token, span.flags, details.metadata);

@@ -39,7 +39,7 @@ fallbacks! {
         context.middle().and_then(|path| path.next(span, id)).unwrap_or_else(|| context.end_and_begin(span, id))
     }
     fn open_run(lane: Current<'r>, entry: &'r Entry<'r>) -> Span { lane.open_guessed_run(entry) }
-    fn note_end_of_run(lane: Current<'r>, run: &Slot, now: u64) { lane.note_end_of_run(run, now, true) }
+    fn note_end_of_run(lane: Current<'r>, run: &Slot, now: u64) { lane.note_end_of_run(run, now, true, None) }
 }
 
 fallbacks! {

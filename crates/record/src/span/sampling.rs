@@ -91,7 +91,7 @@ impl Current<'_> {
     }
 
     /// For a run whose record comes next. `is_now` is false for one that another thread ended earlier.
-    pub(super) fn note_end_of_run(self, run: &Slot, end: u64, is_now: bool) {
+    pub(super) fn note_end_of_run(self, run: &Slot, end: u64, is_now: bool, hosts_ns: Option<u64>) {
         if run.flags() & (flag::RUN | flag::UNCOUNTED) != flag::RUN {
             return;
         }
@@ -110,7 +110,8 @@ impl Current<'_> {
             } else {
                 skipped.into()
             };
-            let is_slow = pace.learn(&EndedRun { ns, is_sampled, events }, context.allowance);
+            let ended = EndedRun { ns, is_sampled, events, hosts_ns: hosts_ns.unwrap_or(0) };
+            let is_slow = pace.learn(&ended, context.allowance);
             if is_slow && is_now && pace.processor_time_at.0 == token {
                 let used_ns = thread_processor_ns().saturating_sub(pace.processor_time_at.1);
                 self.append(Record {

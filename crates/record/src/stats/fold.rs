@@ -112,6 +112,9 @@ impl Totals {
                 self.end_turn(&record, duration.ns, budget).and(sampled)?;
             }
             RecordType::Skipped => self.counts.skipped = self.counts.skipped.saturating_add(first),
+            RecordType::HostsOverhead => {
+                self.counts.hosts_overhead_ns = self.counts.hosts_overhead_ns.saturating_add(first)
+            }
             RecordType::ProcessorTime => self.turns.processor_time = Some((first as u32, second)),
             RecordType::Status => self.cold[index].statuses += 1,
             RecordType::DiscardedRun => {

@@ -64,6 +64,8 @@ pub enum RecordType {
     ProcessorTime,
     /// The run that has just ended handled `start` tokens in `end` ticks.
     Tokens,
+    /// The host's own instrumentation took `start` nanoseconds for the run that has just ended.
+    HostsOverhead,
 }
 
 /// A [`RecordType`] in the top 8 bits, and a node's index in the rest. So the tag of a plain span is
@@ -185,6 +187,8 @@ pub struct Details<'a> {
     pub total_ns: Option<u64>,
     /// For a run: how many tokens it handled.
     pub tokens: Option<u64>,
+    /// For a sampled run: what the host's own instrumentation took.
+    pub overhead_ns: Option<u64>,
     /// The call's detail, as [`Breakdown`] defines it. Empty for none.
     #[borsh(skip)]
     pub text: &'a [u8],
@@ -192,11 +196,11 @@ pub struct Details<'a> {
 
 impl<'a> Details<'a> {
     /// The most records that one end can take: a text, the event, its other notes, and changes of run.
-    pub const MAX_RECORDS: usize = Breakdown::LONGEST.div_ceil(PIECE) + 15;
+    pub const MAX_RECORDS: usize = Breakdown::LONGEST.div_ceil(PIECE) + 16;
 
     pub fn with_text<'b>(&self, text: &'b [u8]) -> Details<'b> {
-        let Self { metadata, memory_bytes, flops, bytes, total_ns, tokens, text: _ } = *self;
-        Details { metadata, memory_bytes, flops, bytes, total_ns, tokens, text }
+        let Self { metadata, memory_bytes, flops, bytes, total_ns, tokens, overhead_ns, text: _ } = *self;
+        Details { metadata, memory_bytes, flops, bytes, total_ns, tokens, overhead_ns, text }
     }
 
     /// As much of the text as is kept. It is not cut inside a UTF-8 character.
@@ -213,7 +217,7 @@ impl<'a> Details<'a> {
         if !event.tag.is_event() {
             return push(event);
         }
-        let Self { metadata, memory_bytes, flops, bytes, total_ns, tokens, text } = *self;
+        let Self { metadata, memory_bytes, flops, bytes, total_ns, tokens, overhead_ns, text } = *self;
         if let Some(outer) = outer {
             push(Record::of(RecordType::Nested, outer, 0));
         }
@@ -238,6 +242,9 @@ impl<'a> Details<'a> {
         }
         if let Some(tokens) = tokens.filter(|_| event.tag.is_run()) {
             push(event.note(RecordType::Tokens, tokens, event.end.saturating_sub(event.start)));
+        }
+        if let Some(ns) = overhead_ns.filter(|_| event.tag.is(RecordType::Run)) {
+            push(event.note(RecordType::HostsOverhead, ns, 0));
         }
     }
 }

@@ -28,6 +28,8 @@ pub struct Counts {
     pub out_of_memory: u64,
     /// The events that unsampled runs left out.
     pub skipped: u64,
+    /// What the host says that its own instrumentation took for the sampled runs.
+    pub hosts_overhead_ns: u64,
     pub outside_passes_ns: Option<u64>,
     /// When this thread's last pass outside a run ended. Before the first, later than any time.
     last_lone_pass: u64,
@@ -40,6 +42,7 @@ impl Counts {
         clock_went_back: 0,
         out_of_memory: 0,
         skipped: 0,
+        hosts_overhead_ns: 0,
         outside_passes_ns: None,
         last_lone_pass: u64::MAX,
         gaps: 0,

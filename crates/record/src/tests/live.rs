@@ -89,11 +89,15 @@ fn what_a_host_gives_with_its_runs_reaches_the_file() {
         for _ in 0..20_000 {
             let run = recorder.run_begin(Text::Null, Phase::Steady);
             now.fetch_add(100, Relaxed);
-            recorder.end_with(run, Details { tokens: Some(3), ..Details::default() });
+            recorder.end_with(
+                run,
+                Details { tokens: Some(3), overhead_ns: Some(1_000_000), ..Details::default() },
+            );
         }
         let live = crate::live::read_file(&File::open(path).unwrap()).unwrap();
         let tokens = Vec::from_iter(live.runs.values().map(|runs| runs.tokens));
         assert_eq!(tokens, [Tokens { count: 60_000, runs: 20_000, total_ns: 2_000_000 }]);
+        assert_eq!(live.overhead_ns.unwrap() / 1_000_000_000, 20);
         assert_alike(live, recorder.snapshot().unwrap());
     });
 }
