@@ -52,6 +52,8 @@ ADDED_COLUMNS = (
 )
 # Every run of these captures was sampled.
 SAMPLED_COUNT = rb'("count":(\d+),.*),"sampled_count":\2(?=[,}])'
+# The table of `text` that sets several models side by side.
+ADDED_TABLE = rb"\n.*Runs of each model.*\n(.+\n)+"
 
 # Footnotes of `text` that have been reworded, and what they said.
 REWORDED = {
@@ -94,6 +96,7 @@ def as_released(program: Path, name: str, output: bytes) -> bytes:
         output = re.sub(
             rb".*ADVICE +The profiler took over 5%.*\n.*OPMETER_OVERHEAD.*\n", b"", output
         )
+        output = re.sub(ADDED_TABLE, b"", output)
         for new, old in REWORDED.items():
             output = output.replace(new, old)
     return re.sub(ADDED_COLUMNS, b"", output) if name == "csv" else output

@@ -41,7 +41,7 @@ pub fn companions<'v, 'a>(views: &'v [View<'a>], model: &Name, variant: &Name) -
 }
 
 /// The host's view and then those of its devices.
-fn places<'v, 'a>(
+pub fn places<'v, 'a>(
     views: &'v [View<'a>],
     phase: Phase,
     model: &Name,

@@ -55,7 +55,7 @@ pub use details::{DetailOfRow, Subject, details, details_of, subjects};
 pub use entry::{Entry, Section};
 pub use fate::{LastEvent, has_died, is_elapsed_a_bound, last_events, still_running};
 pub use interval::Interval;
-pub use listing::{companions, listed};
+pub use listing::{companions, listed, places};
 pub use load::{Amount, Bound, Load, Optimum};
 pub use open::{OpenGroup, innermost_open, open_groups, open_spans};
 pub use options::{Grouping, SortKey, ViewOptions};

@@ -88,6 +88,11 @@ impl Totals {
         ratio(known_ns as f64, self.self_ns as f64)
     }
 
+    /// Whether the ops did more FLOPs than the sum has. Unknown bytes do not matter to that.
+    pub fn lacks_flops(&self) -> bool {
+        self.known_ops < self.ops || self.load.lower_bound.is_some()
+    }
+
     /// Why the sums are only a lower bound, if they are.
     pub fn lower_bound(&self) -> Option<Name> {
         if !self.load.is_known() {

@@ -3,6 +3,7 @@
 mod details_and_open_spans;
 mod fate;
 mod nothing_lost;
+mod overview;
 mod sampling;
 mod slow_runs;
 mod tokens;

@@ -63,7 +63,7 @@ fn write(profile: &Profile, options: &ViewOptions, is_short: bool, out: &mut dyn
         if !query::has_died(profile) {
             report.open_table();
         }
-        report.variants();
+        report.overview();
     }
     for view in &listed {
         if !view.is_host() {
