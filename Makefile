@@ -12,8 +12,9 @@ PROFILE ?= release
 PREFIX ?= /usr/local
 JOBS ?= $(shell nproc)
 CARGO_TARGET_DIR ?= $(CURDIR)/target
-# Limits test-c to c_tests/TOPIC, and test-python to tests/python/test_TOPIC*.py.
+# Limits test-c to c_tests/TOPIC, and test-python and test-hosts to tests/python/test_TOPIC*.py.
 TOPIC :=
+PYTHON_TESTS = $(if $(TOPIC),tests/python/test_$(TOPIC)*.py,tests/python)
 
 BUILD := $(CURDIR)/build/$(PROFILE)
 STAGE := $(CURDIR)/build/stage
@@ -91,7 +92,7 @@ test-c: stage
 	@$(call run-ctest,$(BUILD)/c_tests,$(CTEST_ARGS))
 
 test-python: stage
-	"$$(tools/scripts/venv pytest)/bin/python" -m pytest $(if $(TOPIC),tests/python/test_$(TOPIC)*.py,tests/python) $(PYTEST_ARGS)
+	"$$(tools/scripts/venv pytest)/bin/python" -m pytest $(PYTHON_TESTS) $(PYTEST_ARGS)
 
 header:
 	OPMETER_UPDATE_HEADER=1 cargo test --locked --test header

@@ -1,4 +1,5 @@
-# The targets that run cargo: opmeter_library fills lib/ in the build folder, opmeter_command bin/.
+# The targets that run cargo: opmeter_library fills lib/ in the build folder, and opmeter_command adds
+# bin/ and the library that `opmeter run` preloads.
 # They always run, since only cargo knows what is out of date, and they copy only what changed.
 
 find_program(OPMETER_CARGO cargo HINTS "$ENV{CARGO_HOME}/bin" "$ENV{HOME}/.cargo/bin")
@@ -11,7 +12,7 @@ endif()
 
 # Without MAKEFLAGS cargo uses every core, where make's job server would be closed to it.
 set(cargo "${CMAKE_COMMAND}" -E env --unset=MAKEFLAGS --unset=MFLAGS "${OPMETER_CARGO}")
-set(cargo_options --package opmeter --locked --target-dir "${OPMETER_CARGO_TARGET_DIR}")
+set(cargo_options --locked --target-dir "${OPMETER_CARGO_TARGET_DIR}")
 set(cargo_output "${OPMETER_CARGO_TARGET_DIR}")
 if(OPMETER_RUST_TARGET)
   list(APPEND cargo_options --target ${OPMETER_RUST_TARGET}
@@ -39,7 +40,7 @@ set(weaken "${CMAKE_OBJCOPY}" --enable-deterministic-archives
 
 set(lib "${PROJECT_BINARY_DIR}/lib")
 add_custom_target(opmeter_library ALL
-  COMMAND ${cargo} build --lib ${cargo_options}
+  COMMAND ${cargo} build --package opmeter --lib ${cargo_options}
   COMMAND "${CMAKE_COMMAND}" -E make_directory "${lib}"
   COMMAND ${weaken} "${cargo_output}/libopmeter.a" "${archive}"
   COMMAND "${CMAKE_COMMAND}" -E copy_if_different "${archive}" "${lib}/libopmeter.a"
@@ -51,10 +52,12 @@ add_custom_target(opmeter_library ALL
 if(OPMETER_BUILD_COMMAND)
   set(bin "${PROJECT_BINARY_DIR}/bin")
   add_custom_target(opmeter_command ALL
-    COMMAND ${cargo} build --bin opmeter ${cargo_options}
+    COMMAND ${cargo} build --package opmeter --bin opmeter ${cargo_options}
+    COMMAND ${cargo} build --package opmeter-attach ${cargo_options}
     COMMAND "${CMAKE_COMMAND}" -E make_directory "${bin}"
+    COMMAND "${CMAKE_COMMAND}" -E copy_if_different "${cargo_output}/libopmeter_attach.so" "${lib}"
     COMMAND "${CMAKE_COMMAND}" -E copy_if_different "${cargo_output}/opmeter" "${bin}/opmeter"
-    BYPRODUCTS "${bin}/opmeter"
+    BYPRODUCTS "${bin}/opmeter" "${lib}/libopmeter_attach.so"
     WORKING_DIRECTORY "${PROJECT_SOURCE_DIR}" USES_TERMINAL VERBATIM)
   add_dependencies(opmeter_command opmeter_library)
 endif()

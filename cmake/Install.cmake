@@ -23,6 +23,15 @@ install(FILES "${PROJECT_BINARY_DIR}/opmeter.pc" DESTINATION "${CMAKE_INSTALL_LI
 install(FILES LICENSE DESTINATION "${CMAKE_INSTALL_DATAROOTDIR}/doc/opmeter" COMPONENT library)
 if(OPMETER_BUILD_COMMAND)
   install(PROGRAMS "${PROJECT_BINARY_DIR}/bin/opmeter" TYPE BIN COMPONENT command)
+  install(PROGRAMS "${PROJECT_BINARY_DIR}/lib/libopmeter_attach.so" TYPE LIB COMPONENT command)
+  # The Python package, which `opmeter run` needs. It has links where the wheel has the libraries.
+  set(python_dir "${CMAKE_INSTALL_LIBDIR}/opmeter/python/opmeter")
+  set(links "${PROJECT_BINARY_DIR}/python-links")
+  file(MAKE_DIRECTORY "${links}")
+  file(CREATE_LINK ../../../libopmeter.so.1 "${links}/libopmeter.so" SYMBOLIC)
+  file(CREATE_LINK ../../../libopmeter_attach.so "${links}/libopmeter_attach.so" SYMBOLIC)
+  install(DIRECTORY python/opmeter/ "${links}/" DESTINATION "${python_dir}" COMPONENT command
+    PATTERN __pycache__ EXCLUDE)
 endif()
 
 if(PROJECT_IS_TOP_LEVEL)

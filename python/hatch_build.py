@@ -1,4 +1,4 @@
-"""Puts the library and the command from an installed opmeter into the wheel."""
+"""Puts the libraries and the command from an installed opmeter into the wheel."""
 
 import os
 import platform
@@ -19,10 +19,12 @@ class NativeFiles(BuildHookInterface):  # type: ignore[type-arg]
             raise RuntimeError("OPMETER_PREFIX must name an installed opmeter: run `make wheel`")
         prefix = Path(os.environ["OPMETER_PREFIX"])
         library, command = prefix / "lib/libopmeter.so.1", prefix / "bin/opmeter"
-        glibc_minor = max(map(glibc_minor_needed, (library, command)))
+        attach = prefix / "lib/libopmeter_attach.so"
+        glibc_minor = max(map(glibc_minor_needed, (library, attach, command)))
 
         build_data["pure_python"] = False
         build_data["tag"] = f"py3-none-manylinux_2_{glibc_minor}_{platform.machine()}"
         build_data["force_include"][str(library)] = "opmeter/libopmeter.so"
+        build_data["force_include"][str(attach)] = "opmeter/libopmeter_attach.so"
         build_data["shared_scripts"][str(command)] = "opmeter"
         build_data["extra_metadata"][str(prefix / "share/doc/opmeter/LICENSE")] = "LICENSE"

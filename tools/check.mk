@@ -55,6 +55,13 @@ test-conformance: conformance-harness
 	@if [[ -d $(SHARED_GOLDEN) ]]; then "$(BUILD)/conformance/conformance" $(SHARED_GOLDEN); \
 	else echo "SKIPPED: TFRT's golden cases: there is no ../shared beside the checkout"; fi
 
+# Real runtimes and models, which are large to fetch or slow to run.
+.PHONY: test-hosts
+CI_TARGETS += test-hosts
+
+test-hosts: stage
+	"$$(tools/scripts/venv pytest)/bin/python" -m pytest $(PYTHON_TESTS) -m heavy $(PYTEST_ARGS)
+
 # Programs and libraries of different versions, together.
 .PHONY: test-versions run-versions
 CI_TARGETS += test-versions

@@ -89,8 +89,10 @@ bool Session::start() {
     opmeter_context_options options{};
     options.struct_size = sizeof options;
     options.now_ns = [](void *) { return now_ns(); };
+    // `opmeter run` writes one report for the whole build.
+    const bool has_output = !std::getenv("OPMETER_RUN") || std::getenv("OPMETER_OUTPUT");
     if (opmeter_context_new(&options, &context_) != OPMETER_OK ||
-        opmeter_context_set_output(context_, nullptr, nullptr) != OPMETER_OK) {
+        (has_output && opmeter_context_set_output(context_, nullptr, nullptr) != OPMETER_OK)) {
         std::fprintf(stderr, "opmeter: not profiling: %s\n", opmeter_last_error());
         opmeter_context_free(context_);
         return false;

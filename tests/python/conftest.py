@@ -8,10 +8,11 @@ from pathlib import Path
 
 import pytest
 
-pytest_plugins = ["live_hosts"]
+pytest_plugins = ["live_hosts", "run_hosts"]
 
 ROOT = Path(__file__).resolve().parents[2]
 NO_SHARED = "there is no ../shared beside the checkout"
+EXCUSES = NO_SHARED, "no user namespaces", "the model hub refuses"
 
 
 def run_program(*command, status=0, env=None, **options):
@@ -142,7 +143,7 @@ def build_project(venv):
 
 def forbid_skip(report):
     """Under OPMETER_NO_SKIPS, a test is only excused by what no install can mend."""
-    is_excused = any(cause in str(report.longrepr) for cause in (NO_SHARED, "no user namespaces"))
+    is_excused = any(cause in str(report.longrepr) for cause in EXCUSES)
     if report.skipped and os.getenv("OPMETER_NO_SKIPS") and not is_excused:
         report.outcome = "failed"
         report.longrepr = f"skipped, and OPMETER_NO_SKIPS is set: {report.longrepr}"

@@ -2,7 +2,6 @@
 
 import json
 import re
-from pathlib import Path
 
 import pytest
 from manual import example
@@ -12,9 +11,8 @@ BLOCKS, WIDTH, HIDDEN, VOCABULARY, CACHE, STEPS = 2, 64, 160, 48, 256, 4
 
 
 @pytest.fixture(scope="module")
-def prefix(root, run, tool):
-    tool("micromamba")
-    return run(root / "tools/scripts/conda-env", "llama.cpp", "llama.cpp=9222=cpu*").stdout.strip()
+def prefix(host_env):
+    return host_env("llama.cpp-9222")
 
 
 @pytest.fixture(scope="module")
@@ -144,9 +142,8 @@ def test_an_unsampled_run_is_neither_split_nor_described(beginning, build, run):
     assert rows == [(runs["sampled_count"], ["f32[8]"], 8)] * 6
 
 
-def test_a_ggml_without_the_compute_flag_has_all_its_nodes(root, build, run):
-    install = root / "tools/scripts/conda-env", "ggml-6999", "--no-deps", "llama.cpp=6999=cpu*"
-    old = Path(run(*install).stdout.strip())
+def test_a_ggml_without_the_compute_flag_has_all_its_nodes(host_env, build, run):
+    old = host_env("llama.cpp-6999")
     assert "GGML_TENSOR_FLAG_COMPUTE" not in (old / "include/ggml.h").read_text()
 
     def rows(program):

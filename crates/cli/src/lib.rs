@@ -9,6 +9,7 @@ mod live;
 mod progress;
 mod report;
 mod roofline;
+mod run;
 mod terminal;
 mod top;
 
@@ -25,9 +26,12 @@ const EXIT_ERROR: u8 = 2;
 #[command(
     name = "opmeter",
     version,
-    about = "Look at, merge and compare the profiles of ML runtimes and compilers"
+    about = "Profile ML runtimes and compilers, and look at, merge and compare their profiles"
 )]
 enum Command {
+    /// Profile a program as it is: LiteRT, llama.cpp, PyTorch, ONNX Runtime or OpenVINO
+    #[command(after_help = run::EXAMPLES)]
+    Run(run::Args),
     /// Show captures, live files or other tools' traces, merged, in any format
     #[command(after_help = report::EXAMPLES)]
     Report(Box<report::Args>),
@@ -48,6 +52,10 @@ enum Command {
 /// Runs the command with the process's arguments.
 pub fn main() -> ExitCode {
     let outcome = match Command::parse() {
+        Command::Run(args) => match run::run(&args) {
+            Ok(status) => return ExitCode::from(status),
+            Err(error) => Err(error),
+        },
         Command::Report(args) => report::run(&args),
         Command::Diff(args) => match diff::run(&args) {
             Ok(Verdict::Regression) => return ExitCode::from(EXIT_REGRESSION),

@@ -34,11 +34,7 @@ impl Destination {
         match self.color {
             ColorChoice::Always => true,
             ColorChoice::Never => false,
-            ColorChoice::Auto => {
-                self.is_terminal()
-                    && !is_dumb()
-                    && env::var_os("NO_COLOR").is_none_or(|value| value.is_empty())
-            }
+            ColorChoice::Auto => self.is_terminal() && allows_colour(),
         }
     }
 
@@ -62,6 +58,10 @@ impl Destination {
 
 pub fn is_closed_pipe(error: &Error) -> bool {
     matches!(error, Error::Io { source, .. } if source.kind() == io::ErrorKind::BrokenPipe)
+}
+
+pub fn allows_colour() -> bool {
+    !is_dumb() && env::var_os("NO_COLOR").is_none_or(|value| value.is_empty())
 }
 
 pub fn is_dumb() -> bool {

@@ -13,7 +13,8 @@
 //! ```
 //!
 //! [`analysis`] runs both cost models for the C API, and [`shared`] holds the objects that a host's
-//! threads share. [`formulas`] has the arithmetic that every cost model uses, the LiteRT adapter's too.
+//! threads share. [`formulas`] has the arithmetic that every cost model uses, the LiteRT adapter's too,
+//! and [`hosts`] applies it to the ops of PyTorch, ONNX Runtime and oneDNN.
 #![forbid(unsafe_code)]
 
 pub mod analysis;
@@ -22,6 +23,7 @@ pub mod annotate;
 pub mod formulas;
 pub mod heuristic;
 pub mod hlo;
+pub mod hosts;
 pub mod ingest;
 pub mod map;
 pub mod module;

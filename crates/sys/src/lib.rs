@@ -3,9 +3,11 @@
 pub mod allocator;
 pub mod binary;
 pub mod checksum;
+pub mod child;
 pub mod clock;
 pub mod file_id;
 pub mod headroom;
+pub mod loader;
 pub mod lock;
 pub mod mapped_files;
 pub mod output;

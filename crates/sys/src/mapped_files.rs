@@ -31,6 +31,21 @@ pub fn own_processes() -> io::Result<Vec<u64>> {
     Ok(ids)
 }
 
+/// The ids of a process's children, of theirs, and so on.
+pub fn descendants(id: u64) -> io::Result<Vec<u64>> {
+    let parent_of = |id: u64| -> Option<u64> {
+        let status = fs::read(format!("/proc/{id}/status")).ok()?;
+        let parent = status.split(|&byte| byte == b'\n').find_map(|line| line.strip_prefix(b"PPid:"))?;
+        str::from_utf8(parent).ok()?.trim().parse().ok()
+    };
+    let mut others: Vec<_> = own_processes()?.into_iter().map(|id| (id, parent_of(id))).collect();
+    let mut family = vec![id];
+    while let Some(at) = others.iter().position(|(_, parent)| parent.is_some_and(|it| family.contains(&it))) {
+        family.push(others.remove(at).0);
+    }
+    Ok(family.split_off(1))
+}
+
 /// The inode and the path in a line of `maps`, if it is of the start of a shared, writable mapping.
 fn shared_mapping(line: &[u8]) -> Option<(u64, &Path)> {
     let fields: Vec<&[u8]> = line.splitn(6, |&byte| byte == b' ').collect();

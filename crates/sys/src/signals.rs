@@ -30,7 +30,7 @@ pub fn without_write_signals(write: impl FnOnce() -> io::Result<()>) -> io::Resu
     result
 }
 
-fn set_of(signals: &[libc::c_int]) -> libc::sigset_t {
+pub(crate) fn set_of(signals: &[libc::c_int]) -> libc::sigset_t {
     // SAFETY: all zeros is a valid set, and the calls only write within it.
     unsafe {
         let mut set = std::mem::zeroed();

@@ -17,8 +17,8 @@ use opmeter_sys::mapped_files::{self, MappedFile};
 use opmeter_sys::process::Which;
 use opmeter_sys::shared_file::has_writer;
 
-const HOW_TO_GET_ONE: &str = "start the host with OPMETER_LIVE=/dev/shm/host-%p.live in its environment, or give \
-                              its context a live_path, or its delegate the option live";
+const HOW_TO_GET_ONE: &str = "start the host under `opmeter run`, or with OPMETER_LIVE=/dev/shm/host-%p.live in \
+                              its environment, or give its context a live_path, or its delegate the option live";
 /// A search takes a lock that the host's `mmap` needs, so it is not made for every reading.
 const READINGS_PER_SEARCH: u64 = 5;
 
@@ -79,7 +79,7 @@ impl Target {
     /// At least one.
     fn open(&self) -> Result<Vec<MappedFile>> {
         match self {
-            Self::Process(id) => of_process(*id),
+            Self::Process(id) => of_family(*id),
             Self::Path(path) => Ok(vec![MappedFile { file: at_path(path)?, path: path.clone() }]),
         }
     }
@@ -94,6 +94,16 @@ fn of_process(id: u64) -> Result<Vec<MappedFile>> {
         _ => Error::io(format!("cannot look into process {id}"), cause),
     })?;
     files.retain(|it| live::is_one(&it.file));
+    Ok(files)
+}
+
+/// A process that has none of its own, such as `opmeter run` or a shell, stands for those that it started.
+fn of_family(id: u64) -> Result<Vec<MappedFile>> {
+    let mut files = of_process(id)?;
+    if files.is_empty() {
+        let descendants = mapped_files::descendants(id).unwrap_or_default();
+        files.extend(descendants.into_iter().filter_map(|id| of_process(id).ok()).flatten());
+    }
     if files.is_empty() {
         return Err(Error::NotFound(format!("process {} has no live file; {HOW_TO_GET_ONE}", mention(id))));
     }
@@ -121,7 +131,7 @@ fn mention(id: u64) -> String {
 
 fn the_only_host() -> Result<u64> {
     let ids = mapped_files::own_processes().map_err(|cause| Error::io("cannot list the processes", cause))?;
-    let first_path = |id| Some((id, of_process(id).ok()?.swap_remove(0).path));
+    let first_path = |id| Some((id, of_process(id).ok()?.into_iter().next()?.path));
     match &Vec::from_iter(ids.into_iter().filter_map(first_path))[..] {
         [] => Err(Error::NotFound(format!("none of your processes has a live file; {HOW_TO_GET_ONE}"))),
         [(id, _)] => Ok(*id),

@@ -4,6 +4,7 @@ use crate::event::Event;
 use crate::json::{Scan, Scanner};
 use crate::labels::{Label, Labels, Role, decode};
 use crate::number;
+use opmeter_cost::hosts::onnx::element_type;
 use opmeter_model::Result;
 use opmeter_model::{ArrayShape, Dim, Kind, Name, OpInfo, Phase, RowKey, Shape};
 
@@ -87,7 +88,7 @@ fn shapes(list: &[u8]) -> Scan<Vec<Shape>> {
             let size = |text| number::integer(text)?.try_into().ok().map(Dim::Static);
             let dims = elements(scanner.value()?)?.into_iter().map(|text| size(text).unwrap_or(Dim::Unknown));
             shapes.push(Shape::Array(ArrayShape {
-                element: element_type(element),
+                element: element_type(element).unwrap_or_else(|| decode(element)),
                 dims: Some(dims.collect()),
             }));
         }
@@ -105,18 +106,4 @@ fn elements(array: &[u8]) -> Scan<Vec<&[u8]>> {
         }
     }
     Ok(elements)
-}
-
-/// In XLA's spelling, as everywhere in a profile.
-fn element_type(onnx: &[u8]) -> Name {
-    match onnx {
-        b"float" => "f32".into(),
-        b"double" => "f64".into(),
-        b"float16" => "f16".into(),
-        b"bfloat16" => "bf16".into(),
-        b"bool" => "pred".into(),
-        [b'i', b'n', b't', bits @ ..] => [b"s", bits].concat().into(),
-        [b'u', b'i', b'n', b't', bits @ ..] => [b"u", bits].concat().into(),
-        other => decode(other),
-    }
 }

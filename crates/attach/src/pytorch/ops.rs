@@ -1,0 +1,159 @@
+//! The callbacks that record PyTorch's ops, and the ranges that a program marks.
+
+use std::cell::RefCell;
+use std::ffi::c_char;
+use std::ptr;
+
+use opmeter_cost::hosts::aten::Formula;
+use opmeter_model::{ArrayShape, Dim, Shape};
+use opmeter_sys::panics::contained;
+
+use super::layout::{Arguments, Tensor};
+use super::{CHECKED, HOST, LAYER, Record};
+use crate::library::{Context, Description, Details, Place, Span};
+use crate::runs::Scope;
+use crate::shared::{Cache, fingerprint};
+use crate::{Opaque, bytes_of, session};
+
+/// A range that ends on another thread stays on this one's stack, so the stack needs a bound.
+const MOST_OPEN: usize = 1024;
+
+struct Open {
+    record: Record,
+    span: Span,
+    flops: Option<u64>,
+    /// [`Thread::costed_calls`] when it began.
+    costed_calls: u64,
+    /// Where its shapes are in [`Thread::shapes`].
+    shapes: std::ops::Range<usize>,
+}
+
+struct Thread {
+    open: Vec<Open>,
+    shapes: Vec<u8>,
+    costed_calls: u64,
+    rows: Cache<(Place, Option<Formula>)>,
+}
+
+thread_local! {
+    static THREAD: RefCell<Thread> =
+        const { RefCell::new(Thread { open: Vec::new(), shapes: Vec::new(), costed_calls: 0, rows: Cache::new() }) };
+}
+
+/// Ops can still run while a thread's storage is being destroyed, and are then left out.
+fn with_thread<T: Default>(work: impl FnOnce(&mut Thread) -> T) -> T {
+    contained(|| THREAD.try_with(|thread| work(&mut thread.borrow_mut())).unwrap_or_default())
+}
+
+/// The layer of the op that the thread is in, if it is in one.
+pub fn enclosing_op() -> Option<&'static [u8]> {
+    // SAFETY: the layer is null or a string that the package keeps for ever.
+    with_thread(|thread| !thread.open.is_empty()).then(|| unsafe { bytes_of(LAYER.get()) })
+}
+
+pub fn is_in_a_costed_op() -> bool {
+    with_thread(|thread| thread.open.iter().any(|open| open.flops.is_some()))
+}
+
+impl Thread {
+    /// Ops of one type in one module share a row.
+    fn start_op(&mut self, context: &Context, scope: Scope, record: Record, name: &[u8], arguments: &Arguments) {
+        let layer: *const c_char = LAYER.get();
+        let &mut (place, formula) = self.rows.get_or_make(fingerprint((scope.id(), layer, name)), || {
+            // SAFETY: the layer is null or a string that the package keeps for ever.
+            (describe(context, scope, unsafe { bytes_of(layer) }, name, arguments), Formula::of(name))
+        });
+        let first = self.shapes.len();
+        arguments.tensors().for_each(|tensor| spell(&tensor, first, &mut self.shapes));
+        let (flops, shapes) = (formula.and_then(|formula| formula.flops(arguments)), first..self.shapes.len());
+        self.push(Open { record, span: 0, flops, costed_calls: self.costed_calls, shapes }).span =
+            context.begin_op(name, place);
+    }
+
+    fn push(&mut self, open: Open) -> &mut Open {
+        if self.open.len() == MOST_OPEN {
+            self.open.remove(0);
+        }
+        self.open.push(open);
+        let last = self.open.len() - 1;
+        &mut self.open[last]
+    }
+
+    fn end(&mut self, record: Record) -> Option<()> {
+        let open = self.open.remove(self.open.iter().rposition(|open| open.record == record)?);
+        // Each level of a call has the same shapes, and only the innermost does the work.
+        let flops = open.flops.filter(|_| open.costed_calls == self.costed_calls);
+        self.costed_calls += u64::from(flops.is_some());
+        let details = Details { flops, text: &self.shapes[open.shapes], ..Details::default() };
+        session::context()?.end_with(open.span, &details);
+        self.shapes.truncate(self.open.last().map_or(0, |outer| outer.shapes.end));
+        Some(())
+    }
+}
+
+/// Adds text like `f32[8,64]` to the list that starts at `first`.
+fn spell(tensor: &Tensor, first: usize, text: &mut Vec<u8>) {
+    if text.len() > first {
+        text.push(b' ');
+    }
+    text.extend_from_slice(tensor.element_type().as_bytes());
+    text.push(b'[');
+    for (axis, &size) in tensor.dims.unwrap_or_default().iter().enumerate() {
+        if axis > 0 {
+            text.push(b',');
+        }
+        text.extend_from_slice(itoa::Buffer::new().format(size).as_bytes());
+    }
+    text.extend_from_slice(if tensor.dims.is_some() { b"]" } else { b"*]" });
+}
+
+#[cold]
+fn describe(context: &Context, scope: Scope, layer: &[u8], op_type: &[u8], arguments: &Arguments) -> Place {
+    if arguments.tensors().any(|tensor| tensor.is_on_a_device()) {
+        session::warn(HOST, "some of PyTorch's ops ran on a device. Their times are only those of launching them.");
+    }
+    let shape = |tensor: Tensor| {
+        let dims = tensor.dims.map(|dims| dims.iter().copied().map(Dim::Static).collect());
+        Shape::Array(ArrayShape { element: tensor.element_type().into(), dims })
+    };
+    let operands: Vec<Shape> = arguments.tensors().map(shape).collect();
+    let place = scope.place_for(0, &[layer, op_type]);
+    scope.describe(context, place, &Description { name: layer, layer, operands: &operands, ..Description::default() });
+    place
+}
+
+pub unsafe extern "C" fn start_op(result: *mut Opaque, record: Record) -> *mut Opaque {
+    // SAFETY: PyTorch passes room for the result, and a record that is starting.
+    unsafe {
+        result.write(ptr::null_mut());
+        if let Some(scope) = Scope::if_measured()
+            && let Some((context, &(functions, layout))) = session::recording().zip(CHECKED.get())
+        {
+            let (name, arguments) = (bytes_of((functions.name)(record)), Arguments::of(record, layout));
+            with_thread(|thread| thread.start_op(context, scope, record, name, &arguments));
+        }
+    }
+    result
+}
+
+pub unsafe extern "C" fn start_range(result: *mut Opaque, record: Record) -> *mut Opaque {
+    // SAFETY: as in `start_op`.
+    unsafe {
+        result.write(ptr::null_mut());
+        if let Some((context, (functions, _))) = session::recording().zip(CHECKED.get()) {
+            let name = bytes_of((functions.name)(record));
+            // PyTorch's profiler numbers its steps, which would give each a row.
+            let name = if name.starts_with(b"ProfilerStep#") { b"ProfilerStep" } else { name };
+            with_thread(|thread| {
+                let shapes = thread.shapes.len()..thread.shapes.len();
+                thread.push(Open { record, span: 0, flops: None, costed_calls: 0, shapes }).span =
+                    context.begin_span(name, 0);
+            });
+        }
+    }
+    result
+}
+
+pub unsafe extern "C" fn end(record: Record, _: Opaque) {
+    with_thread(|thread| thread.end(record));
+}

@@ -1,0 +1,129 @@
+"""Tells the library where PyTorch's runs begin and end, and which module each thread is in.
+
+It wraps `Module._call_impl`. Hooks would be slower, and PyTorch takes other paths when it has any.
+"""
+
+import ctypes
+import functools
+import threading
+import weakref
+from types import ModuleType
+from typing import Any
+
+from .. import _native, _recording
+
+
+@functools.cache
+def _layer(name: str) -> tuple[int, object]:
+    """The address of a C string, and the string. The cache keeps it for ever, as the library needs."""
+    text = ctypes.create_string_buffer(_native.encode(name))
+    return ctypes.addressof(text), text
+
+
+class _Model:
+    """An outermost module."""
+
+    def __init__(self, root: Any) -> None:
+        self.root = weakref.ref(root)
+        self.layers: dict[int, int] = {}
+        self._watched: list[object] = []
+        self._misses = 0
+        self._name_layers()
+        parts = [(name, type(module)) for name, module in root.named_modules()]
+        # The shape of a lazy module's parameter is not known yet, and asking for it raises.
+        weights = [one for one in root.parameters() if not hasattr(one, "materialize")]
+        structure = hash((*parts, *(str(one.shape) for one in weights)))
+        name = _native.encode(type(root).__name__)
+        self.address: int = _native.attach().pytorch_model(name, structure % 2**64)
+
+    def _name_layers(self) -> None:
+        root, layers = self.root(), {}
+        modules = list(root.named_modules()) if root is not None else []
+        layers.update({id(module): _layer(name)[0] for name, module in modules})
+        # A later module can have the id of one that is gone.
+        self._watched = [weakref.ref(it, functools.partial(layers.pop, id(it))) for _, it in modules]
+        self.layers = layers
+
+    def layer_of_stranger(self, module: Any, outer: int | None) -> int | None:
+        """The module may have been added since. One that is made for each call keeps its caller's."""
+        self._misses += 1
+        if self._misses.bit_count() == 1:
+            self._name_layers()
+        return self.layers.get(id(module), outer)
+
+
+class _Thread(threading.local):
+    is_in_a_run = False
+    # That of the run, if its ops are measured.
+    model: _Model | None = None
+
+    def __init__(self) -> None:
+        self.layer = ctypes.c_void_p.from_address(_native.attach().pytorch_layer())
+
+
+def _passes_checks(torch: ModuleType) -> bool:
+    """The library knows the arguments of these calls, and finds where PyTorch keeps them."""
+    first = torch.empty(3, 7, 11, dtype=torch.float32, device="cpu")
+    second = torch.empty(2, 1, 3, 1, 5, 7, dtype=torch.int64, device="cpu")
+    calls = [lambda: first.as_strided([5, 2], [2, 1]), lambda: second.permute(4, 5, 1, 0, 3, 2)]
+    make_call = _native.MakeCall(lambda number: calls[number]() is None or None)
+    version = _native.encode(str(torch.__version__))
+    return bool(_native.attach().pytorch_check(version, first._cdata, second._cdata, make_call))
+
+
+def attach(torch: ModuleType, is_late: bool) -> None:
+    library, thread, modules = _native.attach(), _Thread(), torch.nn.Module
+    original, is_being_compiled = modules._call_impl, torch.compiler.is_dynamo_compiling
+    models: dict[int, _Model] = {}
+
+    def model_of(root: Any) -> _Model | None:
+        if id(root) not in models:
+            try:
+                models[id(root)] = _Model(root)
+            except Exception:
+                # Such as a module whose `__init__` has not run. Its own call says so.
+                return None
+            weakref.finalize(root, models.pop, id(root), None).atexit = False
+        return models[id(root)]
+
+    def run(root: Any, given: Any, named: Any) -> Any:
+        model, has_failed = model_of(root), True
+        try:
+            thread.is_in_a_run = True
+            thread.model = model if library.pytorch_begin(model and model.address) else None
+            result = original(root, *given, **named)
+            has_failed = False
+            return result
+        finally:
+            thread.is_in_a_run, thread.model = False, None
+            library.pytorch_end(has_failed)
+
+    @functools.wraps(original)
+    def call(module: Any, /, *given: Any, **named: Any) -> Any:
+        if is_being_compiled():
+            return original(module, *given, **named)
+        model = thread.model
+        if model is None:
+            if thread.is_in_a_run:
+                return original(module, *given, **named)
+            return run(module, given, named)
+        layer = thread.layer
+        outer = layer.value
+        layer.value = model.layers.get(id(module)) or model.layer_of_stranger(module, outer)
+        try:
+            return original(module, *given, **named)
+        finally:
+            layer.value = outer
+
+    @functools.cache
+    def is_known() -> bool:
+        return _passes_checks(torch)
+
+    def switch(is_on: bool) -> None:
+        if is_known():
+            modules._call_impl = call if is_on else original
+            library.pytorch_listen(is_on)
+
+    _recording.switches.append(switch)
+    if _recording.is_on:
+        switch(True)
