@@ -87,3 +87,10 @@ BENCH_TARGETS += bench-traces
 # Needs 1.3 GB in the temporary folder.
 bench-traces: stage
 	@$${PYTHON:-python3} benches/traces/import_speed.py "$(STAGE)/bin/opmeter" $(BENCH_ARGS)
+
+.PHONY: bench-run
+BENCH_TARGETS += bench-run
+
+# HOSTS="pytorch memory" chooses among the names at the end of race.py, and ROUNDS=N changes the length.
+bench-run: stage
+	@$${PYTHON:-python3} benches/run/race.py "$(STAGE)" "$(BUILD)/bench-run" $(HOSTS)

@@ -44,7 +44,7 @@ def real_model(root, run, venv):
 
 
 @pytest.fixture
-def profiled(opmeter, tmp_path):
+def attached(opmeter, tmp_path):
     """Runs a command under `opmeter run`. Gives its result, with the JSON `report` and the `capture`."""
     numbers = iter(range(1000))
 
@@ -58,12 +58,12 @@ def profiled(opmeter, tmp_path):
 
 
 @pytest.fixture
-def unchanged(run, profiled, tmp_path):
-    """As `profiled`, and checks that the command prints what it does by itself."""
+def unchanged(run, attached, tmp_path):
+    """As `attached`, and checks that the command prints what it does by itself."""
 
     def compare(*command, env=None, **more):
         plain = run(*command, env=QUIET_HOSTS | (env or {}), cwd=tmp_path)
-        result = profiled(*command, env=env, **more)
+        result = attached(*command, env=env, **more)
         assert result.stdout == plain.stdout != ""
         return result
 

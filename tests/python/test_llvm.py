@@ -82,6 +82,16 @@ def test_the_commands_in_the_docs_run(toolchain, run, stage, sample, tmp_path):
     assert "InstCombinePass" in result.stdout
 
 
+def test_the_command_gives_one_report_for_a_build(llvm, attached, sample, tmp_path):
+    for name in "abc":
+        shutil.copy(sample, tmp_path / f"{name}.c")
+    flags = f"CC={llvm.clang}", f"CFLAGS=-O2 -fpass-plugin={llvm.plugin}"
+    result = attached("make", "-j2", *flags, "a.o", "b.o", "c.o", env={"MAKEFLAGS": ""})
+    assert result.stderr == "" and result.report["runs"][0]["count"] == 3
+    assert {"a.c", "b.c", "c.c"} <= {one["detail"] for one in result.report["details"]}
+    assert counts(result.report)["InstCombinePass"] % 3 == 0 < counts(result.report)["InstCombinePass"]
+
+
 def by_name(rows):
     return {row["name"]: row for row in rows}
 

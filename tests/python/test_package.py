@@ -66,7 +66,7 @@ def test_it_can_be_read_reset_and_nested_while_it_records(evaluate):
     """) == [2, 15, 4, 15]
 
 
-def test_under_the_command_both_have_their_own(profiled, script, venv, model):
+def test_under_the_command_both_have_their_own(attached, script, venv, model):
     text = """
         invoke(3)
         with opmeter.profile() as p:
@@ -74,7 +74,7 @@ def test_under_the_command_both_have_their_own(profiled, script, venv, model):
         invoke(8)
         print(count(p))
     """
-    result = profiled(venv("litert-2.4.1") / "bin/python", script(PRELUDE, text), model)
+    result = attached(venv("litert-2.4.1") / "bin/python", script(PRELUDE, text), model)
     assert result.stdout == "4\n"
     assert runs_of(result.report) == {("lstm_while_if", ""): 14}
 

@@ -139,7 +139,7 @@ def test_killing_it_kills_the_command(start):
     shutil.rmtree(folder)
 
 
-def test_children_merge_however_they_end(profiled, host_program):
+def test_children_merge_however_they_end(attached, host_program):
     # The first makes two contexts in turn, and the third is killed with a span open.
     text = """
         printf 'new\\nruns 1\\nfree\\nnew\\nruns 2\\n' | "$0"
@@ -152,7 +152,7 @@ def test_children_merge_however_they_end(profiled, host_program):
         kill -KILL $!
         sleep 0.6; ls "$OPMETER_RUN" >left
     """
-    result = profiled("sh", "-c", text, host_program)
+    result = attached("sh", "-c", text, host_program)
     assert counts(result.report) == of_runs(31)
     assert [span["type"] for span in result.report["open_spans"]] == ["STUCK"]
     assert [process["fate"] for process in result.report["processes"]].count("died") == 1
@@ -180,8 +180,8 @@ def test_an_interrupted_host_is_watched_and_then_reported(start, opmeter, host_p
     assert report["warnings"][0]["key"] == "process_died"
 
 
-def test_the_budget_reaches_the_command(profiled, host_program):
-    result = profiled(host_program, options=["--overhead", "0.5"], input="new\nruns 5000\n")
+def test_the_budget_reaches_the_command(attached, host_program):
+    result = attached(host_program, options=["--overhead", "0.5"], input="new\nruns 5000\n")
     (runs,) = result.report["runs"]
     assert runs["count"] == 5000 > 10 * runs["sampled_count"]
 
@@ -212,10 +212,10 @@ def test_a_process_without_a_host_loads_nothing_more(unchanged):
     assert "no host was seen" in warnings_of(result.report)
 
 
-def test_a_program_with_address_sanitizer_starts(profiled, run, tmp_path):
+def test_a_program_with_address_sanitizer_starts(attached, run, tmp_path):
     (tmp_path / "checked.c").write_text("int main(void) { return 5; }")
     run("cc", "-fsanitize=address", "checked.c", "-o", "checked", cwd=tmp_path)
-    profiled("./checked", status=5)
+    attached("./checked", status=5)
 
 
 def test_a_host_that_is_not_as_expected_still_runs(unchanged, tmp_path):

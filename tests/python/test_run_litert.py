@@ -6,7 +6,7 @@ import pytest
 from run_hosts import FIXTURES, runs_of, total, warnings_of
 
 EXPLICIT = """
-    import sys
+    import numpy, sys
     from ai_edge_litert.interpreter import Interpreter, load_delegate
 
     delegate = load_delegate(sys.argv[2], {"output": "own.json"})
@@ -14,7 +14,7 @@ EXPLICIT = """
     interpreter.allocate_tensors()
     for _ in range(5):
         for tensor in interpreter.get_input_details():
-            interpreter.tensor(tensor["index"])().fill(0.5)
+            interpreter.set_tensor(tensor["index"], numpy.ones(tensor["shape"], tensor["dtype"]))
         interpreter.invoke()
 """
 
@@ -76,19 +76,19 @@ def test_a_compiled_model_in_c(unchanged, build, root, venv, model):
     check_full_report(unchanged(program, model).report)
 
 
-def test_rows_are_those_of_a_programs_own_delegate_which_counts_once(profiled, script, venv, model, library, tmp_path):
+def test_rows_are_those_of_a_programs_own_delegate_which_counts_once(attached, script, venv, model, library, tmp_path):
     def rows(report):
         return sorted((op["type"], op["name"], op["count"], op["flops"] or 0) for op in report["ops"])
 
     python = venv("litert-2.4.1") / "bin/python"
-    with_its_own = profiled(python, script(EXPLICIT), model, library).report
+    with_its_own = attached(python, script(EXPLICIT), model, library).report
     own = json.loads((tmp_path / "own.json").read_text())
-    attached = profiled(python, script(EXPLICIT.replace("[delegate]", "None")), model, library).report
-    assert rows(with_its_own) == rows(own) == rows(attached) != []
+    without = attached(python, script(EXPLICIT.replace("[delegate]", "None")), model, library).report
+    assert rows(with_its_own) == rows(own) == rows(without) != []
 
 
 @pytest.mark.parametrize("method", ["fork", "spawn"])
-def test_the_workers_of_a_pool_are_merged_without_alarm(profiled, script, venv, model, method):
+def test_the_workers_of_a_pool_are_merged_without_alarm(attached, script, venv, model, method):
     pool = script("""
         import multiprocessing, sys
         from ai_edge_litert.interpreter import Interpreter
@@ -104,6 +104,6 @@ def test_the_workers_of_a_pool_are_merged_without_alarm(profiled, script, venv, 
             with multiprocessing.get_context(sys.argv[2]).Pool(2) as pool:
                 pool.map(work, range(6))
     """)
-    report = profiled(venv("litert-2.4.1") / "bin/python", pool, model, method).report
+    report = attached(venv("litert-2.4.1") / "bin/python", pool, model, method).report
     assert runs_of(report) == {("lstm_while_if", ""): 7 * 4}
     assert "process_died" not in [warning["key"] for warning in report["warnings"]]

@@ -23,9 +23,9 @@ def model(real_model):
     return "-m", real_model("smollm2.gguf")
 
 
-def test_llama_bench_agrees_on_tokens_and_rates(profiled, programs, model):
+def test_llama_bench_agrees_on_tokens_and_rates(attached, programs, model):
     options = "-p", "16", "-n", "8", "-r", "3", "-t", "1", "-fa", "1", "-o", "json"
-    result = profiled(programs / "llama-bench", *model, *options)
+    result = attached(programs / "llama-bench", *model, *options)
     assert runs_of(result.report) == {(MODEL, "prefill"): 3, (MODEL, "decode"): 24}
     runs = {runs["variant"]: runs for runs in result.report["runs"]}
     for variant, own in zip(["prefill", "decode"], json.loads(result.stdout), strict=True):
@@ -54,19 +54,19 @@ def test_the_text_is_unchanged(unchanged, programs, model, budget):
     assert (decode["sampled_count"] < 22) == bool(budget)
 
 
-def test_a_programs_own_callback_sees_the_same_values(run, profiled, programs, model):
+def test_a_programs_own_callback_sees_the_same_values(run, attached, programs, model):
     def nodes(result):
         return [line for line in (result.stdout + result.stderr).splitlines() if re.search(r"ggml_debug|cb_eval|sum =", line)]
 
-    command = programs / "llama-eval-callback", *model, *PROMPT, "--no-warmup"
-    result = profiled(*command)
+    command = programs / "llama-eval-callback", *model, *PROMPT
+    result = attached(*command)
     assert nodes(result) == nodes(run(*command)) != []
     own = sum(" MUL_MAT(" in line for line in nodes(result))
     assert total(result.report["warmup"]["ops"], "count")["MUL_MAT"] == own > 7 * BLOCKS
 
 
-def test_tokens_of_several_sequences_are_decoding(profiled, programs, model):
+def test_tokens_of_several_sequences_are_decoding(attached, programs, model):
     options = "-c", "256", "-npp", "8", "-ntg", "5", "-npl", "4", "-t", "1"
-    report = profiled(programs / "llama-batched-bench", *model, *options).report
+    report = attached(programs / "llama-batched-bench", *model, *options).report
     (decode,) = [runs for runs in report["runs"] if runs["variant"] == "decode"]
     assert (decode["count"], decode["tokens"]) == (4, 16)

@@ -90,7 +90,7 @@ def test_a_users_own_collector_stays(opmeter):
     assert result.stdout == "theirs.so\n" and "names another collector" in result.stderr
 
 
-def test_three_runtimes_stand_side_by_side_and_agree(profiled, opmeter, python, venv, host_env, real_model):
+def test_three_runtimes_stand_side_by_side_and_agree(attached, opmeter, python, venv, host_env, real_model):
     (packages,) = venv("models").glob("lib/*/site-packages")
     hosts = [
         (f"PYTHONPATH=$PYTHONPATH:{packages} {host_env('pytorch-2.13.0')}/bin/python", "pytorch", "minilm"),
@@ -98,7 +98,7 @@ def test_three_runtimes_stand_side_by_side_and_agree(profiled, opmeter, python, 
         (python, "openvino", "minilm.onnx"),
     ]
     commands = [f"{start} {FIXTURES}/minilm.py {host} {real_model(model)} 2" for start, host, model in hosts]
-    result = profiled("sh", "-c", " && ".join(commands))
+    result = attached("sh", "-c", " && ".join(commands))
 
     def by_layer(host):
         ops = [op for op in result.report["ops"] if op["model"].endswith(f"({host})")]

@@ -139,6 +139,15 @@ def test_compiled_traced_and_copied_models_work_as_before(unchanged, python, scr
 
         compiled = torch.compile(model, backend=backend, fullgraph=True, dynamic=True)
         print([compiled(torch.ones(size, 4)).sum() for size in (5, 5, 7)])
+
+        class Broken(nn.Module):
+            def forward(self, x):
+                torch._dynamo.graph_break()
+                return x.sin()
+
+        # After the break, each module is compiled by itself.
+        pieces = nn.Sequential(Broken(), *[nn.Linear(4 + i, 5 + i) for i in range(12)], Broken())
+        print(torch.compile(lambda x: pieces(x).cos(), backend=backend)(x))
         print(torch.export.export(model, (x,)).graph, torch.fx.symbolic_trace(model).code)
         print(torch.jit.trace(model, x)(x), torch.jit.script(model)(x))
         print(pickle.loads(pickle.dumps(model))(x), copy.deepcopy(model)(x), nn.LazyLinear(2)(x))
@@ -147,8 +156,8 @@ def test_compiled_traced_and_copied_models_work_as_before(unchanged, python, scr
     assert runs_of(result.report)["OptimizedModule (pytorch)", ""] == 2
 
 
-def test_data_loader_workers_are_merged(profiled, python, script):
-    report = profiled(python, script(PRELUDE, """
+def test_data_loader_workers_are_merged(attached, python, script):
+    report = attached(python, script(PRELUDE, """
         class Data(torch.utils.data.Dataset):
             def __len__(self):
                 return 12
@@ -162,13 +171,13 @@ def test_data_loader_workers_are_merged(profiled, python, script):
     assert len(report["processes"]) == 3
 
 
-def test_a_budget_leaves_runs_out_whole(profiled, python, script):
+def test_a_budget_leaves_runs_out_whole(attached, python, script):
     loop = script(PRELUDE, """
         model, x = nn.Sequential(*[nn.Linear(4, 4) for _ in range(8)]), torch.ones(4)
         for _ in range(3001):
             model(x)
     """)
-    report = profiled(python, loop, options=["--overhead", "0.2"]).report
+    report = attached(python, loop, options=["--overhead", "0.2"]).report
     (runs,) = report["runs"]
     assert runs["count"] == 3000 > 4 * runs["sampled_count"]
     ops = [op for op in report["ops"] if op["model"]]

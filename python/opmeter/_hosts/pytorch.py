@@ -29,10 +29,13 @@ class _Model:
         self._watched: list[object] = []
         self._misses = 0
         self._name_layers()
-        parts = [(name, type(module)) for name, module in root.named_modules()]
-        # The shape of a lazy module's parameter is not known yet, and asking for it raises.
-        weights = [one for one in root.parameters() if not hasattr(one, "materialize")]
-        structure = hash((*parts, *(str(one.shape) for one in weights)))
+        # Its sizes come from settings such as `in_features`. A tracer would notice a look at a tensor.
+        structure = hash(
+            tuple(
+                (name, type(module).__name__, *(it for it in vars(module).values() if type(it) is int))
+                for name, module in root.named_modules()
+            )
+        )
         name = _native.encode(type(root).__name__)
         self.address: int = _native.attach().pytorch_model(name, structure % 2**64)
 
@@ -71,6 +74,16 @@ def _passes_checks(torch: ModuleType) -> bool:
     return bool(_native.attach().pytorch_check(version, first._cdata, second._cdata, make_call))
 
 
+def _keep_from_compiler(torch: ModuleType, wrappers: list[Any], helpers: list[Any]) -> None:
+    """After a graph break, `torch.compile` takes on each function that is called, ours too."""
+    frames = torch._C._dynamo.eval_frame
+    skip, default = frames._FrameAction.SKIP, frames._FrameAction.DEFAULT
+    for functions, for_their_callees in (wrappers, default), (helpers, skip):
+        for function in functions:
+            strategy = frames._FrameExecStrategy(skip, for_their_callees)
+            frames.set_code_exec_strategy(function.__code__, strategy)
+
+
 def attach(torch: ModuleType, is_late: bool) -> None:
     library, thread, modules = _native.attach(), _Thread(), torch.nn.Module
     original, is_being_compiled = modules._call_impl, torch.compiler.is_dynamo_compiling
@@ -87,7 +100,9 @@ def attach(torch: ModuleType, is_late: bool) -> None:
         return models[id(root)]
 
     def run(root: Any, given: Any, named: Any) -> Any:
-        model, has_failed = model_of(root), True
+        # A call that only makes a graph of the model is not one of its runs.
+        is_traced = torch._C._get_tracing_state() or torch.compiler.is_compiling()
+        model, has_failed = None if is_traced else model_of(root), True
         try:
             thread.is_in_a_run = True
             thread.model = model if library.pytorch_begin(model and model.address) else None
@@ -117,7 +132,11 @@ def attach(torch: ModuleType, is_late: bool) -> None:
 
     @functools.cache
     def is_known() -> bool:
-        return _passes_checks(torch)
+        if not _passes_checks(torch):
+            return False
+        helpers = [model_of, _Model.layer_of_stranger, _Thread.__init__]
+        _keep_from_compiler(torch, wrappers=[call, run], helpers=helpers)
+        return True
 
     def switch(is_on: bool) -> None:
         if is_known():

@@ -53,7 +53,7 @@ pub struct Layout {
 
 #[derive(Clone, Copy)]
 pub struct Tensor<'a> {
-    /// `None` where they are kept somewhere else, as a nested tensor's are.
+    /// `None` for a nested tensor, for instance.
     pub dims: Option<&'a [u64]>,
     element_type: u16,
     device_type: u8,
@@ -102,9 +102,12 @@ impl<'a> Arguments<'a> {
             // An optional tensor that was left out has no device.
             let fields = Some(&*tensor.add(self.layout.fields).cast::<Fields>()).filter(|it| it.has_device == 1)?;
             let start = if fields.rank > INLINE_RANK { fields.dims[0] as _ } else { fields.dims.as_ptr() };
-            let dims = Some(slice::from_raw_parts(start, fields.rank)).filter(|it| product(it) == Ok(fields.elements));
+            let is_plain = *tensor == self.layout.plain_tensor;
+            // A kind of tensor that keeps its sizes somewhere else leaves these as those of an empty one.
+            let are_its_own = |dims: &&[u64]| product(dims) == Ok(fields.elements) && (is_plain || fields.elements > 0);
+            let dims = Some(slice::from_raw_parts(start, fields.rank)).filter(are_its_own);
             let (element_type, device_type) = (fields.element_type, fields.device_type);
-            Some(Tensor { dims, element_type, device_type, is_plain: *tensor == self.layout.plain_tensor })
+            Some(Tensor { dims, element_type, device_type, is_plain })
         }
     }
 

@@ -22,7 +22,7 @@ use crate::{Opaque, bytes_of, function, release_of, session};
 
 const HOST: &str = "pytorch";
 /// Where a callback's flags are cannot be checked before PyTorch reads them, so other releases are left alone.
-const KNOWN_RELEASES: std::ops::RangeInclusive<(u32, u32)> = (2, 6)..=(2, 16);
+const KNOWN_RELEASES: std::ops::RangeInclusive<(u32, u32)> = (2, 7)..=(2, 16);
 const SCOPES: usize = 10;
 /// That of the ranges which a program marks with `record_function`.
 const USER_SCOPE: usize = 7;
