@@ -91,6 +91,6 @@ bench-traces: stage
 .PHONY: bench-run
 BENCH_TARGETS += bench-run
 
-# HOSTS="pytorch memory" chooses among the names at the end of race.py, and ROUNDS=N changes the length.
+# HOSTS="openvino memory" chooses among the names at the end of race.py, and ROUNDS=N changes the length.
 bench-run: stage
 	@$${PYTHON:-python3} benches/run/race.py "$(STAGE)" "$(BUILD)/bench-run" $(HOSTS)

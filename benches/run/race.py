@@ -56,10 +56,12 @@ def llama(threads: int) -> Command:
 
 
 def host_named(name: str) -> Host:
-    if name == "pytorch":
+    if name.startswith("pytorch"):
         (packages,) = prefix("models").glob("lib/*/site-packages")
-        env = {"PYTHONPATH": str(packages), "OMP_NUM_THREADS": "1"}
-        return Host(in_python("pytorch-2.13.0", name, model("minilm")), 3, 1.03, env=env)
+        tokens = name.split("-")[1]
+        env = {"PYTHONPATH": str(packages), "OMP_NUM_THREADS": "1", "TOKENS": tokens}
+        command = in_python("pytorch-2.13.0", "pytorch", model("minilm"))
+        return Host(command, 128 // int(tokens), 1.03, env=env)
     if name == "onnxruntime":
         return Host(in_python("onnxruntime-1.32.0", name, model("minilm.onnx")), 5)
     if name == "openvino":
@@ -161,6 +163,6 @@ def memory() -> None:
 
 
 FOLDER.mkdir(parents=True, exist_ok=True)
-ALL = ["pytorch", "onnxruntime", "openvino", "llama.cpp", "llama.cpp-2-threads", "litert", "memory"]
+ALL = ["pytorch-128-tokens", "pytorch-32-tokens", "onnxruntime", "openvino", "llama.cpp", "llama.cpp-2-threads", "litert", "memory"]
 for chosen in sys.argv[3:] or ALL:
     memory() if chosen == "memory" else race(chosen)

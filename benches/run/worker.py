@@ -14,7 +14,7 @@ import numpy
 
 Run = Callable[[], object]
 
-TOKENS = numpy.arange(1000, 1032).reshape(1, 32)
+TOKENS = 1000 + numpy.arange(int(os.environ.get("TOKENS", "32")))[None]
 FEED = {"input_ids": TOKENS, "attention_mask": TOKENS * 0 + 1, "token_type_ids": TOKENS * 0}
 
 

@@ -50,7 +50,8 @@ _ATTACH: dict[str, tuple[Any, ...]] = {
     "pytorch_listen": (None, c_bool),
     "pytorch_layer": (c_void_p,),
     "pytorch_model": (c_void_p, c_char_p, c_uint64),
-    "pytorch_begin": (c_bool, c_void_p),
+    "pytorch_begin": (c_bool, c_void_p, c_bool),
+    "pytorch_resume": (None,),
     "pytorch_end": (None, c_bool),
 }
 # The others keep the interpreter's lock, since giving it up could cost a busy program a time slice.

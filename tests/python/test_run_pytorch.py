@@ -17,7 +17,7 @@ PRELUDE = """
 """
 
 
-@pytest.fixture(params=["2.13.0", "2.10.0"])
+@pytest.fixture(params=["2.13.0", "2.7.1"])
 def python(request, host_env):
     return host_env(f"pytorch-{request.param}") / "bin/python"
 
@@ -184,9 +184,28 @@ def test_a_budget_leaves_runs_out_whole(attached, python, script):
     assert total(ops, "count")["aten::linear"] == 8 * runs["sampled_count"]
 
 
+def test_a_programs_profiler_misses_nothing_in_runs_that_are_left_out(unchanged, python, script):
+    result = unchanged(python, script(PRELUDE, """
+        def count(call):
+            with torch.profiler.profile() as profiler:
+                call()
+            return sum(event.name == "aten::neg" for event in profiler.events())
+
+        class Model(nn.Module):
+            def forward(self, x, looks_inside=False):
+                return count(x.neg) if looks_inside else x.neg()
+
+        model, x = Model(), torch.ones(1)
+        [model(x) for _ in range(3000)]
+        print([count(lambda: model(x)) for _ in range(10)], [model(x, True) for _ in range(10)])
+    """), options=["--overhead", "0.01"])
+    assert result.stdout == f"{[1] * 10} {[1] * 10}\n"
+    assert result.report["runs"][0]["sampled_count"] < 100
+
+
 def test_a_profile_leaves_no_trace_when_it_closes(with_package, python):
     assert with_package(python, PRELUDE, """
-        model, x, call = nn.Linear(4, 2), torch.ones(5, 4), nn.Module._call_impl
+        model, x, call = nn.Linear(4, 2), torch.ones(5, 4), nn.Module.__call__
         import opmeter
         counts = []
         for times in 3, 1:
@@ -194,7 +213,7 @@ def test_a_profile_leaves_no_trace_when_it_closes(with_package, python):
                 [model(x) for _ in range(times)]
             model(x)
             counts += [op["count"] for op in p.ops if op["type"] == "aten::addmm"]
-        print(json.dumps([counts, nn.Module._call_impl is call]))
+        print(json.dumps([counts, nn.Module.__call__ is call]))
     """) == [[3, 1], True]
 
 

@@ -25,6 +25,7 @@ mod pytorch;
 mod runs;
 mod session;
 mod shared;
+mod toll;
 
 use std::ffi::{CStr, c_char, c_void};
 
@@ -48,6 +49,7 @@ unsafe fn function<F: Copy>(address: usize) -> F {
 
 /// The first two numbers of a version such as `2.13.0+cpu`.
 fn release_of(version: &[u8]) -> Option<(u32, u32)> {
-    let mut numbers = version.split(|byte| !byte.is_ascii_digit()).map(|it| str::from_utf8(it).ok()?.parse().ok());
+    let mut numbers =
+        version.split(|byte| !byte.is_ascii_digit()).map(|it| str::from_utf8(it).ok()?.parse().ok());
     numbers.next()?.zip(numbers.next()?)
 }

@@ -144,7 +144,8 @@ impl Details<'_> {
         let mut given = 0;
         let mut figure = |figure: Option<u64>, bit| figure.inspect(|_| given |= bit).unwrap_or(0);
         let (flops, bytes) = (figure(self.flops, GIVEN_FLOPS), figure(self.bytes, GIVEN_BYTES));
-        let (tokens, overhead_ns) = (figure(self.tokens, GIVEN_TOKENS), figure(self.overhead_ns, GIVEN_OVERHEAD));
+        let (tokens, overhead_ns) =
+            (figure(self.tokens, GIVEN_TOKENS), figure(self.overhead_ns, GIVEN_OVERHEAD));
         let (struct_size, detail) = (size_of::<EventDetails>(), Str::of(self.text));
         EventDetails { struct_size, given, flops, bytes, detail, tokens, overhead_ns, ..Default::default() }
     }
@@ -183,7 +184,8 @@ impl Context {
         let folder = folder.ok_or("libopmeter_attach.so cannot find itself")?;
         // A wheel can hold no link, so it has the library under its plain name.
         let paths = ["libopmeter.so.1", "libopmeter.so"].map(|name| folder.join(name));
-        let functions = Functions::of(Library::load(paths.iter().find(|it| it.exists()).unwrap_or(&paths[0]))?)?;
+        let functions =
+            Functions::of(Library::load(paths.iter().find(|it| it.exists()).unwrap_or(&paths[0]))?)?;
         let mut handle = ptr::null_mut();
         // SAFETY: the options may be null, and after a failure there is a message.
         unsafe {
@@ -233,7 +235,16 @@ impl Context {
 
     pub fn begin_op(&self, op_type: &[u8], Place { graph, index }: Place) -> Span {
         // SAFETY: see the top of this block.
-        unsafe { (self.functions.event_begin_n)(self.handle, op_type.as_ptr(), op_type.len(), EVENT_OP, index, graph) }
+        unsafe {
+            (self.functions.event_begin_n)(
+                self.handle,
+                op_type.as_ptr(),
+                op_type.len(),
+                EVENT_OP,
+                index,
+                graph,
+            )
+        }
     }
 
     /// With a `parent` of 0, inside the thread's innermost open span.
@@ -256,13 +267,16 @@ impl Context {
     pub fn add_op(&self, op_type: &[u8], Place { graph, index }: Place, ns: u64, details: &Details) {
         let add = self.functions.event_add_with_n;
         // SAFETY: see the top of this block.
-        unsafe { add(self.handle, op_type.as_ptr(), op_type.len(), EVENT_OP, ns, index, graph, &details.for_c()) };
+        unsafe {
+            add(self.handle, op_type.as_ptr(), op_type.len(), EVENT_OP, ns, index, graph, &details.for_c())
+        };
     }
 
     /// Past the context's memory budget, the op is timed without its description.
     pub fn describe(&self, model: &[u8], variant: &[u8], place: Place, description: &Description) {
         let Description { name, layer, category, operands, results } = *description;
-        let ((operands, _operands_dims), (results, _results_dims)) = (shapes_for_c(operands), shapes_for_c(results));
+        let ((operands, _operands_dims), (results, _results_dims)) =
+            (shapes_for_c(operands), shapes_for_c(results));
         let info = OpInfo {
             struct_size: size_of::<OpInfo>(),
             model: Str::of(model),

@@ -5,10 +5,12 @@ use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::Relaxed;
 
 use opmeter_model::{Name, Phase};
+use opmeter_sys::clock::monotonic_ns;
 
 use crate::library::{Context, Description, Details, Place, Span};
 use crate::session;
 use crate::shared::{Map, Shared, fingerprint, new_map};
+use crate::toll::Toll;
 
 /// A program can make new models and shapes for ever, so the later ones share a name.
 const MOST_MODELS: usize = 256;
@@ -22,6 +24,7 @@ pub struct Subject {
     pub model: Name,
     pub variant: Name,
     has_run: AtomicBool,
+    toll: Toll,
 }
 
 struct Known {
@@ -42,10 +45,13 @@ thread_local! {
 /// Like `BertModel (pytorch)`, so that one network has a name under each runtime. Two of one name whose
 /// `source` differs, as two files or structures do, become `NAME` and `NAME#2`.
 pub fn model_name(name: &[u8], source: u64, host: &str) -> Name {
-    let spelled = |name: &[u8], number: &str| Name::from([name, number.as_bytes(), b" (", host.as_bytes(), b")"].concat());
+    let spelled = |name: &[u8], number: &str| {
+        Name::from([name, number.as_bytes(), b" (", host.as_bytes(), b")"].concat())
+    };
     let plain = spelled(name, "");
     let position = KNOWN.with(|known| {
-        let position = known.names.get(&plain).and_then(|sources| sources.iter().position(|&it| it == source));
+        let position =
+            known.names.get(&plain).and_then(|sources| sources.iter().position(|&it| it == source));
         if position.is_some() || known.names.values().map(Vec::len).sum::<usize>() >= MOST_MODELS {
             return position;
         }
@@ -66,7 +72,8 @@ impl Subject {
         let mut variant = variant;
         if variant.len() > LONGEST_VARIANT {
             let checksum = format!(" ..{:08x}", crc32fast::hash(variant));
-            let end = variant[..LONGEST_VARIANT].iter().rposition(|&byte| byte == b' ').unwrap_or(LONGEST_VARIANT);
+            let end =
+                variant[..LONGEST_VARIANT].iter().rposition(|&byte| byte == b' ').unwrap_or(LONGEST_VARIANT);
             shortened = [&variant[..end], checksum.as_bytes()].concat();
             variant = &shortened;
         }
@@ -78,7 +85,7 @@ impl Subject {
             }
             find(variant).unwrap_or_else(|| {
                 let (model, variant) = (model.clone(), variant.into());
-                let new = &*Box::leak(Box::new(Self { model, variant, has_run: AtomicBool::new(false) }));
+                let new = &*Box::leak(Box::new(Self { model, variant, has_run: AtomicBool::new(false), toll: Toll::new() }));
                 subjects.push(new);
                 new
             })
@@ -86,7 +93,7 @@ impl Subject {
     }
 
     /// The first run of each in a process is warm-up.
-    pub fn phase_of_next_run(&self) -> u32 {
+    fn phase_of_next_run(&self) -> u32 {
         let is_first = !self.has_run.load(Relaxed) && !self.has_run.swap(true, Relaxed);
         (if is_first && session::has_warmup() { Phase::WarmUp } else { Phase::Steady }) as u32
     }
@@ -99,7 +106,9 @@ pub struct Scope(pub Option<&'static Subject>);
 impl Scope {
     /// `None` in a run that an overhead budget leaves out.
     pub fn if_measured() -> Option<Self> {
-        CURRENT.get().map_or(Some(Self(None)), |(subject, is_sampled)| is_sampled.then_some(Self(Some(subject))))
+        CURRENT
+            .get()
+            .map_or(Some(Self(None)), |(subject, is_sampled)| is_sampled.then_some(Self(Some(subject))))
     }
 
     /// Tells it from the others, for the keys of caches.
@@ -116,7 +125,8 @@ impl Scope {
         let (model, op) = (fingerprint((self.names()[0], graph)), fingerprint(identity));
         let first = 100_000_000 + i64::from(crc32fast::hash(&identity.join(&0)) % 899_000_000);
         let index = KNOWN.with(|Known { places, .. }| {
-            let index = (first..).find(|&index| places.get(&(model, index)).is_none_or(|&owner| owner == op))?;
+            let index =
+                (first..).find(|&index| places.get(&(model, index)).is_none_or(|&owner| owner == op))?;
             (places.len() < MOST_PLACES || places.contains_key(&(model, index))).then(|| {
                 places.insert((model, index), op);
                 index
@@ -138,22 +148,45 @@ pub struct Run {
     pub span: Span,
     pub subject: &'static Subject,
     pub is_sampled: bool,
+    began_ns: u64,
     outer: Option<(&'static Subject, bool)>,
+}
+
+/// What an adapter knows of a run when it ends.
+#[derive(Default)]
+pub struct Outcome {
+    pub has_failed: bool,
+    pub tokens: Option<u64>,
+    /// An estimate of what the host's hooks added to it.
+    pub toll_ns: u64,
 }
 
 impl Run {
     pub fn begin(context: &'static Context, subject: &'static Subject) -> Self {
-        let phase = subject.phase_of_next_run();
-        let span = context.begin_run(subject.model.as_bytes(), subject.variant.as_bytes(), phase);
-        let is_sampled = context.is_sampled(span);
-        Self { context, span, subject, is_sampled, outer: CURRENT.replace(Some((subject, is_sampled))) }
+        let (model, variant) = (subject.model.as_bytes(), subject.variant.as_bytes());
+        Self::begin_by(context, subject, |phase| context.begin_run(model, variant, phase))
     }
 
-    pub fn end(self, has_failed: bool, details: &Details) {
+    /// `begin` gets the phase, and has to begin a run of `subject`.
+    pub fn begin_by(context: &'static Context, subject: &'static Subject, begin: impl FnOnce(u32) -> Span) -> Self {
+        let span = begin(subject.phase_of_next_run());
+        let is_sampled = context.is_sampled(span);
+        let outer = CURRENT.replace(Some((subject, is_sampled)));
+        Self { context, span, subject, is_sampled, began_ns: monotonic_ns(), outer }
+    }
+
+    pub fn elapsed_ns(&self) -> u64 {
+        monotonic_ns() - self.began_ns
+    }
+
+    pub fn end(self, Outcome { has_failed, tokens, toll_ns }: Outcome) {
         if has_failed {
             self.context.fail_run();
         }
-        self.context.end_with(self.span, details);
+        let (toll, ns) = (&self.subject.toll, self.elapsed_ns());
+        let overhead_ns = Some(toll.at_least(toll_ns).min(ns));
+        self.context.end_with(self.span, &Details { tokens, overhead_ns, ..Details::default() });
+        toll.note_run(self.is_sampled, ns);
         CURRENT.set(self.outer);
     }
 }
@@ -176,7 +209,10 @@ mod tests {
         assert!(long.starts_with("[1,128] [1,128] ") && long.len() < 60, "{long}");
         assert_ne!(long, variant("[1,128] ".repeat(21)));
         let later: Vec<String> = (0..20).map(|size| variant(format!("[{size}]"))).collect();
-        assert_eq!((&later[13][..], &later[14][..], &later[19][..]), ("[13]", "(other shapes)", "(other shapes)"));
+        assert_eq!(
+            (&later[13][..], &later[14][..], &later[19][..]),
+            ("[13]", "(other shapes)", "(other shapes)")
+        );
         assert_eq!(variant("[0]".into()), "[0]");
     }
 

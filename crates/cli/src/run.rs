@@ -84,7 +84,8 @@ pub fn run(args: &Args) -> Result<u8> {
 
     let mut profile = collector.finish(status == 0);
     explain_emptiness(&mut profile);
-    let is_written = write(&profile, format, args.output.as_deref()).inspect_err(|error| rescue(&profile, error));
+    let is_written =
+        write(&profile, format, args.output.as_deref()).inspect_err(|error| rescue(&profile, error));
     Ok(if is_written.is_err() && status == 0 { super::EXIT_ERROR } else { status })
 }
 
@@ -112,11 +113,14 @@ fn explain_emptiness(profile: &mut Profile) {
     if !is_empty(profile) || warnings(profile).next().is_some() {
         return;
     }
-    let seen: Vec<String> = profile.labels.iter().map(|(host, version)| format!("{host} {version}")).collect();
+    let seen: Vec<String> =
+        profile.labels.iter().map(|(host, version)| format!("{host} {version}")).collect();
     let why = match (profile.processes.is_empty(), seen.is_empty()) {
         (true, _) => NO_HOST.to_owned(),
         (false, true) => "nothing was recorded: a host was seen, but it ran no model.".to_owned(),
-        (false, false) => format!("nothing was recorded: {} was loaded, but ran no model.", seen.join(" and ")),
+        (false, false) => {
+            format!("nothing was recorded: {} was loaded, but ran no model.", seen.join(" and "))
+        }
     };
     profile.labels.insert("run_warning".into(), why.into());
 }
@@ -135,7 +139,8 @@ fn write(profile: &Profile, format: &Format, path: Option<&Path>) -> Result<()> 
     // These come last, where a long report cannot push them off the screen.
     warnings(profile).for_each(|warning| say(&format!("warning: {warning}")));
     // With standard error closed, there is nobody to tell, and the command's status matters more.
-    written.or_else(|error| if path.is_none() || terminal::is_closed_pipe(&error) { Ok(()) } else { Err(error) })
+    written
+        .or_else(|error| if path.is_none() || terminal::is_closed_pipe(&error) { Ok(()) } else { Err(error) })
 }
 
 /// The run may have taken hours, so its profile is kept somewhere else.

@@ -1,6 +1,7 @@
 """Tells the library where PyTorch's runs begin and end, and which module each thread is in.
 
-It wraps `Module._call_impl`. Hooks would be slower, and PyTorch takes other paths when it has any.
+It takes the place of `Module.__call__`, which only chooses the module's compiled or plain form.
+Hooks would be slower, and PyTorch takes other paths when it has any.
 """
 
 import ctypes
@@ -8,7 +9,7 @@ import functools
 import threading
 import weakref
 from types import ModuleType
-from typing import Any
+from typing import Any, Literal
 
 from .. import _native, _recording
 
@@ -56,9 +57,8 @@ class _Model:
 
 
 class _Thread(threading.local):
-    is_in_a_run = False
-    # That of the run, if its ops are measured.
-    model: _Model | None = None
+    # None outside a run, and False in one whose ops are not measured.
+    model: _Model | Literal[False] | None = None
 
     def __init__(self) -> None:
         self.layer = ctypes.c_void_p.from_address(_native.attach().pytorch_layer())
@@ -86,7 +86,7 @@ def _keep_from_compiler(torch: ModuleType, wrappers: list[Any], helpers: list[An
 
 def attach(torch: ModuleType, is_late: bool) -> None:
     library, thread, modules = _native.attach(), _Thread(), torch.nn.Module
-    original, is_being_compiled = modules._call_impl, torch.compiler.is_dynamo_compiling
+    original, is_being_compiled = modules.__call__, torch.compiler.is_dynamo_compiling
     models: dict[int, _Model] = {}
 
     def model_of(root: Any) -> _Model | None:
@@ -103,32 +103,42 @@ def attach(torch: ModuleType, is_late: bool) -> None:
         # A call that only makes a graph of the model is not one of its runs.
         is_traced = torch._C._get_tracing_state() or torch.compiler.is_compiling()
         model, has_failed = None if is_traced else model_of(root), True
+        has_profiler = torch.autograd.profiler._is_profiler_enabled
         try:
-            thread.is_in_a_run = True
-            thread.model = model if library.pytorch_begin(model and model.address) else None
+            is_sampled = library.pytorch_begin(model and model.address, has_profiler)
+            thread.model = model if model and is_sampled else False
             result = original(root, *given, **named)
             has_failed = False
             return result
         finally:
-            thread.is_in_a_run, thread.model = False, None
+            thread.model = None
             library.pytorch_end(has_failed)
 
     @functools.wraps(original)
     def call(module: Any, /, *given: Any, **named: Any) -> Any:
-        if is_being_compiled():
-            return original(module, *given, **named)
-        model = thread.model
+        model = False if is_being_compiled() else thread.model
         if model is None:
-            if thread.is_in_a_run:
-                return original(module, *given, **named)
             return run(module, given, named)
+        compiled = module._compiled_call_impl
+        form = module._call_impl if compiled is None else compiled
+        if model is False:
+            return form(*given, **named)
         layer = thread.layer
         outer = layer.value
         layer.value = model.layers.get(id(module)) or model.layer_of_stranger(module, outer)
         try:
-            return original(module, *given, **named)
+            return form(*given, **named)
         finally:
             layer.value = outer
+
+    def resume_for_profilers() -> None:
+        on_start = torch.autograd.profiler._run_on_profiler_start
+
+        def resume() -> None:
+            library.pytorch_resume()
+            on_start()
+
+        torch.autograd.profiler._run_on_profiler_start = resume
 
     @functools.cache
     def is_known() -> bool:
@@ -136,11 +146,12 @@ def attach(torch: ModuleType, is_late: bool) -> None:
             return False
         helpers = [model_of, _Model.layer_of_stranger, _Thread.__init__]
         _keep_from_compiler(torch, wrappers=[call, run], helpers=helpers)
+        resume_for_profilers()
         return True
 
     def switch(is_on: bool) -> None:
         if is_known():
-            modules._call_impl = call if is_on else original
+            modules.__call__ = call if is_on else original
             library.pytorch_listen(is_on)
 
     _recording.switches.append(switch)

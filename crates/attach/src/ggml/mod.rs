@@ -13,8 +13,8 @@ use opmeter_sys::export_with_caller;
 use opmeter_sys::loader::{Library, displaced_symbol};
 use opmeter_sys::panics::contained;
 
-use crate::library::{Context, Details, Span};
-use crate::runs::{Subject, model_name};
+use crate::library::Span;
+use crate::runs::{Outcome, Run, Subject, model_name};
 use crate::shared::{Map, Shared, fingerprint, new_map};
 use crate::{Opaque, bytes_of, function, session};
 
@@ -91,7 +91,7 @@ impl Scheduler {
 
     /// # Safety
     /// `graph` must be one that the scheduler is about to compute.
-    unsafe fn begin_run(&mut self, graph: Opaque) -> Option<(&'static Context, Span, u64)> {
+    unsafe fn begin_run(&mut self, graph: Opaque) -> Option<(Run, u64)> {
         let context = session::recording().filter(|_| self.library.is_some_and(is_bound))?;
         // SAFETY: the observer is bound to this graph's library, and the context is never freed.
         unsafe {
@@ -106,9 +106,9 @@ impl Scheduler {
                 Batch { is_decode: true, .. } => c"decode",
                 _ => c"prefill",
             };
-            let phase = Subject::of(model, variant.to_bytes()).phase_of_next_run();
             (self.nodes, self.quickest_ns) = (0, u64::MAX);
-            Some((context, observer_begin_run(*observer, variant.as_ptr(), phase), batch.tokens))
+            let begin = |phase| observer_begin_run(*observer, variant.as_ptr(), phase);
+Some((Run::begin_by(context, Subject::of(model, variant.to_bytes()), begin), batch.tokens))
         }
     }
 }
@@ -131,7 +131,10 @@ fn is_bound(library: Library) -> bool {
     static VERDICT: AtomicU8 = AtomicU8::new(CHECKING);
     let (is_new, first) = FIRST.with(|first| (first.is_none(), *first.get_or_insert(library)));
     if first != library {
-        session::warn(HOST, "the process has several copies of ggml, and only the first that ran is profiled.");
+        session::warn(
+            HOST,
+            "the process has several copies of ggml, and only the first that ran is profiled.",
+        );
         return false;
     }
     if is_new {
@@ -154,7 +157,8 @@ fn is_bound(library: Library) -> bool {
 unsafe extern "C-unwind" fn both_callbacks(node: Opaque, is_asking: bool, scheduler: Opaque) -> bool {
     // SAFETY: `compute` passed its scheduler, and holds no reference to it meanwhile.
     let this = unsafe { &mut *scheduler.cast::<Scheduler>() };
-    let (hosts, observer) = (this.hosts_callback, this.watch.as_ref().map_or(ptr::null_mut(), |watch| watch.1));
+    let (hosts, observer) =
+        (this.hosts_callback, this.watch.as_ref().map_or(ptr::null_mut(), |watch| watch.1));
     // SAFETY: both callbacks get what the scheduler would have passed them.
     unsafe {
         let call_host = || hosts.is_some_and(|(callback, data)| callback(node, is_asking, data));
@@ -164,7 +168,8 @@ unsafe extern "C-unwind" fn both_callbacks(node: Opaque, is_asking: bool, schedu
             return this.is_wanted_by_host || this.began_ns.is_some();
         }
         if let Some(began_ns) = this.began_ns {
-            (this.nodes, this.quickest_ns) = (this.nodes + 1, this.quickest_ns.min(monotonic_ns() - began_ns));
+            (this.nodes, this.quickest_ns) =
+                (this.nodes + 1, this.quickest_ns.min(monotonic_ns() - began_ns));
             observer_see(node, false, observer);
         }
         !this.is_wanted_by_host || call_host()
@@ -172,25 +177,32 @@ unsafe extern "C-unwind" fn both_callbacks(node: Opaque, is_asking: bool, schedu
 }
 
 export_with_caller!(ggml_backend_sched_graph_compute_async => compute);
-unsafe extern "C-unwind" fn compute(handle: Opaque, graph: Opaque, _: usize, _: usize, _: usize, caller: usize) -> c_int {
+unsafe extern "C-unwind" fn compute(
+    handle: Opaque,
+    graph: Opaque,
+    _: usize,
+    _: usize,
+    _: usize,
+    caller: usize,
+) -> c_int {
     let Some(this) = Scheduler::of(handle, caller) else { return FAILED };
     // SAFETY: the state lasts until its scheduler is freed, and this thread is the one that uses both.
     unsafe {
         let Scheduler { compute, set_callback, synchronize, hosts_callback, .. } = *this;
-        let Some((context, run, tokens)) = contained(|| (*this).begin_run(graph)) else { return compute(handle, graph) };
+        let Some((run, tokens)) = contained(|| (*this).begin_run(graph)) else {
+            return compute(handle, graph);
+        };
         // Without a callback, the scheduler runs the graph in one piece.
-        if context.is_sampled(run) {
+        if run.is_sampled {
             set_callback(handle, Some(both_callbacks), this.cast());
         }
         let status = compute(handle, graph);
         // A device may still be working.
         synchronize(handle);
-        if status < 0 {
-            context.fail_run();
-        }
-        // The quickest node does next to no work, so its time is what it costs to dispatch one by itself.
-        let overhead_ns = ((*this).nodes > 0).then(|| (*this).nodes * (*this).quickest_ns);
-        context.end_with(run, &Details { tokens: (tokens > 0).then_some(tokens), overhead_ns, ..Details::default() });
+        // The quickest node does next to no work, so its time is the least that it costs to dispatch one by
+        // itself. Out of cache, most take a few times that.
+        let toll_ns = (*this).quickest_ns.saturating_mul(2 * (*this).nodes);
+        contained(|| run.end(Outcome { has_failed: status < 0, tokens: (tokens > 0).then_some(tokens), toll_ns }));
         let (callback, data) = hosts_callback.unzip();
         set_callback(handle, callback, data.unwrap_or(ptr::null_mut()));
         status
@@ -198,7 +210,14 @@ unsafe extern "C-unwind" fn compute(handle: Opaque, graph: Opaque, _: usize, _: 
 }
 
 export_with_caller!(ggml_backend_sched_set_eval_callback => set_callback);
-unsafe extern "C" fn set_callback(handle: Opaque, callback: Option<Callback>, data: Opaque, _: usize, _: usize, caller: usize) {
+unsafe extern "C" fn set_callback(
+    handle: Opaque,
+    callback: Option<Callback>,
+    data: Opaque,
+    _: usize,
+    _: usize,
+    caller: usize,
+) {
     // SAFETY: as in `compute`.
     if let Some(this) = Scheduler::of(handle, caller).map(|this| unsafe { &mut *this }) {
         this.hosts_callback = callback.map(|callback| (callback, data));
@@ -211,7 +230,8 @@ unsafe extern "C" fn free(handle: Opaque, _: usize, _: usize, _: usize, _: usize
     // SAFETY: the state came from a box, the host is done with its scheduler, and the function has this type.
     unsafe {
         if let Some(this) = SCHEDULERS.with(|all| all.remove(&handle.addr()))
-            && let Some((_, observer)) = Box::<Scheduler>::from_raw(ptr::with_exposed_provenance_mut(this)).watch
+            && let Some((_, observer)) =
+                Box::<Scheduler>::from_raw(ptr::with_exposed_provenance_mut(this)).watch
         {
             observer_free(observer);
         }

@@ -96,7 +96,11 @@ fn function_named(name: &[u8]) -> Option<*const ()> {
 }
 
 /// Hosts keep the handles that they are given, so those are never freed.
-fn interned<T>(all: &Shared<Map<CString, usize>>, text: &[u8], make: impl FnOnce(*const c_char) -> T) -> *mut T {
+fn interned<T>(
+    all: &Shared<Map<CString, usize>>,
+    text: &[u8],
+    make: impl FnOnce(*const c_char) -> T,
+) -> *mut T {
     let text = CString::new(text).unwrap_or_default();
     ptr::with_exposed_provenance_mut(all.with(|all| {
         let is_full = all.len() >= MOST_TEXTS && !all.contains_key(&text);
@@ -112,7 +116,14 @@ unsafe extern "C" fn new_domain(name: *const c_char) -> *mut Domain {
     let name = unsafe { bytes_of(name) };
     let role = Role::of(name);
     let is_enabled = (role != Role::Ignored).into();
-    interned(&DOMAINS, name, |name| Domain { is_enabled, name, wide_name: 0, role, unused: 0, next: ptr::null_mut() })
+    interned(&DOMAINS, name, |name| Domain {
+        is_enabled,
+        name,
+        wide_name: 0,
+        role,
+        unused: 0,
+        next: ptr::null_mut(),
+    })
 }
 
 unsafe extern "C" fn new_text(text: *const c_char) -> *mut Text {

@@ -11,7 +11,7 @@ use opmeter_sys::loader::any_symbol;
 use opmeter_sys::panics::contained;
 
 use crate::library::{Context, Description, Details, Place, Span};
-use crate::runs::{Run, Scope, Subject, model_name};
+use crate::runs::{Outcome, Run, Scope, Subject, model_name};
 use crate::shared::{Cache, fingerprint};
 use crate::{bytes_of, function, pytorch, release_of, session};
 
@@ -47,9 +47,17 @@ enum Task {
     Unrecorded,
     Run(Run),
     NodeType(&'static [u8]),
-    Node { span: Span, place: Place, name: &'static [u8] },
+    Node {
+        span: Span,
+        place: Place,
+        name: &'static [u8],
+    },
     /// With the fingerprint of its description, and whether its FLOPs are already those of an op around it.
-    Kernel { span: Span, description: Option<u64>, is_counted_outside: bool },
+    Kernel {
+        span: Span,
+        description: Option<u64>,
+        is_counted_outside: bool,
+    },
 }
 
 struct Thread {
@@ -127,7 +135,8 @@ impl Thread {
         let is_nested = self.open.iter().any(|task| matches!(task, Task::Node { .. }));
         self.position += u64::from(!is_nested);
         // Without names, the order tells nodes apart. Those in a loop's body are summed by type.
-        let (name, position) = if OPENVINO.load(Relaxed) == WITH_NAMES { (name, 0) } else { (&[][..], self.position) };
+        let (name, position) =
+            if OPENVINO.load(Relaxed) == WITH_NAMES { (name, 0) } else { (&[][..], self.position) };
         let place = self.place(context, scope, op_type, name, position);
         Some(Task::Node { span: context.begin_op(op_type, place), place, name })
     }
@@ -163,7 +172,7 @@ impl Thread {
 
     fn end(&mut self) -> Option<()> {
         match self.open.pop()? {
-            Task::Run(run) => run.end(false, &Details::default()),
+            Task::Run(run) => run.end(Outcome::default()),
             Task::Node { span, .. } => session::context()?.end(span),
             Task::Kernel { span, description, is_counted_outside } => {
                 let known = description.and_then(|description| self.kernels.get(description));

@@ -23,7 +23,14 @@ const NAME: &CStr = c"opmeter";
 static WRAPPERS: Shared<Map<usize, usize>> = Shared::new(new_map());
 
 export_with_caller!(LiteRtRegisterGpuAccelerator => entry_point);
-extern "C" fn entry_point(environment: Opaque, _: usize, _: usize, _: usize, _: usize, caller: usize) -> Status {
+extern "C" fn entry_point(
+    environment: Opaque,
+    _: usize,
+    _: usize,
+    _: usize,
+    _: usize,
+    caller: usize,
+) -> Status {
     // SAFETY: LiteRT passes an environment that it is setting up.
     contained(|| unsafe { attach(environment, caller) });
     // SAFETY: a plugin's entry point has this type.
@@ -44,7 +51,10 @@ unsafe fn attach(environment: Opaque, caller: usize) {
     let runtime = Library::around(caller).filter(is_known).or_else(|| beside().filter(is_known));
     // SAFETY: the runtime is the environment's.
     if runtime.and_then(|runtime| unsafe { register(runtime, environment) }).is_none() {
-        session::warn(HOST, "CompiledModel is not profiled: this LiteRT lacks the accelerator interface of 2.2 to 2.4.");
+        session::warn(
+            HOST,
+            "CompiledModel is not profiled: this LiteRT lacks the accelerator interface of 2.2 to 2.4.",
+        );
     }
 }
 
@@ -54,7 +64,8 @@ unsafe fn register(runtime: Library, environment: Opaque) -> Option<()> {
     // Each of these functions takes at most four integers or pointers, and gives a status.
     let call = |name, [a, b, c]: [usize; 3]| {
         // SAFETY: the arguments are those that LiteRT's headers give, and a function ignores any further one.
-        let status = unsafe { function::<extern "C" fn(_, _, _, usize) -> Status>(runtime.symbol(name)?)(a, b, c, 0) };
+        let status =
+            unsafe { function::<extern "C" fn(_, _, _, usize) -> Status>(runtime.symbol(name)?)(a, b, c, 0) };
         (status == OK).then_some(())
     };
     let fetch = |name, leading: &[usize]| {

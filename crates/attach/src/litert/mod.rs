@@ -62,7 +62,14 @@ extern "C" fn new_options(_: usize, _: usize, _: usize, _: usize, _: usize, call
 }
 
 export_with_caller!(TfLiteInterpreterCreate => new_interpreter);
-extern "C" fn new_interpreter(model: Opaque, options: Opaque, _: usize, _: usize, _: usize, caller: usize) -> Opaque {
+extern "C" fn new_interpreter(
+    model: Opaque,
+    options: Opaque,
+    _: usize,
+    _: usize,
+    _: usize,
+    caller: usize,
+) -> Opaque {
     let Some(real) = displaced_symbol(c"TfLiteInterpreterCreate", caller) else { return ptr::null_mut() };
     // SAFETY: the function has this type in TFLite's C API.
     let create = unsafe { function::<extern "C" fn(Opaque, Opaque) -> Opaque>(real) };

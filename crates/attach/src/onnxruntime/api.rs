@@ -114,8 +114,10 @@ impl Table {
     /// # Safety
     /// The table must have the slot, and the arguments must be what its function takes.
     pub unsafe fn call(self, slot: usize, arguments: &[usize]) -> Status {
-        type Widest = extern "C" fn(usize, usize, usize, usize, usize, usize, usize, usize, usize, usize) -> Status;
-        let [a, b, c, d, e, f, g, h, i, j] = std::array::from_fn(|at| arguments.get(at).copied().unwrap_or(0));
+        type Widest =
+            extern "C" fn(usize, usize, usize, usize, usize, usize, usize, usize, usize, usize) -> Status;
+        let [a, b, c, d, e, f, g, h, i, j] =
+            std::array::from_fn(|at| arguments.get(at).copied().unwrap_or(0));
         // SAFETY: the caller's contract. In the C calling conventions, a function ignores further arguments.
         unsafe { function::<Widest>(*self.start().add(slot))(a, b, c, d, e, f, g, h, i, j) }
     }
@@ -127,7 +129,8 @@ impl Table {
         }
         // SAFETY: every version has these two, and the message is copied before it is released.
         unsafe {
-            let message = CStr::from_ptr(call!(self, slot::GET_ERROR_MESSAGE, status).cast()).to_string_lossy();
+            let message =
+                CStr::from_ptr(call!(self, slot::GET_ERROR_MESSAGE, status).cast()).to_string_lossy();
             let message = message.into_owned();
             call!(self, slot::RELEASE_STATUS, status);
             Err(message)

@@ -17,13 +17,11 @@ use std::sync::atomic::Ordering::Relaxed;
 use std::sync::{Arc, OnceLock};
 
 use opmeter_model::Name;
-use opmeter_sys::clock::monotonic_ns;
 use opmeter_sys::panics::contained;
 
 use self::api::Table;
 use self::nodes::Nodes;
-use crate::library::Details;
-use crate::runs::{Run, Subject, model_name};
+use crate::runs::{Outcome, Run, Subject, model_name};
 use crate::shared::fingerprint;
 use crate::{Opaque, bytes_of, release_of, session};
 
@@ -45,7 +43,6 @@ thread_local! {
 
 struct Running {
     run: Option<Run>,
-    began_ns: u64,
     nodes: Option<Arc<Nodes>>,
     /// The program's own options, if they have to be given back.
     options: Option<(Table, Opaque)>,
@@ -57,7 +54,10 @@ fn check_version(version: &[u8]) -> bool {
     let has_nodes = release_of(version).is_some_and(|(major, minor)| major == 1 && minor >= api::VERSION);
     if !has_nodes {
         let version = String::from_utf8_lossy(version);
-        session::warn(HOST, &format!("ONNX Runtime {version} only has its runs timed: its nodes need 1.25 or a later 1.x."));
+        session::warn(
+            HOST,
+            &format!("ONNX Runtime {version} only has its runs timed: its nodes need 1.25 or a later 1.x."),
+        );
     }
     has_nodes
 }
@@ -67,7 +67,9 @@ impl Session {
     fn about_to_be_made(path: &[u8], checksum: u32) -> Arc<Self> {
         let file = opmeter_sys::path::from_bytes(path);
         let model = match file.file_stem() {
-            Some(stem) => model_name(stem.as_encoded_bytes(), fingerprint(std::path::absolute(file).ok()), HOST),
+            Some(stem) => {
+                model_name(stem.as_encoded_bytes(), fingerprint(std::path::absolute(file).ok()), HOST)
+            }
             None => model_name(format!("model-{checksum:08x}").as_bytes(), 0, HOST),
         };
         let new = Arc::new(Self { model, api: OnceLock::new(), has_own_profiler: AtomicBool::new(false) });
@@ -81,13 +83,14 @@ impl Session {
         let run = session::recording().map(|context| Run::begin(context, Subject::of(&self.model, variant)));
         let sampled = run.as_ref().filter(|run| run.is_sampled);
         let api = self.api.get().copied().filter(|_| !self.has_own_profiler.load(Relaxed));
-        let (needs_profiler, nodes) = (sampled.is_some() && api.is_some(), sampled.map(|run| Arc::new(Nodes::of(run))));
+        let (needs_profiler, nodes) =
+            (sampled.is_some() && api.is_some(), sampled.map(|run| Arc::new(Nodes::of(run))));
         let borrowed = api.filter(|_| !options.is_null()).map(|api| (api, options));
         if let Some((api, options)) = borrowed {
             // SAFETY: the program is about to run with these options.
             unsafe { run_options::borrow(api, options, needs_profiler) };
         }
-        let new = Running { run, began_ns: monotonic_ns(), nodes, options: borrowed };
+        let new = Running { run, nodes, options: borrowed };
         RUNNING.with_borrow_mut(|running| running.push(new));
         needs_profiler && options.is_null()
     }
@@ -99,10 +102,10 @@ fn running_nodes() -> Option<Arc<Nodes>> {
 }
 
 fn end_run(has_failed: bool) {
-    let Some(Running { run, began_ns, nodes, options }) = RUNNING.with_borrow_mut(Vec::pop) else { return };
+    let Some(Running { run, nodes, options }) = RUNNING.with_borrow_mut(Vec::pop) else { return };
     if let Some(run) = run {
-        let overhead_ns = nodes.and_then(|nodes| nodes.profilers_share(monotonic_ns() - began_ns));
-        run.end(has_failed, &Details { overhead_ns, ..Details::default() });
+        let toll_ns = nodes.map_or(0, |nodes| nodes.profilers_share(run.elapsed_ns()));
+        run.end(Outcome { has_failed, toll_ns, tokens: None });
     }
     if let Some((api, options)) = options {
         // SAFETY: the program's call has not returned yet, so its options are alive.
@@ -120,7 +123,8 @@ unsafe extern "C" fn opmeter_attach_onnx_check(version: *const c_char) -> bool {
 #[unsafe(no_mangle)]
 unsafe extern "C" fn opmeter_attach_onnx_session(path: *const c_char, checksum: u32) -> *const Session {
     // SAFETY: the package passes null or a C string.
-    contained(|| Some(Session::about_to_be_made(unsafe { bytes_of(path) }, checksum))).map_or(ptr::null(), Arc::into_raw)
+    contained(|| Some(Session::about_to_be_made(unsafe { bytes_of(path) }, checksum)))
+        .map_or(ptr::null(), Arc::into_raw)
 }
 
 #[unsafe(no_mangle)]
@@ -138,7 +142,11 @@ unsafe extern "C" fn opmeter_attach_onnx_release(session: *const Session) {
 
 /// Gives whether the run is to use the options that have the profiler on.
 #[unsafe(no_mangle)]
-unsafe extern "C" fn opmeter_attach_onnx_begin(session: &Session, variant: *const c_char, options: Opaque) -> bool {
+unsafe extern "C" fn opmeter_attach_onnx_begin(
+    session: &Session,
+    variant: *const c_char,
+    options: Opaque,
+) -> bool {
     // SAFETY: the package passes a C string.
     contained(|| session.begin_run(unsafe { bytes_of(variant) }, options))
 }

@@ -38,11 +38,9 @@ impl Nodes {
         Self { run: run.span, scope, thread, busy_ns: AtomicU64::new(0) }
     }
 
-    /// Without the profiler, next to no time passes between nodes. With it, they also measure their operands
-    /// within their own time, which has been seen to add about half as much again.
-    pub fn profilers_share(&self, run_ns: u64) -> Option<u64> {
-        let busy_ns = Some(self.busy_ns.load(Relaxed)).filter(|&ns| ns > 0)?;
-        Some((run_ns.saturating_sub(busy_ns) * 3 / 2).min(run_ns))
+    /// Without the profiler, next to no time passes between nodes.
+    pub fn profilers_share(&self, run_ns: u64) -> u64 {
+        Some(self.busy_ns.load(Relaxed)).filter(|&ns| ns > 0).map_or(0, |busy_ns| run_ns.saturating_sub(busy_ns))
     }
 }
 
@@ -98,7 +96,9 @@ pub fn start(nodes: &Nodes) {
     THREAD.with_borrow_mut(|thread| {
         let (mut position, mut helper) = (fingerprint((nodes.scope.id(), thread.latest_outermost)), 0);
         if let Some(outer) = thread.open.last_mut() {
-            if let Some(Some((op_type, place))) = thread.parents.get(outer.position).filter(|_| outer.span == 0) {
+            if let Some(Some((op_type, place))) =
+                thread.parents.get(outer.position).filter(|_| outer.span == 0)
+            {
                 outer.span = context.begin_op(op_type.as_bytes(), *place);
             }
             position = fingerprint((outer.position, outer.latest_child));
@@ -136,7 +136,11 @@ impl Thread {
         let node = self.nodes.get_or_make(identity, || describe(context, nodes.scope, event, is_in_a_body));
         let shapes = fingerprint((event.inputs, event.outputs));
         if node.shapes != shapes {
-            let cost = onnx::cost(&String::from_utf8_lossy(event.op_type), &shapes_in(event.inputs), &shapes_in(event.outputs));
+            let cost = onnx::cost(
+                &String::from_utf8_lossy(event.op_type),
+                &shapes_in(event.inputs),
+                &shapes_in(event.outputs),
+            );
             (node.shapes, node.flops, node.bytes) = (shapes, cost.flops, cost.bytes);
         }
         let details = Details { flops: node.flops, bytes: node.bytes, ..Details::default() };
@@ -156,17 +160,29 @@ impl Thread {
 fn describe(context: &Context, scope: Scope, event: &Event, is_in_a_body: bool) -> Node {
     if event.provider != b"CPUExecutionProvider" {
         let provider = String::from_utf8_lossy(event.provider);
-        session::warn(HOST, &format!("if {provider} works on a device, its nodes' times may only be those of launching them."));
+        session::warn(
+            HOST,
+            &format!(
+                "if {provider} works on a device, its nodes' times may only be those of launching them."
+            ),
+        );
     }
     // Each body numbers its nodes from 0 again.
-    let index = str::from_utf8(event.index).ok().and_then(|index| index.parse().ok()).filter(|_| !is_in_a_body);
+    let index =
+        str::from_utf8(event.index).ok().and_then(|index| index.parse().ok()).filter(|_| !is_in_a_body);
     let place = match index {
         Some(index) => Place { graph: 0, index },
         None => scope.place_for(BODIES, &[event.name, event.index, event.op_type]),
     };
     let layer = layer_in(&String::from_utf8_lossy(event.name)).unwrap_or_default();
     let (operands, results) = (&shapes_in(event.inputs), &shapes_in(event.outputs));
-    let description = Description { name: event.name, layer: layer.as_bytes(), category: event.provider, operands, results };
+    let description = Description {
+        name: event.name,
+        layer: layer.as_bytes(),
+        category: event.provider,
+        operands,
+        results,
+    };
     scope.describe(context, place, &description);
     Node { place, shapes: 0, flops: None, bytes: None }
 }

@@ -126,10 +126,13 @@ unsafe extern "C" fn list_devices(
     // SAFETY: the runtime passes that many devices, and room for the result.
     unsafe {
         let mut hardware = (0..hardware_count).map(|position| *hardware.add(position));
-        let processor = hardware.find(|&it| call!(this.api, slot::HARDWARE_DEVICE_TYPE, it).addr() as u32 == CPU);
+        let processor =
+            hardware.find(|&it| call!(this.api, slot::HARDWARE_DEVICE_TYPE, it).addr() as u32 == CPU);
         let processor = processor.filter(|_| room > 0).zip(this.provider_api());
         *count = processor.is_some().into();
-        let create = |(it, table): (Opaque, Table)| call!(table, provider_slot::CREATE_DEVICE, ptr::from_ref(this), it, 0, 0, devices);
+        let create = |(it, table): (Opaque, Table)| {
+            call!(table, provider_slot::CREATE_DEVICE, ptr::from_ref(this), it, 0, 0, devices)
+        };
         processor.map_or(OK, create)
     }
 }
@@ -162,7 +165,11 @@ extern "C" fn start_run(this: &Provider, options: Opaque) -> Status {
 }
 
 extern "C" fn new_profiler(this: &Provider, out: &mut *mut Profiler) -> Status {
-    let state = if being_made().is_some() { Profiled::Session(this.state.clone()) } else { Profiled::Run(running_nodes()) };
+    let state = if being_made().is_some() {
+        Profiled::Session(this.state.clone())
+    } else {
+        Profiled::Run(running_nodes())
+    };
     let functions = [
         (1, free_profiler as *const ()),
         (2, start_profiling as _),
@@ -213,7 +220,9 @@ unsafe extern "C" fn stop_event(this: &Profiler, _: u64, event: Opaque) -> Statu
             let read = |key: Option<&CStr>| unsafe {
                 let mut text: *const c_char = ptr::null();
                 let status = match key {
-                    Some(key) => call!(table, provider_slot::EVENT_ARGUMENT, event, key.as_ptr(), &raw mut text),
+                    Some(key) => {
+                        call!(table, provider_slot::EVENT_ARGUMENT, event, key.as_ptr(), &raw mut text)
+                    }
                     None => call!(table, provider_slot::EVENT_NAME, event, &raw mut text),
                 };
                 this.api.check(status).map_or(&[][..], |()| bytes_of(text))

@@ -23,7 +23,8 @@ static USES: Shared<Map<usize, Use>> = Shared::new(new_map());
 /// `options` must be alive, and no run may be using them.
 pub unsafe fn switch(api: Table, options: Opaque, is_on: bool) {
     // The profiler writes its file in silence, or here fails to.
-    let (slot, prefix) = (if is_on { slot::ENABLE_RUN_PROFILING } else { slot::DISABLE_RUN_PROFILING }, c"/dev/null/x");
+    let (slot, prefix) =
+        (if is_on { slot::ENABLE_RUN_PROFILING } else { slot::DISABLE_RUN_PROFILING }, c"/dev/null/x");
     // SAFETY: the caller's contract. Only a runtime with these two has our provider.
     drop(api.check(unsafe { call!(api, slot, options, prefix.as_ptr()) }));
 }
@@ -34,7 +35,10 @@ pub unsafe fn borrow(api: Table, options: Opaque, needs_profiler: bool) {
     let is_missing = USES.with(|uses| {
         let usage = uses.entry(options.addr()).or_default();
         usage.is_shared |= usage.runs > 0;
-        if usage.runs == 0 && !usage.is_programs && (needs_profiler || (usage.is_shared && session::is_recording())) {
+        if usage.runs == 0
+            && !usage.is_programs
+            && (needs_profiler || (usage.is_shared && session::is_recording()))
+        {
             // SAFETY: no run is using them, and the lock keeps any from beginning.
             unsafe { switch(api, options, true) };
             usage.is_on = true;
@@ -43,7 +47,10 @@ pub unsafe fn borrow(api: Table, options: Opaque, needs_profiler: bool) {
         needs_profiler && !usage.is_on && !usage.is_programs
     });
     if is_missing {
-        session::warn(HOST, "some sampled runs lack their nodes, since other runs were using the same RunOptions.");
+        session::warn(
+            HOST,
+            "some sampled runs lack their nodes, since other runs were using the same RunOptions.",
+        );
     }
 }
 

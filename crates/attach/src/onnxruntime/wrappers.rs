@@ -38,7 +38,12 @@ extern "C" fn get_base(_: usize, _: usize, _: usize, _: usize, _: usize, caller:
     }
     match REAL_BASE.compare_exchange(ptr::null_mut(), real, AcqRel, Acquire) {
         Err(first) if first != real => {
-            contained(|| session::warn(HOST, "the process has several copies of ONNX Runtime, and only the first is profiled."));
+            contained(|| {
+                session::warn(
+                    HOST,
+                    "the process has several copies of ONNX Runtime, and only the first is profiled.",
+                )
+            });
             real
         }
         _ => &OURS,
@@ -66,7 +71,10 @@ extern "C" fn get_api(version: u32) -> Option<Table> {
             (slot::CREATE_SESSION, from_file::<{ slot::CREATE_SESSION }> as *const ()),
             (slot::CREATE_SESSION_WITH_WEIGHTS, from_file::<{ slot::CREATE_SESSION_WITH_WEIGHTS }> as _),
             (slot::CREATE_SESSION_FROM_ARRAY, from_bytes::<{ slot::CREATE_SESSION_FROM_ARRAY }> as _),
-            (slot::CREATE_SESSION_FROM_ARRAY_WITH_WEIGHTS, from_bytes::<{ slot::CREATE_SESSION_FROM_ARRAY_WITH_WEIGHTS }> as _),
+            (
+                slot::CREATE_SESSION_FROM_ARRAY_WITH_WEIGHTS,
+                from_bytes::<{ slot::CREATE_SESSION_FROM_ARRAY_WITH_WEIGHTS }> as _,
+            ),
             (slot::RELEASE_SESSION, release_session as _),
             (slot::RUN, run as _),
             (slot::RUN_WITH_BINDING, run_with_binding as _),
@@ -91,10 +99,20 @@ fn real() -> Table {
 
 // Each wrapper passes the program's arguments on to the slot that the program called, which makes that call sound.
 
-unsafe extern "C" fn from_file<const SLOT: usize>(env: Opaque, path: *const c_char, options: Opaque, a: usize, b: usize) -> Status {
+unsafe extern "C" fn from_file<const SLOT: usize>(
+    env: Opaque,
+    path: *const c_char,
+    options: Opaque,
+    a: usize,
+    b: usize,
+) -> Status {
     let out = if SLOT == slot::CREATE_SESSION { a } else { b };
     // SAFETY: see above. The path is a C string.
-    unsafe { create(env, bytes_of(path), 0, options, out as _, |options| call!(real(), SLOT, env, path, options, a, b)) }
+    unsafe {
+        create(env, bytes_of(path), 0, options, out as _, |options| {
+            call!(real(), SLOT, env, path, options, a, b)
+        })
+    }
 }
 
 unsafe extern "C" fn from_bytes<const SLOT: usize>(
@@ -109,7 +127,9 @@ unsafe extern "C" fn from_bytes<const SLOT: usize>(
     // SAFETY: see above. The model has that many bytes.
     unsafe {
         let checksum = if model.is_null() { 0 } else { crc32fast::hash(slice::from_raw_parts(model, size)) };
-        create(env, b"", checksum, options, out as _, |options| call!(real(), SLOT, env, model, size, options, a, b))
+        create(env, b"", checksum, options, out as _, |options| {
+            call!(real(), SLOT, env, model, size, options, a, b)
+        })
     }
 }
 
@@ -158,16 +178,27 @@ unsafe fn add_provider(env: Opaque, options: Opaque, ours: *mut Opaque) -> Resul
         let our_device = || {
             let (mut devices, mut count) = (ptr::null::<Opaque>(), 0usize);
             api.check(call!(api, slot::GET_PROVIDER_DEVICES, env, &raw mut devices, &raw mut count)).ok()?;
-            let is_ours = |&it: &Opaque| bytes_of(call!(api, slot::DEVICE_PROVIDER_NAME, it).cast()) == provider::NAME.to_bytes();
+            let is_ours = |&it: &Opaque| {
+                bytes_of(call!(api, slot::DEVICE_PROVIDER_NAME, it).cast()) == provider::NAME.to_bytes()
+            };
             (0..count).map(|position| *devices.add(position)).find(is_ours)
         };
         let mut registered = Ok(());
         if our_device().is_none() {
-            let path = own_path().and_then(|path| CString::new(path.as_os_str().as_encoded_bytes()).ok()).unwrap_or_default();
-            registered = api.check(call!(api, slot::REGISTER_PROVIDER_LIBRARY, env, provider::NAME.as_ptr(), path.as_ptr()));
+            let path = own_path()
+                .and_then(|path| CString::new(path.as_os_str().as_encoded_bytes()).ok())
+                .unwrap_or_default();
+            registered = api.check(call!(
+                api,
+                slot::REGISTER_PROVIDER_LIBRARY,
+                env,
+                provider::NAME.as_ptr(),
+                path.as_ptr()
+            ));
         }
         // Another thread may have registered it meanwhile.
-        let device = our_device().ok_or_else(|| registered.err().unwrap_or("our provider has no device.".into()))?;
+        let device =
+            our_device().ok_or_else(|| registered.err().unwrap_or("our provider has no device.".into()))?;
         api.check(match options.is_null() {
             true => call!(api, slot::CREATE_SESSION_OPTIONS, ours),
             false => call!(api, slot::CLONE_SESSION_OPTIONS, options, ours),
@@ -198,11 +229,19 @@ fn profiling_options() -> Opaque {
     ptr::with_exposed_provenance_mut(OPTIONS.load(Acquire))
 }
 
-fn as_a_run(session: Opaque, options: Opaque, variant: impl FnOnce() -> String, run: impl FnOnce(Opaque) -> Status) -> Status {
+fn as_a_run(
+    session: Opaque,
+    options: Opaque,
+    variant: impl FnOnce() -> String,
+    run: impl FnOnce(Opaque) -> Status,
+) -> Status {
     let needs_options = contained(|| {
         let session = SESSIONS.with(|sessions| sessions.get(&session.addr()).cloned());
         let Some(session) = session else {
-            session::warn(HOST, "a session is not profiled, since it was not made by one of the CreateSession functions.");
+            session::warn(
+                HOST,
+                "a session is not profiled, since it was not made by one of the CreateSession functions.",
+            );
             return None;
         };
         Some(session.begin_run(variant().as_bytes(), options))
@@ -243,19 +282,35 @@ unsafe extern "C" fn run(
 ) -> Status {
     // SAFETY: see above. There are that many inputs, and the runtime is left to refuse a null one.
     unsafe {
-        let values = (0..count).filter(|_| !inputs.is_null()).map(|at| *inputs.add(at)).filter(|it| !it.is_null());
+        let values =
+            (0..count).filter(|_| !inputs.is_null()).map(|at| *inputs.add(at)).filter(|it| !it.is_null());
         let variant = || Vec::from_iter(values.filter_map(|value| shape_of(value))).join(" ");
-        as_a_run(session, options, variant, |options| call!(real(), slot::RUN, session, options, names, inputs, count, a, b, c))
+        as_a_run(session, options, variant, |options| {
+            call!(real(), slot::RUN, session, options, names, inputs, count, a, b, c)
+        })
     }
 }
 
 unsafe extern "C" fn run_with_binding(session: Opaque, options: Opaque, binding: Opaque) -> Status {
     // SAFETY: see above.
-    as_a_run(session, options, String::new, |options| unsafe { call!(real(), slot::RUN_WITH_BINDING, session, options, binding) })
+    as_a_run(session, options, String::new, |options| unsafe {
+        call!(real(), slot::RUN_WITH_BINDING, session, options, binding)
+    })
 }
 
 #[allow(clippy::too_many_arguments, reason = "it has the runtime's own")]
-unsafe extern "C" fn run_async(a: usize, b: usize, c: usize, d: usize, e: usize, f: usize, g: usize, h: usize, i: usize, j: usize) -> Status {
+unsafe extern "C" fn run_async(
+    a: usize,
+    b: usize,
+    c: usize,
+    d: usize,
+    e: usize,
+    f: usize,
+    g: usize,
+    h: usize,
+    i: usize,
+    j: usize,
+) -> Status {
     contained(|| session::warn(HOST, "the runs of RunAsync are not profiled."));
     // SAFETY: see above.
     unsafe { real().call(slot::RUN_ASYNC, &[a, b, c, d, e, f, g, h, i, j]) }

@@ -63,8 +63,8 @@ pub struct Tensor<'a> {
 impl Tensor<'_> {
     pub fn element_type(&self) -> &'static str {
         const NAMES: [&str; 16] = [
-            "u8", "s8", "s16", "s32", "s64", "f16", "f32", "f64", "c32", "c64", "c128", "pred", "qint8", "quint8",
-            "qint32", "bf16",
+            "u8", "s8", "s16", "s32", "s64", "f16", "f32", "f64", "c32", "c64", "c128", "pred", "qint8",
+            "quint8", "qint32", "bf16",
         ];
         NAMES.get(usize::from(self.element_type)).unwrap_or(&"other")
     }
@@ -96,15 +96,18 @@ impl<'a> Arguments<'a> {
     }
 
     fn tensor(&self, position: usize) -> Option<Tensor<'a>> {
-        let tensor = self.values.get(position).filter(|value| value.tag == TENSOR_TAG)?.payload as *const usize;
+        let tensor =
+            self.values.get(position).filter(|value| value.tag == TENSOR_TAG)?.payload as *const usize;
         // SAFETY: the value holds a tensor, which has these fields, and as many sizes as its rank.
         unsafe {
             // An optional tensor that was left out has no device.
-            let fields = Some(&*tensor.add(self.layout.fields).cast::<Fields>()).filter(|it| it.has_device == 1)?;
+            let fields =
+                Some(&*tensor.add(self.layout.fields).cast::<Fields>()).filter(|it| it.has_device == 1)?;
             let start = if fields.rank > INLINE_RANK { fields.dims[0] as _ } else { fields.dims.as_ptr() };
             let is_plain = *tensor == self.layout.plain_tensor;
             // A kind of tensor that keeps its sizes somewhere else leaves these as those of an empty one.
-            let are_its_own = |dims: &&[u64]| product(dims) == Ok(fields.elements) && (is_plain || fields.elements > 0);
+            let are_its_own =
+                |dims: &&[u64]| product(dims) == Ok(fields.elements) && (is_plain || fields.elements > 0);
             let dims = Some(slice::from_raw_parts(start, fields.rank)).filter(are_its_own);
             let (element_type, device_type) = (fields.element_type, fields.device_type);
             Some(Tensor { dims, element_type, device_type, is_plain })
@@ -148,9 +151,13 @@ pub struct Probe {
 
 /// As many as `most` words from `address`, as far as they can be read.
 fn words_at(address: usize, most: usize) -> Vec<usize> {
-    let Some(mapping) = readable_around(address).filter(|_| address.is_multiple_of(8)) else { return Vec::new() };
+    let Some(mapping) = readable_around(address).filter(|_| address.is_multiple_of(8)) else {
+        return Vec::new();
+    };
     // SAFETY: the words are mapped and aligned. Some are padding, so they are not read as a slice.
-    (0..most.min((mapping.end - address) / 8)).map(|at| unsafe { (address as *const usize).add(at).read_volatile() }).collect()
+    (0..most.min((mapping.end - address) / 8))
+        .map(|at| unsafe { (address as *const usize).add(at).read_volatile() })
+        .collect()
 }
 
 impl Probe {

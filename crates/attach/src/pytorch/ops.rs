@@ -28,16 +28,41 @@ struct Open {
     shapes: std::ops::Range<usize>,
 }
 
+/// About what it costs PyTorch to call a callback with an op's inputs, and us to read them.
+const TOLL_NS: u64 = 1000;
+
+#[derive(Clone, Copy)]
+struct Row {
+    place: Place,
+    formula: Option<Formula>,
+    is_bookkeeping: bool,
+}
+
 struct Thread {
     open: Vec<Open>,
     shapes: Vec<u8>,
     costed_calls: u64,
-    rows: Cache<(Place, Option<Formula>)>,
+    toll_ns: u64,
+    rows: Cache<Row>,
 }
 
 thread_local! {
-    static THREAD: RefCell<Thread> =
-        const { RefCell::new(Thread { open: Vec::new(), shapes: Vec::new(), costed_calls: 0, rows: Cache::new() }) };
+    static THREAD: RefCell<Thread> = const {
+        RefCell::new(Thread { open: Vec::new(), shapes: Vec::new(), costed_calls: 0, toll_ns: 0, rows: Cache::new() })
+    };
+}
+
+/// An estimate of what the thread's callbacks have cost since the last call.
+pub fn take_toll_ns() -> u64 {
+    with_thread(|thread| std::mem::take(&mut thread.toll_ns))
+}
+
+/// These take the same time whatever their shapes, and are two in three of a model's events.
+fn is_bookkeeping(op: &[u8]) -> bool {
+    const OPS: &str = "_reshape_alias _unsafe_view alias as_strided as_strided_ detach empty empty_like \
+        empty_strided expand narrow permute resize_ resolve_conj resolve_neg select slice squeeze t transpose \
+        unsqueeze view";
+    op.strip_prefix(b"aten::").is_some_and(|op| OPS.split(' ').any(|known| known.as_bytes() == op))
 }
 
 /// Ops can still run while a thread's storage is being destroyed, and are then left out.
@@ -57,17 +82,29 @@ pub fn is_in_a_costed_op() -> bool {
 
 impl Thread {
     /// Ops of one type in one module share a row.
-    fn start_op(&mut self, context: &Context, scope: Scope, record: Record, name: &[u8], arguments: &Arguments) {
+    fn start_op(
+        &mut self,
+        context: &Context,
+        scope: Scope,
+        record: Record,
+        name: &[u8],
+        arguments: &Arguments,
+    ) {
         let layer: *const c_char = LAYER.get();
-        let &mut (place, formula) = self.rows.get_or_make(fingerprint((scope.id(), layer, name)), || {
+        let row = *self.rows.get_or_make(fingerprint((scope.id(), layer, name)), || Row {
             // SAFETY: the layer is null or a string that the package keeps for ever.
-            (describe(context, scope, unsafe { bytes_of(layer) }, name, arguments), Formula::of(name))
+            place: describe(context, scope, unsafe { bytes_of(layer) }, name, arguments),
+            formula: Formula::of(name),
+            is_bookkeeping: is_bookkeeping(name),
         });
         let first = self.shapes.len();
-        arguments.tensors().for_each(|tensor| spell(&tensor, first, &mut self.shapes));
-        let (flops, shapes) = (formula.and_then(|formula| formula.flops(arguments)), first..self.shapes.len());
+        if !row.is_bookkeeping {
+            arguments.tensors().for_each(|tensor| spell(&tensor, first, &mut self.shapes));
+        }
+        self.toll_ns += TOLL_NS;
+        let (flops, shapes) = (row.formula.and_then(|formula| formula.flops(arguments)), first..self.shapes.len());
         self.push(Open { record, span: 0, flops, costed_calls: self.costed_calls, shapes }).span =
-            context.begin_op(name, place);
+            context.begin_op(name, row.place);
     }
 
     fn push(&mut self, open: Open) -> &mut Open {
@@ -84,8 +121,10 @@ impl Thread {
         // Each level of a call has the same shapes, and only the innermost does the work.
         let flops = open.flops.filter(|_| open.costed_calls == self.costed_calls);
         self.costed_calls += u64::from(flops.is_some());
-        let details = Details { flops, text: &self.shapes[open.shapes], ..Details::default() };
-        session::context()?.end_with(open.span, &details);
+        match &self.shapes[open.shapes] {
+            [] => session::context()?.end(open.span),
+            text => session::context()?.end_with(open.span, &Details { flops, text, ..Details::default() }),
+        }
         self.shapes.truncate(self.open.last().map_or(0, |outer| outer.shapes.end));
         Some(())
     }
@@ -110,7 +149,10 @@ fn spell(tensor: &Tensor, first: usize, text: &mut Vec<u8>) {
 #[cold]
 fn describe(context: &Context, scope: Scope, layer: &[u8], op_type: &[u8], arguments: &Arguments) -> Place {
     if arguments.tensors().any(|tensor| tensor.is_on_a_device()) {
-        session::warn(HOST, "some of PyTorch's ops ran on a device. Their times are only those of launching them.");
+        session::warn(
+            HOST,
+            "some of PyTorch's ops ran on a device. Their times are only those of launching them.",
+        );
     }
     let shape = |tensor: Tensor| {
         let dims = tensor.dims.map(|dims| dims.iter().copied().map(Dim::Static).collect());
@@ -118,7 +160,11 @@ fn describe(context: &Context, scope: Scope, layer: &[u8], op_type: &[u8], argum
     };
     let operands: Vec<Shape> = arguments.tensors().map(shape).collect();
     let place = scope.place_for(0, &[layer, op_type]);
-    scope.describe(context, place, &Description { name: layer, layer, operands: &operands, ..Description::default() });
+    scope.describe(
+        context,
+        place,
+        &Description { name: layer, layer, operands: &operands, ..Description::default() },
+    );
     place
 }
 

@@ -23,7 +23,10 @@ pub struct Collector {
 impl Collector {
     pub fn new() -> Result<Self> {
         let within = |parent: &Path| {
-            tempfile::Builder::new().prefix("opmeter-run-").permissions(private_permissions()).tempdir_in(parent)
+            tempfile::Builder::new()
+                .prefix("opmeter-run-")
+                .permissions(private_permissions())
+                .tempdir_in(parent)
         };
         // On a disk, write-back can stall the host.
         let folder = within(Path::new("/dev/shm")).or_else(|_| within(&env::temp_dir()));
@@ -43,7 +46,8 @@ impl Collector {
     fn take(&mut self, is_ready: fn(&File) -> bool) {
         for path in fs::read_dir(self.folder()).into_iter().flatten().flatten().map(|entry| entry.path()) {
             // A file that is still being made has another ending.
-            let read: fn(&File) -> Result<Profile> = match path.extension().and_then(|ending| ending.to_str()) {
+            let read: fn(&File) -> Result<Profile> = match path.extension().and_then(|ending| ending.to_str())
+            {
                 Some("live") => opmeter_record::live::read_file,
                 Some("opm") => |mut file| opmeter_capture::read(&mut file, "a capture"),
                 _ => continue,

@@ -21,7 +21,8 @@ fn package() -> Result<PathBuf> {
     for libraries in ["lib", "lib64"].map(|name| prefix.join(name)) {
         folders.push(libraries.join("opmeter/python"));
         for inner in fs::read_dir(libraries).into_iter().flatten().flatten() {
-            folders.extend(["opmeter/python", "site-packages", "dist-packages"].map(|it| inner.path().join(it)));
+            folders
+                .extend(["opmeter/python", "site-packages", "dist-packages"].map(|it| inner.path().join(it)));
         }
     }
     let mut packages = folders.into_iter().map(|folder| folder.join("opmeter"));
@@ -60,7 +61,9 @@ pub fn variables(folder: &Path) -> Result<Vec<(&'static str, OsString)>> {
         ("ASAN_OPTIONS", joined([Some("verify_asan_link_order=0".into()), given("ASAN_OPTIONS")])),
     ];
     if given(COLLECTOR).is_some_and(|collector| !Path::new(&collector).ends_with(LIBRARY)) {
-        say(&format!("warning: {COLLECTOR} names another collector, so OpenVINO and oneDNN are not profiled"));
+        say(&format!(
+            "warning: {COLLECTOR} names another collector, so OpenVINO and oneDNN are not profiled"
+        ));
     } else {
         // At the default level, each of a kernel's threads reports the whole kernel.
         variables.extend([(COLLECTOR, library), ("ONEDNN_ITT_TASK_LEVEL", "1".into())]);

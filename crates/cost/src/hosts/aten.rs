@@ -16,10 +16,17 @@ pub trait Arguments {
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Formula {
     /// The right operand comes next. Either may be a vector, and both may be batched alike.
-    Product { left: usize },
+    Product {
+        left: usize,
+    },
     /// An input, and a weight with a row for each output.
     Linear,
-    Convolution { stride: usize, padding: usize, dilation: Option<usize>, transposed: Option<usize> },
+    Convolution {
+        stride: usize,
+        padding: usize,
+        dilation: Option<usize>,
+        transposed: Option<usize>,
+    },
     ConvolutionBackward,
     /// A query, a key and a value.
     Attention,
@@ -43,7 +50,9 @@ impl Formula {
             b"mkldnn_convolution" => convolution(4, 3, Some(5), None),
             b"_slow_conv2d_forward" | b"slow_conv3d_forward" => convolution(4, 5, None, None),
             b"convolution_backward" => Self::ConvolutionBackward,
-            b"scaled_dot_product_attention" | b"_scaled_dot_product_flash_attention_for_cpu" => Self::Attention,
+            b"scaled_dot_product_attention" | b"_scaled_dot_product_flash_attention_for_cpu" => {
+                Self::Attention
+            }
             b"_scaled_dot_product_flash_attention_for_cpu_backward" => Self::AttentionBackward,
             _ => return None,
         })
@@ -70,7 +79,9 @@ impl Formula {
                     return formulas::matmul(elements(0)?, taps(1)?).ok();
                 }
                 let (input, weight) = (arguments.dims(0)?, arguments.dims(1)?);
-                let ([batch, _, input @ ..], [features, _, kernel @ ..]) = (input, weight) else { return None };
+                let ([batch, _, input @ ..], [features, _, kernel @ ..]) = (input, weight) else {
+                    return None;
+                };
                 let mut outputs = (input.len() == kernel.len()).then(|| batch.checked_mul(*features))??;
                 for (axis, (&input, &kernel)) in input.iter().zip(kernel).enumerate() {
                     let setting = |position| u64::try_from(arguments.item(position, axis)?).ok();
@@ -83,7 +94,8 @@ impl Formula {
             }
             Self::ConvolutionBackward => {
                 // The input's gradient and the weight's each take as much as the convolution did.
-                let gradients = u64::from(arguments.item(10, 0)? != 0) + u64::from(arguments.item(10, 1)? != 0);
+                let gradients =
+                    u64::from(arguments.item(10, 0)? != 0) + u64::from(arguments.item(10, 1)? != 0);
                 let positions = elements(usize::from(arguments.flag(7)?))?;
                 formulas::matmul(positions, taps(2)?).ok()?.checked_mul(gradients)
             }
@@ -98,7 +110,8 @@ impl Formula {
 fn attention(arguments: &impl Arguments, query: usize, products: [u64; 2]) -> Option<u64> {
     let (key_width, queries) = arguments.dims(query)?.split_last()?;
     let [.., keys, value_width] = arguments.dims(query + 2)? else { return None };
-    let width = formulas::add(key_width.checked_mul(products[0])?, value_width.checked_mul(products[1])?).ok()?;
+    let width =
+        formulas::add(key_width.checked_mul(products[0])?, value_width.checked_mul(products[1])?).ok()?;
     formulas::matmul(product(queries).ok()?.checked_mul(*keys)?, width).ok()
 }
 
@@ -143,7 +156,10 @@ mod tests {
     fn a_convolution_follows_its_settings_and_refuses_impossible_ones() {
         let with = |stride: &'static [i64]| {
             let (input, weight) = (Dims(&[2, 6, 11, 9]), Dims(&[4, 3, 3, 2]));
-            flops("aten::convolution", &[input, weight, Absent, List(stride), List(&[1, 0]), List(&[1, 2]), Flag(false)])
+            flops(
+                "aten::convolution",
+                &[input, weight, Absent, List(stride), List(&[1, 0]), List(&[1, 2]), Flag(false)],
+            )
         };
         assert_eq!(with(&[2, 1]), Some(2 * (2 * 4 * 6 * 7) * (3 * 3 * 2)));
         assert_eq!(with(&[0, 1]), None);

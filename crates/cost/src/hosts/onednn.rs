@@ -60,7 +60,11 @@ mod tests {
     #[test]
     fn the_problem_gives_the_flops() {
         for (kind, problem, flops) in [
-            ("convolution", "mb2_ic3oc8_ih96oh48kh3sh2dh0ph-1_iw96ow47kw5sw2dw0pw0", Some(2 * 48 * 48 * 47 * 15)),
+            (
+                "convolution",
+                "mb2_ic3oc8_ih96oh48kh3sh2dh0ph-1_iw96ow47kw5sw2dw0pw0",
+                Some(2 * 48 * 48 * 47 * 15),
+            ),
             ("convolution", "g8mb1_ic8oc16_iw10ow8kw3sw1dw0pw0", Some(2 * 16 * 8 * 3)),
             ("deconvolution", "mb1_ic3oc8_iw4ow9kw3sw2dw0pw0", Some(2 * 24 * 4 * 3)),
             ("inner_product", "mb5ic7oc11", Some(2 * 5 * 7 * 11)),
@@ -69,7 +73,10 @@ mod tests {
             ("reorder", "8x3x3x3", None),
         ] {
             let line = format!("cpu,{kind},jit:avx2,forward_inference,src:f32::blocked:ab::f0,,,{problem}");
-            assert_eq!(Kernel::described_by(&line), Some(Kernel { implementation: "jit:avx2", problem, flops }));
+            assert_eq!(
+                Kernel::described_by(&line),
+                Some(Kernel { implementation: "jit:avx2", problem, flops })
+            );
         }
         assert_eq!(Kernel::described_by("no fields"), None);
     }

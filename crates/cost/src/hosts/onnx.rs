@@ -79,25 +79,33 @@ fn work(op_type: &str, operands: &[Tensor], results: &[Tensor]) -> Option<(u64, 
             Some((matmul(depth)?, with_weights(is_listed, depth)))
         }
         // How many bits their packed weights have is not said.
-        "MatMulInteger" | "MatMulIntegerToFloat" | "DynamicQuantizeMatMul" | "QLinearMatMul" | "MatMulNBits" => {
-            Some((matmul(*input.dims.last()?)?, None))
-        }
+        "MatMulInteger"
+        | "MatMulIntegerToFloat"
+        | "DynamicQuantizeMatMul"
+        | "QLinearMatMul"
+        | "MatMulNBits" => Some((matmul(*input.dims.last()?)?, None)),
         "QGemm" => Some((matmul(transposable_depth(input, result)?)?, None)),
         "Conv" | "FusedConv" | "ConvInteger" => Some((matmul(taps(input, operands.get(1)?)?)?, moved)),
-        "ConvTranspose" => Some((formulas::matmul(input.elements, taps(input, operands.get(1)?)?).ok()?, moved)),
-        "Attention" | "MultiHeadAttention" => attention(op_type, operands, results).map(|flops| (flops, None)),
+        "ConvTranspose" => {
+            Some((formulas::matmul(input.elements, taps(input, operands.get(1)?)?).ok()?, moved))
+        }
+        "Attention" | "MultiHeadAttention" => {
+            attention(op_type, operands, results).map(|flops| (flops, None))
+        }
         // These share their input's memory, or only look at its shape.
         "Reshape" | "Squeeze" | "Unsqueeze" | "Flatten" | "Identity" | "Shape" | "Size" => Some((0, Some(0))),
         "Gather" | "GatherElements" | "GatherND" | "Slice" => {
             let touched = || bytes(results)?.checked_mul(2)?.checked_add(bytes(&operands[1..])?);
             Some((0, touched()))
         }
-        "Transpose" | "Concat" | "Split" | "Pad" | "Expand" | "Tile" | "ConstantOfShape" | "Range" | "Trilu"
-        | "ReorderInput" | "ReorderOutput" | "DepthToSpace" | "SpaceToDepth" => each_result(0),
-        "Add" | "Sub" | "Mul" | "Div" | "Neg" | "Abs" | "Pow" | "Sqrt" | "Exp" | "Log" | "Erf" | "Tanh" | "Sin"
-        | "Cos" | "Sigmoid" | "Relu" | "LeakyRelu" | "PRelu" | "Clip" | "HardSigmoid" | "Gelu" | "FastGelu"
-        | "QuickGelu" | "Reciprocal" | "Floor" | "Ceil" | "Round" | "Cast" | "Where" | "Equal" | "Less"
-        | "Greater" | "LessOrEqual" | "GreaterOrEqual" | "And" | "Or" | "Not" => each_result(1),
+        "Transpose" | "Concat" | "Split" | "Pad" | "Expand" | "Tile" | "ConstantOfShape" | "Range"
+        | "Trilu" | "ReorderInput" | "ReorderOutput" | "DepthToSpace" | "SpaceToDepth" => each_result(0),
+        "Add" | "Sub" | "Mul" | "Div" | "Neg" | "Abs" | "Pow" | "Sqrt" | "Exp" | "Log" | "Erf" | "Tanh"
+        | "Sin" | "Cos" | "Sigmoid" | "Relu" | "LeakyRelu" | "PRelu" | "Clip" | "HardSigmoid" | "Gelu"
+        | "FastGelu" | "QuickGelu" | "Reciprocal" | "Floor" | "Ceil" | "Round" | "Cast" | "Where"
+        | "Equal" | "Less" | "Greater" | "LessOrEqual" | "GreaterOrEqual" | "And" | "Or" | "Not" => {
+            each_result(1)
+        }
         "Sum" | "Min" | "Max" => each_result(operands.len() as u64 - 1),
         "BiasGelu" | "QuantizeLinear" | "DequantizeLinear" | "BatchNormalization" => each_result(2),
         "SimplifiedLayerNormalization" | "RMSNormalization" => each_result(3),
@@ -126,7 +134,9 @@ fn taps(input: &Tensor, weight: &Tensor) -> Option<u64> {
 /// Only the plain forms: with a cache, the shapes do not say which operand is which.
 fn attention(op_type: &str, operands: &[Tensor], results: &[Tensor]) -> Option<u64> {
     let ([input, rest @ ..], [result]) = (operands, results) else { return None };
-    let (&[batch, queries, width], &[.., value_width]) = (&input.dims[..], &result.dims[..]) else { return None };
+    let (&[batch, queries, width], &[.., value_width]) = (&input.dims[..], &result.dims[..]) else {
+        return None;
+    };
     let is_projection = |it: &&Tensor| it.dims.len() == 1 && Some(it.elements) == value_width.checked_mul(3);
     let (keys, key_width, projections) = match rest {
         [key, value, ..] if key.dims.len() == 3 && value.dims.len() == 3 && key.dims[2] == width => {
@@ -174,7 +184,10 @@ mod tests {
     #[test]
     fn attention_counts_its_projections_only_if_it_makes_them() {
         let scores = 2 * 2 * 5 * 5 * 8;
-        assert_eq!(work("Attention", &[&[1, 5, 8], &[24], &[1]], &[1, 5, 8]).0, Some(scores + 2 * 5 * 8 * 24));
+        assert_eq!(
+            work("Attention", &[&[1, 5, 8], &[24], &[1]], &[1, 5, 8]).0,
+            Some(scores + 2 * 5 * 8 * 24)
+        );
         assert_eq!(work("MultiHeadAttention", &[&[1, 5, 8][..]; 3], &[1, 5, 8]).0, Some(scores));
     }
 }
