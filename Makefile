@@ -12,7 +12,7 @@ PROFILE ?= release
 PREFIX ?= /usr/local
 JOBS ?= $(shell nproc)
 CARGO_TARGET_DIR ?= $(CURDIR)/target
-# Limits test-c to c_tests/TOPIC, and test-python and test-hosts to tests/python/test_TOPIC*.py.
+# Limits test-c to c_tests/TOPIC, and test-python and test-heavy to tests/python/test_TOPIC*.py.
 TOPIC :=
 PYTHON_TESTS = $(if $(TOPIC),tests/python/test_$(TOPIC)*.py,tests/python)
 

@@ -55,11 +55,11 @@ test-conformance: conformance-harness
 	@if [[ -d $(SHARED_GOLDEN) ]]; then "$(BUILD)/conformance/conformance" $(SHARED_GOLDEN); \
 	else echo "SKIPPED: TFRT's golden cases: there is no ../shared beside the checkout"; fi
 
-# Real runtimes and models, which are large to fetch or slow to run.
-.PHONY: test-hosts
-CI_TARGETS += test-hosts
+# The Python tests that need a large tool or a real model, or take long.
+.PHONY: test-heavy
+CI_TARGETS += test-heavy
 
-test-hosts: stage
+test-heavy: stage
 	"$$(tools/scripts/venv pytest)/bin/python" -m pytest $(PYTHON_TESTS) -m heavy $(PYTEST_ARGS)
 
 # Programs and libraries of different versions, together.

@@ -1,7 +1,7 @@
 """How much `opmeter run` slows each host: race.py STAGE FOLDER [HOST...].
 
-Each way of running a host is a process of its own, and they take turns. Processes differ by a percent
-or so for no reason of ours, so there are several generations of them, and a second plain one.
+Each way of running a host is a process of its own, and they take turns. Processes differ by about a
+percent for no reason of ours, so there are several generations, and a second plain process.
 """
 
 import json
@@ -22,7 +22,9 @@ Command = list[str | Path]
 
 
 def output_of(*command: str | Path) -> Path:
-    return Path(subprocess.run(command, check=True, stdout=subprocess.PIPE, text=True).stdout.strip())
+    return Path(
+        subprocess.run(command, check=True, stdout=subprocess.PIPE, text=True).stdout.strip()
+    )
 
 
 def prefix(name: str) -> Path:
@@ -113,7 +115,9 @@ def recorded(report: str, expected_runs: int) -> tuple[int, int]:
 
 
 def verdict(figure: float, target: float | None) -> str:
-    return "" if target is None else f"  target {target}: {'holds' if figure <= target else 'MISSED'}"
+    return (
+        "" if target is None else f"  target {target}: {'holds' if figure <= target else 'MISSED'}"
+    )
 
 
 def race(name: str) -> None:
@@ -141,18 +145,27 @@ def race(name: str) -> None:
     (all_runs, events), (sampled, _) = recorded("all.json", runs), recorded("budget.json", runs)
     plain = times.pop("plain")
     run_ms = statistics.median(plain) / host.batch / 1e6
-    print(f"{name}: {run_ms:.2f} ms and {events // all_runs} events a run; {sampled / runs:.0%} sampled")
+    print(
+        f"{name}: {run_ms:.2f} ms, {events // all_runs} events a run; {sampled / runs:.0%} sampled"
+    )
     for way, taken in times.items():
         low, median, high = statistics.quantiles(a / b for a, b in zip(taken, plain, strict=True))
         whole = sum(taken) / sum(plain)
         # A median would leave out the few runs that a budget samples.
-        judged = {"every run measured": (median, host.target), "a budget of 1%": (whole, BUDGET_TARGET)}
+        judged = {
+            "every run measured": (median, host.target),
+            "a budget of 1%": (whole, BUDGET_TARGET),
+        }
         figures = f"median {median:.3f} ({low:.2f} to {high:.2f}), in all {whole:.3f}"
         print(f"  {way:24}{figures}{verdict(*judged.get(way, (0, None)))}", flush=True)
 
 
 def memory() -> None:
-    output_of(prefix("onnxruntime-1.32.0") / "bin/python", ROOT / "tests/fixtures/run/onnx_models.py", FOLDER)
+    output_of(
+        prefix("onnxruntime-1.32.0") / "bin/python",
+        ROOT / "tests/fixtures/run/onnx_models.py",
+        FOLDER,
+    )
     command = in_python("onnxruntime-1.32.0", "onnxruntime", FOLDER / "chain.onnx")
     worker = Worker(under_the_command("memory.json") + command, {})
     (_, early), (_, late) = worker.run(1001), worker.run(10_000)
@@ -163,6 +176,15 @@ def memory() -> None:
 
 
 FOLDER.mkdir(parents=True, exist_ok=True)
-ALL = ["pytorch-128-tokens", "pytorch-32-tokens", "onnxruntime", "openvino", "llama.cpp", "llama.cpp-2-threads", "litert", "memory"]
+ALL = [
+    "pytorch-128-tokens",
+    "pytorch-32-tokens",
+    "onnxruntime",
+    "openvino",
+    "llama.cpp",
+    "llama.cpp-2-threads",
+    "litert",
+    "memory",
+]
 for chosen in sys.argv[3:] or ALL:
     memory() if chosen == "memory" else race(chosen)

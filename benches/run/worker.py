@@ -1,7 +1,7 @@
 """A host for race.py: worker.py HOST MODEL [own]. With `own`, the host's own profiler is on.
 
-For each number on its input, it runs the model that often on one thread. It answers with the processor
-time that this took, and its resident memory.
+For each number on its input, it runs the model that often on one thread. It answers with the
+processor time that this took, and its resident memory.
 """
 
 import os

@@ -4,7 +4,7 @@ import ctypes
 import functools
 import os
 from ctypes import c_bool, c_char_p, c_int64, c_size_t, c_uint32, c_uint64, c_void_p
-from typing import Any
+from typing import Any, NoReturn
 
 _FOLDER = os.path.dirname(os.path.abspath(__file__))
 ATTACH_PATH = os.path.join(_FOLDER, "libopmeter_attach.so")
@@ -46,7 +46,7 @@ _ATTACH: dict[str, tuple[Any, ...]] = {
     "onnx_begin": (c_bool, c_void_p, c_char_p, c_void_p),
     "onnx_end": (None, c_bool),
     "onnx_latest_options": (c_void_p, c_bool),
-    "pytorch_check": (c_bool, c_char_p, c_size_t, c_size_t, MakeCall),
+    "pytorch_check": (c_bool, c_char_p, c_size_t, c_size_t, c_uint64, c_uint64, MakeCall),
     "pytorch_listen": (None, c_bool),
     "pytorch_layer": (c_void_p,),
     "pytorch_model": (c_void_p, c_char_p, c_uint64),
@@ -63,7 +63,9 @@ class Error(ValueError):
 
 
 class _Functions:
-    def __init__(self, path: str, mode: int, prefix: str, types: dict[str, tuple[Any, ...]]) -> None:
+    def __init__(
+        self, path: str, mode: int, prefix: str, types: dict[str, tuple[Any, ...]]
+    ) -> None:
         quick, slow = ctypes.PyDLL(path, mode), ctypes.CDLL(path, mode)
         for name, (result, *arguments) in types.items():
             function = (slow if name.startswith(_SLOW) else quick)[prefix + name]
@@ -106,6 +108,9 @@ class Object:
         self._as_parameter_ = c_void_p()
         self._free = getattr(core(), f"{kind}_free")
         check(make(*arguments, ctypes.byref(self._as_parameter_)))
+
+    def __reduce__(self) -> NoReturn:
+        raise TypeError("this cannot be pickled or copied; a profile can be saved and loaded")
 
     def __del__(self) -> None:
         self._free(self._as_parameter_)

@@ -36,7 +36,12 @@ def _renew_lock() -> None:
     _lock = threading.RLock()
 
 
-os.register_at_fork(after_in_child=_renew_lock)
+def _note_fork() -> None:
+    for one in _open:
+        one._has_forked = True
+
+
+os.register_at_fork(after_in_child=_renew_lock, after_in_parent=_note_fork)
 
 
 def _context() -> int:
@@ -75,13 +80,14 @@ class profile(Profile):
 
     def __init__(self) -> None:
         self._earlier: list[Object] = []
+        self._has_forked = False
 
     def __enter__(self) -> "profile":
         with _lock:
             if self in _open:
                 raise Error("this profile is already recording")
             _start_afresh()
-            self._earlier = []
+            self._earlier, self._has_forked = [], False
             _open.append(self)
             _switch()
         return self
@@ -120,6 +126,10 @@ class profile(Profile):
         else:
             notes = [note for note in notes if note not in _warned]
         _warned.update(notes)
+        if self._has_forked:
+            notes.append("what child processes did is not in a profile; `opmeter run` has it.")
+        if data["losses"].get("cut_by_reset"):
+            notes.append("spans that were open when a profile opened or was reset are left out.")
         for note in notes:
             warnings.warn(f"opmeter: {note}", RuntimeWarning, stacklevel=3)
 
@@ -134,7 +144,9 @@ class span:
     def __enter__(self) -> None:
         name, token = self._name, 0
         if is_on:
-            token = core().event_begin_n(attach().context(), name, len(name), _EVENT_DEFAULT, -1, -1)
+            token = core().event_begin_n(
+                attach().context(), name, len(name), _EVENT_DEFAULT, -1, -1
+            )
         self._open.setdefault(threading.get_ident(), []).append(token)
 
     def __exit__(self, *_: object) -> None:

@@ -45,12 +45,14 @@ def real_model(root, run, venv):
 
 @pytest.fixture
 def attached(opmeter, tmp_path):
-    """Runs a command under `opmeter run`. Gives its result, with the JSON `report` and the `capture`."""
+    """Runs a command under `opmeter run`. Its result also has a JSON `report` and a `capture`."""
     numbers = iter(range(1000))
 
     def profile(*command, options=(), env=None, **more):
         capture, env = tmp_path / f"run-{next(numbers)}.opm", QUIET_HOSTS | (env or {})
-        result = opmeter("run", "-o", capture, *options, "--", *command, env=env, cwd=tmp_path, **more)
+        result = opmeter(
+            "run", "-o", capture, *options, "--", *command, env=env, cwd=tmp_path, **more
+        )
         report = json.loads(opmeter("report", capture, "-f", "json").stdout)
         return SimpleNamespace(**vars(result), report=report, capture=capture)
 

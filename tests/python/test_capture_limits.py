@@ -7,6 +7,8 @@ import zlib
 
 import pytest
 
+pytestmark = pytest.mark.heavy
+
 OK, UNSUPPORTED, LIMIT = "OK", "UNSUPPORTED", "LIMIT"
 # Loads files with the library that is named first, and merges or compares them if asked to.
 USE_FROM_C = r"""

@@ -27,6 +27,7 @@ def matmul_flops(report):
     return sum(op["flops"] * op["count"] for op in report["ops"] if op["type"] == "dot")
 
 
+@pytest.mark.heavy
 def test_the_xla_convention_gives_what_jax_does(programs, cost):
     assert len(list(programs.glob("*.opt.hlo"))) >= 20
     for path in sorted(programs.glob("*.hlo")):
@@ -35,6 +36,7 @@ def test_the_xla_convention_gives_what_jax_does(programs, cost):
         assert {key: report[key] for key in TOTALS} == pytest.approx(expected, rel=1e-6), path.name
 
 
+@pytest.mark.heavy
 def test_no_op_that_xla_accepts_is_refused(root, run, venv, cost, tmp_path):
     run(venv("jax") / "bin/python", root / "tests/fixtures/cost/random_ops.py", tmp_path, "1", "60")
     paths = sorted(tmp_path.glob("*.hlo"))
@@ -48,6 +50,7 @@ def test_no_op_that_xla_accepts_is_refused(root, run, venv, cost, tmp_path):
 
 
 @pytest.mark.parametrize("stage_name", ["opt", "unopt"])
+@pytest.mark.heavy
 def test_loops_are_multiplied_out(programs, cost, stage_name):
     scan, unrolled, nested = (
         cost(programs / f"{name}.{stage_name}.hlo") for name in ("scan", "unrolled", "nested_loops")
@@ -60,6 +63,7 @@ def test_loops_are_multiplied_out(programs, cost, stage_name):
     assert not scan["is_lower_bound"]
 
 
+@pytest.mark.heavy
 def test_a_lower_bound_says_why(programs, cost, opmeter):
     (cause,) = cost(programs / "open_loop.opt.hlo")["lower_bound_causes"]
     assert (cause["cause"], [op["type"] for op in cause["ops"]]) == (
@@ -74,6 +78,7 @@ def test_a_lower_bound_says_why(programs, cost, opmeter):
     assert "lapack_spotrf" in text
 
 
+@pytest.mark.heavy
 def test_the_dump_of_every_pass_is_read(programs, cost):
     dumps = [
         path

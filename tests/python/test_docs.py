@@ -8,6 +8,15 @@ import shutil
 import pytest
 from manual import EXAMPLES, PAGES, ROOT, example
 
+RUN_PAGES = [
+    "README.md",
+    "run.md",
+    "litert.md",
+    "ggml.md",
+    "pytorch.md",
+    "onnxruntime.md",
+    "openvino.md",
+]
 # The examples that need a host at hand, by page, language and a part of their code.
 TESTED_ELSEWHERE = {
     ("ggml.md", "c", ""): "test_ggml.py",
@@ -15,6 +24,8 @@ TESTED_ELSEWHERE = {
     ("jax.md", "python", ""): "test_jax_profile.py",
     ("jax.md", "sh", ""): "test_jax_profile.py",
     ("llvm.md", "sh", "plugin"): "test_llvm.py",
+    ("python.md", "python", ""): "test_run_manual.py",
+    **{(page, "sh", "opmeter run"): "test_run_manual.py" for page in RUN_PAGES},
     ("workloads.md", "c", ""): "test_workloads.py",
     ("exports.md", "promql", ""): "test_exports.py",
     ("live.md", "sh", "node_exporter"): "test_live_prometheus.py",
@@ -40,7 +51,10 @@ def each(way):
     """Runs a test on each example that is tested in this way."""
     chosen = [one for one in EXAMPLES if way_to_test(one) == way]
     assert chosen, way
-    return pytest.mark.parametrize("one", chosen, ids=[one.page for one in chosen])
+    # pprof has to be built.
+    marks = {one: [pytest.mark.heavy] * ("go tool pprof" in one.code) for one in chosen}
+    cases = [pytest.param(one, id=one.page, marks=marks[one]) for one in chosen]
+    return pytest.mark.parametrize("one", cases)
 
 
 # What a fragment may take for granted.
@@ -160,17 +174,15 @@ def test_cmake_builds_the_first_program(run, build_project, stage, tmp_path, one
 
 
 @each("litert")
-def test_a_script_profiles_a_model(venv, library, shell, tmp_path, one):
-    # The package as the wheel lays it out.
-    package = shutil.copytree(ROOT / "python/opmeter", tmp_path / "opmeter")
-    (package / "libopmeter.so").symlink_to(library)
+def test_a_script_profiles_a_model(venv, stage, shell, tmp_path, one):
     shutil.copy(ROOT / "examples/tflite/lstm_while_if.tflite", tmp_path / "model.tflite")
     (tmp_path / "script.py").write_text(one.code)
-    shell(f"{venv('litert-2.4.1')}/bin/python script.py")
+    shell(f"PYTHONPATH={stage}/lib/opmeter/python {venv('litert-2.4.1')}/bin/python script.py")
     assert "WHILE" in (tmp_path / "run.html").read_text()
 
 
 @each("jax")
+@pytest.mark.heavy
 def test_jax_saves_a_module_that_can_be_costed(venv, shell, tmp_path, one):
     prelude = "import jax\nstep, arguments = jax.numpy.dot, [jax.numpy.ones((5, 5))] * 2\n"
     (tmp_path / "script.py").write_text(prelude + one.code)

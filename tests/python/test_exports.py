@@ -208,6 +208,7 @@ def test_an_import_counts_recursion_once_across_a_threads_lanes(exported, report
 
 
 @pytest.mark.parametrize("name", CAPTURES)
+@pytest.mark.heavy
 def test_pprof_and_folded_hold_the_same_self_time(folder, exported, report, pprof, name):
     result = report(folder / f"{name}.opm")
     times = pprof(exported(name, ".pb.gz"), "-unit=ns")

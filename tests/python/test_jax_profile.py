@@ -7,6 +7,8 @@ import re
 
 import pytest
 
+pytestmark = pytest.mark.heavy
+
 MATMUL_FLOPS = 2 * 256 * 512 * 512
 MORE_PROGRAMS = """
 def ordered(x):

@@ -154,6 +154,7 @@ def test_the_trained_models(runtime, scenario, report, shared):
     assert (first["results"], first["bytes"]) == (["s8[1,25,5,64]"], 490 + 2560 + 256 + 8000)
 
 
+@pytest.mark.heavy
 def test_every_mediapipe_model_that_the_runtime_accepts(scenario, report, venv):
     paths = sorted(venv("mediapipe-models").rglob("*.tflite"))
     assert len(paths) == 14

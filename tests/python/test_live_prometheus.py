@@ -5,9 +5,12 @@ import os
 import signal
 import subprocess
 
+import pytest
 from live_hosts import wait_for
 from manual import example
 from prometheus_server import query, scraping
+
+pytestmark = pytest.mark.heavy
 
 
 @contextlib.contextmanager

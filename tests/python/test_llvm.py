@@ -75,11 +75,11 @@ def test_the_commands_in_the_docs_run(toolchain, run, stage, sample, tmp_path):
     shutil.copy(sample, tmp_path / "file.c")
     run(toolchain(19).clang, "-O1", "-S", "-emit-llvm", "file.c", cwd=tmp_path)
     (tmp_path / "Makefile").write_text("all:\n\t$(CC) $(CFLAGS) -c file.c\n")
-    script = example("llvm.md", "sh", "opt-19") + example("llvm.md", "sh", "mkdir")
+    script = example("llvm.md", "sh", "opt-19") + example("llvm.md", "sh", "make -j8")
     env = {"HOME": tmp_path, "PATH": f"{stage}/bin:{os.environ['PATH']}", "MAKEFLAGS": ""}
     result = run("sh", "-ec", script, cwd=tmp_path, env=env)
-    assert result.stderr.count("opmeter profile") == 2
-    assert "InstCombinePass" in result.stdout
+    assert result.stderr.count("opmeter profile") == 3
+    assert "InstCombinePass" in result.stderr.rpartition("opmeter profile")[2]
 
 
 def test_the_command_gives_one_report_for_a_build(llvm, attached, sample, tmp_path):
@@ -89,7 +89,9 @@ def test_the_command_gives_one_report_for_a_build(llvm, attached, sample, tmp_pa
     result = attached("make", "-j2", *flags, "a.o", "b.o", "c.o", env={"MAKEFLAGS": ""})
     assert result.stderr == "" and result.report["runs"][0]["count"] == 3
     assert {"a.c", "b.c", "c.c"} <= {one["detail"] for one in result.report["details"]}
-    assert counts(result.report)["InstCombinePass"] % 3 == 0 < counts(result.report)["InstCombinePass"]
+    assert (
+        counts(result.report)["InstCombinePass"] % 3 == 0 < counts(result.report)["InstCombinePass"]
+    )
 
 
 def by_name(rows):
@@ -376,6 +378,7 @@ def test_a_tested_llvm_that_does_not_compile_fails_the_build(configure_for, unfi
     assert not notices and built.returncode and "this interface is gone" in built.stderr
 
 
+@pytest.mark.heavy
 def test_an_untested_llvm_that_compiles_gets_its_plugin(configure_for, run, tool, tmp_path):
     headers = run(tool("llvm-config-14"), "--includedir").stdout.strip()
     notices, cmake = configure_for(15, headers)
@@ -403,6 +406,7 @@ def headers_with_unit_references(root, run, tool, tmp_path):
     return folder
 
 
+@pytest.mark.heavy
 def test_sizes_and_functions_come_through_a_unit_reference(
     configure_for, headers_with_unit_references, root, run, tool, tmp_path
 ):
@@ -421,6 +425,7 @@ def test_sizes_and_functions_come_through_a_unit_reference(
     ]
 
 
+@pytest.mark.heavy
 def test_a_reference_that_cannot_be_looked_into_gets_no_plugin(
     configure_for, headers_with_unit_references
 ):

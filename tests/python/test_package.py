@@ -66,10 +66,26 @@ def test_it_can_be_read_reset_and_nested_while_it_records(evaluate):
     """) == [2, 15, 4, 15]
 
 
+@pytest.mark.parametrize(
+    ("work", "warning"),
+    [("os.fork() or os._exit(0)", "child processes"), ("p.reset()", "spans that were open")],
+)
+def test_what_a_profile_misses_is_a_warning(evaluate, work, warning):
+    (said,) = evaluate(f"""
+        import os
+        with warnings.catch_warnings(record=True) as said, opmeter.profile() as p:
+            with opmeter.span("around"):
+                {work}
+            invoke(1)
+        print(json.dumps([str(one.message) for one in said if "opmeter" in str(one.message)]))
+    """)
+    assert warning in said
+
+
 def test_under_the_command_both_have_their_own(attached, script, venv, model):
     text = """
         invoke(3)
-        with opmeter.profile() as p:
+        with opmeter.span("cut"), opmeter.profile() as p:
             invoke(4)
         invoke(8)
         print(count(p))
@@ -77,6 +93,7 @@ def test_under_the_command_both_have_their_own(attached, script, venv, model):
     result = attached(venv("litert-2.4.1") / "bin/python", script(PRELUDE, text), model)
     assert result.stdout == "4\n"
     assert runs_of(result.report) == {("lstm_while_if", ""): 14}
+    assert (result.report["open_spans"], result.report["losses"]) == ([], {"cut_by_reset": 1})
 
 
 def test_spans_mark_the_programs_own_code_on_any_thread(evaluate):
@@ -118,7 +135,12 @@ def test_it_is_saved_loaded_merged_and_compared(evaluate, opmeter, tmp_path):
         print(json.dumps([counts, loaded.ops == p.ops, diff.verdict, str(diff)]))
     """)
     assert (counts, is_same, verdict) == ([5, 10, 15], True, "unchanged")
-    assert text == opmeter("diff", "--base", *["run.opm"] * 3, "--new", *["run.opm"] * 3, cwd=tmp_path).stdout
+    assert (
+        text
+        == opmeter(
+            "diff", "--base", *["run.opm"] * 3, "--new", *["run.opm"] * 3, cwd=tmp_path
+        ).stdout
+    )
     assert "WHILE" in (tmp_path / "run.html").read_text()
 
 
@@ -156,6 +178,7 @@ def test_rows_become_a_frame(with_package, venv, root):
         ("p.report('xml')", "Error", "xml"),
         ("p.report('capture')", "Error", "save()"),
         ("p.report(group='colour')", "Error", "colour"),
+        ("__import__('copy').deepcopy(p)", "TypeError", "saved"),
         ("p.reset()", "Error", "recording"),
         ("opmeter.profile().ops", "Error", "with"),
         ("opmeter.merge()", "Error", "profile"),
@@ -180,7 +203,10 @@ def test_a_mistake_names_its_cause(with_package, call, error, cause):
 
 @pytest.mark.parametrize(
     ("before", "warning"),
-    [("", "nothing was recorded"), ("kept = Interpreter(sys.argv[1])", "made before opmeter was imported")],
+    [
+        ("", "nothing was recorded"),
+        ("kept = Interpreter(sys.argv[1])", "made before opmeter was imported"),
+    ],
 )
 def test_an_empty_profile_says_why(with_package, venv, model, before, warning):
     (said,) = with_package(

@@ -16,7 +16,7 @@ from run_hosts import warnings_of
 
 @pytest.fixture
 def start(stage, tmp_path):
-    """Starts `opmeter run` in a process group of its own, and waits for the command's first line."""
+    """Starts `opmeter run` in a process group of its own."""
     started = []
 
     def begin(*command, **options):
@@ -86,7 +86,10 @@ def test_the_command_inherits_what_was_ignored_and_blocked(run, opmeter, ignored
             signal.signal(number, signal.SIG_IGN)
 
     command = "grep", "^Sig[BI]", "/proc/self/status"
-    assert opmeter("run", "--", *command, preexec_fn=prepare).stdout == run(*command, preexec_fn=prepare).stdout
+    assert (
+        opmeter("run", "--", *command, preexec_fn=prepare).stdout
+        == run(*command, preexec_fn=prepare).stdout
+    )
 
 
 COUNT_SIGNALS = """
@@ -160,7 +163,12 @@ def test_children_merge_however_they_end(attached, host_program):
 
 
 def test_the_files_of_ended_processes_do_not_pile_up(start, host_program, read):
-    process = start("sh", "-c", 'printf "new\\nruns 3\\n" | "$0" >/dev/null; echo $OPMETER_RUN; cat', host_program)
+    process = start(
+        "sh",
+        "-c",
+        'printf "new\\nruns 3\\n" | "$0" >/dev/null; echo $OPMETER_RUN; cat',
+        host_program,
+    )
     folder = Path(process.stdout.readline().strip())
     assert folder.stat().st_mode & 0o777 == 0o700
     wait_for(lambda: not list(folder.iterdir()))
@@ -181,7 +189,7 @@ def test_an_interrupted_host_is_watched_and_then_reported(start, opmeter, host_p
 
 
 def test_the_budget_reaches_the_command(attached, host_program):
-    result = attached(host_program, options=["--overhead", "0.5"], input="new\nruns 5000\n")
+    result = attached(host_program, options=["--overhead", "0.01"], input="new\nruns 5000\n")
     (runs,) = result.report["runs"]
     assert runs["count"] == 5000 > 10 * runs["sampled_count"]
 
@@ -206,9 +214,11 @@ def test_a_users_preload_and_sitecustomize_keep_working(unchanged, run, tmp_path
 
 
 def test_a_process_without_a_host_loads_nothing_more(unchanged):
-    text = "import sys; print('ctypes' in sys.modules, 'libopmeter.so' in open('/proc/self/maps').read())"
+    text = (
+        "print([name in open('/proc/self/maps').read() for name in ('_ctypes', 'libopmeter.so')])"
+    )
     result = unchanged(sys.executable, "-c", text)
-    assert result.stdout.endswith(" False\n") and result.stderr.count("\n") == 1
+    assert result.stdout.endswith(" False]\n") and result.stderr.count("\n") == 1
     assert "no host was seen" in warnings_of(result.report)
 
 

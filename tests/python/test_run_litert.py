@@ -1,4 +1,4 @@
-"""LiteRT and TFLite under `opmeter run`, which must give what the delegate gives when it is asked for."""
+"""LiteRT and TFLite under `opmeter run`."""
 
 import json
 
@@ -31,7 +31,9 @@ def build(root, run, tmp_path):
     def program(runtime, *sources):
         includes = f"-I{root}/examples/tflite", f"-I{root}/benches/litert"
         link = f"-L{runtime.parent}", f"-l:{runtime.name}", f"-Wl,-rpath,{runtime.parent}"
-        run("cc", "-Wall", "-Wextra", "-Werror", *includes, *sources, *link, "-o", tmp_path / "host")
+        run(
+            "cc", "-Wall", "-Wextra", "-Werror", *includes, *sources, *link, "-o", tmp_path / "host"
+        )
         return tmp_path / "host"
 
     return program
@@ -53,13 +55,24 @@ def test_an_interpreter_in_python(unchanged, venv, model, runtime):
 
 @pytest.mark.parametrize("runtime", ["litert-2.4.1", "litert-2.2.0"])
 def test_a_compiled_model_in_python(unchanged, venv, model, runtime):
-    report = unchanged(venv(runtime) / "bin/python", FIXTURES / "litert.py", model, "CompiledModel").report
+    report = unchanged(
+        venv(runtime) / "bin/python", FIXTURES / "litert.py", model, "CompiledModel"
+    ).report
     check_full_report(report)
     assert any(partition["inner_op_count"] for partition in report["partitions"])
 
 
+@pytest.mark.parametrize("launcher", [["PYTHONPATH=."], ["-u", "PYTHONPATH"]])
+def test_a_launcher_may_set_the_python_path(unchanged, venv, model, launcher):
+    python = venv("litert-2.4.1") / "bin/python"
+    command = "env", *launcher, python, FIXTURES / "litert.py", model, "Interpreter"
+    check_full_report(unchanged(*command).report)
+
+
 def test_an_older_compiled_model_runs_and_is_explained(unchanged, venv, model):
-    result = unchanged(venv("litert-2.1.0") / "bin/python", FIXTURES / "litert.py", model, "CompiledModel")
+    result = unchanged(
+        venv("litert-2.1.0") / "bin/python", FIXTURES / "litert.py", model, "CompiledModel"
+    )
     assert "CompiledModel is not profiled in LiteRT 2.1.0" in result.stderr
 
 
@@ -76,14 +89,20 @@ def test_a_compiled_model_in_c(unchanged, build, root, venv, model):
     check_full_report(unchanged(program, model).report)
 
 
-def test_rows_are_those_of_a_programs_own_delegate_which_counts_once(attached, script, venv, model, library, tmp_path):
+def test_rows_are_those_of_a_programs_own_delegate_which_counts_once(
+    attached, script, venv, model, library, tmp_path
+):
     def rows(report):
-        return sorted((op["type"], op["name"], op["count"], op["flops"] or 0) for op in report["ops"])
+        return sorted(
+            (op["type"], op["name"], op["count"], op["flops"] or 0) for op in report["ops"]
+        )
 
     python = venv("litert-2.4.1") / "bin/python"
     with_its_own = attached(python, script(EXPLICIT), model, library).report
     own = json.loads((tmp_path / "own.json").read_text())
-    without = attached(python, script(EXPLICIT.replace("[delegate]", "None")), model, library).report
+    without = attached(
+        python, script(EXPLICIT.replace("[delegate]", "None")), model, library
+    ).report
     assert rows(with_its_own) == rows(own) == rows(without) != []
 
 

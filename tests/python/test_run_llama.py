@@ -32,10 +32,14 @@ def test_llama_bench_agrees_on_tokens_and_rates(attached, programs, model):
         assert runs[variant]["tokens"] == 3 * (own["n_prompt"] + own["n_gen"])
         # Its own time is of the same graphs, and of building them.
         assert 0.5 < runs[variant]["total_ns"] / sum(own["samples_ns"]) < 1
-        assert runs[variant]["tokens_per_second"] == pytest.approx(runs[variant]["tokens"] / runs[variant]["total_ns"] * 1e9)
+        assert runs[variant]["tokens_per_second"] == pytest.approx(
+            runs[variant]["tokens"] / runs[variant]["total_ns"] * 1e9
+        )
 
     for variant, tokens in ("prefill", 48), ("decode", 24):
-        products = [op for op in result.report["ops"] if (op["variant"], op["type"]) == (variant, "MUL_MAT")]
+        products = [
+            op for op in result.report["ops"] if (op["variant"], op["type"]) == (variant, "MUL_MAT")
+        ]
         flops = total(products, "total_flops", "layer")
         # The last block's feed-forward only gets the tokens whose logits are wanted.
         for block in range(BLOCKS - 1):
@@ -56,7 +60,11 @@ def test_the_text_is_unchanged(unchanged, programs, model, budget):
 
 def test_a_programs_own_callback_sees_the_same_values(run, attached, programs, model):
     def nodes(result):
-        return [line for line in (result.stdout + result.stderr).splitlines() if re.search(r"ggml_debug|cb_eval|sum =", line)]
+        return [
+            line
+            for line in (result.stdout + result.stderr).splitlines()
+            if re.search(r"ggml_debug|cb_eval|sum =", line)
+        ]
 
     command = programs / "llama-eval-callback", *model, *PROMPT
     result = attached(*command)

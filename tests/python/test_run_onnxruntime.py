@@ -30,14 +30,18 @@ def python(request, venv):
 def scenario(unchanged, python, script, onnx_models, tmp_path):
     def play(text, **more):
         result = unchanged(python, script(PRELUDE, text), onnx_models, **more)
-        assert not result.report["open_spans"] and set(result.report["losses"]) <= {"timeline_dropped"}
+        assert not result.report["open_spans"] and set(result.report["losses"]) <= {
+            "timeline_dropped"
+        }
         return result
 
     return play
 
 
 @pytest.mark.parametrize("has_own_profiler", [False, True])
-def test_minilm_is_unchanged_and_agrees_with_its_own_profiler(run, unchanged, python, real_model, tmp_path, has_own_profiler):
+def test_minilm_is_unchanged_and_agrees_with_its_own_profiler(
+    run, unchanged, python, real_model, tmp_path, has_own_profiler
+):
     command = python, FIXTURES / "minilm.py", "onnxruntime", real_model("minilm.onnx"), "4"
     result = unchanged(*command, *["counts.json"] * has_own_profiler)
     assert result.stderr == ""
@@ -56,7 +60,8 @@ def test_minilm_is_unchanged_and_agrees_with_its_own_profiler(run, unchanged, py
 
 def test_shapes_are_variants_however_a_session_is_run(scenario):
     result = scenario("""
-        session, options = open_session("dense", providers=ort.get_available_providers()[-1:]), ort.RunOptions()
+        session = open_session("dense", providers=ort.get_available_providers()[-1:])
+        options = ort.RunOptions()
         for _ in range(2):
             print(session.run(None, feed(1)), session.run(["y"], feed(2), options))
             print(session.run(output_names=None, input_feed=feed(3), run_options=None))
@@ -67,7 +72,8 @@ def test_shapes_are_variants_however_a_session_is_run(scenario):
             binding.bind_output("y")
             session.run_with_iobinding(binding)
         session.set_providers(["CPUExecutionProvider"], [{}])
-        print(session.run(None, feed(1)), session.get_providers(), [it.ep_name for it in ort.get_ep_devices()])
+        print(session.run(None, feed(1)), session.get_providers())
+        print([device.ep_name for device in ort.get_ep_devices()])
         try:
             session.run(None, {})
         except ValueError as error:
@@ -75,7 +81,9 @@ def test_shapes_are_variants_however_a_session_is_run(scenario):
     """)
     products = [op for op in result.report["ops"] if op["type"] == "MatMul"]
     rows = {"[1,8]": 2 * 1, "[2,8]": 2, "[3,8]": 3, "[4,8]": 4, "": 5}
-    assert total(products, "total_flops", "variant") == {variant: 2 * count * 8 * 4 for variant, count in rows.items()}
+    assert total(products, "total_flops", "variant") == {
+        variant: 2 * count * 8 * 4 for variant, count in rows.items()
+    }
     assert {op["layer"] for op in products} == {"block.fc"}
     assert [(status["code"], status["count"]) for status in result.report["telemetry"]] == [(1, 1)]
     assert result.stderr == ""
@@ -87,6 +95,7 @@ def test_ever_new_shapes_stay_bounded_and_costed(scenario):
         print([session.run(None, feed(rows))[0].shape for rows in range(1, 101)])
     """).report
     assert runs_of(report) == {(DENSE, "(other shapes)"): 83}
+    assert not any(op["operands"] for op in report["ops"])
     assert total(report["ops"], "total_flops")["MatMul"] == 2 * sum(range(18, 101)) * 8 * 4
 
 
@@ -106,6 +115,15 @@ def test_a_loop_holds_its_body(scenario, mode):
     assert report["runs"][0]["overlap_ns"] == 0
 
 
+def test_each_branch_has_its_own_calls(scenario):
+    report = scenario("""
+        session = open_session("branch")
+        for which in True, True, False, True, False, False:
+            print(session.run(None, feed(1) | {"which": numpy.array(which)}))
+    """).report
+    assert total(report["ops"], "count", "name") == {"choose": 5, "then": 2, "else": 3}
+
+
 @pytest.mark.parametrize("options", ["None", "ort.RunOptions()"])
 def test_threads_share_a_session(scenario, options, tmp_path):
     report = scenario(f"""
@@ -121,25 +139,34 @@ def test_threads_share_a_session(scenario, options, tmp_path):
 
 
 def test_a_budget_pays_for_the_hosts_profiler(scenario):
-    report = scenario("""
+    report = scenario(
+        """
         session = open_session("chain")
         print(sum(session.run(None, feed(1))[0].sum() for _ in range(5001)))
-    """, options=["--overhead", "1"]).report
+    """,
+        options=["--overhead", "1"],
+    ).report
     (runs,) = report["runs"]
-    # A sampled run takes over ten times as long, so about one in a thousand fits, beside the early ones.
+    # A sampled run takes over ten times as long, so few fit beside the early ones.
     assert runs["count"] == 5000 and 10 < runs["sampled_count"] < 100
     assert total(report["ops"], "count")["Sin"] == 200 * runs["sampled_count"]
 
 
 def test_a_profile_takes_in_a_session_from_before_it(with_package, python, onnx_models):
-    assert with_package(python, "import opmeter", PRELUDE, """
+    assert with_package(
+        python,
+        "import opmeter",
+        PRELUDE,
+        """
         session = open_session("dense")
         session.run(None, feed(3))
         for times in 5, 1:
             with opmeter.profile() as p:
                 [session.run(None, feed(3)) for _ in range(times)]
         print(json.dumps(sorted((op["type"], op["count"], op["flops"]) for op in p.ops)))
-    """, arguments=[onnx_models]) == [["MatMul", 1, 2 * 3 * 8 * 4], ["Tanh", 1, 12]]
+    """,
+        arguments=[onnx_models],
+    ) == [["MatMul", 1, 2 * 3 * 8 * 4], ["Tanh", 1, 12]]
 
 
 @pytest.fixture
@@ -151,14 +178,18 @@ def build(host_env, run, tmp_path):
         (header,) = host_env("onnxruntime-cpp-1.24.2").glob("include/**/onnxruntime_cxx_api.h")
         warnings = "-Wall", "-Wextra", "-Werror", "-isystem", header.parent
         link = library, f"-Wl,-rpath,{library.parent}:{tmp_path}", "-Wl,--allow-shlib-undefined"
-        run("c++", "-std=c++17", *warnings, FIXTURES / "session.cpp", *link, "-o", tmp_path / "host")
+        run(
+            "c++", "-std=c++17", *warnings, FIXTURES / "session.cpp", *link, "-o", tmp_path / "host"
+        )
         return tmp_path / "host"
 
     return program
 
 
 def test_a_program_in_cpp(unchanged, build, python, onnx_models):
-    (library,) = python.parents[1].glob("lib/*/site-packages/onnxruntime/capi/libonnxruntime.so.1.*")
+    (library,) = python.parents[1].glob(
+        "lib/*/site-packages/onnxruntime/capi/libonnxruntime.so.1.*"
+    )
     result = unchanged(build(library), onnx_models / "dense.onnx")
     products = [op for op in result.report["ops"] if op["type"] == "MatMul"]
     found = {op["variant"]: (op["model"][:6], op["count"], op["flops"] // 64) for op in products}

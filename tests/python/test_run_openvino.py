@@ -21,7 +21,14 @@ def minilm(unchanged, real_model, tmp_path):
     """Gives the report, and the names of the nodes that OpenVINO's own counters say it ran."""
 
     def infer(python):
-        command = python, FIXTURES / "minilm.py", "openvino", real_model("minilm.onnx"), "4", "counts.json"
+        command = (
+            python,
+            FIXTURES / "minilm.py",
+            "openvino",
+            real_model("minilm.onnx"),
+            "4",
+            "counts.json",
+        )
         report = unchanged(*command).report
         assert list(runs_of(report).values()) == [3]
         assert {op["model"] for op in report["ops"]} == {report["runs"][0]["model"]}
@@ -61,27 +68,42 @@ CONVOLVE = """
 CONVOLUTION_FLOPS = 2 * (16 * 15 * 15) * 27
 
 
-def test_a_kernel_counts_once_whatever_its_threads_and_requests(unchanged, python, script, onnx_models):
-    queue = script(CONVOLVE, """
+def test_a_kernel_counts_once_whatever_its_threads_and_requests(
+    unchanged, python, script, onnx_models
+):
+    queue = script(
+        CONVOLVE,
+        """
         print(model(x)[0].sum())
         requests = openvino.AsyncInferQueue(model, 2)
         for _ in range(10):
             requests.start_async(x)
         requests.wait_all()
-    """)
+    """,
+    )
     report = unchanged(python, queue, onnx_models / "conv.onnx").report
     (kernel,) = [op for op in report["ops"] if op["total_flops"]]
-    assert (kernel["type"], kernel["count"], kernel["flops"]) == ("convolution", 10, CONVOLUTION_FLOPS)
+    assert (kernel["type"], kernel["count"], kernel["flops"]) == (
+        "convolution",
+        10,
+        CONVOLUTION_FLOPS,
+    )
     assert any("ic3oc16" in one["detail"] for one in report["details"])
 
 
 def test_a_profile_takes_in_a_model_from_before_it(with_package, python, onnx_models):
-    assert with_package(python, "import opmeter", CONVOLVE, """
+    assert with_package(
+        python,
+        "import opmeter",
+        CONVOLVE,
+        """
         model(x)
         with opmeter.profile() as p:
             model(x), model(x)
         print(json.dumps([p.runs[0]["count"], sum(op["total_flops"] or 0 for op in p.ops)]))
-    """, arguments=[onnx_models / "conv.onnx"]) == [2, 2 * CONVOLUTION_FLOPS]
+    """,
+        arguments=[onnx_models / "conv.onnx"],
+    ) == [2, 2 * CONVOLUTION_FLOPS]
 
 
 def test_a_users_own_collector_stays(opmeter):
@@ -90,19 +112,29 @@ def test_a_users_own_collector_stays(opmeter):
     assert result.stdout == "theirs.so\n" and "names another collector" in result.stderr
 
 
-def test_three_runtimes_stand_side_by_side_and_agree(attached, opmeter, python, venv, host_env, real_model):
+def test_three_runtimes_stand_side_by_side_and_agree(
+    attached, opmeter, python, venv, host_env, real_model
+):
     (packages,) = venv("models").glob("lib/*/site-packages")
     hosts = [
-        (f"PYTHONPATH=$PYTHONPATH:{packages} {host_env('pytorch-2.13.0')}/bin/python", "pytorch", "minilm"),
+        (
+            f"PYTHONPATH=$PYTHONPATH:{packages} {host_env('pytorch-2.13.0')}/bin/python",
+            "pytorch",
+            "minilm",
+        ),
         (venv("onnxruntime-1.32.0") / "bin/python", "onnxruntime", "minilm.onnx"),
         (python, "openvino", "minilm.onnx"),
     ]
-    commands = [f"{start} {FIXTURES}/minilm.py {host} {real_model(model)} 2" for start, host, model in hosts]
+    commands = [
+        f"{start} {FIXTURES}/minilm.py {host} {real_model(model)} 2" for start, host, model in hosts
+    ]
     result = attached("sh", "-c", " && ".join(commands))
 
     def by_layer(host):
         ops = [op for op in result.report["ops"] if op["model"].endswith(f"({host})")]
-        matrices = [op for op in ops if host != "onnxruntime" or re.search("MatMul|Gemm", op["type"])]
+        matrices = [
+            op for op in ops if host != "onnxruntime" or re.search("MatMul|Gemm", op["type"])
+        ]
         return total(matrices, "total_flops", "layer")
 
     pytorch = by_layer("pytorch")

@@ -5,6 +5,7 @@ import shutil
 
 import manual
 import pytest
+from run_hosts import FIXTURES, runs_of
 
 pytestmark = pytest.mark.slow
 
@@ -50,13 +51,29 @@ def cargo_folder(root):
     return root / "build/shipping-cargo"
 
 
-def test_tarball(run, root, profile_a_model, tmp_path):
+@pytest.fixture
+def check_attaching(run, example, tmp_path):
+    """Has a command profile a script that knows nothing of opmeter."""
+
+    def check(command, python, **env):
+        script = shutil.copy(FIXTURES / "litert.py", tmp_path)
+        for way in "Interpreter", "CompiledModel":
+            host = python, script, example / "lstm_while_if.tflite", way
+            run(command, "run", "-o", "run.json", "--", *host, cwd=tmp_path, env=env)
+            report = json.loads((tmp_path / "run.json").read_text())
+            assert runs_of(report) == {("lstm_while_if", ""): 4}
+        run(command, "run", "--", "sh", "-c", "exit 7", status=7, cwd=tmp_path)
+
+    return check
+
+
+def test_tarball(run, root, venv, profile_a_model, check_attaching, tmp_path):
     run("make", "package", f"DIST={tmp_path}", cwd=root)
     (tarball,) = tmp_path.glob("opmeter-*-linux-*.tar.gz")
     run("tar", "-xf", tarball, cwd=tmp_path)
     prefix = tmp_path / tarball.name.removesuffix(".tar.gz")
     profile_a_model("", f"-DCMAKE_PREFIX_PATH={prefix}")
-    assert "report" in run(prefix / "bin/opmeter", "--help").stdout
+    check_attaching(prefix / "bin/opmeter", venv("litert-2.4.1") / "bin/python")
 
 
 def test_fetch_content(run, repository, cargo_folder, profile_a_model, tmp_path):
@@ -74,6 +91,7 @@ def test_cargo_install(run, repository, cargo_folder, tmp_path):
     source = ["--locked", "--git", repository.as_uri(), "opmeter"]
     run("cargo", "install", *source, "--root", tmp_path, *quick, cwd=tmp_path)
     assert "report" in run(tmp_path / "bin/opmeter", "--help").stdout
+    assert "make install" in run(tmp_path / "bin/opmeter", "run", "true", status=2).stderr
 
 
 SCRIPT = """
@@ -89,7 +107,7 @@ for _ in range(3):
 """
 
 
-def test_wheel(run, root, venv, example, tmp_path):
+def test_wheel(run, root, venv, example, check_attaching, tmp_path):
     run("make", "wheel", f"DIST={tmp_path}", cwd=root)
     (wheel,) = tmp_path.glob("opmeter-*-py3-none-manylinux_*.whl")
     home = tmp_path / "venv"
@@ -107,6 +125,10 @@ def test_wheel(run, root, venv, example, tmp_path):
     run(*profile, "run.opm", **options)
     report = run(home / "bin/opmeter", "report", "run.opm", "--format", "json", **options)
     assert "WHILE" in {op["type"] for op in json.loads(report.stdout)["ops"]}
+
+    check_attaching(home / "bin/opmeter", python, PYTHONPATH=runtime)
+    shutil.copy(example / "lstm_while_if.tflite", tmp_path / "model.tflite")
+    assert "WHILE" in run(python, "-c", manual.example("README.md", "python"), **options).stdout
 
     bad = run(python, "-c", "import opmeter; opmeter.delegate(format='xml')", status=1, **options)
     assert "ValueError" in bad.stderr

@@ -1,7 +1,7 @@
-"""Prints the path of a real model for the tests and benchmarks, after fetching it from Hugging Face.
+"""Fetches a real model from Hugging Face for the tests and benchmarks, and prints its path.
 
-Usage: fetch_model.py minilm|minilm.onnx|smollm2.gguf, in the environment of tools/requirements/models.txt.
-It exits with 77 if the hub refuses the model. Both models are under Apache-2.0.
+Usage: fetch_model.py minilm|minilm.onnx|smollm2.gguf, with tools/requirements/models.txt installed.
+It exits with 77 if the hub refuses the model. MiniLM and SmolLM2 are both under Apache-2.0.
 """
 
 import json
@@ -81,7 +81,9 @@ def smollm2() -> Path:
 
 def path_of(model: str) -> Path:
     if model == "minilm":
-        return fetch("sentence-transformers/all-MiniLM-L6-v2", "config.json", "model.safetensors").parent
+        return fetch(
+            "sentence-transformers/all-MiniLM-L6-v2", "config.json", "model.safetensors"
+        ).parent
     if model == "minilm.onnx":
         return fetch("Xenova/all-MiniLM-L6-v2", "onnx/model.onnx")
     if model == "smollm2.gguf":

@@ -1,7 +1,7 @@
 //! Attaches to runtimes in programs that were not written for it.
 //!
-//! `opmeter run` preloads this library, and the Python package loads it. It does nothing until a host calls
-//! one of its exports. Only then does it load `libopmeter`, which it uses through the C ABI like any host.
+//! `opmeter run` preloads this library, and the Python package loads it. But for [`python_path`], it does nothing
+//! until a host calls one of its exports. Only then does it load `libopmeter`, which it uses through the C ABI like any host.
 //!
 //! | module | gets in as |
 //! | --- | --- |
@@ -21,6 +21,7 @@ mod itt;
 mod library;
 mod litert;
 mod onnxruntime;
+mod python_path;
 mod pytorch;
 mod runs;
 mod session;

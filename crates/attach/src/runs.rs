@@ -85,7 +85,12 @@ impl Subject {
             }
             find(variant).unwrap_or_else(|| {
                 let (model, variant) = (model.clone(), variant.into());
-                let new = &*Box::leak(Box::new(Self { model, variant, has_run: AtomicBool::new(false), toll: Toll::new() }));
+                let new = &*Box::leak(Box::new(Self {
+                    model,
+                    variant,
+                    has_run: AtomicBool::new(false),
+                    toll: Toll::new(),
+                }));
                 subjects.push(new);
                 new
             })
@@ -168,7 +173,11 @@ impl Run {
     }
 
     /// `begin` gets the phase, and has to begin a run of `subject`.
-    pub fn begin_by(context: &'static Context, subject: &'static Subject, begin: impl FnOnce(u32) -> Span) -> Self {
+    pub fn begin_by(
+        context: &'static Context,
+        subject: &'static Subject,
+        begin: impl FnOnce(u32) -> Span,
+    ) -> Self {
         let span = begin(subject.phase_of_next_run());
         let is_sampled = context.is_sampled(span);
         let outer = CURRENT.replace(Some((subject, is_sampled)));

@@ -34,9 +34,10 @@ const EXIT_SIGNAL: u8 = 128;
 /// A build leaves a live file for each compile, and those must not pile up in memory.
 const COLLECT_EVERY: Duration = Duration::from_millis(250);
 
-const NO_HOST: &str = "no host was seen: no process used LiteRT, llama.cpp, PyTorch, ONNX Runtime, OpenVINO, \
-    oneDNN or opmeter itself in a way that can be followed. A statically linked runtime, `python -I` or `-E`, and \
-    a cleared environment are out of reach, and clang needs -fpass-plugin.";
+const NO_HOST: &str = "no host was seen: before the command ended, no process used LiteRT, llama.cpp, PyTorch, \
+    ONNX Runtime, OpenVINO, oneDNN or opmeter itself in a way that can be followed. Out of reach are a statically \
+    linked runtime, Python with -I, -E or -S, a cleared environment and an inner `opmeter run`. clang needs \
+    -fpass-plugin.";
 
 #[derive(Debug, clap::Args)]
 pub struct Args {

@@ -16,7 +16,9 @@ def warn(host: str, message: str) -> None:
 def warn_of_earlier(host: str, kind: type) -> None:
     """Objects that exist already were not prepared, and must not go missing in silence."""
     if any(issubclass(type(one), kind) for one in gc.get_objects()):
-        warn(host, f"each {kind.__name__} that was made before opmeter was imported is not profiled.")
+        warn(
+            host, f"each {kind.__name__} that was made before opmeter was imported is not profiled."
+        )
 
 
 def release_of(version: str) -> tuple[int, ...]:

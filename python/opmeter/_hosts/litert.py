@@ -37,7 +37,11 @@ def attach(module: ModuleType, is_late: bool) -> None:
     @functools.wraps(original)
     def make(*given: Any, **named: Any) -> None:
         if len(given) > position:
-            given = (*given[:position], _with_ours(given[position], package), *given[position + 1 :])
+            given = (
+                *given[:position],
+                _with_ours(given[position], package),
+                *given[position + 1 :],
+            )
         else:
             delegates = named.get("experimental_delegates")
             named["experimental_delegates"] = _with_ours(delegates, package)

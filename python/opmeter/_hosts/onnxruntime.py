@@ -37,7 +37,7 @@ class _Provider:
         ort.register_execution_provider_library(_OURS, _native.ATTACH_PATH)
         options = ort.SessionOptions()
         options.intra_op_num_threads, options.log_severity_level = 1, 4
-        # Only a provider is told the address of a `RunOptions`, so they are run on this to learn it.
+        # Only a provider is told the address of a `RunOptions`, so they are run on this.
         self._tiny = ort.capi._pybind_state.InferenceSession(options, _TINY_MODEL, False, False)
         self._tiny.initialize_session([_OURS, _CPU], [{}, {}], set())
         self._addresses: weakref.WeakKeyDictionary[Any, int] = weakref.WeakKeyDictionary()
@@ -72,7 +72,7 @@ def _variant(session: Any, feed: Any) -> bytes:
     """The shapes of the inputs, in the model's order."""
     shapes = []
     for name in session._opmeter_inputs if isinstance(feed, dict) else ():
-        shape = getattr(feed.get(name), "shape", None)
+        shape: Any = getattr(feed.get(name), "shape", None)
         with contextlib.suppress(Exception):
             shapes.append(str([*(shape() if callable(shape) else shape)]).replace(" ", ""))
     return " ".join(shapes).encode()
@@ -92,8 +92,16 @@ def attach(ort: ModuleType, is_late: bool) -> None:
 
     @functools.wraps(create)
     def create_with_ours(self: Any, providers: Any, options: Any, *rest: Any, **named: Any) -> None:
-        if provider() and not providers and self._sess_options and self._sess_options.has_providers():
-            warn(_HOST, "a session whose providers are in its SessionOptions only has its runs timed.")
+        if (
+            provider()
+            and not providers
+            and self._sess_options
+            and self._sess_options.has_providers()
+        ):
+            warn(
+                _HOST,
+                "a session whose providers are in its SessionOptions only has its runs timed.",
+            )
         elif provider() and isinstance(providers, list | tuple | None):
             providers, options = _with_ours(providers, options if providers else None)
         self._opmeter = _Session(self._model_path, self._model_bytes)
@@ -115,7 +123,9 @@ def attach(ort: ModuleType, is_late: bool) -> None:
                 return run(self, *given, **named)
             arguments = dict(zip(parameters, given, strict=False), **named)
             options, ours = arguments.get("run_options"), provider()
-            address = ours.address_of(options) if ours and isinstance(options, ort.RunOptions) else 0
+            address = (
+                ours.address_of(options) if ours and isinstance(options, ort.RunOptions) else 0
+            )
             variant = _variant(self, arguments.get(parameters[1]))
             has_failed = True
             needs_options = library.onnx_begin(self._opmeter.address, variant, address)

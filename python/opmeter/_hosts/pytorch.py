@@ -8,17 +8,31 @@ import ctypes
 import functools
 import threading
 import weakref
+from collections.abc import Iterator
 from types import ModuleType
 from typing import Any, Literal
 
 from .. import _native, _recording
+from . import warn
 
 
 @functools.cache
 def _layer(name: str) -> tuple[int, object]:
-    """The address of a C string, and the string. The cache keeps it for ever, as the library needs."""
+    """The address of a C string, and the string, which the library needs to last for ever."""
     text = ctypes.create_string_buffer(_native.encode(name))
     return ctypes.addressof(text), text
+
+
+def _structure(root: Any) -> Iterator[object]:
+    """What two models have in common if they are to share their rows."""
+    for name, module in root.named_modules():
+        yield name, type(module).__name__
+        for setting in vars(module).values():
+            items = setting if type(setting) is tuple else (setting,)
+            yield from (item for item in items if type(item) is int)
+    for weight in root.parameters():
+        # A lazy module's parameter has no shape yet, and asking for it raises.
+        yield weight.dtype, None if hasattr(weight, "materialize") else str(weight.shape)
 
 
 class _Model:
@@ -30,26 +44,24 @@ class _Model:
         self._watched: list[object] = []
         self._misses = 0
         self._name_layers()
-        # Its sizes come from settings such as `in_features`. A tracer would notice a look at a tensor.
-        structure = hash(
-            tuple(
-                (name, type(module).__name__, *(it for it in vars(module).values() if type(it) is int))
-                for name, module in root.named_modules()
-            )
-        )
-        name = _native.encode(type(root).__name__)
-        self.address: int = _native.attach().pytorch_model(name, structure % 2**64)
+        # `torch.compile` wraps a model in a module of its own.
+        inner = root._modules.get("_orig_mod")
+        name = type(root).__name__ if inner is None else f"compiled {type(inner).__name__}"
+        structure = hash(tuple(_structure(root))) % 2**64
+        self.address: int = _native.attach().pytorch_model(_native.encode(name), structure)
 
     def _name_layers(self) -> None:
         root, layers = self.root(), {}
         modules = list(root.named_modules()) if root is not None else []
         layers.update({id(module): _layer(name)[0] for name, module in modules})
         # A later module can have the id of one that is gone.
-        self._watched = [weakref.ref(it, functools.partial(layers.pop, id(it))) for _, it in modules]
+        self._watched = [
+            weakref.ref(it, functools.partial(layers.pop, id(it))) for _, it in modules
+        ]
         self.layers = layers
 
     def layer_of_stranger(self, module: Any, outer: int | None) -> int | None:
-        """The module may have been added since. One that is made for each call keeps its caller's."""
+        """It may have been added since. A module that is made for each call keeps its caller's."""
         self._misses += 1
         if self._misses.bit_count() == 1:
             self._name_layers()
@@ -71,7 +83,9 @@ def _passes_checks(torch: ModuleType) -> bool:
     calls = [lambda: first.as_strided([5, 2], [2, 1]), lambda: second.permute(4, 5, 1, 0, 3, 2)]
     make_call = _native.MakeCall(lambda number: calls[number]() is None or None)
     version = _native.encode(str(torch.__version__))
-    return bool(_native.attach().pytorch_check(version, first._cdata, second._cdata, make_call))
+    keys = torch._C._dispatch_keys(first), torch._C.DispatchKeySet(torch._C.DispatchKey.Python)
+    facts = first._cdata, second._cdata, *(one.raw_repr() for one in keys)
+    return bool(_native.attach().pytorch_check(version, *facts, make_call))
 
 
 def _keep_from_compiler(torch: ModuleType, wrappers: list[Any], helpers: list[Any]) -> None:
@@ -114,18 +128,19 @@ def attach(torch: ModuleType, is_late: bool) -> None:
             thread.model = None
             library.pytorch_end(has_failed)
 
+    # PyTorch's profiler reads `self` from this function's frame, and crashes without it.
     @functools.wraps(original)
-    def call(module: Any, /, *given: Any, **named: Any) -> Any:
+    def call(self: Any, /, *given: Any, **named: Any) -> Any:
         model = False if is_being_compiled() else thread.model
         if model is None:
-            return run(module, given, named)
-        compiled = module._compiled_call_impl
-        form = module._call_impl if compiled is None else compiled
+            return run(self, given, named)
+        compiled = self._compiled_call_impl
+        form = self._call_impl if compiled is None else compiled
         if model is False:
             return form(*given, **named)
         layer = thread.layer
         outer = layer.value
-        layer.value = model.layers.get(id(module)) or model.layer_of_stranger(module, outer)
+        layer.value = model.layers.get(id(self)) or model.layer_of_stranger(self, outer)
         try:
             return form(*given, **named)
         finally:
@@ -142,12 +157,16 @@ def attach(torch: ModuleType, is_late: bool) -> None:
 
     @functools.cache
     def is_known() -> bool:
-        if not _passes_checks(torch):
+        try:
+            if not _passes_checks(torch):
+                return False
+            helpers = [model_of, _Model.layer_of_stranger, _Thread.__init__]
+            _keep_from_compiler(torch, wrappers=[call, run], helpers=helpers)
+            resume_for_profilers()
+            return True
+        except Exception as error:
+            warn("pytorch", f"PyTorch is not profiled, since it is not as expected: {error!r}")
             return False
-        helpers = [model_of, _Model.layer_of_stranger, _Thread.__init__]
-        _keep_from_compiler(torch, wrappers=[call, run], helpers=helpers)
-        resume_for_profilers()
-        return True
 
     def switch(is_on: bool) -> None:
         if is_known():

@@ -108,7 +108,7 @@ impl Scheduler {
             };
             (self.nodes, self.quickest_ns) = (0, u64::MAX);
             let begin = |phase| observer_begin_run(*observer, variant.as_ptr(), phase);
-Some((Run::begin_by(context, Subject::of(model, variant.to_bytes()), begin), batch.tokens))
+            Some((Run::begin_by(context, Subject::of(model, variant.to_bytes()), begin), batch.tokens))
         }
     }
 }
@@ -202,7 +202,9 @@ unsafe extern "C-unwind" fn compute(
         // The quickest node does next to no work, so its time is the least that it costs to dispatch one by
         // itself. Out of cache, most take a few times that.
         let toll_ns = (*this).quickest_ns.saturating_mul(2 * (*this).nodes);
-        contained(|| run.end(Outcome { has_failed: status < 0, tokens: (tokens > 0).then_some(tokens), toll_ns }));
+        contained(|| {
+            run.end(Outcome { has_failed: status < 0, tokens: (tokens > 0).then_some(tokens), toll_ns })
+        });
         let (callback, data) = hosts_callback.unzip();
         set_callback(handle, callback, data.unwrap_or(ptr::null_mut()));
         status

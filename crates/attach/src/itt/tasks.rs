@@ -106,6 +106,9 @@ fn look_for_openvino(has_run: bool) -> u8 {
         WITHOUT_NAMES
     });
     OPENVINO.store(found, Relaxed);
+    if !has_run {
+        pytorch::warn_if_unheard();
+    }
     found
 }
 

@@ -40,7 +40,9 @@ impl Nodes {
 
     /// Without the profiler, next to no time passes between nodes.
     pub fn profilers_share(&self, run_ns: u64) -> u64 {
-        Some(self.busy_ns.load(Relaxed)).filter(|&ns| ns > 0).map_or(0, |busy_ns| run_ns.saturating_sub(busy_ns))
+        Some(self.busy_ns.load(Relaxed))
+            .filter(|&ns| ns > 0)
+            .map_or(0, |busy_ns| run_ns.saturating_sub(busy_ns))
     }
 }
 
@@ -71,7 +73,8 @@ struct Open {
 struct Node {
     place: Place,
     /// The fingerprint of the shapes that the costs are for.
-    shapes: u64,
+    shapes: Option<u64>,
+    shows_shapes: bool,
     flops: Option<u64>,
     bytes: Option<u64>,
 }
@@ -133,15 +136,20 @@ impl Thread {
         let identity = fingerprint((nodes.scope.id(), event.name, event.index, event.op_type));
         // The run's own thread has the events of the run and of its graph around every node.
         let is_in_a_body = self.open.len() > if thread::current().id() == nodes.thread { 2 } else { 0 };
-        let node = self.nodes.get_or_make(identity, || describe(context, nodes.scope, event, is_in_a_body));
+        let node = self.nodes.get_or_make(identity, || new_node(nodes.scope, event, is_in_a_body));
         let shapes = fingerprint((event.inputs, event.outputs));
-        if node.shapes != shapes {
-            let cost = onnx::cost(
-                &String::from_utf8_lossy(event.op_type),
-                &shapes_in(event.inputs),
-                &shapes_in(event.outputs),
-            );
-            (node.shapes, node.flops, node.bytes) = (shapes, cost.flops, cost.bytes);
+        if node.shapes != Some(shapes) {
+            let (operands, results) = (shapes_in(event.inputs), shapes_in(event.outputs));
+            // One call's shapes would not fit the mean of the costs, so a node whose shapes change shows none.
+            match node.shapes.replace(shapes) {
+                None => describe(context, nodes.scope, event, node.place, [&operands, &results]),
+                Some(_) if std::mem::take(&mut node.shows_shapes) => {
+                    describe(context, nodes.scope, event, node.place, [&[], &[]])
+                }
+                Some(_) => {}
+            }
+            let cost = onnx::cost(&String::from_utf8_lossy(event.op_type), &operands, &results);
+            (node.flops, node.bytes) = (cost.flops, cost.bytes);
         }
         let details = Details { flops: node.flops, bytes: node.bytes, ..Details::default() };
         match open.span {
@@ -157,7 +165,7 @@ impl Thread {
 }
 
 #[cold]
-fn describe(context: &Context, scope: Scope, event: &Event, is_in_a_body: bool) -> Node {
+fn new_node(scope: Scope, event: &Event, is_in_a_body: bool) -> Node {
     if event.provider != b"CPUExecutionProvider" {
         let provider = String::from_utf8_lossy(event.provider);
         session::warn(
@@ -174,8 +182,18 @@ fn describe(context: &Context, scope: Scope, event: &Event, is_in_a_body: bool) 
         Some(index) => Place { graph: 0, index },
         None => scope.place_for(BODIES, &[event.name, event.index, event.op_type]),
     };
+    Node { place, shapes: None, shows_shapes: true, flops: None, bytes: None }
+}
+
+#[cold]
+fn describe(
+    context: &Context,
+    scope: Scope,
+    event: &Event,
+    place: Place,
+    [operands, results]: [&[Shape]; 2],
+) {
     let layer = layer_in(&String::from_utf8_lossy(event.name)).unwrap_or_default();
-    let (operands, results) = (&shapes_in(event.inputs), &shapes_in(event.outputs));
     let description = Description {
         name: event.name,
         layer: layer.as_bytes(),
@@ -184,7 +202,6 @@ fn describe(context: &Context, scope: Scope, event: &Event, is_in_a_body: bool) 
         results,
     };
     scope.describe(context, place, &description);
-    Node { place, shapes: 0, flops: None, bytes: None }
 }
 
 /// Reads a list like `[{"float":[1,8]},{"int64":[]}]`.

@@ -35,6 +35,7 @@ struct Fields {
     device_type: u8,
     device_index: i8,
     has_device: u8,
+    dispatch_keys: u64,
 }
 
 /// The offsets are in words.
@@ -49,6 +50,8 @@ pub struct Layout {
     list_tag: u32,
     /// Sparse, nested and quantized tensors have other virtual tables than this.
     plain_tensor: usize,
+    /// The dispatch key of a tensor whose ops Python carries out, as it does for a compiler's fake ones.
+    python_key: u64,
 }
 
 #[derive(Clone, Copy)]
@@ -104,7 +107,8 @@ impl<'a> Arguments<'a> {
             let fields =
                 Some(&*tensor.add(self.layout.fields).cast::<Fields>()).filter(|it| it.has_device == 1)?;
             let start = if fields.rank > INLINE_RANK { fields.dims[0] as _ } else { fields.dims.as_ptr() };
-            let is_plain = *tensor == self.layout.plain_tensor;
+            let is_plain =
+                *tensor == self.layout.plain_tensor && fields.dispatch_keys & self.layout.python_key == 0;
             // A kind of tensor that keeps its sizes somewhere else leaves these as those of an empty one.
             let are_its_own =
                 |dims: &&[u64]| product(dims) == Ok(fields.elements) && (is_plain || fields.elements > 0);
@@ -140,9 +144,17 @@ impl aten::Arguments for Arguments<'_> {
     }
 }
 
+/// Sets of dispatch keys, whose numbers change between versions.
+#[derive(Clone, Copy)]
+pub struct Keys {
+    pub of_tensor: u64,
+    pub python: u64,
+}
+
 /// A call `aten::permute(tensor, order)` or `aten::as_strided(tensor, order, ...)`, as the Python package makes it.
 pub struct Probe {
     pub tensor: usize,
+    pub keys: Keys,
     pub argument_count: usize,
     pub dims: &'static [u64],
     pub element_type: &'static str,
@@ -187,9 +199,18 @@ impl Probe {
             dims.iter().map(|&size| size as u64).eq(self.dims.iter().copied())
         };
         let mut candidates = tensor.windows(size_of::<Fields>() / 8);
-        let fields = candidates.position(|it| it[0] == rank && it[12] == elements && are_the_fields(it))?;
+        let fields = candidates.position(|it| {
+            it[0] == rank && it[12] == elements && it[14] as u64 == self.keys.of_tensor && are_the_fields(it)
+        })?;
 
-        let layout = Layout { arguments, fields, items, list_tag: list_tag as u32, plain_tensor: tensor[0] };
+        let layout = Layout {
+            arguments,
+            fields,
+            items,
+            list_tag: list_tag as u32,
+            python_key: self.keys.python,
+            plain_tensor: tensor[0],
+        };
         // SAFETY: all that this follows has just been checked.
         let read = unsafe { Arguments::of(record, layout) };
         let is_right = aten::Arguments::dims(&read, 0) == Some(self.dims)

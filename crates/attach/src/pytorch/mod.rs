@@ -14,7 +14,7 @@ use std::sync::atomic::Ordering::Relaxed;
 use opmeter_sys::loader::any_symbol;
 use opmeter_sys::panics::contained;
 
-use self::layout::{Layout, Probe};
+use self::layout::{Keys, Layout, Probe};
 pub use self::ops::{enclosing_op, is_in_a_costed_op};
 use crate::runs::{Outcome, Run, Subject, model_name};
 use crate::{Opaque, bytes_of, function, release_of, session};
@@ -93,17 +93,35 @@ impl Functions {
 /// Set once PyTorch has passed the checks. Only Python sets it, under its own lock.
 static CHECKED: OnceLock<(Functions, Layout)> = OnceLock::new();
 
+/// For oneDNN's kernels, which by themselves could be taken for all of PyTorch's work.
+pub fn warn_if_unheard() {
+    if CHECKED.get().is_none() && session::is_under_the_command() && Functions::find().is_ok() {
+        session::warn(
+            HOST,
+            "PyTorch is loaded but its ops are not followed, so only its oneDNN kernels are shown.",
+        );
+    }
+}
+
 thread_local! {
     static PROBE: RefCell<Option<(Probe, Option<Layout>)>> = const { RefCell::new(None) };
 }
 
 /// The calls that the package's `make_call` makes, in its order.
-fn probes(tensors: [usize; 2]) -> [Probe; 2] {
+fn probes(tensors: [usize; 2], keys: Keys) -> [Probe; 2] {
     let [first, second] = tensors;
     [
-        Probe { tensor: first, argument_count: 4, dims: &[3, 7, 11], element_type: "f32", order: &[5, 2] },
+        Probe {
+            tensor: first,
+            keys,
+            argument_count: 4,
+            dims: &[3, 7, 11],
+            element_type: "f32",
+            order: &[5, 2],
+        },
         Probe {
             tensor: second,
+            keys,
             argument_count: 2,
             dims: &[2, 1, 3, 1, 5, 7],
             element_type: "s64",
@@ -130,6 +148,7 @@ unsafe extern "C" fn start_probe(result: *mut Opaque, record: Record) -> *mut Op
 fn check(
     version: &[u8],
     tensors: [usize; 2],
+    keys: Keys,
     make_call: extern "C" fn(usize),
 ) -> Result<(Functions, Layout), String> {
     if !cfg!(target_arch = "x86_64") {
@@ -144,7 +163,7 @@ fn check(
     let functions = Functions::find()?;
     let handle = functions.add(start_probe, None, false);
     let mut number = 0;
-    let layouts = probes(tensors).map(|probe| {
+    let layouts = probes(tensors, keys).map(|probe| {
         PROBE.set(Some((probe, None)));
         make_call(number);
         number += 1;
@@ -157,19 +176,21 @@ fn check(
     }
 }
 
-/// Whether this PyTorch can be profiled. `tensors` are the addresses of those that `make_call` uses.
+/// Whether this PyTorch can be profiled. It is given the addresses of the tensors that `make_call` uses, and [`Keys`].
 #[unsafe(no_mangle)]
 unsafe extern "C" fn opmeter_attach_pytorch_check(
     version: *const c_char,
     first: usize,
     second: usize,
+    of_tensor: u64,
+    python: u64,
     make_call: extern "C" fn(usize),
 ) -> bool {
     // SAFETY: the package passes a C string.
     let version = unsafe { bytes_of(version) };
     contained(|| {
         session::saw(HOST, version);
-        match check(version, [first, second], make_call) {
+        match check(version, [first, second], Keys { of_tensor, python }, make_call) {
             Ok(checked) => drop(CHECKED.set(checked)),
             Err(why) => {
                 session::warn(
@@ -229,7 +250,8 @@ extern "C" fn opmeter_attach_pytorch_begin(model: Option<&'static Subject>, has_
         let (is_sampled, (functions, _)) = (run.is_sampled, CHECKED.get()?);
         RUN.set(Some(run));
         ops::take_toll_ns();
-        if !is_sampled && !has_profiler && !(functions.has_own_callbacks)() && (functions.are_callbacks_on)() {
+        if !is_sampled && !has_profiler && !(functions.has_own_callbacks)() && (functions.are_callbacks_on)()
+        {
             (functions.switch_callbacks)(false);
             HAS_PAUSED_CALLBACKS.set(true);
         }
@@ -248,5 +270,7 @@ extern "C" fn opmeter_attach_pytorch_resume() {
 #[unsafe(no_mangle)]
 extern "C" fn opmeter_attach_pytorch_end(has_failed: bool) {
     opmeter_attach_pytorch_resume();
-    contained(|| RUN.take().map(|run| run.end(Outcome { has_failed, tokens: None, toll_ns: ops::take_toll_ns() })));
+    contained(|| {
+        RUN.take().map(|run| run.end(Outcome { has_failed, tokens: None, toll_ns: ops::take_toll_ns() }))
+    });
 }

@@ -8,7 +8,7 @@ use std::path::Path;
 use tempfile::TempDir;
 
 use opmeter_model::compare::Merger;
-use opmeter_model::{Error, Fate, Profile, Result};
+use opmeter_model::{Error, Fate, Loss, Profile, Result};
 use opmeter_sys::path::private_permissions;
 use opmeter_sys::shared_file::has_writer;
 
@@ -49,7 +49,7 @@ impl Collector {
             let read: fn(&File) -> Result<Profile> = match path.extension().and_then(|ending| ending.to_str())
             {
                 Some("live") => opmeter_record::live::read_file,
-                Some("opm") => |mut file| opmeter_capture::read(&mut file, "a capture"),
+                Some("opm") => read_part,
                 _ => continue,
             };
             let Some(file) = File::open(&path).ok().filter(is_ready) else { continue };
@@ -84,4 +84,12 @@ impl Collector {
         }
         profile
     }
+}
+
+/// What a process held when `opmeter.profile()` started it afresh. It counts what was open then as cut.
+fn read_part(mut file: &File) -> Result<Profile> {
+    let mut part = opmeter_capture::read(&mut file, "a capture")?;
+    part.open_spans.clear();
+    part.losses.remove(Loss::OpenSpan.key());
+    Ok(part)
 }

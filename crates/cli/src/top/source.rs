@@ -17,8 +17,8 @@ use opmeter_sys::mapped_files::{self, MappedFile};
 use opmeter_sys::process::Which;
 use opmeter_sys::shared_file::has_writer;
 
-const HOW_TO_GET_ONE: &str = "start the host under `opmeter run`, or with OPMETER_LIVE=/dev/shm/host-%p.live in \
-                              its environment, or give its context a live_path, or its delegate the option live";
+const HOW_TO_GET_ONE: &str = "start the host with OPMETER_LIVE=/dev/shm/host-%p.live in its environment or under \
+                              `opmeter run`, or give its context a live_path, or its delegate the option live";
 /// A search takes a lock that the host's `mmap` needs, so it is not made for every reading.
 const READINGS_PER_SEARCH: u64 = 5;
 
