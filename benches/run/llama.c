@@ -1,5 +1,6 @@
 /* llama.cpp as a host for race.py: llama MODEL THREADS. For each number on its input, it decodes that
  * many tokens, and answers as worker.py does. */
+#include <ggml-cpu.h>
 #include <llama.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -24,6 +25,9 @@ int main(int argc, char **argv) {
     params.n_threads = params.n_threads_batch = atoi(argv[2]);
     struct llama_context *context = model ? llama_init_from_model(model, params) : NULL;
     if (!context) return 1;
+    /* As the stock programs do. Without it, ggml makes a pool for each graph that it computes. */
+    struct ggml_threadpool_params pool = ggml_threadpool_params_default(params.n_threads);
+    llama_attach_threadpool(context, ggml_threadpool_new(&pool), NULL);
     for (llama_token tokens; scanf("%d", &tokens) == 1; fflush(stdout)) {
         llama_memory_clear(llama_get_memory(context), false);
         const long long began = processor_ns();

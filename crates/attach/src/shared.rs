@@ -48,7 +48,8 @@ extern "C" fn watch_forks() {
     on_fork(before, after, after);
 }
 
-/// Stands for `value` within this process. Two values with one fingerprint are too unlikely to matter.
+/// Stands for `value` within this process. Two values with one fingerprint are too unlikely to matter,
+/// provided that they are of one type: a tuple can have that of a longer one which ends in 0.
 pub fn fingerprint(value: impl Hash) -> u64 {
     foldhash::quality::FixedState::with_seed(0).hash_one(value)
 }

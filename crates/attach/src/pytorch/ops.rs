@@ -18,6 +18,8 @@ use crate::{Opaque, bytes_of, session};
 /// A range that ends on another thread stays on this one's stack, so the stack needs a bound.
 const MOST_OPEN: usize = 1024;
 const LONGEST_SEQUENCE: usize = 1 << 14;
+/// In place of a level, for the calls of an op whose formula does not apply.
+const UNCOSTED: usize = usize::MAX;
 
 struct Open {
     record: Record,
@@ -112,8 +114,8 @@ impl Thread {
         let flops = row.formula.and_then(|formula| formula.flops(&call.arguments));
         if row.formula.is_some() && flops.is_none() {
             // For the same reason, calls on a compiler's fake tensors and the like are kept apart.
-            key = fingerprint((call.scope.id(), call.layer, name));
-            row = *self.rows.get_or_make(key, || call.new_row(usize::MAX));
+            key = fingerprint((call.scope.id(), call.layer, name, UNCOSTED));
+            row = *self.rows.get_or_make(key, || call.new_row(UNCOSTED));
         }
         if !row.is_bookkeeping {
             call.spell_shapes(&mut self.shapes);
