@@ -31,6 +31,8 @@ typedef struct opmeter_detail_ggml_node {
   /* 0 in a free slot. */
   int64_t index;
   opmeter_detail_ggml_rule rule;
+  /* The one that last came after it. */
+  const struct opmeter_detail_ggml_node *next;
 } opmeter_detail_ggml_node;
 
 struct opmeter_ggml {
@@ -137,7 +139,9 @@ static inline bool opmeter_detail_ggml_is_left_out(const opmeter_ggml *observer,
 /* Returns whether the node is measured. Its span is the only way to ask about a run that the observer did
  * not begin, so it is described afterwards. */
 static inline bool opmeter_detail_ggml_begin(opmeter_ggml *observer, const struct ggml_tensor *tensor) {
+  opmeter_detail_ggml_node *previous = observer->node;
   observer->node = opmeter_detail_ggml_find(observer, tensor);
+  if (previous) previous->next = observer->node;
   const opmeter_detail_ggml_node *node = observer->node;
   const opmeter_detail_ggml_rule rule = node ? node->rule : opmeter_detail_ggml_rule_of(tensor);
   observer->details.given = rule.formula == OPMETER_DETAIL_GGML_UNKNOWN ? 0 : OPMETER_GIVEN_FLOPS | OPMETER_GIVEN_BYTES;
@@ -219,6 +223,8 @@ static inline bool opmeter_ggml_callback(struct ggml_tensor *tensor, bool ask, v
   opmeter_ggml *observer = (opmeter_ggml *)user_data;
   if (!observer) return !ask;
   if (!ask) {
+    /* The weights push the table out of cache, and waiting for a slot would be most of a node's cost. */
+    if (observer->node) __builtin_prefetch(observer->node->next);
     opmeter_prefix_(observer->context)->api->event_end_with(observer->context, observer->span, &observer->details);
     observer->span = 0;
     opmeter_detail_ggml_refresh(observer, tensor);
