@@ -21,7 +21,7 @@ _NOTHING = (
 )
 
 _folder = os.environ.get("OPMETER_RUN")
-_lock = threading.RLock()
+lock = threading.RLock()
 _open: list["profile"] = []
 _warned: set[str] = set()
 
@@ -32,8 +32,8 @@ switches: list[Callable[[bool], None]] = []
 
 
 def _renew_lock() -> None:
-    global _lock
-    _lock = threading.RLock()
+    global lock
+    lock = threading.RLock()
 
 
 def _note_fork() -> None:
@@ -83,7 +83,7 @@ class profile(Profile):
         self._has_forked = False
 
     def __enter__(self) -> "profile":
-        with _lock:
+        with lock:
             if self in _open:
                 raise Error("this profile is already recording")
             _start_afresh()
@@ -93,7 +93,7 @@ class profile(Profile):
         return self
 
     def __exit__(self, failure: object, *_: object) -> None:
-        with _lock:
+        with lock:
             try:
                 self._earlier = [self._now()]
             finally:
@@ -103,7 +103,7 @@ class profile(Profile):
             self._warn()
 
     def _now(self) -> Object:
-        with _lock:
+        with lock:
             parts = [*self._earlier, _snapshot()] if self in _open else self._earlier
             if not parts:
                 raise Error("this profile has not begun; use it in a `with` statement")
@@ -111,7 +111,7 @@ class profile(Profile):
 
     def reset(self) -> None:
         """Forgets what has been recorded so far, and goes on recording."""
-        with _lock:
+        with lock:
             if self not in _open:
                 raise Error("only a profile that is recording can be reset")
             _start_afresh()

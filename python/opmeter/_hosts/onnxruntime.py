@@ -92,17 +92,12 @@ def attach(ort: ModuleType, is_late: bool) -> None:
 
     @functools.wraps(create)
     def create_with_ours(self: Any, providers: Any, options: Any, *rest: Any, **named: Any) -> None:
-        if (
-            provider()
-            and not providers
-            and self._sess_options
-            and self._sess_options.has_providers()
-        ):
-            warn(
-                _HOST,
-                "a session whose providers are in its SessionOptions only has its runs timed.",
-            )
-        elif provider() and isinstance(providers, list | tuple | None):
+        # It can only be registered once, and threads may make their first sessions together.
+        with _recording.lock:
+            has_ours = provider() is not None
+        if has_ours and not providers and self._sess_options and self._sess_options.has_providers():
+            warn(_HOST, "a session with providers in its SessionOptions only has its runs timed.")
+        elif has_ours and isinstance(providers, list | tuple | None):
             providers, options = _with_ours(providers, options if providers else None)
         self._opmeter = _Session(self._model_path, self._model_bytes)
         try:
