@@ -27,7 +27,7 @@ HOSTS = {
     ("page", "host"),
     [
         ("README.md", "pytorch"),
-        ("run.md", "litert"),
+        ("run.md", "onnxruntime"),
         ("litert.md", "litert"),
         ("pytorch.md", "pytorch"),
         ("onnxruntime.md", "onnxruntime"),
