@@ -9,6 +9,8 @@ import test_litert_workloads as workloads
 from test_litert import RUNTIMES, descriptions, messages, node_calls, nodes, operators, run_counts
 from test_litert_workloads import changed, flops, variants
 
+pytestmark = pytest.mark.heavy
+
 models, scenario, report = basics.models, basics.scenario, basics.report
 other_delegate = workloads.other_delegate
 
