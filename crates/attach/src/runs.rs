@@ -4,6 +4,7 @@ use std::cell::Cell;
 use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::Relaxed;
 
+use opmeter_cost::hosts::{MOST_VARIANTS, OTHER_SHAPES, drawn_index};
 use opmeter_model::{Name, Phase};
 use opmeter_sys::clock::monotonic_ns;
 
@@ -14,7 +15,6 @@ use crate::toll::Toll;
 
 /// A program can make new models and shapes for ever, so the later ones share a name.
 const MOST_MODELS: usize = 256;
-const MOST_VARIANTS: usize = 16;
 const MOST_PLACES: usize = 1 << 18;
 /// In bytes. A language model can have a hundred inputs.
 const LONGEST_VARIANT: usize = 48;
@@ -81,7 +81,7 @@ impl Subject {
             let subjects = known.subjects.entry(model.clone()).or_default();
             let find = |variant| subjects.iter().copied().find(|it| it.variant.as_bytes() == variant);
             if subjects.len() >= MOST_VARIANTS && find(variant).is_none() {
-                variant = b"(other shapes)";
+                variant = OTHER_SHAPES.as_bytes();
             }
             find(variant).unwrap_or_else(|| {
                 let (model, variant) = (model.clone(), variant.into());
@@ -128,7 +128,7 @@ impl Scope {
     /// An index of nine digits that is drawn from `identity`, so that it is the same in every process.
     pub fn place_for(self, graph: i64, identity: &[&[u8]]) -> Place {
         let (model, op) = (fingerprint((self.names()[0], graph)), fingerprint(identity));
-        let first = 100_000_000 + i64::from(crc32fast::hash(&identity.join(&0)) % 899_000_000);
+        let first = drawn_index(identity);
         let index = KNOWN.with(|Known { places, .. }| {
             let index =
                 (first..).find(|&index| places.get(&(model, index)).is_none_or(|&owner| owner == op))?;

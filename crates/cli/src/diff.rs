@@ -49,6 +49,8 @@ pub struct Args {
     top: Option<usize>,
     #[command(flatten)]
     destination: Destination,
+    #[command(flatten)]
+    reading: inputs::Reading,
 }
 
 fn percent(text: &str) -> Result<f64, &'static str> {
@@ -63,7 +65,8 @@ pub fn run(args: &Args) -> Result<Verdict> {
     args.destination.check()?;
     inputs::check_standard_input(args.base.iter().chain(&args.new))?;
     for (side, paths) in [(Side::Base, &args.base), (Side::New, &args.new)] {
-        inputs::load_each(paths, args.destination.path(), &mut |profile| {
+        inputs::load_each(paths, args.destination.path(), &args.reading, &mut |mut profile| {
+            args.reading.name_models(&mut profile);
             terminal::sound_alarms(&profile);
             comparison.add(side, &profile)
         })?;

@@ -5,9 +5,12 @@ use std::fs::{self, File};
 use std::io::{self, IsTerminal, Read};
 use std::path::{Path, PathBuf};
 
+use clap::builder::NonEmptyStringValueParser;
+
 use super::live;
 use super::progress::Progress;
 use opmeter_capture::cannot_read;
+use opmeter_import::{Imported, Options};
 use opmeter_model::{Error, Result};
 use opmeter_model::{Loss, Name, Profile};
 use opmeter_sys::allocator;
@@ -23,6 +26,26 @@ const OUT_OF_MEMORY: &allocator::LastWords = &allocator::LastWords {
               the next input, a diff or a report needs more beside it\n",
     status: super::EXIT_ERROR,
 };
+
+/// How `report` and `diff` take their inputs.
+#[derive(Debug, Default, clap::Args)]
+#[command(next_help_heading = "Reading the inputs")]
+pub struct Reading {
+    /// Set the first N runs of each model and variant in a trace apart as warm-up
+    #[arg(long, value_name = "N", default_value_t = 0)]
+    warmup: u64,
+    /// Give the model this name; each of several becomes NAME/MODEL
+    #[arg(long, value_name = "NAME", value_parser = NonEmptyStringValueParser::new())]
+    model_name: Option<String>,
+}
+
+impl Reading {
+    pub fn name_models(&self, profile: &mut Profile) {
+        if let Some(name) = &self.model_name {
+            profile.name_models(&name.as_str().into());
+        }
+    }
+}
 
 struct Input {
     path: PathBuf,
@@ -41,18 +64,20 @@ pub fn is_standard_stream(path: &Path) -> bool {
 pub fn load_each(
     paths: &[PathBuf],
     output: &Path,
+    reading: &Reading,
     accept: &mut dyn FnMut(Profile) -> Result<()>,
 ) -> Result<()> {
     allocator::exit_when_full(OUT_OF_MEMORY);
     let groups: Vec<Vec<Input>> = paths.iter().map(|path| expand(path)).collect::<Result<_>>()?;
     let all = || groups.iter().flatten();
     let mut progress = Progress::new(all().count(), all().map(|input| input.size).sum());
+    let options = Options { warm_up: reading.warmup, is_one_of_many: all().count() > 1 };
     let (output, mut seen) = (identity(output), HashSet::new());
     let (mut repeats, mut twins) = (Vec::new(), live::Twins::default());
     for (path, inputs) in paths.iter().zip(&groups) {
         let mut found_any = false;
         for input in inputs {
-            if let Some(profile) = load(input, &mut progress)? {
+            if let Some(profile) = load(input, options, &mut progress)? {
                 found_any = true;
                 if let Some(warning) = twins.check(&profile, &printable(&input.path), input.is_live) {
                     progress.warn(&warning);
@@ -162,7 +187,7 @@ fn walk(folder: &Path, inputs: &mut Vec<Input>) -> Result<()> {
 }
 
 /// `None` for JSON in a folder that turns out to be something other than a trace.
-fn load(input: &Input, progress: &mut Progress) -> Result<Option<Profile>> {
+fn load(input: &Input, options: Options, progress: &mut Progress) -> Result<Option<Profile>> {
     let source = printable(&input.path);
     let failed = |cause| cannot_read(&source, cause);
     let file = if is_standard_stream(&input.path) { standard_input() } else { File::open(&input.path) };
@@ -170,14 +195,19 @@ fn load(input: &Input, progress: &mut Progress) -> Result<Option<Profile>> {
     let mut start = Vec::new();
     (&file).take(opmeter_capture::MAGIC.len() as u64).read_to_end(&mut start).map_err(failed)?;
     let mut stream = progress.watch(start.as_slice().chain(&file));
+    if options.warm_up > 0 && (live::looks_like_one(&start) || opmeter_capture::looks_like_capture(&start)) {
+        progress
+            .warn(&format!("{source} is not a trace, so its runs keep their phases whatever --warmup says"));
+    }
     if live::looks_like_one(&start) {
         return live::read(&file, &mut stream, &source, &|warning| progress.warn(warning)).map(Some);
     }
     if opmeter_capture::looks_like_capture(&start) {
         return opmeter_capture::read(&mut stream, &source).map(Some);
     }
-    match opmeter_import::import(&mut stream, &source) {
-        Ok(profile) => {
+    match opmeter_import::import(&mut stream, &source, options) {
+        Ok(Imported { profile, warnings }) => {
+            warnings.iter().for_each(|warning| progress.warn(&format!("{source}: {warning}")));
             warn_about_trace(&profile, &source, progress);
             Ok(Some(profile))
         }

@@ -37,6 +37,8 @@ pub struct Args {
     #[arg(long, value_name = "KEY=VALUE", value_parser = parse_label)]
     label: Vec<(String, String)>,
     #[command(flatten)]
+    reading: inputs::Reading,
+    #[command(flatten)]
     view: ViewArgs,
     #[command(flatten)]
     costs: super::roofline::CostArgs,
@@ -116,9 +118,13 @@ pub fn run(args: &Args) -> Result<()> {
     inputs::check_standard_input(args.files.iter())?;
 
     let mut merger = Merger::default();
-    inputs::load_each(&args.files, args.destination.path(), &mut |profile| merger.add(profile))?;
+    inputs::load_each(&args.files, args.destination.path(), &args.reading, &mut |profile| {
+        merger.add(profile)
+    })?;
     let mut profile = merger.finish();
+    // A module is joined by the name that the trace gave it.
     args.costs.apply(&mut profile)?;
+    args.reading.name_models(&mut profile);
     for (key, value) in &args.label {
         profile.labels.insert(key.as_str().into(), value.as_str().into());
     }

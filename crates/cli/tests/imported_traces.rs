@@ -11,7 +11,7 @@ use opmeter_report::{Format, Options};
 const JAX: &[u8] = include_bytes!("../../../tests/fixtures/traces/jax_mlp_loop.trace.json.gz");
 
 fn load(bytes: impl AsRef<[u8]>) -> Result<Profile> {
-    import(&mut bytes.as_ref(), "t.json")
+    import(&mut bytes.as_ref(), "t.json", Default::default()).map(|imported| imported.profile)
 }
 
 fn load_events(events: &[String]) -> Profile {

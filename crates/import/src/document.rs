@@ -22,7 +22,13 @@ pub struct Document {
     /// The Unix time at which the trace's clock read 0, or 0.
     pub origin_unix_ns: u64,
     pub is_cut_short: bool,
+    /// Whether it has the keys that PyTorch's profiler writes first.
+    pub has_kineto_header: bool,
+    /// The parts beside the events that hold recorded data.
+    pub other_recordings: Vec<&'static str>,
 }
+
+const OTHER_RECORDINGS: [&str; 3] = ["samples", "systemTraceEvents", "powerTraceAsString"];
 
 type OnEvent<'a> = &'a mut dyn FnMut(&Event<'_>) -> Result<()>;
 
@@ -101,7 +107,19 @@ impl Window<'_> {
                     let origin = self.scan(|scanner| scanner.value().map(number::nanoseconds))?;
                     document.origin_unix_ns = origin.unwrap_or(0).try_into().unwrap_or(0);
                 }
-                (_, b'"' | b'[' | b'{') => self.skip_value()?,
+                (b"baseTimeNanoseconds", _) => {
+                    let origin = self.scan(|scanner| scanner.value().map(number::integer))?;
+                    document.origin_unix_ns = origin.unwrap_or(0).try_into().unwrap_or(0);
+                }
+                (key, b'"' | b'[' | b'{') => {
+                    let before = self.offset + self.start as u64;
+                    self.skip_value()?;
+                    let is_empty = self.offset + self.start as u64 - before <= 2;
+                    document.has_kineto_header |= key == b"deviceProperties";
+                    let known = OTHER_RECORDINGS.into_iter().find(|known| known.as_bytes() == key);
+                    let is_new = |key: &&str| !is_empty && !document.other_recordings.contains(key);
+                    document.other_recordings.extend(known.filter(is_new));
+                }
                 _ => self.scan(|scanner| scanner.value().map(drop))?,
             }
             self.scan(|scanner| scanner.separator(b'}'))?;

@@ -1,6 +1,6 @@
 //! The fields of one event that the importer has a use for.
 
-use super::json::{Scan, Scanner, unescape};
+use super::json::{Scan, Scanner, fields, unescape};
 
 /// Each is still escaped, and empty if it is absent.
 #[derive(Default)]
@@ -12,9 +12,13 @@ pub struct Event<'a> {
     pub duration: &'a [u8],
     pub process: &'a [u8],
     pub thread: &'a [u8],
-    /// What pairs an asynchronous begin with its end.
+    /// What pairs an asynchronous begin with its end. `id2` is an object.
     pub id: &'a [u8],
+    pub id2: &'a [u8],
+    pub scope: &'a [u8],
     pub args: Args<'a>,
+    /// Whether it is `{}`, with which XLA ends every trace.
+    pub is_blank: bool,
 }
 
 #[derive(Default)]
@@ -29,12 +33,18 @@ pub struct Args<'a> {
     pub hlo_module: &'a [u8],
     pub run_id: &'a [u8],
     pub module: &'a [u8],
+    // PyTorch
+    pub correlation: &'a [u8],
+    pub input_dims: &'a [u8],
+    pub input_types: &'a [u8],
+    pub input_values: &'a [u8],
     // ONNX Runtime
     pub op_name: &'a [u8],
     pub provider: &'a [u8],
     pub node_index: &'a [u8],
     pub input_shapes: &'a [u8],
     pub output_shapes: &'a [u8],
+    pub memory_growth: &'a [u8],
     // opmeter
     pub home_tid: &'a [u8],
     /// `None` for a thread, since a track's name can be empty.
@@ -49,6 +59,7 @@ impl<'a> Event<'a> {
         if !scanner.eat(b'{')? {
             return scanner.value().map(drop);
         }
+        self.is_blank = scanner.peek()? == b'}';
         while let Some(key) = scanner.key()? {
             let decoded;
             let key = if scanner.saw_escape {
@@ -71,7 +82,9 @@ impl<'a> Event<'a> {
                     b"dur" => self.duration = value,
                     b"pid" => self.process = value,
                     b"tid" => self.thread = value,
-                    b"id" | b"id2" => self.id = value,
+                    b"id" => self.id = value,
+                    b"id2" => self.id2 = value,
+                    b"scope" => self.scope = value,
                     _ => {}
                 }
             }
@@ -82,6 +95,11 @@ impl<'a> Event<'a> {
 }
 
 impl<'a> Args<'a> {
+    /// Scans the object again, for arguments that few events have.
+    pub fn pick<const N: usize>(&self, keys: [&str; N]) -> [&'a [u8]; N] {
+        fields(self.text, keys)
+    }
+
     fn scan(&mut self, scanner: &mut Scanner<'a>) -> Scan<()> {
         while let Some(key) = scanner.key()? {
             let value = scanner.value()?;
@@ -104,6 +122,11 @@ impl<'a> Args<'a> {
             b"hlo_module" => self.hlo_module = value,
             b"run_id" => self.run_id = value,
             b"module" => self.module = value,
+            b"correlation" => self.correlation = value,
+            b"Input Dims" | b"Input dims" => self.input_dims = value,
+            b"Input type" => self.input_types = value,
+            b"Concrete Inputs" => self.input_values = value,
+            b"mem_in_use_delta" => self.memory_growth = value,
             b"op_name" => self.op_name = value,
             b"provider" => self.provider = value,
             b"node_index" => self.node_index = value,

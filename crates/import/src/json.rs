@@ -153,6 +153,37 @@ impl<'a> Scanner<'a> {
     }
 }
 
+/// The values that an object has for `keys`. Each is empty if it is absent, or if the text is no object.
+pub fn fields<'a, const N: usize>(object: &'a [u8], keys: [&str; N]) -> [&'a [u8]; N] {
+    let mut values = [&[][..]; N];
+    for (key, value) in members(object) {
+        if let Some(position) = keys.iter().position(|known| known.as_bytes() == key) {
+            values[position] = value;
+        }
+    }
+    values
+}
+
+/// An object's keys and values, as far as it is valid.
+pub fn members(object: &[u8]) -> impl Iterator<Item = (&[u8], &[u8])> {
+    let mut scanner = Scanner::new(object);
+    let is_object = scanner.eat(b'{') == Ok(true);
+    std::iter::from_fn(move || {
+        let member = (scanner.key().ok().filter(|_| is_object)??, scanner.value().ok()?);
+        scanner.separator(b'}').ok().map(|()| member)
+    })
+}
+
+/// An array's elements, as far as it is valid.
+pub fn elements(array: &[u8]) -> impl Iterator<Item = &[u8]> {
+    let mut scanner = Scanner::new(array);
+    let is_array = scanner.eat(b'[') == Ok(true);
+    std::iter::from_fn(move || {
+        let element = scanner.value().ok().filter(|_| is_array)?;
+        scanner.separator(b']').ok().map(|()| element)
+    })
+}
+
 /// Looks at eight bytes at a time.
 #[inline(always)]
 pub fn find_quote_or_backslash(bytes: &[u8], mut at: usize) -> Option<usize> {

@@ -1,21 +1,24 @@
-//! Numbers the distinct things that events say they are, so that a record need not hold text.
+//! What events say they are: a row's key, and a role.
 
 use std::hash::BuildHasher;
+use std::ops::{Index, IndexMut};
 use std::sync::Arc;
 
-use foldhash::fast::{FixedState, RandomState};
-use hashbrown::HashMap;
+use foldhash::fast::FixedState;
 
 use super::json::unescape;
 use super::limits;
-use super::producers::onnx;
+use super::numbering::Numbering;
+use super::producers::pytorch::Activity;
 use opmeter_model::Result;
-use opmeter_model::{Kind, Name, RowKey};
+use opmeter_model::{Kind, Name, OpInfo, RowKey};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Role {
-    /// A span, op, pass or run, as its key says.
+    /// A span, op, pass or run, as its key says. If its span has a family, that is the run which it is, or is in.
     Fixed,
+    /// A range that a program marked around a device's work. The gaps in it are not work, so it has no self time.
+    Range,
     /// A span that is known by its name alone.
     Plain,
     /// A pass of XLA, inside which plain spans are passes too.
@@ -38,17 +41,34 @@ pub enum Role {
     Ignored,
 }
 
+#[derive(Clone)]
 pub struct Label {
     pub role: Role,
     pub key: Arc<RowKey>,
     /// The event's name.
     pub name: Name,
-    pub node: Option<Box<onnx::Node>>,
+    /// What the trace says about its op, beyond its identity and the shapes of its calls.
+    pub info: Option<Box<OpInfo>>,
+    /// What its category would mean, if PyTorch turns out to have written the trace.
+    pub activity: Option<Activity>,
 }
 
 impl Label {
     pub fn new(role: Role, key: RowKey, name: Name) -> Self {
-        Self { role, key: Arc::new(key), name, node: None }
+        Self { role, key: Arc::new(key), name, info: None, activity: None }
+    }
+
+    /// A span that is known by its name alone.
+    pub fn plain(name: Name) -> Self {
+        Self::new(Role::Plain, RowKey::new(Kind::Default, name.clone()), name)
+    }
+
+    pub fn described(self, info: OpInfo) -> Self {
+        Self { info: Some(Box::new(info)), ..self }
+    }
+
+    pub fn key_mut(&mut self) -> &mut RowKey {
+        Arc::make_mut(&mut self.key)
     }
 
     /// Which of two spans with the same start and end is the outer, whatever their order in the file.
@@ -56,6 +76,8 @@ impl Label {
         let name = self.key.op_type.to_text();
         let level = match self.key.kind {
             Kind::Run => 0,
+            _ if self.activity == Some(Activity::Step) => 0,
+            _ if self.activity.is_some_and(Activity::is_innermost) => 6,
             _ if self.role == Role::Compile || name.contains("Adaptor") || name.contains("Wrapper") => 1,
             _ if name.contains("PassManager") => 2,
             Kind::Op => 4,
@@ -75,25 +97,13 @@ pub fn overflow_key(kind: Kind) -> RowKey {
     RowKey::new(kind, "(overflow)")
 }
 
-pub struct Labels {
-    pub all: Vec<Label>,
-    positions: HashMap<Box<[u8]>, u32, RandomState>,
-    plain_positions: HashMap<Box<[u8]>, u32, RandomState>,
-    /// What is left of the budget for text.
-    pub spare_bytes: usize,
-    scratch: Vec<u8>,
-}
+pub struct Labels(Numbering<Label>);
 
 impl Default for Labels {
     fn default() -> Self {
         let overflow = |role, kind| Label::new(role, overflow_key(kind), "(overflow)".into());
-        Self {
-            all: vec![overflow(Role::Plain, Kind::Default), overflow(Role::Fixed, Kind::Op)],
-            positions: HashMap::default(),
-            plain_positions: HashMap::default(),
-            spare_bytes: limits::ALL_NAMES_BYTES,
-            scratch: Vec::new(),
-        }
+        let reserved = vec![overflow(Role::Plain, Kind::Default), overflow(Role::Fixed, Kind::Op)];
+        Self(Numbering::new(reserved, limits::NAMES, limits::ALL_NAMES_BYTES))
     }
 }
 
@@ -103,47 +113,43 @@ impl Labels {
     pub const OVERFLOW_OP: u32 = 1;
 
     /// The label that `parts` identify within `family`, if it is known or there is room to make it.
+    #[inline]
     pub fn find(&mut self, family: u8, parts: &[&[u8]], make: impl FnOnce() -> Label) -> Result<Option<u32>> {
-        self.scratch.clear();
-        self.scratch.push(family);
-        for part in parts {
-            self.scratch.extend_from_slice(&(checked(part)?.len() as u32).to_ne_bytes());
-            self.scratch.extend_from_slice(part);
+        if parts.iter().any(|part| part.len() > limits::NAME_BYTES) {
+            return Err(limits::exceeded(limits::NAME_BYTES >> 10, "KiB in one name"));
         }
-        if let Some(&position) = self.positions.get(&self.scratch[..]) {
-            return Ok(Some(position));
-        }
-        let position = self.add(self.scratch.len(), make);
-        self.positions.extend(position.map(|position| (self.scratch[..].into(), position)));
-        Ok(position)
+        Ok(self.0.find(family, parts, |_| make()))
     }
 
-    /// The label of a span that has nothing but its name, which is the commonest kind.
-    pub fn find_plain(&mut self, name: &[u8]) -> Result<Option<u32>> {
-        if let Some(&position) = self.plain_positions.get(name) {
-            return Ok(Some(position));
+    /// The label that `change` makes of another. `how` must identify the change.
+    pub fn derive(&mut self, label: u32, how: &[&[u8]], change: impl FnOnce(&Label) -> Label) -> u32 {
+        if label <= Self::OVERFLOW_OP {
+            return label;
         }
-        let make = || Label::new(Role::Plain, RowKey::new(Kind::Default, decode(name)), decode(name));
-        let position = self.add(checked(name)?.len(), make);
-        self.plain_positions.extend(position.map(|position| (name.into(), position)));
-        Ok(position)
+        let number = label.to_ne_bytes();
+        let found = self.0.find(0, &[&[&number[..]], how].concat(), |all| change(&all[label as usize]));
+        found.unwrap_or(if self[label].key.kind.is_op() { Self::OVERFLOW_OP } else { Self::OVERFLOW_SPAN })
     }
 
-    #[cold]
-    fn add(&mut self, text_bytes: usize, make: impl FnOnce() -> Label) -> Option<u32> {
-        if self.positions.len() + self.plain_positions.len() == limits::NAMES {
-            return None;
-        }
-        self.spare_bytes = self.spare_bytes.checked_sub(text_bytes)?;
-        self.all.push(make());
-        Some(self.all.len() as u32 - 1)
+    pub fn all(&self) -> &[Label] {
+        &self.0.all
+    }
+
+    pub fn all_mut(&mut self) -> &mut [Label] {
+        &mut self.0.all
     }
 }
 
-fn checked(name: &[u8]) -> Result<&[u8]> {
-    if name.len() <= limits::NAME_BYTES {
-        Ok(name)
-    } else {
-        Err(limits::exceeded(limits::NAME_BYTES >> 10, "KiB in one name"))
+impl Index<u32> for Labels {
+    type Output = Label;
+
+    fn index(&self, label: u32) -> &Label {
+        &self.0.all[label as usize]
+    }
+}
+
+impl IndexMut<u32> for Labels {
+    fn index_mut(&mut self, label: u32) -> &mut Label {
+        &mut self.0.all[label as usize]
     }
 }

@@ -1,4 +1,4 @@
-//! Imports Chrome trace JSON, as jax, ONNX Runtime, clang and others write it.
+//! Imports the traces that PyTorch, jax, ONNX Runtime, clang and others write.
 //!
 //! A trace can be larger than memory, its events may come in any order, and only the whole file says
 //! which tool wrote it. So there are two passes, with a sort between them:
@@ -6,23 +6,26 @@
 //! ```text
 //! first pass    source     undoes gzip and UTF-16
 //!               document   walks the JSON, one event at a time (with json and event)
-//!               collect    turns each event into a record (with producers, labels and tracks)
+//!               collect    turns each event into a record (with producers, labels, calls and tracks)
 //!               sort       puts the records in time order, on disk if need be
-//! second pass   pair       joins begins to ends, and sorts the spans that result with the others
-//!               fold       replays the spans into a profile (with tables, runs and markers)
+//! between       pair       joins begins to ends, and sorts the spans that result with the others
+//!               producers  rewrite the spans whose meaning depends on those around them (with trace)
+//! second pass   fold       replays the spans into a profile, and knows no producer
 //! ```
 //!
 //! # Terms
 //!
 //! - A *producer* is a tool that writes traces.
 //! - A *label* is what an event says it is: a row's key, and a role. Each distinct label has a number.
+//! - A *call* is what one span came with beyond its label: a detail, shapes and a cost. Each has a number too.
 //! - A *track* is a sequence in which spans nest, which is usually a thread. Each has a number too.
 //! - An *edge* is an event that only begins a span or only ends one.
-//! - A *record* is a span or an edge in 32 bytes, with those numbers in place of any text.
+//! - A *record* is a span or an edge in 40 bytes, with those numbers in place of any text.
 //!
 //! Memory must not grow with the number of events, so every table has a bound in `limits`. The result
 //! must not depend on the order of the events, except where `docs/traces.md` says so.
 
+mod calls;
 mod collect;
 mod document;
 mod event;
@@ -30,34 +33,46 @@ mod fold;
 mod json;
 mod labels;
 mod limits;
-mod markers;
 mod number;
+mod numbering;
 mod pair;
 mod producers;
-mod runs;
 mod sort;
 mod source;
 mod span;
-mod tables;
 #[cfg(test)]
 mod tests;
+mod trace;
 mod tracks;
+mod unread;
 
 use std::io::Read;
 
-use opmeter_model::Result;
-use opmeter_model::{Loss, Profile};
+use opmeter_model::{Profile, Result};
 
-/// Reads a whole trace, plain or gzipped. What was cut off or skipped is in the profile's losses.
-/// Error messages start with `source_name`.
-pub fn import(input: &mut dyn Read, source_name: &str) -> Result<Profile> {
-    read(input).map_err(|error| error.within(source_name))
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Options {
+    /// How many of the first runs of each model and variant are set apart as warm-up.
+    pub warm_up: u64,
+    /// Whether other inputs will be added to it. If so, a compile that names no source takes the name of its trace.
+    pub is_one_of_many: bool,
 }
 
-fn read(input: &mut dyn Read) -> Result<Profile> {
+#[derive(Debug)]
+pub struct Imported {
+    /// What was cut off, skipped or not read is in its losses.
+    pub profile: Profile,
+    /// What the user should be told of this trace, beyond what a count can say.
+    pub warnings: Vec<String>,
+}
+
+/// Reads a whole trace, plain or gzipped. Error messages start with `source_name`.
+pub fn import(input: &mut dyn Read, source_name: &str, options: Options) -> Result<Imported> {
+    read(input, source_name, options).map_err(|error| error.within(source_name))
+}
+
+fn read(input: &mut dyn Read, source_name: &str, options: Options) -> Result<Imported> {
     let mut collector = collect::Collector::default();
     let document = document::read(source::Source::open(input)?, &mut |event| collector.add(event))?;
-    let mut profile = collector.into_profile(&document)?;
-    profile.count_loss(Loss::TruncatedTrace, document.is_cut_short.into());
-    Ok(profile)
+    collector.finish(&document, source_name, options)
 }

@@ -26,6 +26,17 @@ pub const OPEN_SPANS: usize = 200_000;
 
 pub const NAMES: usize = 50_000;
 pub const ALL_NAMES_BYTES: usize = 16 << 20;
+/// Distinct details, shapes and costs that calls came with.
+pub const CALLS: usize = 100_000;
+pub const ALL_CALLS_BYTES: usize = 16 << 20;
+/// Pairs of a row and a detail.
+pub const DETAILS: usize = 200_000;
+/// A name has a row for each phase, variant and device.
+pub const ROWS: usize = 100_000;
+/// A longer path of modules is cut.
+pub const LAYER_BYTES: usize = 1024;
+/// Launches whose kernels may still come, and kernels whose launches may.
+pub const WAITING_LAUNCHES: usize = 50_000;
 pub const CALL_PATHS: usize = 100_000;
 /// Pairs of a row and a thread that ran its shards.
 pub const SHARD_THREADS: usize = 1_000_000;

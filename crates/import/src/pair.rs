@@ -1,18 +1,20 @@
 //! Pairs begins with ends, to make spans.
 //!
 //! Edges arrive in time order. An end closes a begin of the same *scope*, which is its track or, for an
-//! asynchronous pair, its id. Edges with the same time are taken in the order of the file. That order
+//! asynchronous pair, its category, scope and id. Edges with the same time are taken in the order of the file. That order
 //! means nothing on a track that was not written in time order, which is called *shuffled*. Such edges
 //! are held until the time moves on, and then put in the order that makes the most sense.
 
 use foldhash::fast::RandomState;
 use hashbrown::HashMap;
 
-use super::labels::Label;
+use super::calls::Calls;
+use super::labels::Labels;
 use super::limits;
 use super::sort::{Record, Sorter};
 use super::span::Span;
-use super::tracks::Tracks;
+use super::trace::Trace;
+use super::tracks::{Purpose, Tracks};
 use opmeter_model::Result;
 
 #[derive(Clone, Copy)]
@@ -22,6 +24,7 @@ pub struct Edge {
     pub label: u32,
     pub track: u32,
     pub async_id: Option<u64>,
+    pub call: u32,
     /// Its place in the file.
     pub position: u64,
 }
@@ -35,25 +38,21 @@ impl From<Edge> for Record {
             label: edge.label,
             track: edge.track,
             tag: edge.async_id.unwrap_or(0),
+            call: edge.call,
         }
     }
 }
 
 impl From<Record> for Edge {
-    fn from(Record { time_ns, order, label, track, tag }: Record) -> Self {
+    fn from(Record { time_ns, order, label, track, tag, call }: Record) -> Self {
         let async_id = (order & 2 != 0).then_some(tag);
-        Self { time_ns, is_end: order & 1 != 0, label, track, async_id, position: order >> 2 }
+        Self { time_ns, is_end: order & 1 != 0, label, track, async_id, call, position: order >> 2 }
     }
 }
 
 /// Adds a span for each begin, an open one if it has no end. Returns how many ends had no begin.
-pub fn pair(
-    edges: Sorter,
-    labels: &[Label],
-    tracks: &mut Tracks,
-    async_is_on_thread: bool,
-    spans: &mut Sorter,
-) -> Result<u64> {
+pub fn pair(edges: Sorter, trace: &mut Trace, async_is_on_thread: bool) -> Result<u64> {
+    let Trace { labels, tracks, spans, .. } = trace;
     let mut pairing = Pairing {
         labels,
         tracks,
@@ -72,11 +71,11 @@ pub fn pair(
     Ok(pairing.stray_ends)
 }
 
-/// A track, or a process and an asynchronous id.
-type Scope = (u64, Option<u64>);
+/// A track, an asynchronous id, or both.
+type Scope = (Option<u32>, Option<u64>);
 
 struct Pairing<'a> {
-    labels: &'a [Label],
+    labels: &'a Labels,
     tracks: &'a mut Tracks,
     async_is_on_thread: bool,
     spans: &'a mut Sorter,
@@ -118,12 +117,7 @@ impl Pairing<'_> {
     }
 
     fn scope(&self, edge: &Edge) -> Scope {
-        match edge.async_id {
-            Some(_) if !self.async_is_on_thread => {
-                (self.tracks.all[edge.track as usize].id.process, edge.async_id)
-            }
-            _ => (edge.track.into(), edge.async_id),
-        }
+        ((edge.async_id.is_none() || self.async_is_on_thread).then_some(edge.track), edge.async_id)
     }
 
     fn begin(&mut self, edge: Edge) -> Result<()> {
@@ -133,15 +127,19 @@ impl Pairing<'_> {
         limits::check_open_spans(stack.len(), self.open_count)
     }
 
-    /// Ends the innermost span of the same name or, unless `must_match`, the innermost of all.
+    /// Ends the innermost span of the same name or, unless `must_match`, the innermost of all. A plain id holds
+    /// across processes, but many tracers count from 1 in each, so a span of the same process goes first.
     fn end(&mut self, end: Edge, must_match: bool) -> Result<bool> {
         let scope = self.scope(&end);
-        let name = |edge: &Edge| &self.labels[edge.label as usize].name;
+        let name = |edge: &Edge| &self.labels[edge.label].name;
+        let process = |edge: &Edge| self.tracks.all[edge.track as usize].id.process;
         let matches =
             |begin: &Edge| begin.label == end.label || name(&end).is_empty() || name(begin) == name(&end);
         let found = self.open.get_mut(&scope).and_then(|stack| {
-            let innermost = stack.len().checked_sub(1).filter(|_| !must_match);
-            let position = stack.iter().rposition(matches).or(innermost)?;
+            let is_near = |begin: &Edge| process(begin) == process(&end);
+            let position = (stack.iter().rposition(|begin| is_near(begin) && matches(begin)))
+                .or_else(|| stack.iter().rposition(matches))
+                .or_else(|| stack.iter().rposition(is_near).filter(|_| !must_match))?;
             Some((stack.remove(position), stack.is_empty()))
         });
         let Some((begin, was_last)) = found else {
@@ -152,15 +150,18 @@ impl Pairing<'_> {
             self.open.remove(&scope);
         }
         self.open_count -= 1;
+        // Either edge may have the arguments.
+        let begin = Edge { call: if begin.call == Calls::PLAIN { end.call } else { begin.call }, ..begin };
         self.emit(begin, Some(end.time_ns.abs_diff(begin.time_ns)))?;
         Ok(true)
     }
 
     fn emit(&mut self, begin: Edge, duration_ns: Option<u64>) -> Result<()> {
         let is_off_thread = begin.async_id.is_some() && !self.async_is_on_thread;
-        let track = if is_off_thread { self.tracks.async_beside(begin.track)? } else { begin.track };
+        let track =
+            if is_off_thread { self.tracks.beside(begin.track, Purpose::Asynchronous)? } else { begin.track };
         let family = begin.async_id.filter(|_| is_off_thread);
-        self.spans
-            .push(Span { time_ns: begin.time_ns, duration_ns, label: begin.label, track, family }.into())
+        let Edge { time_ns, label, call, .. } = begin;
+        self.spans.push(Span { time_ns, duration_ns, label, track, family, call }.into())
     }
 }

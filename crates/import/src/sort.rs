@@ -15,7 +15,7 @@ use std::ops::Range;
 use super::limits;
 use opmeter_model::{Error, Result};
 
-const RECORD_BYTES: usize = 32;
+const RECORD_BYTES: usize = 40;
 /// Small in tests, so that they spill.
 const BATCH_RECORDS: usize = if cfg!(test) { 50 } else { 1 << 18 };
 /// The memory for reading, shared between all the batches that are being merged.
@@ -32,6 +32,7 @@ pub struct Record {
     pub track: u32,
     /// A span's run, or an edge's asynchronous id.
     pub tag: u64,
+    pub call: u32,
 }
 
 impl Record {
@@ -39,14 +40,15 @@ impl Record {
         u128::from(self.time_ns.abs_diff(i64::MIN)) << 64 | u128::from(self.order)
     }
 
-    fn to_words(self) -> [[u8; 8]; 4] {
+    fn to_words(self) -> [[u8; 8]; 5] {
         let ids = u64::from(self.label) << 32 | u64::from(self.track);
-        [self.time_ns as u64, self.order, ids, self.tag].map(u64::to_ne_bytes)
+        [self.time_ns as u64, self.order, ids, self.tag, self.call.into()].map(u64::to_ne_bytes)
     }
 
     fn from_bytes(bytes: &[u8]) -> Option<Self> {
-        let [time, order, ids, tag] = bytes.as_chunks().0.first_chunk()?.map(u64::from_ne_bytes);
-        Some(Self { time_ns: time as i64, order, label: (ids >> 32) as u32, track: ids as u32, tag })
+        let [time, order, ids, tag, call] = bytes.as_chunks().0.first_chunk()?.map(u64::from_ne_bytes);
+        let (label, track, call) = ((ids >> 32) as u32, ids as u32, call as u32);
+        Some(Self { time_ns: time as i64, order, label, track, tag, call })
     }
 }
 

@@ -7,11 +7,15 @@ use proptest::prelude::*;
 use proptest::test_runner::TestRunner;
 use serde_json::json;
 
-use super::{import, limits};
+use super::{Options, limits};
 use opmeter_model::{Error, Result};
 use opmeter_model::{Kind, Loss, Profile, Row};
 
 const JAX: &[u8] = include_bytes!("../../../tests/fixtures/traces/jax_mlp_loop.trace.json.gz");
+
+fn import(input: &mut dyn Read, name: &str) -> Result<Profile> {
+    super::import(input, name, Options::default()).map(|imported| imported.profile)
+}
 
 fn load(bytes: impl AsRef<[u8]>) -> Result<Profile> {
     import(&mut bytes.as_ref(), "t.json")
@@ -220,9 +224,11 @@ fn asynchronous_pairs_take_no_time_from_a_thread_unless_clang_wrote_them() {
     let pairs =
         [edge("b", "load", 1, 7), edge("b", "load", 2, 8), edge("e", "load", 4, 7), edge("e", "load", 9, 8)];
     let plain = load_events(&[&pairs[..], &[span("main", 0, 0, 10)]].concat());
-    assert_eq!((figures(&plain, "main"), figures(&plain, "load")), ((1, 10, 10), (2, 10, 8)));
+    assert_eq!((figures(&plain, "main"), figures(&plain, "load")), ((1, 10, 10), (2, 10, 10)));
     assert_eq!(row(&plain, "load").time.series.max, 7000);
-    let clang = load_events(&[&pairs[..], &[span("ExecuteCompiler", 0, 0, 10)]].concat());
+    let clang = load_events(
+        &[&pairs[..], &[span("ExecuteCompiler", 0, 0, 10), span("Total Frontend", 1, 0, 0)]].concat(),
+    );
     assert_eq!(figures(&clang, "ExecuteCompiler"), (1, 10, 2));
 }
 

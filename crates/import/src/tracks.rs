@@ -21,20 +21,29 @@ pub fn identify(text: &[u8]) -> u64 {
     }
 }
 
-/// Where spans nest: a thread, or the asynchronous spans of a process.
+#[derive(Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub enum Purpose {
+    #[default]
+    Thread,
+    /// The asynchronous spans of a process, which only nest within an id.
+    Asynchronous,
+    /// The runs of a process that have no span of their own.
+    Runs,
+}
+
 #[derive(Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct TrackId {
     pub process: u64,
-    pub is_async: bool,
+    pub purpose: Purpose,
     pub thread: u64,
 }
 
 #[derive(Default)]
 pub struct Track {
     pub id: TrackId,
-    name: Name,
-    /// Set if our own export says that it is not a thread. Empty for the host.
-    device: Option<Name>,
+    pub name: Name,
+    /// Set if it is not a thread. Empty for the host. Its spans' rows are those of this device.
+    pub device: Option<Name>,
     last_edge_ns: Option<i64>,
     /// Whether its begins and ends were not written in time order, so that their order says nothing.
     pub has_shuffled_edges: bool,
@@ -44,26 +53,32 @@ pub struct Track {
 pub struct Tracks {
     pub all: Vec<Track>,
     positions: HashMap<TrackId, u32, RandomState>,
-    process_names: BTreeMap<u64, Name>,
+    pub process_names: BTreeMap<u64, Name>,
+    pub process_labels: BTreeMap<u64, Name>,
 }
 
 impl Tracks {
     pub fn of(&mut self, event: &Event<'_>) -> Result<u32> {
         // Our own export moves a span that overlaps another off its thread, and says which that was.
         let thread = if event.args.home_tid.is_empty() { event.thread } else { event.args.home_tid };
-        let id = TrackId { process: identify(event.process), is_async: false, thread: identify(thread) };
+        self.at(event.process, thread)
+    }
+
+    pub fn at(&mut self, process: &[u8], thread: &[u8]) -> Result<u32> {
+        let id = TrackId { process: identify(process), purpose: Purpose::Thread, thread: identify(thread) };
         if let Some(&position) = self.positions.get(&id) {
             return Ok(position);
         }
         let name_if_text = |text| number::integer(text).map_or_else(|| short_name(text), |_| Name::default());
-        self.process_names.entry(id.process).or_insert_with(|| name_if_text(event.process));
+        self.process_names.entry(id.process).or_insert_with(|| name_if_text(process));
         self.add(id, name_if_text(thread))
     }
 
-    /// The track for the asynchronous spans that began on `track`.
-    pub fn async_beside(&mut self, track: u32) -> Result<u32> {
-        let id = TrackId { is_async: true, thread: 0, ..self.all[track as usize].id };
-        self.positions.get(&id).copied().map_or_else(|| self.add(id, "(asynchronous)".into()), Ok)
+    /// The track that the process of `track` has for a purpose.
+    pub fn beside(&mut self, track: u32, purpose: Purpose) -> Result<u32> {
+        let id = TrackId { purpose, thread: 0, ..self.all[track as usize].id };
+        let name = if purpose == Purpose::Runs { "(runs)" } else { "(asynchronous)" };
+        self.positions.get(&id).copied().map_or_else(|| self.add(id, name.into()), Ok)
     }
 
     fn add(&mut self, id: TrackId, name: Name) -> Result<u32> {
@@ -72,7 +87,8 @@ impl Tracks {
         }
         let position = self.all.len() as u32;
         self.positions.insert(id, position);
-        self.all.push(Track { id, name, ..Track::default() });
+        let device = (id.purpose != Purpose::Thread).then(Name::default);
+        self.all.push(Track { id, name, device, ..Track::default() });
         Ok(position)
     }
 
@@ -85,6 +101,10 @@ impl Tracks {
         } else if event.name == b"process_name" {
             self.of(event)?;
             self.process_names.insert(identify(event.process), short_name(event.args.name));
+        } else if event.name == b"process_labels" {
+            self.of(event)?;
+            let [labels] = event.args.pick(["labels"]);
+            self.process_labels.insert(identify(event.process), short_name(labels));
         }
         Ok(())
     }

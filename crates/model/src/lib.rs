@@ -49,6 +49,7 @@ mod graph;
 mod histogram;
 mod loss;
 mod name;
+mod naming;
 mod path;
 mod process;
 mod row;

@@ -49,5 +49,7 @@ causes! {
     CheckpointFailed "checkpoint_failed" "checkpoints that could not be written",
     LiveFileFull "live_file_full" "live files that ran out of space, and so miss all that came later",
     TruncatedTrace "truncated_trace" "imported traces that were cut short",
-    SkippedTraceEvent "skipped_trace_event" "imported events without a usable name or time",
+    SkippedTraceEvent "skipped_trace_event" "imported events without a usable time",
+    UnreadTraceEvent "unread_trace_event" "imported events of kinds that are not read, such as counters",
+    SummedTraceEvent "summed_trace_event" "short events that clang only summed: they are in counts and totals, but their self time is their callers'",
 }

@@ -4,7 +4,7 @@ use std::fmt;
 
 use super::Name;
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub enum Dim {
     Static(u64),
     /// Dynamic, up to a known bound.
@@ -12,7 +12,7 @@ pub enum Dim {
     Unknown,
 }
 
-#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct ArrayShape {
     /// In XLA's spelling where it has one: `f32`, `s8`, `pred`, `token`. Others, such as `string`
     /// or `q4_0`, are the host's.
@@ -21,7 +21,7 @@ pub struct ArrayShape {
     pub dims: Option<Vec<Dim>>,
 }
 
-#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub enum Shape {
     Array(ArrayShape),
     Tuple(Vec<Shape>),

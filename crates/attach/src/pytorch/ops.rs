@@ -4,7 +4,7 @@ use std::cell::RefCell;
 use std::ffi::c_char;
 use std::ptr;
 
-use opmeter_cost::hosts::aten::Formula;
+use opmeter_cost::hosts::aten::{Formula, is_bookkeeping};
 use opmeter_model::{ArrayShape, Dim, Shape};
 use opmeter_sys::panics::contained;
 
@@ -65,14 +65,6 @@ thread_local! {
 /// An estimate of what the thread's callbacks have cost since the last call.
 pub fn take_toll_ns() -> u64 {
     with_thread(|thread| std::mem::take(&mut thread.position) as u64 * TOLL_NS)
-}
-
-/// These take the same time whatever their shapes, and are two in three of a model's events.
-fn is_bookkeeping(op: &[u8]) -> bool {
-    const OPS: &str = "_reshape_alias _unsafe_view alias as_strided as_strided_ detach empty empty_like \
-        empty_strided expand narrow permute resize_ resolve_conj resolve_neg select slice squeeze t transpose \
-        unsqueeze view";
-    op.strip_prefix(b"aten::").is_some_and(|op| OPS.split(' ').any(|known| known.as_bytes() == op))
 }
 
 /// Ops can still run while a thread's storage is being destroyed, and are then left out.

@@ -12,6 +12,14 @@ pub trait Arguments {
     fn flag(&self, position: usize) -> Option<bool>;
 }
 
+/// These take the same time whatever their shapes, and are two in three of a model's events.
+pub fn is_bookkeeping(op: &[u8]) -> bool {
+    const OPS: &str = "_reshape_alias _unsafe_view alias as_strided as_strided_ detach empty empty_like \
+        empty_strided expand narrow permute resize_ resolve_conj resolve_neg select slice squeeze t transpose \
+        unsqueeze view";
+    op.strip_prefix(b"aten::").is_some_and(|op| OPS.split(' ').any(|known| known.as_bytes() == op))
+}
+
 /// The fields are positions of arguments.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Formula {

@@ -6,6 +6,15 @@ pub mod aten;
 pub mod onednn;
 pub mod onnx;
 
+/// How many sets of input shapes a model has variants for. All later ones share [`OTHER_SHAPES`].
+pub const MOST_VARIANTS: usize = 16;
+pub const OTHER_SHAPES: &str = "(other shapes)";
+
+/// An index of nine digits for an op that has none, which is the same in every process. Two may collide.
+pub fn drawn_index(identity: &[&[u8]]) -> i64 {
+    100_000_000 + i64::from(crc32fast::hash(&identity.join(&0)) % 899_000_000)
+}
+
 /// The layer in a node's name, spelled as PyTorch spells its modules, so that an exported model lines up
 /// with its source: `/encoder/layer.0/dense/MatMul` gives `encoder.layer.0.dense`.
 pub fn layer_in(name: &str) -> Option<String> {

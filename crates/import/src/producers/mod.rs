@@ -1,69 +1,60 @@
-//! What the events of each producer mean. A new producer gets a module here, and a case in [`label`].
+//! What the events of each producer mean. A new producer gets a module here, and a line in each function.
 //!
-//! Meaning is given in two steps. During the first pass, [`label`] sees one event at a time. Between the
-//! passes, [`settle`] sees all the labels, and decides what depends on the rest of the trace.
+//! Meaning is given in two steps. During the first pass, [`read`] sees one event at a time. Between the
+//! passes, [`rewrite`] decides what depends on the rest of the trace, such as which tool wrote it.
 //!
 //! The first argument of `Labels::find` is a letter that keeps one kind of label apart from the others.
 //! Each kind needs a letter of its own. The fields that a producer reads are listed in `event::Args`.
 
 pub mod clang;
 mod jax;
-pub mod onnx;
+mod onnx;
 pub mod own;
+pub mod pytorch;
 
-use std::collections::BTreeMap;
-use std::sync::Arc;
-
+use crate::calls::{Call, Calls};
+use crate::document::Document;
 use crate::event::Event;
-use crate::labels::{Label, Labels, Role, decode};
+use crate::json::unescape;
+use crate::labels::{Label, Labels, decode};
+use crate::trace::Trace;
 use opmeter_model::Result;
-use opmeter_model::{Kind, Name, RowKey};
 
-/// An event's label, from what the event itself shows.
-pub fn label(event: &Event<'_>, labels: &mut Labels) -> Result<u32> {
-    let (name, args) = (event.name, &event.args);
-    let named = |role, kind, op_type| Label::new(role, RowKey::new(kind, decode(op_type)), decode(name));
-    if !args.hlo_op.is_empty() {
-        let found = labels.find(b'j', &[name, args.hlo_module, args.hlo_op], || jax::instruction(event))?;
-        return Ok(found.unwrap_or(Labels::OVERFLOW_OP));
-    }
-    let found = match event.category {
-        _ if onnx::is_node(event) => return onnx::node(event, labels),
-        b"Session" => labels.find(b's', &[name], || onnx::session(name)),
-        _ if own::wrote(event) => return own::label(event, labels),
-        // LLVM's older pass manager, which generates the code, gives the pass's name as a detail.
-        _ if matches!(name, b"RunPass" | b"RunLoopPass") && !args.detail.is_empty() => {
-            labels.find(b'l', &[name, args.detail], || named(Role::Fixed, Kind::Pass, args.detail))
-        }
-        _ if jax::is_hlo_pipeline(event) => {
-            labels.find(b'h', &[name], || named(Role::Compile, Kind::Pass, name))
-        }
-        _ => labels.find_plain(name),
-    };
-    Ok(found?.unwrap_or(Labels::OVERFLOW_SPAN))
+/// The parts of a span that depend on its producer.
+pub struct Reading {
+    pub label: u32,
+    pub call: u32,
+    pub track: u32,
+    pub family: Option<u64>,
 }
 
-/// Settles the roles that depend on the rest of the trace.
-pub fn settle(labels: &mut [Label], is_llvm: bool) {
-    let mut markers = BTreeMap::<Name, u32>::new();
-    for label in labels.iter_mut() {
-        if let Role::Instruction { marker } = &mut label.role {
-            let next = markers.len() as u32;
-            *marker = *markers.entry(label.name.clone()).or_insert(next);
+/// What an event itself shows.
+pub fn read(event: &Event<'_>, trace: &mut Trace) -> Result<Reading> {
+    if let Some(reading) = jax::read(event, trace)? {
+        return Ok(reading);
+    }
+    if own::wrote(event) {
+        return own::read(event, trace);
+    }
+    if !event.category.is_empty() || !event.args.op_name.is_empty() {
+        for read in [onnx::read, pytorch::read] {
+            if let Some(reading) = read(event, trace)? {
+                return Ok(reading);
+            }
         }
     }
-    for label in labels.iter_mut().filter(|label| label.role == Role::Plain) {
-        let name = label.name.as_bytes();
-        let ended = name.strip_prefix(b"end: ").and_then(|op| markers.get(&Name::from(op)));
-        label.role = match ended {
-            Some(&marker) => Role::Marker { marker },
-            // clang's own sums, and XLA's notes on which thread woke which.
-            None if is_llvm && name.starts_with(b"Total ") => Role::Ignored,
-            None if name.starts_with(b"ThreadpoolListener::") => Role::Ignored,
-            None if is_llvm => Role::Fixed,
-            None if jax::starts_xla_compile(name) => Role::Compile,
-            None => continue,
-        };
-        Arc::make_mut(&mut label.key).kind = Kind::Pass;
-    }
+    let label = trace.labels.find(b'p', &[event.name], || Label::plain(decode(event.name)))?;
+    let call = match event.args.detail {
+        [] => Calls::PLAIN,
+        detail => trace.calls.find(b'd', &[detail], || Call::with_detail(&unescape(detail))),
+    };
+    let (track, family) = (trace.tracks.of(event)?, clang::summed_calls(event));
+    Ok(Reading { label: label.unwrap_or(Labels::OVERFLOW_SPAN), call, track, family })
+}
+
+/// Each producer leaves another's trace alone.
+pub fn rewrite(trace: &mut Trace, document: &Document) -> Result<()> {
+    jax::rewrite(trace);
+    onnx::rewrite(trace)?;
+    pytorch::rewrite(trace, document)
 }

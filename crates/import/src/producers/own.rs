@@ -1,12 +1,14 @@
 //! The events of our own `chrome` export, which carry their row's identity in their arguments.
 
+use super::Reading;
+use crate::calls::Calls;
 use crate::event::Event;
-use crate::json::{Scan, Scanner};
 use crate::labels::{Label, Labels, Role, decode};
 use crate::number;
+use crate::trace::Trace;
 use opmeter_capture::{CHROME_CATEGORY_PREFIX, CHROME_SLOW_RUN_CATEGORY};
 use opmeter_model::Result;
-use opmeter_model::{Kind, Partition, Phase, RowKey};
+use opmeter_model::{Kind, OpInfo, Partition, Phase, RowKey};
 
 const KEYS: [&str; 15] = [
     "type",
@@ -34,8 +36,8 @@ pub fn is_copy(event: &Event<'_>) -> bool {
     event.category == CHROME_SLOW_RUN_CATEGORY.as_bytes()
 }
 
-pub fn label(event: &Event<'_>, labels: &mut Labels) -> Result<u32> {
-    let values = values(event.args.text).unwrap_or_default();
+pub fn read(event: &Event<'_>, trace: &mut Trace) -> Result<Reading> {
+    let values = event.args.pick(KEYS);
     let kind_label = &event.category[CHROME_CATEGORY_PREFIX.len()..];
     let mut kinds = (0..u32::BITS).filter_map(|bit| Kind::from_bits(1 << bit));
     let kind = kinds.find(|kind| kind.label().as_bytes() == kind_label).unwrap_or(Kind::Default);
@@ -78,22 +80,15 @@ pub fn label(event: &Event<'_>, labels: &mut Labels) -> Result<u32> {
             None if sampled == b"false" && kind == Kind::Run => Role::Unsampled,
             None => Role::Exact,
         };
-        Label::new(role, key, decode(event.name))
+        let name = decode(event.name);
+        let is_named = matches!(role, Role::Exact | Role::Added)
+            && key.index.is_some()
+            && !key.op_type.is_empty()
+            && name != key.op_type;
+        let label = Label::new(role, key, name.clone());
+        if is_named { label.described(OpInfo { name: Some(name), ..OpInfo::default() }) } else { label }
     };
-    let found = labels.find(b'o', &[&[event.name, kind_label][..], &values].concat(), make)?;
-    Ok(found.unwrap_or(if kind.is_op() { Labels::OVERFLOW_OP } else { Labels::OVERFLOW_SPAN }))
-}
-
-fn values(args: &[u8]) -> Scan<[&[u8]; KEYS.len()]> {
-    let mut values = [&[][..]; KEYS.len()];
-    let mut scanner = Scanner::new(args);
-    scanner.eat(b'{')?;
-    while let Some(key) = scanner.key()? {
-        let value = scanner.value()?;
-        if let Some(position) = KEYS.iter().position(|known| known.as_bytes() == key) {
-            values[position] = value;
-        }
-        scanner.separator(b'}')?;
-    }
-    Ok(values)
+    let found = trace.labels.find(b'o', &[&[event.name, kind_label][..], &values].concat(), make)?;
+    let label = found.unwrap_or(if kind.is_op() { Labels::OVERFLOW_OP } else { Labels::OVERFLOW_SPAN });
+    Ok(Reading { label, call: Calls::PLAIN, track: trace.tracks.of(event)?, family: None })
 }

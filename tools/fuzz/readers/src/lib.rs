@@ -53,7 +53,11 @@ fn read_capture(bytes: &[u8]) {
 }
 
 fn read_trace(mut bytes: &[u8]) {
-    let Ok(profile) = opmeter_import::import(&mut bytes, "trace") else { return };
+    let options = opmeter_import::Options { warm_up: 1, is_one_of_many: true };
+    let Ok(opmeter_import::Imported { profile, .. }) = opmeter_import::import(&mut bytes, "trace", options)
+    else {
+        return;
+    };
     assert_stored_exactly(&profile);
     for name in ["text", "chrome"] {
         (Format::named(name).unwrap().write)(&profile, &Options::default(), &mut sink()).unwrap();

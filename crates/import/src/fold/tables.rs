@@ -5,8 +5,8 @@ use std::sync::Arc;
 use foldhash::fast::RandomState;
 use hashbrown::{HashMap, HashSet};
 
-use super::labels::overflow_key;
-use super::limits;
+use crate::labels::{Labels, overflow_key};
+use crate::limits;
 use opmeter_model::{CallPath, Histogram, Kind, Profile, Row, RowKey, Stamp};
 
 /// A row's own histogram is sparse, and slow to add to. Once a row has had `BUSY_CALLS` calls, it
@@ -26,6 +26,8 @@ pub struct Path {
 #[derive(Default)]
 pub struct Tables {
     pub rows: Vec<(Arc<RowKey>, Row)>,
+    /// The label that each row was made from.
+    pub labels: Vec<u32>,
     row_positions: HashMap<Arc<RowKey>, u32, RandomState>,
     /// Each row's array of buckets, if it has one.
     buckets: Vec<Option<Box<[u32; BUCKETS]>>>,
@@ -38,8 +40,18 @@ pub struct Tables {
 }
 
 impl Tables {
-    pub fn row(&mut self, key: Arc<RowKey>) -> u32 {
+    /// The row of `key`, or an overflow row once there is no room for more.
+    pub fn row(&mut self, mut key: Arc<RowKey>, mut label: u32) -> u32 {
+        if self.rows.len() >= limits::ROWS && key.kind != Kind::Run && !self.row_positions.contains_key(&key)
+        {
+            let kind = if key.kind.is_op() { Kind::Op } else { Kind::Default };
+            (key, label) = (
+                Arc::new(RowKey { device: key.device.clone(), ..overflow_key(kind) }),
+                Labels::OVERFLOW_SPAN,
+            );
+        }
         *self.row_positions.entry(key).or_insert_with_key(|key| {
+            self.labels.push(label);
             self.rows.push((Arc::clone(key), Row::default()));
             self.buckets.push(None);
             self.rows.len() as u32 - 1
@@ -82,7 +94,7 @@ impl Tables {
             return self.add_path(parent, row);
         }
         self.overflow_path.unwrap_or_else(|| {
-            let row = self.row(Arc::new(overflow_key(Kind::Default)));
+            let row = self.row(Arc::new(overflow_key(Kind::Default)), Labels::OVERFLOW_SPAN);
             let position = self.add_path(None, row);
             *self.overflow_path.insert(position)
         })
@@ -95,8 +107,8 @@ impl Tables {
         })
     }
 
-    pub fn is_overflow(&self, path: u32) -> bool {
-        self.overflow_path == Some(path)
+    pub fn is_overflow(&self, row: u32, path: u32) -> bool {
+        self.labels[row as usize] <= Labels::OVERFLOW_OP || self.overflow_path == Some(path)
     }
 
     pub fn move_into(self, profile: &mut Profile) {
