@@ -2,6 +2,7 @@
 
 pub mod columns;
 pub mod json_writer;
+pub mod names;
 pub mod printf;
 pub mod table;
 pub mod units;

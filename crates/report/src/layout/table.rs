@@ -1,11 +1,12 @@
 //! Aligned tables and wrapped lines that fit a terminal, whatever the text in them.
 
+use super::names::shorten_apart;
 use unicode_width::{UnicodeWidthChar, UnicodeWidthStr};
 
 /// No line is wider than this.
 pub const WIDTH: usize = 120;
 const GAP: usize = 2;
-const ELLIPSIS: &str = "..";
+pub(super) const ELLIPSIS: &str = "..";
 /// Text is not squeezed below this while a column can be dropped instead.
 const NARROWEST_TEXT: usize = 16;
 
@@ -69,11 +70,14 @@ impl Page {
     }
 }
 
-/// Numbers are aligned right and never cut. Text is aligned left, and loses its middle if it must.
+/// Numbers are aligned right and never cut. The rest is aligned left, and cut if it must be.
 #[derive(Clone, Copy)]
 pub enum Column {
     Number(&'static str),
+    /// Names, which keep what tells them from the others in the column.
     Text(&'static str),
+    /// Text that says most at its ends, such as shapes. It loses its middle.
+    Ends(&'static str),
 }
 
 enum Line {
@@ -105,10 +109,11 @@ impl Table {
 
     pub fn print(&self, page: &mut Page) {
         let widths = self.widths(WIDTH);
-        page.line(Style::Dim, &self.headers(&widths));
+        let mut rows = self.laid_out(&widths).into_iter();
+        page.line(Style::Dim, &rows.next().unwrap_or_default());
         for line in &self.lines {
             match line {
-                Line::Cells(style, cells) => page.line(*style, &self.join(cells, &widths)),
+                Line::Cells(style, _) => page.line(*style, &rows.next().unwrap_or_default()),
                 Line::Note(style, column, text) => {
                     let indent = (GAP + total(&widths[..*column])).min(WIDTH / 2);
                     page.wrapped(*style, &" ".repeat(indent), text);
@@ -119,16 +124,15 @@ impl Table {
 
     /// For a screen that is `room` columns wide: the headers, and then a line for each row. Notes are left out.
     pub fn fitted(&self, room: usize) -> Vec<(Style, String)> {
-        let widths = self.widths(room);
-        let rows = self.lines.iter().filter_map(|line| match line {
-            Line::Cells(style, cells) => Some((*style, self.join(cells, &widths))),
-            Line::Note(..) => None,
-        });
-        [(Style::Dim, self.headers(&widths))].into_iter().chain(rows).collect()
+        let styles = [Style::Dim].into_iter().chain(self.rows().map(|(style, _)| style));
+        styles.zip(self.laid_out(&self.widths(room))).collect()
     }
 
-    fn headers(&self, widths: &[usize]) -> String {
-        self.join(&Vec::from_iter(self.columns.iter().map(|column| column.header().to_owned())), widths)
+    fn rows(&self) -> impl Iterator<Item = (Style, &[String])> {
+        self.lines.iter().filter_map(|line| match line {
+            Line::Cells(style, cells) => Some((*style, &cells[..])),
+            Line::Note(..) => None,
+        })
     }
 
     /// 0 for a column that is left out.
@@ -141,7 +145,7 @@ impl Table {
                 widths[at] = widths[at].max(width(cell).min(WIDTH)).max(self.columns[at].header().len());
             }
         }
-        let is_text = |at: &usize| matches!(self.columns[*at], Column::Text(_));
+        let is_text = |at: &usize| !matches!(self.columns[*at], Column::Number(_));
         while total(&widths) > room {
             let widest = (0..widths.len()).filter(is_text).max_by_key(|&at| widths[at]);
             let last_number = (0..widths.len()).rfind(|at| !is_text(at) && widths[*at] > 0);
@@ -157,25 +161,30 @@ impl Table {
         widths
     }
 
-    fn join(&self, cells: &[String], widths: &[usize]) -> String {
-        let mut line = String::new();
-        for ((cell, column), &room) in
-            cells.iter().zip(&self.columns).zip(widths).filter(|(_, room)| **room > 0)
-        {
-            let cell = shorten(cell, room);
-            let padding = room.saturating_sub(width(&cell));
-            let before = if matches!(column, Column::Number(_)) { padding } else { 0 };
-            line.extend(
-                [&" ".repeat(GAP + before), &cell, &" ".repeat(padding - before)].map(String::as_str),
-            );
+    /// The headers, and then a line for each row.
+    fn laid_out(&self, widths: &[usize]) -> Vec<String> {
+        let mut lines = vec![String::new(); 1 + self.rows().count()];
+        for (at, (column, &room)) in self.columns.iter().zip(widths).enumerate().filter(|one| *one.1.1 > 0) {
+            let cells: Vec<&str> = self.rows().map(|(_, cells)| cells[at].as_str()).collect();
+            let cells = match column {
+                Column::Text(_) => shorten_apart(&cells, room),
+                _ => cells.iter().map(|cell| shorten(cell, room)).collect(),
+            };
+            for (line, cell) in lines.iter_mut().zip([shorten(column.header(), room)].iter().chain(&cells)) {
+                let padding = room.saturating_sub(width(cell));
+                let before = if matches!(column, Column::Number(_)) { padding } else { 0 };
+                line.extend(
+                    [&" ".repeat(GAP + before), cell, &" ".repeat(padding - before)].map(String::as_str),
+                );
+            }
         }
-        line
+        lines
     }
 }
 
 impl Column {
     fn header(self) -> &'static str {
-        let (Self::Number(header) | Self::Text(header)) = self;
+        let (Self::Number(header) | Self::Text(header) | Self::Ends(header)) = self;
         header
     }
 }
@@ -204,7 +213,7 @@ fn prefix(text: &str, room: usize) -> &str {
     past.map_or(text, |(at, _)| &text[..at])
 }
 
-/// Takes out the middle, since layer names tend to differ at both ends.
+/// Takes out the middle, for text that has no neighbours to be told from.
 pub fn shorten(text: &str, room: usize) -> String {
     if width(text) <= room {
         return text.to_owned();

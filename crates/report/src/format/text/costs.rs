@@ -2,7 +2,7 @@
 
 use super::cells::{self, or_absent, plain};
 use super::{MAIN_ROWS, Report, SIDE_ROWS, bounds};
-use crate::layout::table::Column::{Number, Text};
+use crate::layout::table::Column::{Ends, Number, Text};
 use crate::layout::table::{self, Style, Table};
 use crate::layout::units;
 use crate::query::SortKey;
@@ -23,7 +23,9 @@ impl Report<'_, '_> {
             return;
         }
         let figures = ["FLOPs", "bytes", "FLOP/s", "bytes/s", "FLOP/B"].map(Number);
-        let mut table = Table::new(&[&figures[..], &["op", "name", "category", "shapes"].map(Text)].concat());
+        let mut table = Table::new(
+            &[&figures[..], &[Text("op"), Text("name"), Text("category"), Ends("shapes")]].concat(),
+        );
         let limit = self.limit(MAIN_ROWS);
         let has_costs = ops.iter().any(|op| op.load.is_known());
         let (mut reasons, mut has_bounded_rows) = (Vec::new(), false);

@@ -3,7 +3,7 @@
 use super::cells::{self, or_absent, time};
 use super::times::Times;
 use super::{MAIN_ROWS, Report, SIDE_ROWS, bounds};
-use crate::layout::table::Column::{Number, Text};
+use crate::layout::table::Column::{Ends, Number, Text};
 use crate::layout::table::{Style, Table};
 use crate::layout::units;
 use crate::query::{self, Delegated, Entry, Interval, Section, Totals, View};
@@ -84,7 +84,7 @@ impl Report<'_, '_> {
         if ops.is_empty() {
             return;
         }
-        let labels = ["op", "by", "type", "name", "shapes"].map(Text);
+        let labels = [Text("op"), Text("by"), Text("type"), Text("name"), Ends("shapes")];
         let mut table = Table::new(&[&[Number("FLOPs"), Number("bytes")], &labels[..]].concat());
         let limit = self.limit(MAIN_ROWS);
         // An unknown cost comes after one of 0.
