@@ -79,6 +79,14 @@ impl Document<'_> {
             json.field("unsampled_ns", runs.unsampled.total_ns);
             json.key("slowest").objects(query::slow_runs(self.profile, view), slow_run);
         });
+        let findings =
+            views.iter().flat_map(|view| query::findings(view).into_iter().map(move |one| (view, one)));
+        json.key("findings").objects(findings, |json, (view, finding)| {
+            json.field("model", view.model);
+            json.field("variant", view.variant);
+            json.field("key", finding.key);
+            json.field("message", finding.message);
+        });
         json.key("totals").objects(views, |json, view| totals(json, view, has_roofline));
         for section in Section::ALL {
             let rows = query::ranked(views, section, self.options.sort);

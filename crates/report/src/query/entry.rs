@@ -34,6 +34,14 @@ impl Section {
             Self::Passes => "passes",
         }
     }
+
+    pub fn noun(self) -> &'static str {
+        match self {
+            Self::Ops => "op",
+            Self::Spans => "span",
+            Self::Passes => "pass",
+        }
+    }
 }
 
 enum Source<'a> {
@@ -170,6 +178,21 @@ impl<'a> Entry<'a> {
     /// Its self time, less what it spent as another row's worker.
     pub fn own_ns(&self) -> u64 {
         self.own_ns
+    }
+
+    /// Its own time if every call had taken as long as the median one, which a few stalls do not move.
+    pub fn median_own_ns(&self) -> f64 {
+        let time = &self.row().time;
+        match time.percentile_ns(50).filter(|_| time.sum_ns() > 0 && !self.has_unlike_calls()) {
+            Some(ns) => ns as f64 * time.series.count as f64 * self.own_ns as f64 / time.sum_ns() as f64,
+            None => self.own_ns as f64,
+        }
+    }
+
+    /// Whether its calls are known to have done different work, so that none stands for the others.
+    pub(super) fn has_unlike_calls(&self) -> bool {
+        self.info.is_some_and(|info| info.cost.changed)
+            || (self.has_details && self.row().details.named.len() > 1)
     }
 
     /// How many calls each of its own stands for.

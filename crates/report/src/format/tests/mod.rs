@@ -2,6 +2,7 @@
 
 mod details_and_open_spans;
 mod fate;
+mod findings;
 mod nothing_lost;
 mod overview;
 mod sampling;

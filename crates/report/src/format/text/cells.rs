@@ -1,13 +1,12 @@
 //! How a row is named and its figures are spelled in a table.
 
-use crate::layout::table::{self, Style, Table};
+pub use crate::layout::mention::{in_prose, mention, mention_key, place, place_of};
+use crate::layout::table::{Style, Table};
 use crate::layout::units;
 use crate::query::Entry;
 use crate::query::SortKey;
-use opmeter_model::{Name, OpInfo, Partition, Phase, RowKey};
+use opmeter_model::{Name, OpInfo, Phase};
 
-/// The most that a name takes of a sentence.
-const NAME_IN_PROSE: usize = 48;
 /// About what a table has left for shapes.
 const SHAPES_WIDTH: usize = 42;
 const MOST_OPERANDS: usize = 6;
@@ -24,44 +23,9 @@ pub fn plain(value: f64) -> String {
     units::quantity(value, "")
 }
 
-/// `graph:index`, or `graph:partition/index` inside a delegate. What has no index gives its graph.
-pub fn place(graph: Option<i64>, parent: Option<&Partition>, index: Option<i64>) -> String {
-    let Some(index) = index else { return graph.map(|graph| format!("graph {graph}")).unwrap_or_default() };
-    let graph = graph.map(|graph| format!("{graph}:")).unwrap_or_default();
-    match parent {
-        None => format!("{graph}{index}"),
-        Some(Partition::Index(partition)) => format!("{graph}{partition}/{index}"),
-        Some(Partition::Named(_)) => format!("{graph}/{index}"),
-    }
-}
-
-pub fn place_of(key: &RowKey) -> String {
-    place(key.graph, key.parent.as_ref(), key.index)
-}
-
 /// The name, where it says more than the type.
 pub fn own_name(entry: &Entry) -> String {
     if entry.name() == &entry.key().op_type { String::new() } else { entry.name().to_string() }
-}
-
-/// Enough to find a row in the tables, for use in a sentence.
-pub fn mention(entry: &Entry) -> String {
-    mention_key(entry.key(), entry.name())
-}
-
-pub fn mention_key(key: &RowKey, name: &Name) -> String {
-    let mut text = in_prose(&key.op_type);
-    if key.index.is_some() {
-        text = format!("{text} {}", place_of(key));
-    }
-    if !name.is_empty() && *name != key.op_type {
-        text = format!("{text} ({})", in_prose(name));
-    }
-    text
-}
-
-pub fn in_prose(name: &Name) -> String {
-    table::shorten(&name.to_string(), NAME_IN_PROSE)
 }
 
 /// For use beside named models.

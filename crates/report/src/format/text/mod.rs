@@ -1,10 +1,10 @@
 //! `text` and `short`: reports for a terminal.
 
-pub mod bounds;
 pub mod cells;
 mod costs;
 mod details;
 mod fate;
+mod findings;
 mod open;
 mod overview;
 mod partitions;
@@ -17,6 +17,7 @@ mod times;
 use std::io::Write;
 
 use crate::Options;
+pub use crate::layout::bounds;
 use crate::layout::table::{Page, Style};
 use crate::query::{self, Entry, Section, View};
 use crate::query::{Grouping, SortKey, ViewOptions};
@@ -40,7 +41,8 @@ fn write(profile: &Profile, options: &ViewOptions, is_short: bool, out: &mut dyn
     let views = View::all(profile, options);
     let listed = query::listed(&views, options.phase);
     let hosts = listed.iter().copied().filter(|view| view.is_host()).collect();
-    let mut report = Report { profile, options, views: &views, hosts, page: Page::new(options.color) };
+    let mut report =
+        Report { profile, options, views: &views, hosts, is_short, page: Page::new(options.color) };
     report.alarms(is_short);
     // With one model, what holds for the whole process joins that model's summary.
     let is_alone = report.hosts.len() == 1;
@@ -49,6 +51,7 @@ fn write(profile: &Profile, options: &ViewOptions, is_short: bool, out: &mut dyn
     } else {
         report.page.heading("opmeter profile");
         report.models();
+        report.opening_findings();
     }
     if listed.is_empty() {
         let why = match (profile.rows.is_empty() && profile.runs.is_empty(), profile.open_spans.is_empty()) {
@@ -90,6 +93,7 @@ struct Report<'r, 'a> {
     views: &'r [View<'a>],
     /// The host's views among those that are listed. Each has a report, which takes in its devices.
     hosts: Vec<&'r View<'a>>,
+    is_short: bool,
     page: Page,
 }
 

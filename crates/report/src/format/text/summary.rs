@@ -33,6 +33,9 @@ impl<'r, 'a> Report<'r, 'a> {
         self.page.heading(&(title + phase));
         let related = self.related(view);
         self.failures(&related);
+        if !has_neighbours || !self.is_at_top(view) {
+            self.findings(view, None);
+        }
         let devices = related
             .iter()
             .filter(|other| (other.phase, other.variant) == (view.phase, view.variant) && !other.is_host());
@@ -200,13 +203,13 @@ impl<'r, 'a> Report<'r, 'a> {
 
 /// Like `1.20 ms in 31 ops, 40 us in 2 spans`.
 fn self_times(view: &View) -> String {
-    let parts = Section::ALL.into_iter().zip(["op", "span", "pass"]).filter_map(|(section, noun)| {
+    let parts = Section::ALL.into_iter().filter_map(|section| {
         let count = view.entries.iter().filter(|entry| entry.section() == section).count();
         (count > 0).then(|| {
             format!(
                 "{} in {}",
                 bounds::time(view.self_time(Some(section))),
-                units::counted(count as u64, noun)
+                units::counted(count as u64, section.noun())
             )
         })
     });

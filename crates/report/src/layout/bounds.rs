@@ -1,6 +1,6 @@
 //! How a figure that is only bounded is spelled. Bounds too close to tell apart in three digits get no mark.
 
-use crate::layout::units;
+use super::units;
 use crate::query::{Amount, Interval};
 
 /// Like `3.00 us`, `>=3.00 us` or `<=3.00 us`. A time too short for its clock is like `<48 us`, and never 0.
