@@ -215,7 +215,8 @@ impl Fold {
             (Role::Fixed | Role::Range, Some(family)) if has_span => FixedState::default().hash_one(family),
             (Role::Fixed | Role::Range, Some(family)) => {
                 let id = FixedState::default().hash_one(family);
-                return Ok(self.runs.get(Some(id)).map(|run| (id, run.setting)));
+                let known = self.runs.get(Some(id)).map(|run| run.setting);
+                return Ok(Some((id, known.unwrap_or_else(|| self.runs.setting_of_next()))));
             }
             _ if has_span => self.sequence,
             _ => return Ok(None),

@@ -134,6 +134,12 @@ impl RunTable {
         (run, is_new)
     }
 
+    /// For a kernel whose device's clock puts it before the start of its own run.
+    pub fn setting_of_next(&mut self) -> u32 {
+        let is_warm_up = self.begun.values().copied().max().unwrap_or(0) < self.warm_up;
+        self.settings.insert_full(Setting { variant: Name::default(), is_warm_up }).0 as u32
+    }
+
     pub fn get(&mut self, id: Option<RunId>) -> Option<&mut Run> {
         self.recent.get_mut(&id?)
     }

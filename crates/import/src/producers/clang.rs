@@ -94,9 +94,9 @@ pub fn rewrite(trace: &mut Trace, file_name: &str) -> Result<LeftOut> {
         }
         let stack = stacks.entry(span.track).or_default();
         stack.retain(|(outer, _)| outer.end_ns() > span.time_ns);
-        if let Some(ns) =
-            span.duration_ns.filter(|_| stack.iter().all(|(outer, _)| outer.label != span.label))
-        {
+        // One that was rounded to nothing may as well have come before the span that starts with it.
+        let is_outermost = |&ns: &u64| ns == 0 || stack.iter().all(|(outer, _)| outer.label != span.label);
+        if let Some(ns) = span.duration_ns.filter(is_outermost) {
             sums.entry(name.clone()).or_default()[0].add(Sum { calls: 1, ns });
         }
         let (mut label, mut call) = (span.label, span.call);

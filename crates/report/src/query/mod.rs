@@ -30,6 +30,7 @@
 //!   references to them.
 //! - An unknown figure is `None`, never 0 or NaN. [`ratio`] divides in a way that keeps it so.
 
+mod build;
 mod details;
 mod doer;
 mod entry;
@@ -53,6 +54,7 @@ mod warning;
 
 use std::collections::BTreeSet;
 
+pub use build::{Build, Culprit};
 pub use details::{DetailOfRow, Subject, details, details_of, subjects};
 pub use entry::{Entry, Section};
 pub use fate::{LastEvent, has_died, is_elapsed_a_bound, last_events, still_running};

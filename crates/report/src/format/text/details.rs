@@ -5,7 +5,7 @@ use super::{Report, SIDE_ROWS};
 use crate::layout::table::Column::{Number, Text};
 use crate::layout::table::{self, Style, Table};
 use crate::layout::units;
-use crate::query::{self, DetailOfRow, Subject, View};
+use crate::query::{self, Build, DetailOfRow, Subject, View};
 use opmeter_model::{Breakdown, Name};
 
 /// What a table has left for the rows that spent a detail's time, beside a long detail. A wider cell
@@ -16,8 +16,13 @@ const ROW_NAME_WIDTH: usize = 30;
 impl Report<'_, '_> {
     pub(super) fn details(&mut self, view: &View) {
         let details = query::details(&[view]);
-        if !details.is_empty() {
-            self.details_by_self_time(view, &query::subjects(&details));
+        if details.is_empty() {
+            return;
+        }
+        let build = Build::of(&details);
+        build.iter().for_each(|build| self.build(view, build));
+        self.details_by_self_time(view, &query::subjects(&details));
+        if build.is_none() {
             self.details_by_total_time(view, details);
         }
     }
@@ -94,7 +99,7 @@ fn spent_in(parts: &[DetailOfRow]) -> String {
     text
 }
 
-fn note_partial(table: &mut Table, has_partial: bool) {
+pub(super) fn note_partial(table: &mut Table, has_partial: bool) {
     if has_partial {
         let text = format!(">= A lower bound: some of its calls may be in {}.", Breakdown::OTHER);
         table.note(Style::Dim, 0, text);

@@ -1,5 +1,6 @@
 //! `text` and `short`: reports for a terminal.
 
+mod build;
 pub mod cells;
 mod costs;
 mod details;
