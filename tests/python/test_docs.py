@@ -99,6 +99,7 @@ def inputs(tmp_path):
     sources = {
         **dict.fromkeys(captures, "capture/lstm_while_if.v1.opm"),
         "profile/plugins/profile/today/host.trace.json.gz": "traces/jax_mlp_loop.trace.json.gz",
+        "kineto.json": "traces/cases/pytorch.json",
         "onnxruntime_profile.json": "traces/onnxruntime_conv.json",
         "build/file.json.gz": "traces/clang_time_trace.json.gz",
     }

@@ -81,6 +81,18 @@ def test_pytorch_agrees_with_its_own_table(
 
 
 @pytest.mark.heavy
+def test_pytorch_gives_the_live_adapters_rows(attached, host_env, script, report, tmp_path):
+    program = script(TRAINING.replace("STACK", "False"))
+    live = attached(host_env("pytorch-2.13.0") / "bin/python", program).report
+    ours = total(report(tmp_path / "trace.json")["ops"], "total_flops")
+    theirs = total(live["ops"] + live["warmup"]["ops"], "total_flops")
+    assert len(ours) == 4
+    assert {name: 4 * flops for name, flops in ours.items()} == {
+        name: 3 * flops for name, flops in theirs.items()
+    }
+
+
+@pytest.mark.heavy
 @pytest.mark.parametrize("version", ["1.32.0", "1.25.1"])
 def test_onnx_runtime_gives_its_own_sums_and_the_live_adapters_rows(
     attached, venv, real_model, report, tmp_path, version
@@ -92,7 +104,7 @@ def test_onnx_runtime_gives_its_own_sums_and_the_live_adapters_rows(
     result = report(trace, "--warmup", "1")
 
     def rows(ops):
-        keys = "type layer category count operands results total_flops total_bytes".split()
+        keys = "type", "layer", "category", "count", "operands", "results", "flops", "bytes"
         return {op["name"]: [op[key] for key in keys] for op in ops}
 
     assert rows(result["ops"]) == rows(live["ops"])
@@ -188,9 +200,8 @@ def test_a_build_agrees_with_clangs_totals_and_names_what_was_slow(
         expected_us = max(totals[name]["dur"], covered_us(seen))
         assert abs(passes[name]["total_ns"] / 1000 - expected_us) <= len(seen), name
         assert passes[name]["count"] >= max(len(seen), totals[name]["args"]["count"]), name
-    assert (
-        passes["Source"]["total_ns"] / 1000 + passes["Source"]["count"] >= totals["Source"]["dur"]
-    )
+    included = sum(event["name"] == "Source" and event["ph"] in "Xb" for event in events)
+    assert passes["Source"]["count"] >= included > 10
     assert sum(row["self_ns"] for row in passes.values()) == passes["ExecuteCompiler"]["total_ns"]
 
     text = opmeter("report", ".", "--top", "all", cwd=tmp_path).stdout
