@@ -213,4 +213,5 @@ def test_a_build_agrees_with_clangs_totals_and_names_what_was_slow(
         line.split()[-2:] == ["2", "count<>"] or line.split()[-2:] == [">=2", "count<>"]
         for line in tables["Templates with any arguments"]
     )
-    assert any(line.endswith(" long count<long>(long)") for line in tables["Functions"])
+    functions = "\n".join(tables["Functions"])
+    assert "std::" in functions and " _Z" not in functions
