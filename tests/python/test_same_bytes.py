@@ -36,6 +36,7 @@ ADDED_MEMBERS = [
     '"worker_ns":null',
     '"worker_threads":null',
     '"helping_ns":0',
+    '"source":null',
     '"rates_are_bounds":(true|false)',
     '"inner_uncertain_ns":0',
     '"opaque":false',
@@ -47,8 +48,8 @@ ADDED_MEMBERS = [
     '"(details|open_spans)_omitted":0',
 ]
 ADDED_COLUMNS = (
-    rb",variant,device,worker_ns,worker_threads,helping_ns,run_count,sampled_count(?=\r\n)"
-    rb"|,,,,,0,(\d*),\1(?=\r\n)"
+    rb",variant,device,worker_ns,worker_threads,helping_ns,run_count,sampled_count,source(?=\r\n)"
+    rb"|,,,,,0,(\d*),\1,(?=\r\n)"
 )
 # Every run of these captures was sampled.
 SAMPLED_COUNT = rb'("count":(\d+),.*),"sampled_count":\2(?=[,}])'

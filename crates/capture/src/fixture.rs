@@ -71,6 +71,7 @@ fn graph() -> Graph {
         description: text("3x3"),
         category: text("convolution"),
         layer: text("stem"),
+        source: None,
         output_names: vec!["out".into(), "".into()],
         operands: vec![array("f32", Some(vec![Dim::Static(0), Dim::Bounded(8), Dim::Unknown]))],
         results: vec![Shape::Tuple(vec![
@@ -266,4 +267,12 @@ fn the_version_2_capture_loads_with_every_value() {
 #[test]
 fn the_version_1_capture_loads_with_every_value() {
     assert_eq!(super::from_bytes(VERSION_1).unwrap(), version_1());
+}
+
+#[test]
+fn a_source_line_is_kept() {
+    let mut profile = sampled();
+    let ops = profile.graphs.values_mut().flat_map(|graph| graph.ops.values_mut());
+    ops.for_each(|info| info.source = text("model.py:12"));
+    assert_eq!(super::from_bytes(&super::to_bytes(&profile).unwrap()).unwrap(), profile);
 }

@@ -122,7 +122,7 @@ messages! {
     Graph { 1 name, 2 is_entry, 3 ops }
     OpInfo {
         1 op_type, 2 name, 3 long_name, 4 short_name, 5 description, 6 category, 7 layer,
-        8 output_names, 9 operands, 10 results, 11 attributes, 12 calls, 13 replaces, 14 cost
+        8 output_names, 9 operands, 10 results, 11 attributes, 12 calls, 13 replaces, 14 cost;; 15 source
     }
     Cost { 1 flops, 2 transcendentals, 3 bytes, 4 optimal_seconds, 5 lower_bound, 6 changed }
     ArrayShape { 1 element, 2 dims }

@@ -127,6 +127,7 @@ pub fn of_op_info(info: &OpInfo) -> usize {
         description,
         category,
         layer,
+        source,
         output_names,
         operands,
         results,
@@ -135,7 +136,8 @@ pub fn of_op_info(info: &OpInfo) -> usize {
         replaces: _,
         cost: _,
     } = info;
-    let optional = [op_type, name, long_name, short_name, description, category, layer].into_iter().flatten();
+    let optional =
+        [op_type, name, long_name, short_name, description, category, layer, source].into_iter().flatten();
     let names = optional.chain(output_names).chain(attributes.keys()).chain(attributes.values());
     GROWING_TREE_SLACK * size_of::<OpInfo>()
         + names.map(Some).map(of_name).sum::<usize>()

@@ -66,6 +66,8 @@ pub struct OpInfo {
     pub category: Option<Name>,
     /// The part of the model that the op belongs to, for grouping.
     pub layer: Option<Name>,
+    /// Where the user's program has the op, as `FILE:LINE`.
+    pub source: Option<Name>,
     /// The names of the output tensors; empty for one that has none.
     pub output_names: Vec<Name>,
     pub operands: Vec<Shape>,

@@ -246,6 +246,7 @@ impl Dice {
             description: self.maybe(Self::name),
             category: self.maybe(Self::name),
             layer: self.maybe(Self::name),
+            source: self.maybe(Self::name),
             output_names: self.some(2, Self::name),
             operands: self.some(2, Self::shape),
             results: self.some(1, Self::shape),

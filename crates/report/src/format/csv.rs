@@ -46,6 +46,7 @@ fn cells(entry: &Entry, has_roofline: bool, put: columns::Sink) {
     columns::whereabouts(entry, put);
     put("run_count", entry.runs.map(|runs| runs.time.series.count).into());
     put("sampled_count", entry.runs.map(Runs::sampled_count).into());
+    columns::source(entry, put);
 }
 
 /// Cells, each with a comma after it.

@@ -160,6 +160,7 @@ impl Document<'_> {
         let put: columns::Sink = &mut |key, value| json.field(key, value);
         columns::statistics(entry, put);
         columns::whereabouts(entry, put);
+        columns::source(entry, put);
         if entry.section() == Section::Passes {
             columns::sizes(entry.row(), put);
         } else {
@@ -387,6 +388,7 @@ fn description(json: &mut Json, id: &OpId, info: &OpInfo) {
         ("description", &info.description),
         ("category", &info.category),
         ("layer", &info.layer),
+        ("source", &info.source),
         ("lower_bound", &info.cost.lower_bound),
     ] {
         json.field(key, text.as_ref());

@@ -133,6 +133,7 @@ fn op_info(name: &mut dyn FnMut() -> Name) -> OpInfo {
         description: Some(name()),
         category: Some(name()),
         layer: Some(name()),
+        source: Some(name()),
         output_names: vec![name(), name()],
         operands: vec![Shape::Array(ArrayShape { element: name(), dims: None })],
         attributes: [(name(), name())].into(),

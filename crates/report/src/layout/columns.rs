@@ -36,6 +36,11 @@ pub fn whereabouts(entry: &Entry, put: Sink) {
     put("helping_ns", entry.row().helping_ns.into());
 }
 
+/// Where the user's program has a row's op.
+pub fn source(entry: &Entry, put: Sink) {
+    put("source", entry.info.and_then(|info| info.source.as_ref()).into());
+}
+
 pub fn partition(id: &Partition) -> Value<'_> {
     match id {
         Partition::Index(index) => (*index).into(),

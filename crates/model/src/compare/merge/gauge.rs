@@ -196,8 +196,17 @@ impl Gauge {
 
     fn op(&mut self, id: &OpId, info: &OpInfo) {
         let OpInfo { op_type, name, long_name, short_name, description, category, layer, cost, .. } = info;
-        let optional =
-            [op_type, name, long_name, short_name, description, category, layer, &cost.lower_bound];
+        let optional = [
+            op_type,
+            name,
+            long_name,
+            short_name,
+            description,
+            category,
+            layer,
+            &info.source,
+            &cost.lower_bound,
+        ];
         optional.into_iter().flatten().chain(&info.output_names).for_each(|name| self.name(name));
         if let OpId::Name(name) = id {
             self.name(name);

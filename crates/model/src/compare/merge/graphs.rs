@@ -30,6 +30,7 @@ fn merge_op(ours: &mut OpInfo, theirs: OpInfo) {
         description,
         category,
         layer,
+        source,
         output_names,
         operands,
         results,
@@ -45,6 +46,7 @@ fn merge_op(ours: &mut OpInfo, theirs: OpInfo) {
     keep_greater(&mut ours.description, description);
     keep_greater(&mut ours.category, category);
     keep_greater(&mut ours.layer, layer);
+    keep_greater(&mut ours.source, source);
     keep_greater(&mut ours.output_names, output_names);
     keep_greater(&mut ours.operands, operands);
     keep_greater(&mut ours.results, results);

@@ -71,7 +71,7 @@ fn a_rare_variant_that_is_always_measured_does_not_look_dominant() {
     assert_eq!(column(&plain(&profile)["ops"], "count"), json!([20, 100]));
     assert_in_order(
         &rendered(&profile, "csv"),
-        &["run_count,sampled_count", ",usual,,,,0,1000,10 ", ",rare,,,,0,50,50"],
+        &["run_count,sampled_count", ",usual,,,,0,1000,10, ", ",rare,,,,0,50,50"],
     );
     let parts = [
         "[usual]: run 2000000 [usual]: run;usual #0 8000000",

@@ -54,7 +54,7 @@ fn each_variant_has_its_own_runs_shares_costs_and_warm_up() {
     ];
     assert_in_order(&text(&profile), &parts);
     assert_eq!(text(&profile).matches("warm-up").count(), 1);
-    assert!(render(&profile, "csv", ViewOptions::default()).ends_with(",decode,,,,0,10,10\r\n"));
+    assert!(render(&profile, "csv", ViewOptions::default()).ends_with(",decode,,,,0,10,10,\r\n"));
 }
 
 #[test]
