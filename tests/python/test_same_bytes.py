@@ -37,6 +37,7 @@ ADDED_MEMBERS = [
     '"worker_threads":null',
     '"helping_ns":0',
     '"source":null',
+    '"least_roofline_share":[^,}]+',
     '"rates_are_bounds":(true|false)',
     '"inner_uncertain_ns":0',
     '"opaque":false',

@@ -335,6 +335,7 @@ fn totals(json: &mut Json, view: &View, has_roofline: bool) {
     if has_roofline {
         json.field("excess_ns", totals.load.optimum.map(|optimum| optimum.excess_ns()));
         json.field("roofline_share", totals.load.optimum.and_then(|optimum| optimum.roofline_share()));
+        json.field("least_roofline_share", totals.load.optimum.and_then(|one| one.least_roofline_share()));
     }
 }
 

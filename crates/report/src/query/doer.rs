@@ -20,6 +20,7 @@ pub(super) fn give_costs_to_doers(profile: &Profile, places: &mut [View]) {
     for kernels in devices.iter_mut().flat_map(|device| device.entries.chunk_by_mut(have_one_description)) {
         let Some(info) = kernels[0].info else { continue };
         let all_ns = kernels.iter().map(|kernel| kernel.row().time.sum_ns() as f64).sum::<f64>();
+        let uncertain_ns = kernels.iter().map(|kernel| kernel.row().uncertain_ns as f64).sum::<f64>();
         let Some(longest) = (0..kernels.len()).max_by_key(|&at| kernels[at].row().total_ns()) else {
             continue;
         };
@@ -30,7 +31,8 @@ pub(super) fn give_costs_to_doers(profile: &Profile, places: &mut [View]) {
                     disown(profile, kernel);
                 } else if kernel.row().work.calls == 0 {
                     let others_ns = all_ns - kernel.row().time.sum_ns() as f64;
-                    kernel.load.add_time(others_ns);
+                    let others_uncertain_ns = uncertain_ns - kernel.row().uncertain_ns as f64;
+                    kernel.load.add_time(others_ns, others_uncertain_ns);
                 }
             }
         }

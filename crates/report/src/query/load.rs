@@ -211,6 +211,7 @@ impl Load {
     /// Whether the rates are only upper bounds, because some of the time is only a lower one.
     pub fn has_uncertain_time(&self) -> bool {
         [self.flops, self.bytes].into_iter().flatten().any(|amount| amount.uncertain_ns > 0.0)
+            || self.optimum.is_some_and(|optimum| optimum.uncertain_ns > 0.0)
     }
 
     /// FLOPs per byte.
@@ -219,12 +220,14 @@ impl Load {
     }
 
     /// Sets the same work against a longer time.
-    pub(super) fn add_time(&mut self, ns: f64) {
+    pub(super) fn add_time(&mut self, ns: f64, uncertain_ns: f64) {
         for amount in [&mut self.flops, &mut self.transcendentals, &mut self.bytes].into_iter().flatten() {
             amount.ns += ns;
+            amount.uncertain_ns += uncertain_ns;
         }
         if let Some(optimum) = &mut self.optimum {
             optimum.actual_ns += ns;
+            optimum.uncertain_ns += uncertain_ns;
         }
     }
 

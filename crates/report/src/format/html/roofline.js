@@ -16,13 +16,14 @@ function roofline(view) {
   const x = logScale(xs[0], xs.at(-1), left, width - 24), y = logScale(ys[0], ys.at(-1), bottom, 22);
   const label = (x, y, anchor, text) => svg("text", { x, y, "text-anchor": anchor }, text);
   const heaviest = most(ops, op => op.total_ns);
+  const atMost = op => (op.uncertain_ns ? "≤ " : "");
   const point = op => svg("circle", {
     cx: x(op.flops_per_byte), cy: y(op.flops_per_second), r: 3 + 10 * Math.sqrt(op.total_ns / heaviest),
     fill: color(op), "fill-opacity": op.uncertain_ns ? 0.3 : 0.85,
     stroke: op.beats_roofline ? "var(--bad)" : "var(--card)", "stroke-width": op.beats_roofline ? 2 : 1,
     ...tipped(joined("\n", mention(op),
-      `${amount(op.flops_per_second, "FLOP/s")} at ${digits(op.flops_per_byte)} FLOP/B`,
-      joined(", ", op.roofline_share != null && percent(op.roofline_share) + " of the roofline",
+      `${atMost(op)}${amount(op.flops_per_second, "FLOP/s")} at ${digits(op.flops_per_byte)} FLOP/B`,
+      joined(", ", op.roofline_share != null && atMost(op) + percent(op.roofline_share) + " of the roofline",
         op.bound && op.bound + "-bound"))),
   });
   const peaks = joined(" · ", amount(peak, "FLOP/s"), amount(bandwidth, "B/s"));

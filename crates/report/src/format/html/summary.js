@@ -31,6 +31,11 @@ function cards(view) {
       totals.flops_per_second != null && (totals.rates_are_bounds ? "≤ " : "") + amount(totals.flops_per_second, "FLOP/s"),
       `covers ${count(totals.costed_op_count)} of ${count(totals.op_count)} ops`)));
   }
+  if (totals.least_roofline_share != null) {
+    const low = percent(totals.least_roofline_share), high = percent(totals.roofline_share);
+    list.push(card("Share of the roofline", low == high ? low : high ? `${low} to ${high}` : "over " + low,
+      low == high ? "of the ops with an optimum" : "some times are only bounded"));
+  }
   if (view.passes.length && data.outside_passes_ns != null) {
     list.push(card("In passes", time(totals.passes_self_ns), time(data.outside_passes_ns) + " outside any pass"));
   }

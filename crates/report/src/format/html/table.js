@@ -42,7 +42,7 @@ const COLUMNS = [
   ["Bytes/s", "bytes_per_second", rateOf("bytes_per_second")],
   ["Roofline", "roofline_share", row => row.roofline_share != null &&
     joined(" ", row.beats_roofline && "*", row.uncertain_ns && "≤", row.lower_bound && "≥", percent(row.roofline_share))],
-  ["Above", "excess_ns", row => time(row.excess_ns)],
+  ["Above", "excess_ns", row => row.excess_ns != null && (row.uncertain_ns ? "≥ " : "") + time(row.excess_ns)],
 ];
 const isText = key => ["index", "type", "name"].includes(key);
 const SORT_KEYS = { self: "self_ns", total: "total_ns", mean: "mean_ns", p99: "p99_ns", count: "count" };
@@ -58,6 +58,7 @@ function detail(row) {
     names.map(name => `${name} ${name == "stddev" ? time(row.stddev_ns) : timeOf(name + "_ns")(row)}`).join(" · ");
   return el("div", {}, distribution(row, 420, 150, true), facts([
     ["name", row.name], ["type", `${row.type} (${row.kind})`], ["layer", row.layer], ["category", row.category],
+    ["source", row.source],
     ["partition", row.parent?.toString()], ["rows", row.members > 1 && count(row.members)], ["shapes", shapes(row)],
     ["latency", times("min", "p50", "p90", "p99", "max")], ["spread", times("mean", "stddev", "first", "last")],
     ["at most", row.uncertain_ns && time(row.total_ns + row.uncertain_ns) + " in all: the clock or the trace only bounds it"],

@@ -1,5 +1,6 @@
 //! Our formats, read back as a user or a parser would read them.
 
+mod bounded_roofline;
 mod details_and_open_spans;
 mod fate;
 mod findings;

@@ -30,7 +30,7 @@ impl Report<'_, '_> {
         let has_costs = ops.iter().any(|op| op.load.is_known());
         let (mut reasons, mut has_bounded_rows) = (Vec::new(), false);
         for op in ops.iter().take(limit) {
-            let (load, is_bounded) = (&op.load, op.row().uncertain_ns > 0);
+            let (load, is_bounded) = (&op.load, op.row().uncertain_ns > 0 || op.load.has_uncertain_time());
             let at_least = if load.lower_bound.is_some() { ">=" } else { "" };
             let rate = |amount: Option<Amount>, spell| {
                 amount.and_then(|amount| bounds::rate(amount, spell)).unwrap_or(units::ABSENT.to_owned())
@@ -89,7 +89,7 @@ impl Report<'_, '_> {
         let mut has_bounded_rows = false;
         for op in ops.iter().take(limit) {
             let Some(optimum) = op.load.optimum else { continue };
-            let is_bounded = op.row().uncertain_ns > 0;
+            let is_bounded = op.row().uncertain_ns > 0 || optimum.uncertain_ns > 0.0;
             let is_partly_costed = op.load.lower_bound.is_some();
             let (excess_mark, share_mark) = match (is_bounded, is_partly_costed) {
                 (false, false) => ("", ""),
