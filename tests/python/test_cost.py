@@ -93,6 +93,67 @@ def test_the_dump_of_every_pass_is_read(programs, cost):
         ), path.name
 
 
+@pytest.fixture(scope="module")
+def library_calls(root, run, venv, tmp_path_factory):
+    folder = tmp_path_factory.mktemp("calls")
+    run(venv("jax") / "bin/python", root / "tests/fixtures/cost/library_calls.py", folder)
+    return folder
+
+
+@pytest.mark.heavy
+def test_the_custom_calls_that_jax_makes_have_costs(library_calls, cost):
+    reports = {path.stem: cost(path) for path in library_calls.glob("*.hlo")}
+    assert not any(report["is_lower_bound"] for report in reports.values())
+    assert [reports["kernel"][key] for key in TOTALS] == [1024, 7, 9000]
+    calls = {
+        name: [(op["target"], op["flops"]) for op in report["ops"] if op["target"]]
+        for name, report in reports.items()
+    }
+    assert len(calls["annotated"]) == 5 and reports["annotated"]["flops"] == 16
+    assert calls["top_k"] == [("TopK", 8 * 512 * 2)]
+    # XLA's own attention has six products of one size. cuDNN works one of them out twice.
+    product = matmul_flops(reports["attention_xla"]) // 6
+    assert [flops for _, flops in calls["attention_cudnn"]] == [2 * product, 5 * product]
+
+
+@pytest.mark.heavy
+def test_a_text_means_what_it_does_to_xlas_parser(library_calls, cost):
+    def ops(path):
+        keys = ("type", "shape", "target", *TOTALS)
+        return Counter(tuple(op[key] for key in keys) for op in cost(path)["ops"])
+
+    texts = list(library_calls.glob("*.given"))
+    assert len(texts) == 9
+    for path in texts:
+        assert ops(path) == ops(path.with_suffix(".printed")), path.read_text()
+        assert not cost(path)["is_lower_bound"], path.read_text()
+
+
+@pytest.mark.parametrize(
+    ("name", "flops", "bytes_accessed", "flops_for_xla"),
+    [
+        ("cublas", 4096, 4 * (128 + 512 + 64), -1),
+        ("declared-cost", 3072, 8192, -1),
+        ("sharding", 64, 768, 63),
+        ("inferred-shape", 5, 60, 5),
+        ("colon", 5, 60, 5),
+        ("recovery-table", 8, 96, 8),
+    ],
+)
+def test_small_modules_of_each_kind(root, cost, name, flops, bytes_accessed, flops_for_xla):
+    path = root / f"tests/fixtures/cost/{name}.hlo"
+    report = cost(path)
+    assert (report["flops"], report["bytes_accessed"]) == (flops, bytes_accessed)
+    assert not report["is_lower_bound"]
+    assert cost(path, "--convention", "xla")["flops"] == flops_for_xla
+
+
+def test_an_op_that_parses_but_does_not_fit_its_shapes_is_left_out_and_named(opmeter):
+    text = "main { a = f32[4,4] parameter(0) odd = f32[3] dot(a, a) b = negate(a) }"
+    printed = opmeter("cost", "-", input=text).stdout
+    assert re.search("FLOPs +at least 16", printed) and "left out: odd (dot)" in printed
+
+
 def test_peaks_give_an_optimal_time(opmeter):
     text = "main { a = f32[100] parameter(0) b = f32[100] negate(a) }"
     options = ["--peak-flops", "10", "--peak-bandwidth", "400"]

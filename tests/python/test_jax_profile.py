@@ -18,6 +18,16 @@ with jax.profiler.trace("sort-trace"):
     for _ in range(3):
         jax.jit(ordered)(inputs[0]).block_until_ready()
 Path("ordered.hlo").write_text(jax.jit(ordered).lower(inputs[0]).compile().as_text())
+
+def filtered(x, kernel):
+    return jax.lax.conv(x, kernel, (1, 1), "SAME") * 2
+
+images = jnp.ones((4, 16, 128, 128)), jnp.ones((16, 16, 3, 3))
+compiled = jax.jit(filtered).lower(*images).compile()
+with jax.profiler.trace("pool-trace"):
+    for _ in range(5):
+        compiled(*images).block_until_ready()
+Path("filtered.hlo").write_text(compiled.as_text())
 Path("unoptimized.hlo").write_text(jax.jit(model).lower(*inputs).as_text("hlo"))
 """
 
@@ -53,6 +63,39 @@ def test_the_guide_ends_in_a_table_and_a_roofline(guide, report):
     assert matmul["name"] in printed and "FLOP/s" in printed and "roof" in printed.lower()
     page = (folder / "roofline.html").read_text()
     assert matmul["name"] in page and "roofline" in page.lower()
+
+
+def test_each_op_is_tied_to_its_line(root, guide, report, opmeter):
+    program = re.findall(r"```python\n(.*?)```", (root / "docs/jax.md").read_text(), re.S)[-1]
+    scan, softmax = (
+        f"<string>:{program[: program.index(call)].count(chr(10)) + 1}"
+        for call in ("lax.scan", "nn.softmax")
+    )
+    joined = "trace", "--hlo", "model.hlo"
+    ops = json.loads(report(*joined, "--format", "json").stdout)["ops"]
+    assert [op["source"] for op in ops if op["flops"] == MATMUL_FLOPS] == [scan]
+    assert {op["source"] for op in ops if op["flops"]} == {scan, softmax}
+    for printed in report(*joined), opmeter("cost", "model.hlo", cwd=guide[0]):
+        assert scan in printed.stdout and softmax in printed.stdout
+    costs = json.loads(opmeter("cost", "model.hlo", "-f", "json", cwd=guide[0]).stdout)
+    assert [op["source_line"] for op in costs["ops"] if op["type"] == "dot"] == [scan]
+
+
+@pytest.mark.skipif(len(os.sched_getaffinity(0)) < 2, reason="XLA needs a pool to hand work to")
+def test_a_share_of_bounded_times_is_a_range(guide, report, root, run, tool, venv):
+    joined = "pool-trace", "--hlo", "filtered.hlo", "--peaks", "peaks.json"
+    found = json.loads(report(*joined, "--format", "json").stdout)
+    (totals,) = [totals for totals in found["totals"] if totals["op_count"]]
+    optimum = sum(op["optimal_ns"] * op["count"] for op in found["ops"])
+    longest = sum(op["total_ns"] + op["uncertain_ns"] for op in found["ops"])
+    least, most = totals["least_roofline_share"], totals["roofline_share"]
+    assert totals["rates_are_bounds"] and most > least == pytest.approx(optimum / longest)
+    for name in "text", "short":
+        assert f"reach {least:.1%} to {most:.1%} of it" in report(*joined, "-f", name).stdout
+    report(*joined, "-o", "bounded.html")
+    script = venv("browser") / "bin/python", root / "tests/fixtures/report/read_sections.py"
+    (page,) = json.loads(run(*script, tool("chromium"), guide[0] / "bounded.html").stdout)
+    assert f"{least:.1%} to {most:.1%}" in page["jit_filtered · Steady state"]["cards"]
 
 
 def test_the_options_in_the_guide_work(root, report):

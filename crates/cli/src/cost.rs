@@ -49,7 +49,8 @@ pub fn run(args: &Args) -> Result<()> {
     let module =
         hlo::read(if is_standard_stream(&args.file) { Path::new("/dev/stdin") } else { &args.file })?;
     let convention = args.convention;
-    let costs = analytic::analyze(&module, &analytic::Options { convention, peaks, custom: None })?;
+    let options = analytic::Options { convention, peaks, custom: None, is_lenient: true };
+    let costs = analytic::analyze(&module, &options)?;
     let tally = Tally::new(&module, &costs, convention)?;
     args.destination.write(&|out| {
         if is_json {

@@ -81,7 +81,7 @@ impl CostArgs {
                 return Err(in_file(Error::InvalidArgument(why)));
             }
             // With the peaks, a loop's optimum is the sum of its body's, not that of its summed costs.
-            let options = analytic::Options { peaks: profile.peaks, ..Default::default() };
+            let options = analytic::Options { peaks: profile.peaks, is_lenient: true, ..Default::default() };
             let costs = analytic::analyze(&module, &options).map_err(in_file)?;
             let graphs = annotate::graphs(&module, &costs).map_err(in_file)?;
             ingest::join_module(profile, &module.name, &graphs).map_err(in_file)?;

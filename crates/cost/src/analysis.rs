@@ -102,7 +102,7 @@ impl Analysis {
         if self.settings.runs_analytic {
             let ask: analytic::Custom = &|op, estimate| analytic_functions.ask(op, &opcodes, estimate);
             let custom = (!analytic_functions.0.is_empty()).then_some(ask);
-            let options = analytic::Options { convention, peaks, custom };
+            let options = analytic::Options { convention, peaks, custom, is_lenient: false };
             results.costs = Some(analytic::analyze(&results.module, &options)?);
         }
         *self.results.lock() = Some(Arc::new(results));

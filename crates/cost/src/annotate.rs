@@ -4,7 +4,7 @@ use std::fmt::Write;
 
 use super::analytic::opcodes::{Class, Opcodes};
 use super::analytic::{Costs, Estimate, Gap};
-use super::hlo::values;
+use super::hlo::{self, values};
 use super::module::{Graph, Module, Op, Operand, VALUE};
 use super::shape::Shape;
 use opmeter_model::{Cost, Error, Name, OpId, OpInfo, Result};
@@ -18,6 +18,7 @@ const OPERAND_SHAPES_BYTES: usize = 256 << 20;
 pub fn graphs(module: &Module, costs: &Costs) -> Result<Vec<opmeter_model::Graph>> {
     check_operand_shapes(module)?;
     let opcodes = Opcodes::new();
+    let mut sources = hlo::sources(module)?;
     let mut described = Vec::new();
     for (index, graph) in module.graphs.iter().enumerate() {
         let name = Some(graph.name.clone());
@@ -25,6 +26,7 @@ pub fn graphs(module: &Module, costs: &Costs) -> Result<Vec<opmeter_model::Graph
             opmeter_model::Graph { name, is_entry: index == module.entry(), ..Default::default() };
         for (position, op) in graph.ops.iter().enumerate() {
             let mut info = op_info(graph, op, &opcodes);
+            info.source = sources[index][position].take();
             info.cost = cost(&costs.ops[index][position].estimate);
             target.ops.insert(OpId::Index(position as i64), info);
         }
@@ -104,7 +106,7 @@ fn call_text(graph: &Graph, op: &Op) -> String {
 
 /// What the framework called the op, like `jit(f)/layer_1/dot_general`.
 pub fn source_name(op: &Op) -> Option<&[u8]> {
-    values::op_name(op.attributes.get("metadata")?)
+    values::field(op.attributes.get("metadata")?, "op_name").map(values::unquoted)
 }
 
 /// The category of XLA's execution profiles.

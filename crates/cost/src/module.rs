@@ -10,6 +10,8 @@ pub struct Module {
     /// If no graph is marked, the last graph is the entry.
     pub marked_entry: Option<usize>,
     pub attributes: Attributes,
+    /// The `FILE:LINE` of each stack frame that an op's metadata may name.
+    pub frames: Vec<Option<Name>>,
 }
 
 #[derive(Clone, Debug, Default)]
@@ -92,8 +94,7 @@ impl Op {
 
     /// The name of the function behind a custom call.
     pub fn target(&self) -> Option<&[u8]> {
-        let target = self.attributes.get("custom_call_target")?;
-        Some(target.strip_prefix(b"\"").and_then(|rest| rest.strip_suffix(b"\"")).unwrap_or(target))
+        self.attributes.get("custom_call_target").map(super::hlo::values::unquoted)
     }
 
     /// `fusion-start` is a fusion that runs asynchronously.

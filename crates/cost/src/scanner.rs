@@ -162,7 +162,8 @@ pub fn comment_length(text: &[u8], comments: Comments) -> Option<usize> {
 
 /// The length of the quoted string that `text` starts with, if it is closed.
 pub fn string_length(text: &[u8]) -> Option<usize> {
-    let plain = take_till::<_, _, EmptyError>(1.., (b'"', b'\\')).void();
+    let quote = *text.first().filter(|quote| matches!(quote, b'"' | b'\''))?;
+    let plain = take_till::<_, _, EmptyError>(1.., (quote, b'\\')).void();
     let inside = repeat::<_, _, (), _, _>(0.., alt((plain, (b'\\', any).void())));
-    (b'"', inside, b'"').take().parse_peek(text).ok().map(|(_, string)| string.len())
+    (quote, inside, quote).take().parse_peek(text).ok().map(|(_, string)| string.len())
 }

@@ -34,6 +34,7 @@ pub fn write(tally: &Tally, out: &mut dyn Write) -> io::Result<()> {
             json.field("category", &annotate::category(entry.op, &opcodes));
             json.field("shape", entry.op.result.without_layout().to_string());
             json.field("source", annotate::source_name(entry.op).map(Name::from).as_ref());
+            json.field("source_line", tally.source_line(&entry));
             figures(json, &entry.cost.estimate);
             json.field("count", entry.runs.direct.saturating_add(entry.runs.fused));
             json.field("is_fused", entry.runs.fused > 0);

@@ -1,9 +1,9 @@
 //! How often each op runs in one run of the module.
 
-use opmeter_cost::Convention;
 use opmeter_cost::analytic::{Costs, Gap, OpCost};
 use opmeter_cost::module::{Graph, Module, Op};
-use opmeter_model::Result;
+use opmeter_cost::{Convention, hlo};
+use opmeter_model::{Name, Result};
 
 pub struct Tally<'a> {
     pub module: &'a Module,
@@ -11,6 +11,8 @@ pub struct Tally<'a> {
     pub convention: Convention,
     /// By graph.
     uses: Vec<Use>,
+    /// By graph and then by op.
+    sources: Vec<Vec<Option<Name>>>,
 }
 
 /// Every branch of a conditional counts as taken, and a loop of unknown trip count as one trip.
@@ -57,7 +59,12 @@ impl<'a> Tally<'a> {
                 }
             }
         }
-        Ok(Self { module, costs, convention, uses })
+        Ok(Self { module, costs, convention, uses, sources: hlo::sources(module)? })
+    }
+
+    /// `FILE:LINE` in the user's program.
+    pub fn source_line(&self, entry: &Entry) -> Option<&Name> {
+        self.sources[entry.graph_index][entry.index].as_ref()
     }
 
     pub fn entries(&self) -> impl Iterator<Item = Entry<'a>> {

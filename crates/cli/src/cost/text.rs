@@ -111,10 +111,11 @@ fn ops(tally: &Tally, top: usize, page: &mut Page) {
     let rows = costed.filter(|(sums, _)| *sums != [Some(0); 3]).map(|(sums, entry)| {
         let source = Name::from(annotate::source_name(entry.op).unwrap_or_default());
         let texts = [&entry.op.name, &type_of(&entry), &source].map(Name::to_string);
+        let line = tally.source_line(&entry).map(units::source).unwrap_or_default();
         let shape = entry.op.result.without_layout().to_string();
-        (sums, texts.into_iter().chain([shape, units::count(entry.runs.direct)]).collect())
+        (sums, texts.into_iter().chain([line, shape, units::count(entry.runs.direct)]).collect())
     });
-    let columns = [Text("op"), Text("type"), Text("source"), Text("shape"), Number("runs")];
+    let columns = [Text("op"), Text("type"), Text("source"), Text("line"), Text("shape"), Number("runs")];
     table("By op, over all runs", &columns, rows.collect(), top, page);
 }
 

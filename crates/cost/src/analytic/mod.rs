@@ -6,14 +6,15 @@
 //! An op's cost includes that of the graphs it calls. Each graph is costed once, after all those that it
 //! calls, so nothing here recurses however long a chain of calls is.
 //!
-//! A *gap* is something whose cost cannot be known, such as a custom call. It makes every total that
+//! A *gap* is something whose cost cannot be known, such as a host's own kernel. It makes every total that
 //! includes it a lower bound.
 //!
 //! `work.rs` has the formulas for arithmetic and `traffic.rs` those for bytes. `fusion.rs` has the bytes
 //! of a fusion, and `trips.rs` finds how often a loop runs. `agreement.rs` refuses an op whose attributes
-//! do not fit its shapes.
+//! do not fit its shapes. `custom_calls.rs` has the calls of libraries, declared estimates and annotations.
 
 mod agreement;
+mod custom_calls;
 mod estimate;
 mod fusion;
 pub mod opcodes;
@@ -24,6 +25,7 @@ mod traffic;
 mod trips;
 mod work;
 
+pub(crate) use agreement::window_places;
 pub use estimate::{Estimate, Gap};
 use fusion::Fused;
 use opcodes::{Class, Opcodes};
@@ -43,6 +45,9 @@ pub struct Options<'a> {
     /// With no peak rate at all, there are no optimal times.
     pub peaks: Peaks,
     pub custom: Option<Custom<'a>>,
+    /// An op that lacks what its formula needs is then of unknown cost, and no error. XLA's parser lets
+    /// such ops through, so a file may have them.
+    pub is_lenient: bool,
 }
 
 #[derive(Clone, Debug, Default)]
@@ -116,7 +121,14 @@ impl<'a> Analysis<'a> {
             }
             for op in self.module.graphs[index].ops.iter().filter(|op| !op.calls.is_empty()) {
                 let site = self.site(self.stand_in(op).unwrap_or(op));
-                let ignores = ["sort", "custom-call", "all-reduce", "all-reduce-start", "reduce-scatter"];
+                let ignores = [
+                    "sort",
+                    "custom-call",
+                    "all-reduce",
+                    "all-reduce-start",
+                    "reduce-scatter",
+                    "collective-reduce",
+                ];
                 if site.class == Class::Special && !ignores.contains(&site.opcode) {
                     site.op.calls.iter().for_each(|&callee| is_costed[callee] = true);
                 }
@@ -157,7 +169,14 @@ impl<'a> Analysis<'a> {
         for (index, op) in graph.ops.iter().enumerate() {
             let cost = match self.custom(op).map_err(|error| super::callback_failed(graph, index, &error))? {
                 Some(cost) => cost,
-                None => self.built_in(graph, op).map_err(|stop| failure(graph, index, stop))?,
+                None => match self.built_in(graph, op) {
+                    Err(Stop::Needs(_) | Stop::Attribute(_)) if self.options.is_lenient => OpCost {
+                        estimate: Estimate::unknown(Gap::Op),
+                        own_gaps: Gap::Op as u32,
+                        ..OpCost::default()
+                    },
+                    cost => cost.map_err(|stop| failure(graph, index, stop))?,
+                },
             };
             if convention == Convention::Exact {
                 add(&cost)?;
@@ -204,12 +223,23 @@ impl<'a> Analysis<'a> {
                 let (tests, trips) = trip_count.map_or((1, 1), |trips| (i128::from(trips) + 1, trips.into()));
                 Estimate::ZERO.plus(trips, body, site.convention)?.plus(tests, condition, site.convention)?
             }
+            "custom-call" if !site.is_exact() && op.target().is_some_and(custom_calls::is_call_marker) => {
+                self.timed(Estimate::ZERO)
+            }
             "custom-call" if !site.is_exact() => {
                 let seconds = self.timed(Estimate::ZERO).seconds.map(|_| -1.0);
                 let estimate = Estimate { flops: Some(-1), bytes: Some(-1), seconds, ..Estimate::ZERO };
                 if site.opcode == op.opcode() { estimate } else { self.timed(estimate) }
             }
-            opcode if opcode == "custom-call" || site.class == Class::Unknown => {
+            "custom-call" => match site.custom_call() {
+                Ok(estimate) => self.timed(estimate),
+                Err(Stop::Overflow) => return Err(Stop::Overflow),
+                Err(stop) => {
+                    own_gaps = if matches!(stop, Stop::UnknownSize) { Gap::Size } else { Gap::Op } as u32;
+                    Estimate::default()
+                }
+            },
+            _ if site.class == Class::Unknown => {
                 own_gaps = Gap::Op as u32;
                 Estimate::default()
             }

@@ -20,16 +20,20 @@ const ARITHMETIC: &str = "abs add and bitcast-convert ceil clamp compare complex
     divide floor imag is-finite maximum minimum mulhi multiply negate not or popcnt real reduce-precision \
     remainder round-nearest-afz round-nearest-even select shift-left shift-right-arithmetic \
     shift-right-logical sign stochastic-convert subtract xor";
-const TRANSCENDENTAL: &str = "acos acosh asin asinh atan2 atanh cbrt cosh cosine erf exponential \
+const TRANSCENDENTAL: &str = "acos acosh asin asinh atan atan2 atanh cbrt cosh cosine erf exponential \
     exponential-minus-one log log-plus-one logistic power rsqrt sine sinh sqrt tan tanh";
 const MOVEMENT: &str = "all-gather all-gather-start all-to-all broadcast collective-broadcast collective-permute \
     collective-permute-start concatenate copy copy-start dynamic-reshape dynamic-slice dynamic-update-slice \
     gather get-dimension-size infeed iota opt-barrier outfeed pad partition-id ragged-all-to-all recv \
-    replica-id reshape reverse rng-get-and-update-state send set-dimension-size slice transpose tuple";
+    replica-id reshape reverse rng-get-and-update-state send set-dimension-size shuffle slice transpose tuple";
 const SPECIAL: &str = "all-reduce all-reduce-start async-start batch-norm-grad batch-norm-inference \
-    batch-norm-training call cholesky conditional convolution custom-call dot fft fusion map ragged-dot reduce \
+    batch-norm-training call cholesky collective-reduce conditional convolution custom-call dot fft fusion map ragged-dot reduce \
     reduce-scatter reduce-window rng rng-bit-generator scaled-dot scan scatter select-and-scatter sort topk \
     triangular-solve while";
+
+pub fn is_elementwise(opcode: &str) -> bool {
+    ARITHMETIC.split(' ').chain(TRANSCENDENTAL.split(' ')).any(|known| known == opcode)
+}
 
 /// Looks opcodes up.
 pub struct Opcodes(hashbrown::HashMap<&'static [u8], Class, foldhash::fast::FixedState>);

@@ -291,3 +291,11 @@ fn an_attribute_may_be_absent_if_the_shapes_agree() {
         assert_eq!(flops_of(op).expect(op), Some(flops), "{op}");
     }
 }
+
+#[test]
+fn xlas_newest_opcodes_have_costs() {
+    assert_eq!(both("", "t = atan(a)", |estimate| estimate.transcendentals), [96; 2]);
+    assert_eq!(both("", "s = f32[8,12] shuffle(a), dimensions={0}", |estimate| estimate.bytes), [768; 2]);
+    let reduce = "r = f32[8,12] collective-reduce(a), replica_groups={{0,1,2}}, to_apply=sum";
+    assert_eq!(both("", reduce, |estimate| estimate.flops), [2 * 96, 0]);
+}

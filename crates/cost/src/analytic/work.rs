@@ -4,7 +4,7 @@ use super::agreement::{extents, require, window_places};
 use super::opcodes::Class;
 use super::site::{Figured, Site, Stop, dim, elements, last_dim, scatter_update};
 use super::{Estimate, Gap};
-use crate::formulas::{self, Axis, Padding, product};
+use crate::formulas::{self, Padding, product};
 use crate::hlo::values::{self, WindowDim};
 
 fn log2_ceiling(count: u64) -> u64 {
@@ -49,7 +49,7 @@ impl Site<'_> {
             }
             "scan" if exact => self.applied(0, self.along_dimension()?.into()),
             "scan" => self.applied(0, elements(self.operand(1)?)?.into()),
-            "all-reduce" | "all-reduce-start" if exact => match self.devices() {
+            "all-reduce" | "all-reduce-start" | "collective-reduce" if exact => match self.devices() {
                 Some(devices) => self.applied(0, product(&[outputs()?, devices.saturating_sub(1)])?.into()),
                 None => Ok(Estimate::ZERO.with_gap(Gap::GroupSize)),
             },
@@ -73,7 +73,7 @@ impl Site<'_> {
         }
     }
 
-    fn counts(&self, flops: u64, transcendentals: u64) -> Figured<Estimate> {
+    pub fn counts(&self, flops: u64, transcendentals: u64) -> Figured<Estimate> {
         let store = |count: u64| self.convention.store(count.into()).map(Some);
         Ok(Estimate { flops: store(flops)?, transcendentals: store(transcendentals)?, ..Estimate::ZERO })
     }
@@ -129,13 +129,7 @@ impl Site<'_> {
         for (label, dim) in (b'0'..=b'9').zip(window) {
             // A stride or a padding that was left out shows in the size of the result.
             require(window_places(input(label)?, kernel(label)?, &dim) == Some(output(label)?), "window")?;
-            axes.push(Axis {
-                stride: dim.stride,
-                padding_low: dim.padding[0],
-                input_dilation: dim.input_dilation,
-                kernel_dilation: dim.kernel_dilation,
-                ..Axis::plain(input(label)?, kernel(label)?, output(label)?)
-            });
+            axes.push(dim.axis(input(label)?, kernel(label)?, output(label)?));
         }
         let batch = input(b'b')? / groups("batch_group_count")?;
         let features = input(b'f')? / groups("feature_group_count")?;

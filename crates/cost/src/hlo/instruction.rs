@@ -1,7 +1,8 @@
-//! `[ROOT] name = shape opcode(operands), key=value, ...`
+//! `[ROOT] name = [shape] opcode(operands), key=value, ...`
 
-use super::{Callee, Reader, Scope, name, text};
+use super::{Callee, Reader, Scope, inference, name, shapes, text};
 use crate::module::{Attributes, Call, Op, Operand, VALUE};
+use crate::scanner::Scanner;
 use crate::shape::Shape;
 use opmeter_model::{Name, Result};
 
@@ -17,9 +18,7 @@ impl<'a> Reader<'a> {
             if scope.ops.is_empty() { "an instruction" } else { "an instruction or `}`" },
         )?;
         self.input.expect("=")?;
-        let result = self.shape(0)?;
-        let index = self.operation(scope, name, result)?;
-        self.op_attributes(&mut scope.graph.ops[index])?;
+        let index = self.definition(scope, name)?;
         if scope.ops.insert(name, index).is_some() {
             return Err(start.error(&format!("the instruction {} is defined twice", Name::from(name))));
         }
@@ -29,25 +28,61 @@ impl<'a> Reader<'a> {
         Ok(())
     }
 
-    /// Reads `opcode(operands)` as a new op, and gives its position.
-    fn operation(&mut self, scope: &mut Scope<'a>, name: &[u8], result: Shape) -> Result<usize> {
-        let opcode = self.input.word("an opcode")?;
-        if self.input.peek() != Some(b'(') {
-            return Err(self.input.expected("`(`"));
+    /// Reads all that follows the `=`, and gives the op's position.
+    pub(super) fn definition(&mut self, scope: &mut Scope<'a>, name: &[u8]) -> Result<usize> {
+        let result = self.optional_shape()?;
+        let start = self.input;
+        let index = self.operation(scope, name, result.clone())?;
+        let op = &mut scope.graph.ops[index];
+        self.op_attributes(op)?;
+        if result.is_none() {
+            self.infer(op, start)?;
         }
+        Ok(index)
+    }
+
+    fn optional_shape(&mut self) -> Result<Option<Shape>> {
+        shapes::comes_next(self.input).then(|| self.shape(0)).transpose()
+    }
+
+    /// As for XLA, a computation that the shape depends on has to be defined already.
+    fn infer(&mut self, op: &mut Op, start: Scanner) -> Result<()> {
+        let called = op.calls.last().and_then(|&callee| {
+            let index = match self.callees[callee] {
+                Callee::Inline(index) => index,
+                Callee::Named(mut place) => *self.graphs.get(name(&mut place, "").ok()?)?,
+            };
+            let graph = &self.module.graphs[index];
+            Some(&graph.ops[graph.root()?].result)
+        });
+        let unknown = || start.error(&format!("the shape of this {} cannot be inferred", op.op_type));
+        op.result = inference::result(op, called).ok_or_else(unknown)?;
+        self.admit(&op.result, 0)
+    }
+
+    fn new_op(&mut self, opcode: &'a [u8], name: &[u8], result: Option<Shape>) -> Result<Op> {
         self.spend(2 * size_of::<Op>() + 128 + name.len())?;
-        let mut op = Op {
+        Ok(Op {
             op_type: self.shared(opcode)?,
             name: name.into(),
             category: None,
             operands: Vec::new(),
-            result,
+            result: result.map_or_else(|| Shape::tuple(Vec::new()), Ok)?,
             many_results: false,
             attributes: Attributes::default(),
             calls: Vec::new(),
             key: None,
             declared_cost: None,
-        };
+        })
+    }
+
+    /// Reads `opcode(operands)` as a new op, and gives its position.
+    fn operation(&mut self, scope: &mut Scope<'a>, name: &[u8], result: Option<Shape>) -> Result<usize> {
+        let opcode = self.input.word("an opcode")?;
+        if self.input.peek() != Some(b'(') {
+            return Err(self.input.expected("`(`"));
+        }
+        let mut op = self.new_op(opcode, name, result)?;
         match opcode {
             b"constant" => {
                 let group = text::group(&mut self.input)?;
@@ -82,17 +117,29 @@ impl<'a> Reader<'a> {
     }
 
     fn operand(&mut self, scope: &mut Scope<'a>) -> Result<usize> {
-        let follows_word = |reader: &Self| reader.input.rest().get(reader.input.peek_word().len()).copied();
-        if matches!(follows_word(self), Some(b'[' | b'(')) {
-            // A shape here repeats the producer's, unless the producer itself is written in place.
-            let spent = self.spent;
-            let shape = self.shape(0)?;
-            if follows_word(self) == Some(b'(') {
-                return self.nested(|reader| reader.operation(scope, b"", shape.clone()));
+        let spent = self.spent;
+        let shape = self.optional_shape()?;
+        let (start, mut ahead) = (self.input, self.input);
+        if !ahead.advance(ahead.peek_word().len()).is_empty() && ahead.peek() == Some(b'(') {
+            // The producer itself is written in place.
+            let index = self.nested(|reader| reader.operation(scope, b"", shape.clone()))?;
+            if shape.is_none() {
+                self.infer(&mut scope.graph.ops[index], start)?;
             }
-            if shape.as_array().is_none() {
-                self.spent = spent.max(self.spent - 2 * size_of_val(shape.members()));
+            return Ok(index);
+        }
+        if scope.makes_parameters && shape.is_some() {
+            let name = name(&mut self.input, "").unwrap_or_default();
+            if let Some(&index) = scope.ops.get(name).filter(|_| !name.is_empty()) {
+                return Ok(index);
             }
+            let index = scope.graph.add_op(self.new_op(b"parameter", name, shape)?)?;
+            scope.ops.insert(name, index);
+            return Ok(index);
+        }
+        // The shape repeats the producer's, and is not kept.
+        if let Some(tuple) = shape.filter(|shape| shape.as_array().is_none()) {
+            self.spent = spent.max(self.spent - 2 * size_of_val(tuple.members()));
         }
         let place = self.input;
         let name = name(&mut self.input, "an operand")?;
@@ -104,7 +151,7 @@ impl<'a> Reader<'a> {
 
     fn op_attributes(&mut self, op: &mut Op) -> Result<()> {
         while let Some(key) = self.attribute_key()? {
-            let mut start = self.input;
+            let (mut start, first_callee) = (self.input, self.callees.len());
             match key {
                 b"condition" | b"select" | b"true_computation" => op.calls.insert(0, self.callee()?),
                 b"to_apply" | b"calls" | b"body" | b"scatter" | b"false_computation" => {
@@ -129,10 +176,9 @@ impl<'a> Reader<'a> {
                     continue;
                 }
             }
-            let value = match self.callees.last() {
-                Some(Callee::Inline(_)) => b"{...}",
-                _ => text::value(&mut start)?,
-            };
+            let is_inline =
+                self.callees[first_callee..].iter().any(|callee| matches!(callee, Callee::Inline(_)));
+            let value = if is_inline { b"{...}" } else { text::value(&mut start)? };
             self.keep(&mut op.attributes, key, value)?;
         }
         op.attributes.0.shrink_to_fit();

@@ -11,13 +11,17 @@
 //! It knows the grammar that all instructions share, and no opcode's own, so an opcode or an attribute
 //! that XLA adds later still reads. Attribute values are kept as text, and [`values`] parses the few that
 //! a cost depends on when they are needed. A computation may be called before it is defined, so calls are
-//! resolved in a last step, `link`.
+//! resolved in a last step, `link`. Only an instruction that leaves its shape out needs its opcode's rules,
+//! which `inference.rs` has.
 //!
 //! The text is not trusted. Whatever is stored is first charged to a memory budget, and nesting is
 //! limited, so that no file can exhaust the memory or the stack.
 
+pub mod config;
+mod inference;
 mod instruction;
 mod shapes;
+mod sources;
 #[cfg(test)]
 mod tests;
 mod text;
@@ -31,6 +35,7 @@ use super::module::{Attributes, Graph, Module};
 use super::scanner::{self, Comments, Scanner};
 use super::shape::Shape;
 use opmeter_model::{Name, Result};
+pub use sources::sources;
 
 pub const LARGEST_TEXT: usize = 512 << 20;
 /// It covers the text and the module together, and allows about 750,000 instructions. What goes
@@ -56,9 +61,13 @@ pub fn parse(text: &[u8]) -> Result<Module> {
         callees: Vec::new(),
         words: Table::default(),
         shapes: Table::default(),
+        tables: sources::Tables::default(),
         spent: text.len(),
         depth: 0,
     };
+    if reader.is_lone_instruction() {
+        return reader.lone_instruction();
+    }
     reader.header()?;
     loop {
         reader.tables()?;
@@ -78,6 +87,7 @@ struct Reader<'a> {
     /// Opcodes, attribute keys, short values and array shapes repeat, and are stored once.
     words: Table<'a, Name>,
     shapes: Table<'a, Shape>,
+    tables: sources::Tables<'a>,
     spent: usize,
     depth: usize,
 }
@@ -94,12 +104,16 @@ enum Callee<'a> {
 struct Scope<'a> {
     graph: Graph,
     ops: Table<'a, usize>,
+    /// The operands of a lone instruction are defined nowhere, so each becomes a parameter.
+    makes_parameters: bool,
 }
 
-/// A name, without its optional `%`.
+/// A name, without the `%` before it or the colon after it, which are optional.
 fn name<'a>(input: &mut Scanner<'a>, what: &str) -> Result<&'a [u8]> {
     input.eat("%");
-    input.word(what)
+    let name = input.word(what)?;
+    input.eat(":");
+    Ok(name)
 }
 
 impl<'a> Reader<'a> {
@@ -118,22 +132,27 @@ impl<'a> Reader<'a> {
         Ok(())
     }
 
-    /// Skips the tables of source locations: a heading, then numbered strings or records.
-    fn tables(&mut self) -> Result<()> {
-        loop {
-            let mut ahead = self.input;
-            let headings = ["FileNames", "FunctionNames", "FileLocations", "StackFrames"];
-            if !headings.iter().any(|heading| ahead.eat_word(heading))
-                || matches!(ahead.peek(), Some(b'{' | b'('))
-            {
-                return Ok(());
-            }
-            self.input = ahead;
-            while self.input.peek().is_some_and(|byte| byte.is_ascii_digit()) {
-                self.input.word("a number")?;
-                text::value(&mut self.input)?;
-            }
+    /// Whether the text is an instruction by itself, such as one from a log.
+    fn is_lone_instruction(&self) -> bool {
+        let mut ahead = self.input;
+        ahead.eat_word("ROOT");
+        // A computation's name is followed by a brace or by its signature.
+        ahead.peek() == Some(b'(')
+            || name(&mut ahead, "").is_ok() && matches!(ahead.peek(), Some(b'=' | b'['))
+    }
+
+    fn lone_instruction(mut self) -> Result<Module> {
+        let mut scope = Scope { makes_parameters: true, ..Scope::default() };
+        if shapes::comes_next(self.input) {
+            self.definition(&mut scope, b"")?;
+        } else {
+            self.instruction(&mut scope)?;
         }
+        if self.input.peek().is_some() {
+            return Err(self.input.expected("the end of a lone instruction"));
+        }
+        self.add_graph(scope, "main".into());
+        self.link()
     }
 
     fn computation(&mut self) -> Result<()> {
@@ -165,12 +184,16 @@ impl<'a> Reader<'a> {
         while scope.graph.ops.is_empty() || !self.input.eat("}") {
             self.instruction(&mut scope)?;
         }
+        Ok(self.add_graph(scope, name))
+    }
+
+    fn add_graph(&mut self, scope: Scope, name: Name) -> usize {
         let mut graph = Graph { name, ..scope.graph };
         graph.ops.shrink_to_fit();
         let parameters = graph.ops.iter().filter(|op| op.opcode() == "parameter");
         graph.arguments = parameters.map(|op| op.result.clone()).collect();
         self.module.graphs.push(graph);
-        Ok(self.module.graphs.len() - 1)
+        self.module.graphs.len() - 1
     }
 
     fn plain_attributes(&mut self) -> Result<Attributes> {

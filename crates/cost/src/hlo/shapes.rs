@@ -2,14 +2,37 @@
 
 use super::{Reader, text, values};
 use crate::formulas;
+use crate::scanner::Scanner;
 use crate::shape::{Array, Shape};
 use opmeter_model::{Dim, Result};
 
 const DEEPEST_TUPLE: usize = 32;
-const HIGHEST_RANK: usize = 256;
+pub const HIGHEST_RANK: usize = 256;
 const OVERFLOW: &str = "the size of this shape overflows 64 bits";
 
+/// Whether a shape comes next, and not a name or an opcode.
+pub fn comes_next(mut input: Scanner) -> bool {
+    let word = input.advance(input.peek_word().len());
+    matches!((word, input.peek()), (b"" | b"b", Some(b'(')) | (_, Some(b'[')))
+}
+
 impl Reader<'_> {
+    /// Holds a shape that was inferred to the limits of one that is written. Each instruction may wrap
+    /// the last one's result, or repeat it.
+    pub(super) fn admit(&mut self, shape: &Shape, depth: usize) -> Result<()> {
+        let rank = shape.as_array().and_then(|array| array.dims.as_ref()).map_or(0, Vec::len);
+        if depth > DEEPEST_TUPLE || rank > HIGHEST_RANK {
+            return Err(self.input.limit("an inferred shape passes the limit of rank or of nested tuples"));
+        }
+        self.spend(160 + 32 * rank)?;
+        if shape.as_array().is_none() {
+            for member in shape.members() {
+                self.admit(member, depth + 1)?;
+            }
+        }
+        Ok(())
+    }
+
     pub(super) fn shape(&mut self, depth: usize) -> Result<Shape> {
         let start = self.input;
         if depth > DEEPEST_TUPLE {

@@ -5,6 +5,8 @@ use crate::{Convention, analytic, annotate};
 
 const CORNERS: &str = include_str!("../../../../tests/fixtures/cost/corners.hlo");
 
+const SPELLINGS: &str = include_str!("../../../../tests/fixtures/cost/spellings.hlo");
+
 fn error_of(text: &str) -> String {
     parse(text.as_bytes()).expect_err("it should be refused").to_string()
 }
@@ -53,6 +55,7 @@ fn a_syntax_error_has_its_line_and_column() {
         ("b = f33[2] negate(a)", "line 3, column 7: expected a shape, found `f33`"),
         ("b = f32[-2] negate(a)", "line 3, column 11: expected a dimension, found `-2`"),
         ("b = f32[2]{1} negate(a)", "line 3, column 13: a layout must"),
+        ("b = convert(a)", "line 3, column 7: the shape of this convert cannot be inferred"),
         ("b f32[2] negate(a)", "line 3, column 5: expected `=`"),
         ("a = f32[2] negate(a)", "line 3, column 3: the instruction a is defined twice"),
         ("b = f32[2] reverse(a), dimensions={0", "line 3, column 37: this `{` is never closed"),
@@ -85,6 +88,42 @@ fn nesting_has_limits() {
 }
 
 #[test]
+fn inferred_shapes_have_the_limits_of_written_ones() {
+    for step in ["tuple(@)", "tuple(@, @)", "broadcast(@), dimensions={1,1,1,1}"] {
+        let steps = (0..100).map(|at| format!("a{} = {} ", at + 1, step.replace('@', &format!("a{at}"))));
+        let text = format!("f {{ a0 = f32[0] parameter(0) {} }}", steps.collect::<String>());
+        assert!(error_of(&text).contains("limit"), "{step}");
+    }
+}
+
+#[test]
+fn a_source_comes_from_the_tables_or_from_the_metadata() {
+    let text = r#"HloModule m
+        FileNames 1 "unused.py" 2 "C:\\caf\303\251.py"
+        FunctionNames 1 "f"
+        FileLocations 1 {file_name_id=2 end_line=9 line=7} 2 {file_name_id=3 line=1}
+        StackFrames 1 {file_location_id=2} 2 {file_location_id=1 parent_frame_id=1}
+        inside {
+            x = f32[] parameter(0), metadata={source_file="in.py" source_line=1}
+            y = negate(x), metadata={source_file="in.py" source_line=2}
+            ROOT t = tuple(y)
+        }
+        ENTRY main {
+            a = f32[] parameter(0), metadata={op_name="stack_frame_id=1" stack_frame_id=2}
+            b = copy(a), metadata={op_name="source_line=8" source_file="/old.py" source_line=3 source_end_line=4}
+            c = (f32[]) fusion(a), calls=inside
+            d = (f32[]) fusion(a), calls=inside, metadata={stack_frame_id=2}
+            e = call(a), to_apply=inside
+            f = copy(a), metadata={stack_frame_id=1}
+            g = copy(a), metadata={stack_frame_id=3 source_file="" source_line=0}
+        }"#;
+    let found = sources(&parse(text.as_bytes()).unwrap()).unwrap().pop().unwrap();
+    let found: Vec<_> =
+        found.into_iter().map(|source| source.unwrap_or_default().to_text().into_owned()).collect();
+    assert_eq!(found, [r"C:\café.py:7", "/old.py:3", "in.py:2", r"C:\café.py:7", "", "", ""]);
+}
+
+#[test]
 fn replica_groups_have_three_spellings() {
     assert_eq!(values::group_size(b"{{0,1,2},{3,4,5}}", None), Some(3));
     assert_eq!(values::group_size(b"[2,4]<=[4,2]T(1,0)", None), Some(4));
@@ -93,10 +132,11 @@ fn replica_groups_have_three_spellings() {
 }
 
 proptest! {
-    #![proptest_config(ProptestConfig { cases: 600, rng_seed: prop::test_runner::RngSeed::Fixed(1), ..Default::default() })]
+    #![proptest_config(ProptestConfig { cases: 2000, rng_seed: prop::test_runner::RngSeed::Fixed(1), ..Default::default() })]
     #[test]
-    fn damaged_text_never_panics(which in 1..5usize, edits in prop::collection::vec((any::<prop::sample::Index>(), 0..8usize), 1..4)) {
-        let text = format!("HloModule{}", CORNERS.split("HloModule").nth(which).unwrap());
+    fn damaged_text_never_panics(which in 0..13usize, edits in prop::collection::vec((any::<prop::sample::Index>(), 0..8usize), 1..4)) {
+        let corners = CORNERS.split("HloModule").skip(1).take(4).map(|module| format!("HloModule{module}"));
+        let text = corners.chain(SPELLINGS.split("----").map(str::to_owned)).nth(which).unwrap();
         let mut pieces: Vec<&str> = text.split_inclusive(|c: char| !c.is_alphanumeric()).collect();
         for (place, edit) in edits {
             let at = place.index(pieces.len());

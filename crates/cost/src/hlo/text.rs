@@ -18,10 +18,12 @@ pub fn value<'a>(input: &mut Scanner<'a>) -> Result<&'a [u8]> {
     loop {
         end = match &text[end..] {
             [b'(' | b'[' | b'{', ..] => group_end(input, end)?,
-            [b'"', ..] => string_end(input, end)?,
-            // A few values go on after a space: `mesh['x'=2] {'x'}`, `s32[2]{0} {1, 2}`, `f32[] -1`.
-            [b' ', b'{' | b'(', ..] => end + 1,
-            [b' ', rest @ ..] if text[..end].ends_with(b"[]") && !starts_instruction(rest) => end + 1,
+            [b'"' | b'\'', ..] => string_end(input, end)?,
+            [b' ' | b'\t' | b'\r' | b'\n', ..]
+                if end > 0 && goes_on(&text[..end], text[end..].trim_ascii_start()) =>
+            {
+                text.len() - text[end..].trim_ascii_start().len()
+            }
             [] | [b',' | b')' | b']' | b'}' | b' ' | b'\t' | b'\r' | b'\n', ..] | [b'/', b'/' | b'*', ..] => {
                 break;
             }
@@ -31,9 +33,25 @@ pub fn value<'a>(input: &mut Scanner<'a>) -> Result<&'a [u8]> {
     if end == 0 { Err(input.expected("a value")) } else { Ok(input.advance(end)) }
 }
 
+/// A few values go on after a space: `mesh['x'=2] {'x'}`, `s32[2]{0} {1, 2}`, `f32[] -1`, `[2,2] <= [4] T(0)`.
+fn goes_on(value: &[u8], rest: &[u8]) -> bool {
+    match (value, rest) {
+        (_, [b'{' | b'(' | b'[' | b'<', ..]) | ([.., b']'], [b'T', b'(', ..]) => true,
+        ([.., b'[', b']'], _) => {
+            let word = Scanner::new(rest, Comments::Slashes).peek_word();
+            matches!(word, [b'0'..=b'9' | b'-', ..] | b"true" | b"false" | b"inf" | b"nan")
+        }
+        _ => false,
+    }
+}
+
 fn string_end(input: &Scanner, start: usize) -> Result<usize> {
     let text = &input.rest()[start..];
-    let runs_on = |length| text[..length].split(|&byte| byte == b'\n').skip(1).any(starts_instruction);
+    // A string may hold a whole computation. One that lacks its end instead stops at the start of the next.
+    let runs_on = |length: usize| {
+        !matches!(text.get(length), None | Some(b',' | b'}' | b' ' | b'\t' | b'\r' | b'\n'))
+            && text[..length].split(|&byte| byte == b'\n').skip(1).any(starts_instruction)
+    };
     let length = scanner::string_length(text).filter(|&length| !runs_on(length));
     length.map(|length| start + length).ok_or_else(|| input.at(start).error("this string is never closed"))
 }
@@ -62,6 +80,7 @@ fn group_end(input: &Scanner, start: usize) -> Result<usize> {
                 at + 1
             }
             b'"' => string_end(input, at)?,
+            b'\'' if text[at - 1] == b'=' => string_end(input, at)?,
             b'/' if matches!(text.get(at + 1), Some(b'/' | b'*')) => {
                 let length = scanner::comment_length(&text[at..], Comments::Slashes);
                 at + length.ok_or_else(|| input.at(at).error("this comment is never closed"))?

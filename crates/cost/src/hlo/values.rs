@@ -1,21 +1,29 @@
 //! The attribute values that costs depend on. Each parser gives `None` for what it cannot read.
 
 use winnow::Parser;
-use winnow::ascii::{dec_int, multispace0};
+use winnow::ascii::dec_int;
 use winnow::combinator::{delimited, opt, separated};
 use winnow::error::EmptyError;
 use winnow::token::{take_till, take_while};
 
+use crate::formulas::Axis;
+use crate::scanner::{Comments, Scanner, string_length};
+
 type Parsed<T> = Result<T, EmptyError>;
 
 fn integer(input: &mut &[u8]) -> Parsed<i64> {
-    delimited(multispace0, dec_int, multispace0).parse_next(input)
+    delimited(blank, dec_int, blank).parse_next(input)
+}
+
+/// Space and comments.
+fn blank(input: &mut &[u8]) -> Parsed<()> {
+    *input = Scanner::new(input, Comments::Slashes).rest();
+    Ok(())
 }
 
 fn joined_by(separator: u8, input: &mut &[u8]) -> Parsed<Vec<i64>> {
     let list = separated(0.., integer, separator).parse_next(input)?;
-    *input = input.trim_ascii_start();
-    Ok(list)
+    blank(input).map(|()| list)
 }
 
 fn enclosed([open, close]: [u8; 2], input: &mut &[u8]) -> Parsed<Vec<i64>> {
@@ -53,6 +61,14 @@ pub struct WindowDim {
     pub padding: [i64; 2],
     pub input_dilation: u64,
     pub kernel_dilation: u64,
+}
+
+impl WindowDim {
+    /// One dimension of a convolution with these extents.
+    pub fn axis(&self, input: u64, kernel: u64, output: u64) -> Axis {
+        let Self { stride, padding: [padding_low, _], input_dilation, kernel_dilation, .. } = *self;
+        Axis { input, kernel, output, stride, padding_low, input_dilation, kernel_dilation }
+    }
 }
 
 /// `{size=3x3 stride=2x2 pad=1_1x0_-1 lhs_dilate=1x1 rhs_dilate=2x2}`
@@ -128,8 +144,45 @@ pub fn known_trip_count(backend_config: &[u8]) -> Option<u64> {
     }
 }
 
-/// The `op_name` of `metadata={op_name="jit(f)/mul" ...}`, still escaped.
-pub fn op_name(metadata: &[u8]) -> Option<&[u8]> {
-    let string = after(metadata, "op_name=")?;
-    Some(&string[1..crate::scanner::string_length(string)? - 1])
+/// The value of `key` in a record like `{op_name="jit(f)/mul" source_line=3}`. A string keeps its quotes.
+pub fn field<'a>(record: &'a [u8], key: &str) -> Option<&'a [u8]> {
+    let mut input = Scanner::new(record, Comments::Slashes);
+    loop {
+        let is_key = input.eat_word(key) && input.eat("=");
+        let length = match input.peek()? {
+            b'"' | b'\'' => string_length(input.rest())?,
+            // A comment with no end.
+            b'/' => return None,
+            _ => input.peek_word().len().max(1),
+        };
+        let token = input.advance(length);
+        if is_key {
+            return Some(token);
+        }
+    }
+}
+
+/// The inside of a string, still escaped. Anything else is left as it is.
+pub fn unquoted(string: &[u8]) -> &[u8] {
+    match string {
+        [b'"', inside @ .., b'"'] | [b'\'', inside @ .., b'\''] => inside,
+        _ => string,
+    }
+}
+
+/// XLA escapes as C does, with each byte outside ASCII in octal.
+pub fn unescaped(mut text: &[u8]) -> Vec<u8> {
+    let mut bytes = Vec::new();
+    loop {
+        let (byte, length) = match *text {
+            [b'\\', high @ b'0'..=b'3', middle @ b'0'..=b'7', low @ b'0'..=b'7', ..] => {
+                ((high & 7) << 6 | (middle & 7) << 3 | low & 7, 4)
+            }
+            [b'\\', byte @ (b'\\' | b'"' | b'\''), ..] => (byte, 2),
+            [byte, ..] => (byte, 1),
+            [] => return bytes,
+        };
+        bytes.push(byte);
+        text = &text[length..];
+    }
 }

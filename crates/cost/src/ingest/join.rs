@@ -20,6 +20,12 @@ pub fn join_module(profile: &mut Profile, module: &Name, graphs: &[Graph]) -> Re
     }
     check_match(profile, module, graphs, &instructions)?;
 
+    let mut traced = BTreeMap::new();
+    for (_, graph) in profile.graphs.iter().filter(|(key, _)| key.model == *module) {
+        for (id, op) in &graph.ops {
+            traced.insert(id.clone(), (op.source.clone(), op.cost.clone()));
+        }
+    }
     let place = |key: &mut RowKey| {
         if let Some(&(graph, op)) = instruction_name(key, module).and_then(|name| instructions.get(name)) {
             key.graph = Some(graph);
@@ -44,8 +50,19 @@ pub fn join_module(profile: &mut Profile, module: &Name, graphs: &[Graph]) -> Re
         event.key = shared.clone();
     }
     for (index, graph) in running {
-        let ops =
-            graph.ops.values().filter_map(|op| Some((OpId::Name(op.name.clone()?), op.clone()))).collect();
+        let describe = |op: &OpInfo| {
+            let id = OpId::Name(op.name.clone()?);
+            let mut op = op.clone();
+            // A source that came with the trace stays, and so does a cost that the module does not give.
+            if let Some((source, cost)) = traced.remove(&id) {
+                op.source = source.or(op.source);
+                if op.cost.flops.is_none() {
+                    op.cost = cost;
+                }
+            }
+            Some((id, op))
+        };
+        let ops = graph.ops.values().filter_map(describe).collect();
         let named = Graph { name: graph.name.clone(), is_entry: graph.is_entry, ops };
         profile.graphs.insert(GraphKey::new(module.clone(), Some(index)), named);
     }

@@ -119,3 +119,25 @@ fn variants_and_devices_do_not_pass_for_extra_spans() {
     assert_eq!(joined(&[("prefill", "", [1, 2]), ("decode", "", [8, 16])]), [100, 50]);
     assert_eq!(joined(&[("", "", [3, 3]), ("", "GPU:0", [3, 12]), ("", "GPU:1", [3, 12])]), [100, 25]);
 }
+
+#[test]
+fn a_join_keeps_the_source_that_a_trace_gave_and_a_cost_that_the_module_lacks() {
+    let described = |name: &str, source: Option<&str>, flops| {
+        let mut op = OpInfo { name: Some(name.into()), source: source.map(Name::from), ..OpInfo::default() };
+        op.cost.flops = flops;
+        op
+    };
+    let (mut profile, mut graph) = (Profile::default(), Graph { is_entry: true, ..Graph::default() });
+    for (index, (name, traced, flops)) in (0..).zip([("a", Some("trace.py:1"), Some(5)), ("b", None, None)]) {
+        let key = RowKey { name: Some(name.into()), ..RowKey::new(Kind::Op, name) };
+        profile.rows.entry(key.into()).or_default().time.record(1000, Stamp::default());
+        let ops = &mut profile.graphs.entry(GraphKey::default()).or_default().ops;
+        ops.insert(OpId::Name(name.into()), described(name, traced, Some(7)));
+        graph.ops.insert(OpId::Index(index), described(name, Some("module.py:2"), flops));
+    }
+    join_module(&mut profile, &Name::default(), &[graph]).unwrap();
+    let joined: Vec<_> = profile.rows.keys().map(|key| profile.op_info(key).unwrap().clone()).collect();
+    let expected =
+        [described("a", Some("trace.py:1"), Some(5)), described("b", Some("module.py:2"), Some(7))];
+    assert_eq!(joined, expected);
+}

@@ -1,6 +1,6 @@
 //! Figures as people read them: three significant digits and a unit.
 
-use opmeter_model::{Row, Shape};
+use opmeter_model::{Name, Row, Shape};
 
 /// Stands in a table for a figure that is not known.
 pub const ABSENT: &str = "-";
@@ -87,6 +87,12 @@ pub fn shapes(shapes: &[Shape]) -> String {
 /// Like `Invoke (3); out of memory (1)`.
 pub fn failures(row: &Row) -> String {
     row.failures.iter().map(|(name, count)| format!("{name} ({count})")).collect::<Vec<_>>().join("; ")
+}
+
+/// `FILE:LINE` without the file's folders.
+pub fn source(source: &Name) -> String {
+    let name = source.as_bytes().rsplit(|byte| matches!(byte, b'/' | b'\\')).next();
+    Name::from(name.unwrap_or_default()).to_string()
 }
 
 #[cfg(test)]

@@ -30,7 +30,7 @@ fn read_hlo(text: &[u8]) {
         let options =
             heuristic::Options { convention, dialect: b"", unknown_extent: None, custom: &|_, _| Ok(None) };
         let _ = schedule::weigh(&module, &options, &CostMap::default());
-        let options = analytic::Options { convention, peaks, custom: None };
+        let options = analytic::Options { convention, peaks, custom: None, is_lenient: true };
         let Ok(costs) = analytic::analyze(&module, &options) else { continue };
         let _ = annotate::graphs(&module, &costs);
         let _ = opmeter_cli::cost::write_every_format(&module, &costs, convention, &mut sink());

@@ -33,7 +33,7 @@ impl Times {
         ];
         let mut columns = figures.map(Number).to_vec();
         columns.extend([Number("size in"), Number("size out"), Number("rows")]);
-        columns.extend([Text(place), Text(what), Text("name")]);
+        columns.extend([Text(place), Text(what), Text("name"), Text("source")]);
         Self {
             table: Table::new(&columns),
             whole_ns: view.whole_ns(section),
@@ -76,6 +76,7 @@ impl Times {
             cells::place_of(key),
             format!("{indent}{}", key.op_type),
             cells::own_name(entry),
+            entry.info.and_then(|info| info.source.as_ref()).map(units::source).unwrap_or_default(),
         ];
         self.has_bounded_rows |= is_bounded;
         self.has_helpers |= row.helping_ns > 0;
