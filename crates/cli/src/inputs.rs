@@ -1,6 +1,6 @@
 //! Finding and loading the files named on the command line.
 
-use std::collections::HashSet;
+use std::collections::{BTreeSet, HashMap, HashSet};
 use std::fs::{self, File};
 use std::io::{self, IsTerminal, Read};
 use std::path::{Path, PathBuf};
@@ -18,7 +18,12 @@ use opmeter_sys::file_id::FileId;
 use opmeter_sys::process::standard_input;
 
 /// The files that are taken from a folder, beside live files, which have any name.
-const ENDINGS: [&str; 3] = [".opm", ".json", ".json.gz"];
+const ENDINGS: [&str; 5] = [".opm", ".json", ".json.gz", ".xplane.pb", ".xplane.pb.gz"];
+
+/// XLA's profiler writes one trace in several forms, each named after the host. The fullest come first.
+const FORMS: [&str; 4] = [".xplane.pb", ".xplane.pb.gz", ".trace.json.gz", ".trace.json"];
+/// One more form, which has no host in its name.
+const PERFETTO_FORMS: [&str; 2] = ["perfetto_trace.json.gz", "perfetto_trace.json"];
 
 /// Inputs within the limits can still need more than the process may have.
 const OUT_OF_MEMORY: &allocator::LastWords = &allocator::LastWords {
@@ -100,6 +105,11 @@ pub fn load_each(
             )));
         }
     }
+    if let Some(copy) = copies(all()).first() {
+        let copy = printable(copy);
+        progress
+            .warn(&format!("{copy} is a copy of the trace beside it, which counts twice; name their folder"));
+    }
     if let [first, others @ ..] = &repeats[..] {
         let others =
             if others.is_empty() { String::new() } else { format!(" ({} more repeats)", others.len()) };
@@ -146,15 +156,30 @@ fn expand(path: &Path) -> Result<Vec<Input>> {
     }
     let mut inputs = Vec::new();
     walk(path, &mut inputs)?;
-    // jax writes each trace twice, and the second copy would double every count.
-    let folders_with_traces: Vec<PathBuf> = inputs
-        .iter()
-        .filter(|input| has_ending(&input.path, ".trace.json.gz"))
-        .map(|input| input.path.with_file_name("perfetto_trace.json.gz"))
-        .collect();
-    inputs.retain(|input| !folders_with_traces.contains(&input.path));
+    let copies = copies(inputs.iter());
+    inputs.retain(|input| !copies.contains(&input.path));
     inputs.sort_by(|a, b| a.path.cmp(&b.path));
     Ok(inputs)
+}
+
+/// The inputs that are a lesser form of another's trace, and would double its counts.
+fn copies<'a>(inputs: impl Iterator<Item = &'a Input>) -> BTreeSet<PathBuf> {
+    let mut forms = Vec::new();
+    for Input { path, .. } in inputs {
+        let name = path.file_name().unwrap_or_default().as_encoded_bytes();
+        if let Some(rank) = FORMS.iter().position(|ending| has_ending(path, ending)) {
+            forms.push((rank, Some(&name[..name.len() - FORMS[rank].len()]), path));
+        } else if let Some(rank) = PERFETTO_FORMS.iter().position(|known| known.as_bytes() == name) {
+            forms.push((FORMS.len() + rank, None, path));
+        }
+    }
+    forms.sort();
+    let mut fullest = HashMap::new();
+    forms.retain(|&(_, host, path)| {
+        fullest.entry((path.parent(), None)).or_insert(path);
+        *fullest.entry((path.parent(), host)).or_insert(path) != path
+    });
+    forms.into_iter().map(|(_, _, path)| path.clone()).collect()
 }
 
 fn has_ending(path: &Path, ending: &str) -> bool {

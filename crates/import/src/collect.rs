@@ -13,7 +13,7 @@ use super::event::Event;
 use super::json::fields;
 use super::labels::decode;
 use super::pair::{self, Edge};
-use super::producers::{self, clang, own, pytorch};
+use super::producers::{self, clang, own, pytorch, xla};
 use super::sort::Sorter;
 use super::span::Span;
 use super::trace::Trace;
@@ -23,7 +23,7 @@ use opmeter_model::{Error, Loss, Result};
 
 #[derive(Default)]
 pub struct Collector {
-    trace: Trace,
+    pub trace: Trace,
     /// Begins and ends, which become spans once they are paired.
     edges: Sorter,
     /// Elements of the event array, those that are not just `{}`, and those that have a phase.
@@ -39,11 +39,13 @@ impl Collector {
     pub fn add(&mut self, event: &Event<'_>) -> Result<()> {
         self.elements += 1;
         self.filled_elements += u64::from(!event.is_blank);
+        self.trace.order.ends_blank = event.is_blank;
         self.events += u64::from(!event.phase.is_empty());
         match event.phase {
             b"X" if own::is_copy(event) => {}
             b"X" | b"B" | b"E" | b"b" | b"e" | b"S" | b"F" => return self.add_timed(event),
             b"i" if own::wrote(event) || pytorch::is_allocation(event) => return self.add_timed(event),
+            b"i" if xla::is_short_span(event) => return self.add_timed(event),
             b"M" => return self.trace.tracks.read_metadata(event),
             b"" if !event.time.is_empty() => return self.skip("ph", event.phase),
             b"" => {}
@@ -68,6 +70,7 @@ impl Collector {
         let producers::Reading { label, call, track, family } = producers::read(event, &mut self.trace)?;
         // Our own export writes a begin only for a span that never ended.
         if duration_ns.is_some() || (event.phase == b"B" && own::wrote(event)) {
+            self.trace.order.note(time_ns, track);
             return self.trace.push(Span { time_ns, duration_ns, label, track, family, call });
         }
         let (is_end, async_id) = (matches!(event.phase, b"E" | b"e" | b"F"), async_id(event));

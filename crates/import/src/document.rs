@@ -30,7 +30,7 @@ pub struct Document {
 
 const OTHER_RECORDINGS: [&str; 3] = ["samples", "systemTraceEvents", "powerTraceAsString"];
 
-type OnEvent<'a> = &'a mut dyn FnMut(&Event<'_>) -> Result<()>;
+pub type OnEvent<'a> = &'a mut dyn FnMut(&Event<'_>) -> Result<()>;
 
 pub fn read(source: Source<'_>, on_event: OnEvent<'_>) -> Result<Document> {
     let mut window = Window { source, buffer: vec![0; 256 << 10], start: 0, end: 0, offset: 0, lines: 0 };

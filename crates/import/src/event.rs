@@ -1,6 +1,7 @@
 //! The fields of one event that the importer has a use for.
 
 use super::json::{Scan, Scanner, fields, unescape};
+use super::producers::xla;
 
 /// Each is still escaped, and empty if it is absent.
 #[derive(Default)]
@@ -33,6 +34,7 @@ pub struct Args<'a> {
     pub hlo_module: &'a [u8],
     pub run_id: &'a [u8],
     pub module: &'a [u8],
+    pub xla: xla::Args<'a>,
     // PyTorch
     pub correlation: &'a [u8],
     pub input_dims: &'a [u8],
@@ -135,7 +137,7 @@ impl<'a> Args<'a> {
             b"home_tid" => self.home_tid = value,
             b"opmeter_track" => self.track = Some(value),
             b"opmeter_device" => self.device = value,
-            _ => {}
+            _ => self.xla.set(key, value),
         }
     }
 }

@@ -10,6 +10,7 @@ use super::json::unescape;
 use super::limits;
 use super::numbering::Numbering;
 use super::producers::pytorch::Activity;
+use super::producers::xla::Stats;
 use opmeter_model::Result;
 use opmeter_model::{Kind, Name, OpInfo, RowKey};
 
@@ -51,11 +52,13 @@ pub struct Label {
     pub info: Option<Box<OpInfo>>,
     /// What its category would mean, if PyTorch turns out to have written the trace.
     pub activity: Option<Activity>,
+    /// What its arguments would mean, if XLA's profiler turns out to have written the trace.
+    pub stats: Option<Arc<Stats>>,
 }
 
 impl Label {
     pub fn new(role: Role, key: RowKey, name: Name) -> Self {
-        Self { role, key: Arc::new(key), name, info: None, activity: None }
+        Self { role, key: Arc::new(key), name, info: None, activity: None, stats: None }
     }
 
     /// A span that is known by its name alone.

@@ -6,6 +6,7 @@
 //! ```text
 //! first pass    source     undoes gzip and UTF-16
 //!               document   walks the JSON, one event at a time (with json and event)
+//!               xplane     or walks an XSpace, and gives the same events
 //!               collect    turns each event into a record (with producers, labels, calls and tracks)
 //!               sort       puts the records in time order, on disk if need be
 //! between       pair       joins begins to ends, and sorts the spans that result with the others
@@ -45,6 +46,7 @@ mod tests;
 mod trace;
 mod tracks;
 mod unread;
+mod xplane;
 
 use std::io::Read;
 
@@ -73,6 +75,10 @@ pub fn import(input: &mut dyn Read, source_name: &str, options: Options) -> Resu
 
 fn read(input: &mut dyn Read, source_name: &str, options: Options) -> Result<Imported> {
     let mut collector = collect::Collector::default();
-    let document = document::read(source::Source::open(input)?, &mut |event| collector.add(event))?;
+    let mut source = source::Source::open(input)?;
+    if xplane::starts(&source.peek(xplane::HEAD_BYTES)?) {
+        return xplane::import(source, collector, source_name, options);
+    }
+    let document = document::read(source, &mut |event| collector.add(event))?;
     collector.finish(&document, source_name, options)
 }

@@ -42,6 +42,19 @@ pub const CALL_PATHS: usize = 100_000;
 pub const SHARD_THREADS: usize = 1_000_000;
 pub const TIMELINE_EVENTS: usize = 200_000;
 
+// These are for an XSpace, and docs/jax.md lists them.
+
+/// One plane's tables of names and stats, in memory. Past it, the trace is refused.
+pub const XPLANE_TABLE_BYTES: usize = 128 << 20;
+/// An event's name and a stat's text are cut here.
+pub const XPLANE_NAME_BYTES: usize = 16 << 10;
+pub const XPLANE_STAT_BYTES: usize = 4 << 10;
+/// Past these, a program's ops are not described.
+pub const XPLANE_PROGRAMS: usize = 50_000;
+pub const XPLANE_PROGRAM_BYTES: u64 = 128 << 20;
+/// The arrays, tuples and dimensions of a shape that is kept.
+pub const SHAPE_PARTS: usize = 64;
+
 /// The refusal of a trace that has more than `limit` of `what`.
 pub fn exceeded(limit: impl Display, what: &str) -> Error {
     Error::Limit(format!("the trace exceeds the limit of {limit} {what}"))

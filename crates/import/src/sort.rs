@@ -160,7 +160,7 @@ impl Batch {
     }
 }
 
-fn temporary_file_failed(cause: io::Error) -> Error {
+pub fn temporary_file_failed(cause: io::Error) -> Error {
     let folder = env::temp_dir();
     Error::io(
         format!("cannot sort the events in {} (TMPDIR chooses another folder)", folder.display()),

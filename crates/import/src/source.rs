@@ -59,6 +59,16 @@ impl<'a> Source<'a> {
         Ok(head[..length].to_vec())
     }
 
+    /// The next bytes, which stay to be read.
+    pub fn peek(&mut self, length: usize) -> Result<Vec<u8>> {
+        let mut head = vec![0; length];
+        let length = self.fill(&mut head)?;
+        head.truncate(length);
+        let rest = std::mem::replace(&mut self.text, Box::new(io::empty()));
+        self.text = Box::new(Cursor::new(head.clone()).chain(rest));
+        Ok(head)
+    }
+
     /// Fills `buffer`, unless the input ends first.
     pub fn fill(&mut self, buffer: &mut [u8]) -> Result<usize> {
         let is_gzip = self.compressed_bytes.is_some();

@@ -2,6 +2,7 @@
 
 use super::calls::Calls;
 use super::labels::{Label, Labels};
+use super::producers::xla::Order;
 use super::sort::Sorter;
 use super::span::Span;
 use super::tracks::Tracks;
@@ -15,6 +16,7 @@ pub struct Trace {
     pub tracks: Tracks,
     pub spans: Sorter,
     pub unread: Unread,
+    pub order: Order,
     /// Sentences for the user. Each should have a loss too, if a capture ought to remember it.
     pub warnings: Vec<String>,
     pub losses: Vec<(Loss, u64)>,

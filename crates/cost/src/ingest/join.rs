@@ -10,6 +10,16 @@ use opmeter_model::{Graph, GraphKey, Kind, Loss, Name, OpId, OpInfo, Profile, Ro
 /// The instructions that can be timed, by name, each with its graph.
 type Instructions<'a> = BTreeMap<&'a Name, (i64, &'a OpInfo)>;
 
+/// The category of a GPU's op that a trace knows only by its kernel's name, as in a command buffer.
+pub const KERNEL: &str = "kernel";
+
+/// What XLA calls the kernel that it makes for an instruction.
+pub fn kernel_name(instruction: &Name) -> Name {
+    let bytes =
+        instruction.as_bytes().iter().map(|&byte| if byte.is_ascii_alphanumeric() { byte } else { b'_' });
+    bytes.collect::<Vec<u8>>()[..].into()
+}
+
 /// Moves the rows of `module` into its graphs, which are given in index order, and describes them.
 /// If the two do not belong together, the profile is left as it was.
 pub fn join_module(profile: &mut Profile, module: &Name, graphs: &[Graph]) -> Result<()> {
@@ -18,7 +28,13 @@ pub fn join_module(profile: &mut Profile, module: &Name, graphs: &[Graph]) -> Re
     for (&index, graph) in &running {
         instructions.extend(graph.ops.values().filter_map(|op| Some((op.name.as_ref()?, (index, op)))));
     }
-    check_match(profile, module, graphs, &instructions)?;
+    let kernels = kernels(profile, module);
+    let mut by_kernel = Instructions::new();
+    for (name, &found) in &instructions {
+        by_kernel.extend(kernels.get(&kernel_name(name)).map(|kernel| (kernel, found)));
+    }
+    instructions.extend(&by_kernel);
+    check_match(profile, module, graphs, &instructions, &kernels)?;
 
     let mut traced = BTreeMap::new();
     for (_, graph) in profile.graphs.iter().filter(|(key, _)| key.model == *module) {
@@ -28,7 +44,7 @@ pub fn join_module(profile: &mut Profile, module: &Name, graphs: &[Graph]) -> Re
     }
     let place = |key: &mut RowKey| {
         if let Some(&(graph, op)) = instruction_name(key, module).and_then(|name| instructions.get(name)) {
-            key.graph = Some(graph);
+            (key.graph, key.name) = (Some(graph), op.name.clone());
             // The trace's own type for a fusion, such as `wrapped_tanh`, says more than its opcode.
             if let Some(opcode) = op.op_type.as_ref().filter(|opcode| opcode.as_bytes() != b"fusion") {
                 key.op_type = opcode.clone();
@@ -66,13 +82,22 @@ pub fn join_module(profile: &mut Profile, module: &Name, graphs: &[Graph]) -> Re
         let named = Graph { name: graph.name.clone(), is_entry: graph.is_entry, ops };
         profile.graphs.insert(GraphKey::new(module.clone(), Some(index)), named);
     }
-    spread_costs_over_spans(profile, module);
+    let shared_kernels = by_kernel.values().filter_map(|(_, op)| op.name.as_ref()).collect();
+    spread_costs_over_spans(profile, module, &shared_kernels);
     Ok(())
 }
 
+fn kernels(profile: &Profile, module: &Name) -> BTreeSet<Name> {
+    let ops = profile.graphs.iter().filter(|(key, _)| key.model == *module).flat_map(|(_, graph)| &graph.ops);
+    let kernels =
+        ops.filter(|(_, op)| op.category.as_ref().is_some_and(|it| it.as_bytes() == KERNEL.as_bytes()));
+    kernels.filter_map(|(id, _)| if let OpId::Name(name) = id { Some(name.clone()) } else { None }).collect()
+}
+
 /// Some instructions leave several spans each time they run: a sort, say, first copies its input.
-/// Each span is a call in the reports, so it gets a share of the cost.
-fn spread_costs_over_spans(profile: &mut Profile, module: &Name) {
+/// Each span is a call in the reports, so it gets a share of the cost. Those in `whole` are known only by a
+/// kernel, which identical instructions share, so each of their spans does all the work.
+fn spread_costs_over_spans(profile: &mut Profile, module: &Name, whole: &BTreeSet<&Name>) {
     // One description serves every phase, variant and device, so their spans are counted together.
     let mut counts: BTreeMap<(Option<i64>, &Name, bool), u64> = BTreeMap::new();
     for (key, row) in &profile.rows {
@@ -91,7 +116,7 @@ fn spread_costs_over_spans(profile: &mut Profile, module: &Name) {
     let is_cut_short = profile.losses.contains_key(Loss::TruncatedTrace.key());
     for (&(index, name, is_on_device), &count) in &counts {
         // The host only launches an instruction that a device runs.
-        if !is_on_device && counts.contains_key(&(index, name, true)) {
+        if (!is_on_device && counts.contains_key(&(index, name, true))) || whole.contains(name) {
             continue;
         }
         let Some(graph) = profile.graphs.get_mut(&GraphKey::new(module.clone(), index)) else { continue };
@@ -141,6 +166,7 @@ fn check_match(
     module: &Name,
     graphs: &[Graph],
     instructions: &Instructions,
+    kernels: &BTreeSet<Name>,
 ) -> Result<()> {
     let mismatch =
         |why: String| Err(Error::InvalidData(format!("the module does not belong with the trace: {why}")));
@@ -156,9 +182,9 @@ fn check_match(
             None => "the trace has no HLO instructions".to_owned(),
         });
     }
-    if let Some(strangers) =
-        list(traced.iter().copied().filter(|name| !instructions.contains_key(name)).collect())
-    {
+    // A library names its own kernels.
+    let is_stranger = |name: &&Name| !instructions.contains_key(name) && !kernels.contains(name);
+    if let Some(strangers) = list(traced.iter().copied().filter(is_stranger).collect()) {
         return mismatch(format!(
             "it lacks {strangers}, which {module} ran; give the optimized module, from compiled.as_text()"
         ));
@@ -170,7 +196,7 @@ fn check_match(
         .filter_map(|op| op.name.as_ref())
         .filter(|name| !traced.contains(name));
     match list(absent.collect()) {
-        Some(absent) if !profile.losses.contains_key(Loss::TruncatedTrace.key()) => {
+        Some(absent) if kernels.is_empty() && !profile.losses.contains_key(Loss::TruncatedTrace.key()) => {
             mismatch(format!("its entry computation has {absent}, which {module} never ran"))
         }
         _ => Ok(()),

@@ -13,7 +13,7 @@ mod rows;
 mod tests;
 
 pub use counters::{add_counters, cycles, extra_metric, set_extra_metric, set_graph_cycles};
-pub use join::join_module;
+pub use join::{KERNEL, join_module, kernel_name};
 pub use layout::Layout;
 
 use opmeter_model::Peaks;

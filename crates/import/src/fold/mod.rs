@@ -209,7 +209,9 @@ impl Fold {
         let has_span = label.key.kind == Kind::Run && span.duration_ns.is_some();
         let id = match (label.role, family) {
             (Role::Instruction { .. }, Some(family)) => {
-                let process = trace.tracks.all[track as usize].id.process;
+                // Each device is a process of its own, and several may share a run.
+                let track = &trace.tracks.all[track as usize];
+                let process = track.device.is_none().then_some(track.id.process);
                 FixedState::default().hash_one((family, process, &label.key.model))
             }
             (Role::Fixed | Role::Range, Some(family)) if has_span => FixedState::default().hash_one(family),

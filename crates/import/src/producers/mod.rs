@@ -7,10 +7,10 @@
 //! Each kind needs a letter of its own. The fields that a producer reads are listed in `event::Args`.
 
 pub mod clang;
-mod jax;
 mod onnx;
 pub mod own;
 pub mod pytorch;
+pub mod xla;
 
 use crate::calls::{Call, Calls};
 use crate::document::Document;
@@ -30,7 +30,7 @@ pub struct Reading {
 
 /// What an event itself shows.
 pub fn read(event: &Event<'_>, trace: &mut Trace) -> Result<Reading> {
-    if let Some(reading) = jax::read(event, trace)? {
+    if let Some(reading) = xla::read(event, trace)? {
         return Ok(reading);
     }
     if own::wrote(event) {
@@ -54,7 +54,7 @@ pub fn read(event: &Event<'_>, trace: &mut Trace) -> Result<Reading> {
 
 /// Each producer leaves another's trace alone.
 pub fn rewrite(trace: &mut Trace, document: &Document) -> Result<()> {
-    jax::rewrite(trace);
+    xla::rewrite(trace)?;
     onnx::rewrite(trace)?;
     pytorch::rewrite(trace, document)
 }

@@ -40,9 +40,10 @@ impl<'r, 'a> Report<'r, 'a> {
             .iter()
             .filter(|other| (other.phase, other.variant) == (view.phase, view.variant) && !other.is_host());
         let devices: Vec<&View> = devices.copied().collect();
+        let is_all_on_devices = view.entries.is_empty() && !devices.is_empty();
         match view.runs.filter(|_| view.run_count() > 0) {
-            Some(runs) => self.runs(view, runs),
-            None if view.entries.is_empty() && !devices.is_empty() => {}
+            Some(runs) => self.runs(view, runs, is_all_on_devices),
+            None if is_all_on_devices => {}
             None => self.fact(Style::Plain, "time", &format!("{}, with no runs marked", self_times(view))),
         }
         self.work(view);
@@ -119,7 +120,7 @@ impl<'r, 'a> Report<'r, 'a> {
         }
     }
 
-    fn runs(&mut self, view: &View, runs: &Runs) {
+    fn runs(&mut self, view: &View, runs: &Runs, is_all_on_devices: bool) {
         let series = &runs.time.series;
         let mut text =
             format!("{}, mean {}", units::count(series.count), or_absent(series.mean(), units::duration));
@@ -151,7 +152,7 @@ impl<'r, 'a> Report<'r, 'a> {
             };
             self.fact(Style::Bold, "sampled", &text);
         }
-        if view.sampled_count() > 0 {
+        if view.sampled_count() > 0 && !is_all_on_devices {
             self.split(view, &runs.split);
         }
         if let Some(mean) = runs.given_total.mean() {
