@@ -203,7 +203,7 @@ run-valgrind: stage
 
 # Too long for CI. What it has found is in tests/fixtures/fuzz, which `cargo test` replays.
 FUZZ_SECONDS ?= 600
-# Any of hlo, cost-map, capture, trace and live; all five by default.
+# Any of hlo, cost-map, capture, trace, xplane and live; all six by default.
 FUZZ_READERS ?=
 
 .PHONY: fuzz

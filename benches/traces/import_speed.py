@@ -1,4 +1,4 @@
-"""Imports large traces: peak memory on 1 GB, and speed beside Python's json.load."""
+"""Imports large traces: memory on 1 GB, speed beside Python's json.load, and an XSpace's growth."""
 
 import argparse
 import gzip
@@ -13,6 +13,9 @@ import time
 from pathlib import Path
 
 SAMPLE = Path(__file__).parents[2] / "tests/fixtures/traces/jax_mlp_loop.trace.json.gz"
+XSPACE = SAMPLE.with_name("jax_scan.xplane.pb")
+# About where XLA cuts its JSON short.
+USUAL_EVENTS = 1_000_000
 # Only the call is timed: not Python's start, nor freeing what it loaded.
 JSON_LOAD = """
 import json, os, sys, time
@@ -46,6 +49,56 @@ def write_trace(path: Path, size: int) -> int:
     return len(copies) * sum("hlo_op" in event.get("args", {}) for event in events)
 
 
+def write_xspace(path: Path, events: int) -> int:
+    """Writes a real jax program, and a host that runs it again and again. Returns the op calls."""
+    sys.path.insert(0, str(SAMPLE.parents[2] / "python"))
+    from xspace import field, varint
+
+    def entry(table: int, key: int, name: str) -> bytes:
+        return bytes(field(table, field(1, key) + field(2, field(1, key) + field(2, name))))
+
+    def event(name: int, stats: bytes) -> tuple[bytes, bytes]:
+        """What comes before and after its time, which always takes seven bytes."""
+        rest = field(3, 900_000) + stats
+        return b"\x22" + varint(len(rest) + 10) + field(1, name) + b"\x10", rest
+
+    ops = ["ynn_fusion", "wrapped_tanh", "wrapped_add", "copy.6"]
+    stats = ["hlo_op", "hlo_module", "run_id", "jit_model", *ops]
+    tables = b"".join(entry(4, key, name) for key, name in enumerate(ops, 1))
+    tables += b"".join(entry(5, key, name) for key, name in enumerate(stats, 1))
+    per_run, start_ps = 1000, 1 << 42
+
+    def run(number: int) -> bytes:
+        shared = field(4, field(1, 2) + field(7, 4))
+        shared += field(4, field(1, 3) + field(4, (1 << 21) + number))
+        kinds = [
+            event(op + 1, field(4, field(1, 1) + field(7, op + 5)) + shared) for op in range(4)
+        ]
+        first = start_ps + number * per_run * 10**6
+        return b"".join(varint(first + at * 10**6).join(kinds[at % 4]) for at in range(per_run))
+
+    runs = events // per_run
+    line_bytes = runs * len(run(0))
+    head = field(2, "/host:CPU") + b"\x1a" + varint(line_bytes)
+    with path.open("wb") as file:
+        file.write(XSPACE.read_bytes())
+        file.write(b"\x0a" + varint(len(head) + line_bytes + len(tables)) + head)
+        file.writelines(map(run, range(runs)))
+        file.write(tables)
+    return runs * per_run
+
+
+def race_xspaces(opmeter: str, folder: str, events: int, rounds: int) -> tuple[float, float]:
+    """Returns the time for ten times the events over that for `events`, and the peak megabytes."""
+    report = subprocess.check_output([opmeter, "report", XSPACE, "--format", "json"])
+    own_calls = sum(op["count"] for op in json.loads(report)["ops"])
+    paths = {Path(folder, f"{scale}.xplane.pb"): scale * events for scale in (1, 10)}
+    calls = {path: own_calls + write_xspace(path, count) for path, count in paths.items()}
+    pairs = [[run_import(opmeter, path, calls[path]) for path in paths] for _ in range(rounds)]
+    growth = statistics.median(large[0] / usual[0] for usual, large in pairs)
+    return growth, max(large[1] for _, large in pairs)
+
+
 def run_import(opmeter: str, trace: Path, calls: int) -> tuple[float, float]:
     """Returns the whole command's seconds and its peak resident megabytes."""
     report = trace.with_name("report.json")
@@ -69,6 +122,7 @@ def main() -> None:
     parser.add_argument("opmeter")
     parser.add_argument("--megabytes", type=int, default=1000)
     parser.add_argument("--rounds", type=int, default=1)
+    parser.add_argument("--events", type=int, default=USUAL_EVENTS)
     args = parser.parse_args()
 
     ours, theirs, peaks = [], [], []
@@ -86,13 +140,18 @@ def main() -> None:
             ours.append(seconds)
             peaks.append(peak)
             theirs.append(float(subprocess.check_output([sys.executable, "-c", JSON_LOAD, trace])))
+        trace.unlink()
+        growth, xspace_peak = race_xspaces(args.opmeter, folder, args.events, max(args.rounds, 3))
 
     ratio = statistics.median(python / us for python, us in zip(theirs, ours, strict=True))
     speed = f"{ratio:.1f}x ({compared / statistics.median(ours):.0f} MB/s)"
     peak = max(peaks)
+    xspace = f"XSpace of {10 * args.events:,} events"
     results = [
         row(f"import {args.megabytes} MB: peak memory", f"{peak:.0f} MB", "< 200 MB", peak < 200),
         row(f"import {compared} MB: speed over json.load", speed, ">= 3x", ratio >= 3),
+        row(f"{xspace}: time over a tenth", f"{growth:.1f}x", "<= 12x", growth <= 12),
+        row(f"{xspace}: peak memory", f"{xspace_peak:.0f} MB", "< 200 MB", xspace_peak < 200),
     ]
     sys.exit(0 if all(results) else 1)
 

@@ -20,6 +20,7 @@ pub const READERS: &[(&str, EntryPoint)] = &[
     ("cost-map", read_cost_map),
     ("capture", read_capture),
     ("trace", read_trace),
+    ("xplane", read_xplane),
     ("live", read_live),
 ];
 
@@ -62,6 +63,11 @@ fn read_trace(mut bytes: &[u8]) {
     for name in ["text", "chrome"] {
         (Format::named(name).unwrap().write)(&profile, &Options::default(), &mut sink()).unwrap();
     }
+}
+
+/// An empty plane goes first, so that whatever follows is read as an XSpace.
+fn read_xplane(bytes: &[u8]) {
+    read_trace(&[b"\x0a\x03\x12\x01/", bytes].concat());
 }
 
 /// A live file is mostly zeros, on which a fuzzer's changes would be wasted. So in its input, a word of
