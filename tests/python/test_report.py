@@ -111,7 +111,7 @@ def test_the_table_sorts_filters_and_changes_phase(seen, report):
     assert counts[0] < counts[-1]
     assert (seen["ascending"], seen["descending"]) == (counts, counts[::-1])
     assert seen["filtered"] == [NAME]
-    assert seen["warmup_calls"] == [op["count"] for op in report["warmup"]["ops"]]
+    assert seen["warmup_calls"] == sorted(op["count"] for op in report["warmup"]["ops"])
 
 
 def test_the_drawings_respond(seen):

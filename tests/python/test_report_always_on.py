@@ -171,7 +171,7 @@ def test_a_running_host_is_live_and_a_dead_one_is_said_first(
     running, dead, budget = sections(*pages)
     assert "while running" in running["net · Steady state"]["live-file"]
     dead = dead["net · Steady state"]
-    assert list(dead)[:4] == ["the-host-died", "open-spans", "last-events", "cards"]
+    assert list(dead)[:5] == ["the-host-died", "open-spans", "last-events", "findings", "cards"]
     assert "_exit" in dead["the-host-died"] and "≥" in dead["open-spans"]
     rare, common = (budget[f"net [{name}] · Steady state"] for name in ["rare", "usual"])
     assert "+900 ms in <b>SPILL</b> 0:1" in rare["slowest-runs"] and "Sampled" not in rare["cards"]

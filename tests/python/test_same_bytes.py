@@ -52,6 +52,8 @@ ADDED_COLUMNS = (
     rb",variant,device,worker_ns,worker_threads,helping_ns,run_count,sampled_count,source(?=\r\n)"
     rb"|,,,,,0,(\d*),\1,(?=\r\n)"
 )
+# What only the page's script reads. test_page.py checks what it makes of that.
+ADDED_TO_PAGE = rb',\n"options":.*?(?=,\n"paths_omitted")|,\n"kept_runs":\[\]'
 # Every run of these captures was sampled.
 SAMPLED_COUNT = rb'("count":(\d+),.*),"sampled_count":\2(?=[,}])'
 # The table of `text` that sets several models side by side.
@@ -87,7 +89,7 @@ def as_released(program: Path, name: str, output: bytes) -> bytes:
     if name == "html":
         # The page's script is free to change. Its data is not.
         data = re.findall(rb'type="application/json">(.*?)</script>', output, re.DOTALL)[0]
-        return as_released(program, "json", data)
+        return as_released(program, "json", re.sub(ADDED_TO_PAGE, b"", data, flags=re.DOTALL))
     if name == "prometheus":
         return re.sub(rb"(?m)^.*opmeter_sampled_runs_total.*\n", b"", output)
     if name == "json":

@@ -24,7 +24,7 @@ function openSpans() {
   const lines = [...groups.values()].map(span => [
     mention(span), joined(" · ", subject(span), span.phase != "steady" && PHASES[span.phase]),
     threadName(data.threads[span.thread]), count(span.count), (span.is_lower_bound ? "≥ " : "") + time(span.elapsed_ns)]);
-  return lines.length && section("Open spans", [], plainTable(["What", "In", "Thread", "Open", "Longest"], 3, lines),
+  return lines.length && section("Open spans", coversAll(), plainTable(["What", "In", "Thread", "Open", "Longest"], 3, lines),
     note(joined(" ", "These had not ended, and are in no statistics.",
       data.open_spans_omitted && `${count(data.open_spans_omitted)} newer ones are not in this file.`)));
 }

@@ -6,7 +6,7 @@ function fill(node, attributes, children) {
     if (typeof value == "function") node.addEventListener(name, value);
     else if (value != null) node.setAttribute(name, value);
   }
-  for (const child of children.flat(3)) if (child) node.append(child);
+  for (const child of children.flat(Infinity)) if (child) node.append(child);
   return node;
 }
 const el = (tag, attributes, ...children) => fill(document.createElement(tag), attributes, children);
@@ -14,16 +14,18 @@ const svg = (tag, attributes, ...children) =>
   fill(document.createElementNS("http://www.w3.org/2000/svg", tag), attributes, children);
 const note = text => el("p", { class: "soft" }, text);
 const button = (text, click) => el("button", { click }, text);
+const idOf = title => title.toLowerCase().replaceAll(" ", "-");
 const section = (title, controls, ...body) =>
-  el("section", { id: title.toLowerCase().replaceAll(" ", "-") },
-    el("div", { class: "bar" }, el("h2", {}, title), controls), body);
+  el("section", { id: idOf(title), tabindex: -1 }, el("div", { class: "bar" }, el("h2", {}, title), controls), body);
+// Marks what does not follow the menu or the filters.
+const scope = text => el("span", { class: "scope" }, text);
 const facts = pairs => el("dl", {},
   pairs.filter(([, text]) => text).map(([name, text]) => [el("dt", {}, name), el("dd", {}, text)]));
 // The first `texts` columns hold text, and the others figures.
 function plainTable(headers, texts, lines) {
   const cells = (tag, line) => el("tr", {}, line.map((cell, i) =>
-    el(tag, i < texts ? { class: "text", title: cell } : {}, cell)));
-  return el("div", { class: "scroll" },
+    el(tag, i < texts ? { class: "text" } : {}, cell)));
+  return el("div", { class: "scroll plain" },
     el("table", {}, el("thead", {}, cells("th", headers)), el("tbody", {}, lines.map(line => cells("td", line)))));
 }
 
@@ -46,11 +48,29 @@ const joined = (separator, ...parts) => parts.filter(Boolean).join(separator);
 // A time that may fall short by up to `under`. A coarse clock reads 0 for anything shorter than its tick.
 const bounded = (ns, under) => (!under ? time(ns) : ns ? "≥ " + time(ns) : "<" + time(under));
 
+// The sign before a time that may fall short by `under_ns`, and be too long by `over_ns`.
+const boundSign = ({ under_ns, over_ns }) => (under_ns > over_ns ? "≥ " : under_ns < over_ns ? "≤ " : "");
+const signedPercent = (sign, share) => {
+  const text = percent(share);
+  return text[0] != "<" ? text && sign + text : sign[0] == "≥" ? sign + percent(0) : text;
+};
+const sentence = text => text[0].toUpperCase() + text.slice(1);
+function groupBy(items, keyOf) {
+  const groups = new Map();
+  for (const item of items) {
+    const key = keyOf(item);
+    if (!groups.has(key)) groups.set(key, []);
+    groups.get(key).push(item);
+  }
+  return groups;
+}
+
 const PHASES = { steady: "Steady state", warmup: "Warm-up", init: "Initialization" };
 const identity = key =>
   JSON.stringify([key.model, key.variant, key.device, key.kind, key.graph, key.parent, key.index, key.type, key.name]);
 const subject = ({ model, variant, device }) => joined(" ", model, variant && `[${variant}]`, device && "on " + device);
 const isOf = (view, key) => key.phase == view.phase && key.model == view.model && key.variant == view.variant;
+const viewName = view => joined(" · ", subject(view), PHASES[view.phase]);
 const titled = (title, view) => joined(" on ", title, view.device);
 
 function place({ graph, parent, index }) {
@@ -73,43 +93,4 @@ function color({ type, kind }) {
 }
 const dot = background => el("span", { class: "dot", style: "background:" + background });
 
-const tipBox = document.getElementById("tip");
-function tip(event, text) {
-  tipBox.hidden = !text;
-  if (!text) return;
-  tipBox.textContent = text;
-  tipBox.style.left = Math.max(0, Math.min(event.clientX + 12, innerWidth - tipBox.offsetWidth - 20)) + "px";
-  tipBox.style.top = Math.min(event.clientY + 16, innerHeight - tipBox.offsetHeight) + "px";
-}
-const tipped = text => ({ pointermove: event => tip(event, text), pointerleave: event => tip(event) });
 const logScale = (low, high, from, to) => x => from + ((to - from) * Math.log(x / low)) / Math.log(high / low);
-
-// Draws a latency histogram on a logarithmic axis. Its buckets are 32 to an octave.
-function distribution(row, width, height, hasAxis) {
-  const low = Math.max(row.min_ns, 1) / 1.15, high = Math.max(row.max_ns, 1) * 1.15;
-  const x = logScale(low, high, 0, width), step = hasAxis ? 6 : 3, bins = new Map();
-  const base = hasAxis ? height - 18 : height, room = hasAxis ? base - 16 : base;
-  for (let i = 0; i < row.histogram.length; i += 2) {
-    const bucket = row.histogram[i], shift = Math.max((bucket >> 5) - 1, 0);
-    const start = (bucket - shift * 32) * 2 ** shift;
-    const first = Math.floor(x(Math.max(start, 1)) / step);
-    const last = Math.max(first, Math.floor(x(start + 2 ** shift) / step) - 1);
-    for (let bin = first; bin <= last; bin++) {
-      bins.set(bin, (bins.get(bin) ?? 0) + row.histogram[i + 1] / (last - first + 1));
-    }
-  }
-  const top = most([...bins.values()], n => n);
-  const bars = [...bins].map(([bin, n]) => `M${bin * step} ${base}v${-Math.max(1, (room * n) / top)}h${step - 1}V${base}`);
-  const drawing = svg("svg", { width, height, viewBox: `0 0 ${width} ${height}` }, svg("path", { d: bars.join("") }));
-  if (!hasAxis) return drawing;
-  const label = (at, y, anchor, text) => svg("text", { x: at, y, "text-anchor": anchor }, text);
-  const mark = (name, anchor) => {
-    const at = x(Math.max(row[name + "_ns"], 1));
-    return [svg("line", { class: "mark", x1: at, x2: at, y1: 13, y2: base }), label(at, 10, anchor, name)];
-  };
-  return fill(drawing, {}, [
-    svg("line", { x2: width, y1: base, y2: base }), mark("p50", "end"), mark("p99", "start"),
-    label(0, height - 3, "start", time(low)), label(width, height - 3, "end", time(high)),
-    label(width / 2, height - 3, "middle", time(Math.sqrt(low * high))),
-  ]);
-}

@@ -1,72 +1,67 @@
-function groupBy(items, keyOf) {
-  const groups = new Map();
-  for (const item of items) {
-    const key = keyOf(item);
-    if (!groups.has(key)) groups.set(key, []);
-    groups.get(key).push(item);
+const nav = el("nav", {});
+const menu = el("select", {
+  "aria-label": "Model, variant and phase", autocomplete: "off", change: () => choose(views[menu.selectedIndex]),
+}, views.map(view => el("option", {}, viewName(view))));
+const redraw = () => onResize.forEach(draw => draw());
+
+function sectionsOf(view) {
+  const open = !hasDied && openSpans();
+  if (!view) {
+    const nothing = data.open_spans.length ? "Nothing had ended" : "Nothing was recorded";
+    return [filters(), note(nothing + ", or no rows match the options."), warnings(), open, source()];
   }
-  return item => groups.get(keyOf(item)) ?? [];
+  // The costliest types choose their colours first.
+  view.sums.types.forEach(color);
+  return [
+    filters(view), findings(view), cards(view), warnings(view), open, models(view), timeByType(view),
+    table(view, "ops"), table(view, "passes"), details(view), slowRuns(view), roofline(view), flame(view), timeline(view),
+    partitions(view), table(view, "spans"),
+    view.devices.map(device => [table(device, "ops"), table(device, "passes"), details(device), flame(device),
+      partitions(device), table(device, "spans")]),
+    source(),
+  ];
 }
 
-// One for each variant of each model in each phase. Each of its `devices` is a view too.
-const views = Object.keys(PHASES).flatMap(phase => {
-  const part = phase == "steady" ? data : data[phase];
-  const owner = item => JSON.stringify([item.model, item.variant, item.device ?? ""]);
-  const lists = ["ops", "spans", "passes", "runs", "partitions"].map(name => groupBy(part[name], owner));
-  const detailsOf = groupBy(part.details, identity), hosts = [];
-  for (const totals of part.totals) {
-    const [ops, spans, passes, runs, partitions] = lists.map(of => of(totals));
-    const { model, variant, device } = totals, rows = [...ops, ...passes, ...spans];
-    const partitionsOf = groupBy(partitions, one => JSON.stringify([one.graph, one.id ?? one.index ?? one.type]));
-    for (const row of rows) {
-      row.details = detailsOf(row);
-      row.detail_count = row.details.length;
-      row.pool_use = poolUse(row);
-      // What a partition's operators fall short by is in its self time.
-      row.is_overstated = row.kind == "op" && row.self_ns > 0 && partitionsOf(row).some(one => one.inner_uncertain_ns);
-    }
-    // The devices follow their host.
-    (device ? hosts.at(-1).devices : hosts).push({
-      phase, part, totals, ops, spans, passes, model, variant, device, rows, partitions, devices: [],
-      run: runs.find(run => run.count), selfTime: totals.ops_self_ns + totals.spans_self_ns + totals.passes_self_ns,
-    });
-  }
-  return hosts;
-});
-
-const main = document.querySelector("main"), nav = el("nav", {});
-
-const rowsOf = (view, name, title) =>
-  table(titled(title, view), view[name], view.part[name + "_omitted"], view.part.details_omitted);
-
 function present(view) {
-  redrawTimeline = null;
+  onResize.length = 0;
+  [openers, colors].forEach(map => map.clear());
+  tip();
+  menu.selectedIndex = views.indexOf(view);
+  const parts = [alarms(), hasDied && [openSpans(), lastEvents()], sectionsOf(view)];
   main.replaceChildren();
-  const nothing = data.open_spans.length ? "Nothing had ended" : "Nothing was recorded";
-  fill(main, {}, [alarms(), hasDied && [openSpans(), lastEvents()]]);
-  const open = !hasDied && openSpans();
-  fill(main, {}, !view ? [note(nothing + ", or no rows match the options."), warnings(), open, source()] : [
-    cards(view), warnings(view.model), open, timeByType(view),
-    rowsOf(view, "ops", "Ops"), rowsOf(view, "passes", "Passes"),
-    slowRuns(view), roofline(view), flame(view), timeline(view), partitions(view), rowsOf(view, "spans", "Spans"),
-    view.devices.map(device => [rowsOf(device, "ops", "Ops"), rowsOf(device, "passes", "Passes"),
-      flame(device), partitions(device), rowsOf(device, "spans", "Spans")]),
-    source(),
-  ]);
-  nav.replaceChildren(...[...main.querySelectorAll("section")].map(part =>
-    el("a", { href: "#" + part.id }, part.querySelector("h2").textContent)));
+  fill(main, {}, parts);
+  nav.replaceChildren(...[...main.querySelectorAll("section")].map(part => el("a", {
+    class: "link", href: "#" + part.id,
+    click(event) {
+      // Following it would take the view out of the address, and in a notebook's frame would load the notebook.
+      event.preventDefault();
+      part.scrollIntoView();
+      part.focus({ preventScroll: true });
+    },
+  }, part.querySelector("h2").textContent)));
   document.title = joined(" · ", view && subject(view), "opmeter profile");
-  redrawTimeline?.();
+  redraw();
 }
 
 const hasWork = view => view.run || view.ops.length || view.passes.length || view.devices.length;
 const asked = views.filter(view => view.phase == data.phase);
-const opening = asked.find(view => data.phase != "steady" || hasWork(view)) ?? views.find(hasWork) ?? views[0];
-const change = event => present(views[event.target.selectedIndex]);
-const choices = views.map(view =>
-  el("option", { selected: view == opening ? "" : null }, joined(" · ", subject(view), PHASES[view.phase])));
-fill(document.querySelector("header"), {},
-  [opening && el("select", { change, "aria-label": "Model, variant and phase" }, choices), nav]);
-addEventListener("resize", () => redrawTimeline?.());
-matchMedia("(prefers-color-scheme: dark)").addEventListener("change", () => redrawTimeline?.());
-present(opening);
+// A filter may leave rows in only some of the views.
+const opening = (leavesOutRows && asked.find(view => [view, ...view.devices].some(one => one.rows.length))) ||
+  (asked.find(view => data.phase != "steady" || hasWork(view)) ?? views.find(hasWork) ?? views[0]);
+
+function followAddress() {
+  state = new URLSearchParams(location.hash.slice(1));
+  present(addressedView() || opening);
+  // A fragment such as #timeline names a section.
+  if (location.hash) document.getElementById(location.hash.slice(1))?.scrollIntoView();
+}
+
+fill(document.querySelector("header"), {}, [opening && menu, nav]);
+let drawnWidth = main.clientWidth;
+addEventListener("resize", () => {
+  if (drawnWidth != main.clientWidth) redraw();
+  drawnWidth = main.clientWidth;
+});
+matchMedia("(prefers-color-scheme: dark)").addEventListener("change", redraw);
+addEventListener("hashchange", followAddress);
+followAddress();

@@ -1,6 +1,14 @@
 const card = (title, figure, text) =>
   el("div", { class: "card" }, el("span", { class: "soft" }, title), el("b", {}, figure), text);
 
+const tokenRate = ({ tokens_per_second: rate }) => (rate == null ? "-" : rate >= 99.95 ? count(Math.round(rate)) : digits(rate));
+function workOfRun(view, devices = []) {
+  const all = [view, ...devices].map(one => one.totals);
+  const isBound = all.some(totals => totals.lower_bound || (totals.op_count && totals.total_flops == null));
+  return all.some(totals => totals.total_flops != null) &&
+    (isBound ? "≥ " : "") + amount(sum(all, totals => totals.total_flops) / (view.run?.sampled_count || 1), "FLOP");
+}
+
 function cards(view) {
   const { run, totals } = view, list = [];
   if (run) {
@@ -9,9 +17,7 @@ function cards(view) {
     list.push(card("Time in runs", time(run.total_ns), !run.sampled_count ? "no ops were measured" :
       `${percent(run.unattributed_ns / sampledTime(run)) || "none"} unattributed`));
     if (run.tokens != null) {
-      const rate = run.tokens_per_second;
-      list.push(card("Tokens a second", rate == null ? "-" : rate >= 99.95 ? count(Math.round(rate)) : digits(rate),
-        plural(run.tokens, "token") + " in all"));
+      list.push(card("Tokens a second", tokenRate(run), plural(run.tokens, "token") + " in all"));
     }
     if (isSampled(run)) {
       list.push(card("Sampled", `${count(run.sampled_count)} of ${plural(run.count, "run")}`,
@@ -26,8 +32,7 @@ function cards(view) {
       joined(" · ", run?.sampled_count && time(device.selfTime / run.sampled_count) + " a run", "beside the host's time")));
   }
   if (totals.total_flops != null) {
-    const flops = (totals.lower_bound ? "≥ " : "") + amount(totals.total_flops / (run?.sampled_count || 1), "FLOP");
-    list.push(card(run?.sampled_count ? "Work of a run" : "Work", flops, joined(" · ",
+    list.push(card(run?.sampled_count ? "Work of a run" : "Work", workOfRun(view), joined(" · ",
       totals.flops_per_second != null && (totals.rates_are_bounds ? "≤ " : "") + amount(totals.flops_per_second, "FLOP/s"),
       `covers ${count(totals.costed_op_count)} of ${count(totals.op_count)} ops`)));
   }
@@ -37,54 +42,65 @@ function cards(view) {
       low == high ? "of the ops with an optimum" : "some times are only bounded"));
   }
   if (view.passes.length && data.outside_passes_ns != null) {
-    list.push(card("In passes", time(totals.passes_self_ns), time(data.outside_passes_ns) + " outside any pass"));
+    list.push(card("In passes", time(totals.passes_self_ns),
+      time(data.outside_passes_ns) + " outside any pass" + (coversAll() ? ", over all models and phases" : "")));
   }
   for (const other of views.filter(other => other.model == view.model && other.variant == view.variant && other != view)) {
-    list.push(card(PHASES[other.phase], time(other.run?.total_ns ?? other.selfTime),
+    list.push(card(link(PHASES[other.phase], () => choose(other)), time(other.run?.total_ns ?? other.selfTime),
       other.run ? "in " + plural(other.run.count, "run") : "of self times"));
   }
   if (data.overhead_share != null) {
-    list.push(card("Profiler's share", percent(data.overhead_share), "an estimated " + time(data.overhead_ns)));
+    list.push(card("Profiler's share", percent(data.overhead_share), [`an estimated ${time(data.overhead_ns)} `, coversAll()]));
   }
   return el("div", { class: "cards" }, list);
 }
 
-const failures = row => Object.entries(row.failures).map(([name, n]) => `${name} (${count(n)})`).join("; ");
+function findings(view) {
+  const lines = view.part.findings.filter(one => one.model == view.model && one.variant == view.variant);
+  return lines.length && section("Findings", unfiltered(), el("ul", {}, lines.map(one => el("li", {}, one.message))));
+}
 
-function warnings(model) {
-  const rows = views.filter(view => view.model == model).flatMap(view => [view, ...view.devices]).flatMap(view => view.rows);
-  const failed = [
-    ...rows.filter(row => row.failure_count).map(row => `${joined(" ", mention(row), subject({ ...row, model: "" }))} failed: ${failures(row)}`),
-    ...data.telemetry.filter(event => event.code).map(event =>
-      `${event.name} reported code ${event.code} from source ${event.source} (${count(event.count)})`),
-  ];
-  const lost = Object.entries(data.losses).map(([cause, n]) => `${count(n)} ${cause}`).join(", ");
-  const others = data.warnings.filter(warning => !isAlarm(warning));
-  return (failed.length || lost || others.length) && section("Warnings", [],
-    failed.slice(0, 10).map(text => el("p", { class: "bad" }, text)),
-    failed.length > 10 && note(`${count(failed.length - 10)} more failures`),
-    others.slice(0, 10).map(warning => el("p", {}, warning.message)),
-    others.length > 10 && note(`${count(others.length - 10)} more warnings`), lost && note("Losses: " + lost));
+// The models and variants of the view's phase, side by side.
+function models(view) {
+  const peers = views.filter(other => other.phase == view.phase && other.run);
+  const hasTokens = peers.some(({ run }) => run.tokens != null), hasWork = peers.some(other => workOfRun(other, other.devices));
+  const lines = peers.map(other => [
+    link(subject(other) || "(no name)", () => choose(other), other == view),
+    count(other.run.count), ...["mean", "p50", "p99", "total"].map(name => time(other.run[name + "_ns"])),
+    ...(hasWork ? [workOfRun(other, other.devices)] : []), ...(hasTokens ? [tokenRate(other.run)] : [])]);
+  const headers = ["Model", "Runs", "Mean", "p50", "p99", "Total", hasWork && "Work of a run", hasTokens && "Tokens/s"];
+  return peers.length > 1 && section("Models", scope("covers all models"), plainTable(headers.filter(Boolean), 1, lines));
+}
+
+function filters(view) {
+  const { filter, model, graph, kinds } = data.options;
+  const options = joined(", ", filter != null && `--filter "${filter}"`, model != null && `--model "${model}"`,
+    graph != null && "--graph " + graph, kinds.length && "--kind " + kinds.join());
+  const shares = (view && leavesOutRows ? [view, ...view.devices] : []).flatMap(one => TABLES.map(name => {
+    const sums = one.sums[name], share = signedPercent(boundSign(sums), sums.own_ns / sums.whole_ns);
+    return sums.count && `${count(sums.kept_count)} of ${count(sums.count)} ${titled(name, one)}` +
+      (share && sums.kept_count ? `, with ${share} of the time` : "");
+  }));
+  const kept = joined("; ", ...shares);
+  return options && section("Filtered", [], el("p", {}, `This page was written with ${options}. `,
+    kept ? `Its tables have ${kept}. Shares and totals are still of all rows.` : view && "Other models are left out."));
 }
 
 function timeByType(view) {
-  const types = new Map();
-  for (const row of view.rows) types.set(row.type, (types.get(row.type) ?? 0) + row.self_ns - row.helping_ns);
-  const ranked = [...types].sort((a, b) => b[1] - a[1]);
-  const parts = ranked.slice(0, PALETTE.length).map(([type, ns]) => [type, ns, color({ type })]);
-  const selfTime = Math.max(view.selfTime - sum(view.rows, row => row.helping_ns), view.run?.attributed_ns ?? 0);
-  const isCut = view.part.ops_omitted || view.part.passes_omitted || view.part.spans_omitted;
-  parts.push([isCut ? "other types, and rows not in this file" : "other", selfTime - sum(parts, part => part[1]), NEUTRAL]);
-  parts.push(["unattributed", view.run?.unattributed_ns, "var(--line)"]);
-  const shown = parts.filter(part => part[1] > 0), whole = sum(shown, part => part[1]);
-  const loose = new Set(view.rows.filter(row => row.uncertain_ns).map(row => row.type));
-  const tight = new Set(view.rows.filter(row => row.is_overstated).map(row => row.type));
-  const mark = name => (loose.has(name) ? "≥ " : tight.has(name) ? "≤ " : "");
-  return whole && section("Self time by type", [],
-    el("div", { class: "split" }, shown.map(([name, ns, paint]) =>
-      el("div", { style: `flex:${(100 * ns) / whole};background:${paint}`, ...tipped(`${name}\n${mark(name)}${time(ns)}`) }))),
-    el("div", { class: "legend" }, shown.map(([name, ns, paint]) =>
-      el("span", {}, dot(paint), name + " ", el("span", { class: "soft" }, mark(name) + percent(ns / whole))))));
+  const { sums, run } = view, kept = sum(TABLES, name => sums[name].own_ns);
+  const parts = sums.types.map(one => [one.type, one.own_ns, color(one), boundSign(one)]);
+  parts.push(["other", kept - sum(parts, part => part[1]), NEUTRAL]);
+  parts.push(["filtered out", sums.own_ns - kept, "repeating-linear-gradient(135deg,var(--soft) 0 1px,#0000 0 4px)"]);
+  // What ran inside its runs for another model, or for none, is attributed, but has no rows here.
+  parts.push(["not this model's", (run?.attributed_ns ?? 0) - sums.own_ns, "var(--soft)"]);
+  const rest = Math.max(run?.unattributed_ns ?? 0, most(TABLES, name => sums[name].whole_ns) - sum(parts, part => Math.max(part[1], 0)));
+  parts.push([run ? "unattributed" : "outside any pass", rest, "var(--line)"]);
+  const shown = parts.filter(part => part[1] >= 1), whole = sum(shown, part => part[1]);
+  return sums.own_ns && section(titled("Self time by " + groupedBy, view), el("span", { class: "soft" }, "of " + time(whole)),
+    el("div", { class: "split" }, shown.map(([name, ns, paint, sign = ""]) =>
+      el("div", { style: `flex:${(100 * ns) / whole};background:${paint}`, ...tipped(`${name}\n${sign}${time(ns)}`) }))),
+    el("div", { class: "legend" }, shown.map(([name, ns, paint, sign = ""]) =>
+      el("span", {}, dot(paint), name + " ", el("span", { class: "soft" }, signedPercent(sign, ns / whole))))));
 }
 
 function partitions(view) {
@@ -104,16 +120,4 @@ function partitions(view) {
   };
   return view.partitions.length && section(titled("Partitions", view), [],
     el("div", { class: "scroll" }, view.partitions.map(line)));
-}
-
-function source() {
-  const [first, ...others] = data.processes;
-  const pairs = [
-    ["process", first && joined(" ", first.name, first.id, others.length && `and ${count(others.length)} more`)],
-    ...Object.entries(first?.host ?? {}), ...Object.entries(data.labels),
-    ...data.settings.map(setting => [`${setting.name}: ${setting.key}`, setting.value]),
-    ["telemetry", data.telemetry.slice(0, 100).map(event =>
-      `${event.name}: source ${event.source}, code ${event.code} (${count(event.count)})`).join("\n")],
-  ];
-  return pairs.some(pair => pair[1]) && section("Source", [], facts(pairs));
 }

@@ -8,29 +8,31 @@ function timeOf(key) {
   };
 }
 const selfTimeOf = row => (row.is_overstated ? "≤ " + time(row.self_ns) : totalOf("self_ns")(row));
-function shareOf(row) {
-  const text = percent(row.self_share);
-  if (row.is_overstated) return text[0] == "<" ? text : "≤ " + text;
-  return !text || !row.uncertain_ns ? text : "≥ " + (text[0] == "<" ? percent(0) : text);
-}
+const selfTimeOfRun = row => row.run_ns != null && (row.is_overstated ? "≤ " : row.uncertain_ns ? "≥ " : "") + time(row.run_ns);
+const shareOf = row => signedPercent(row.is_overstated ? "≤ " : row.uncertain_ns ? "≥ " : "", row.self_share ?? NaN);
 const rateOf = key => row => row[key] != null && (row.uncertain_ns ? "≤ " : "") + amount(row[key]);
 const workOf = (key, unit) => row => row[key] != null && (row.lower_bound ? "≥ " : "") + amount(row[key], unit);
+const rooflineShare = row => row.roofline_share != null &&
+  joined(" ", row.beats_roofline && "*", row.uncertain_ns && "≤", row.lower_bound && "≥", percent(row.roofline_share));
 const meanSize = key => row => row[key] != null && count(Math.round(row[key] / row.sized_count));
 const shapes = row => joined(" → ", row.operands?.join(", "), row.results?.join(", "));
+const shortName = row => ownName(row) && (row.short_name ?? row.name);
 
 // A header, the key that it sorts by, and a cell's content. One with nothing to show is left out.
 const COLUMNS = [
   ["Op", "index", place],
-  ["Type", "type", row => [dot(color(row)), row.type]],
-  ["Name", "name", ownName],
+  ["Type", "type", row => [dot(color(row)), (!ownName(row) && row.short_name) || row.type]],
+  ["Name", "name", shortName],
   ["Failed", "failure_count", row => row.failure_count && count(row.failure_count)],
   ["Share", "self_share", shareOf],
   ["Self", "self_ns", selfTimeOf],
+  ["Per run", "run_ns", row => data.options.group != "op" && selfTimeOfRun(row)],
   ["Total", "total_ns", totalOf("total_ns")],
   ["Workers", "worker_ns", row => time(row.worker_ns)],
   ["Pool use", "pool_use", row => percent(row.pool_use)],
   ["Calls", "count", row => count(row.count)],
   ["Mean", "mean_ns", timeOf("mean_ns")],
+  ["p50", "p50_ns", timeOf("p50_ns")],
   ["p99", "p99_ns", timeOf("p99_ns")],
   ["Details", "detail_count", row => row.detail_count && count(row.detail_count)],
   ["Distribution", "stddev_ns", row => distribution(row, 84, 16)],
@@ -40,12 +42,11 @@ const COLUMNS = [
   ["FLOPs", "flops", workOf("flops")],
   ["FLOP/s", "flops_per_second", rateOf("flops_per_second")],
   ["Bytes/s", "bytes_per_second", rateOf("bytes_per_second")],
-  ["Roofline", "roofline_share", row => row.roofline_share != null &&
-    joined(" ", row.beats_roofline && "*", row.uncertain_ns && "≤", row.lower_bound && "≥", percent(row.roofline_share))],
+  ["Roofline", "roofline_share", rooflineShare],
   ["Above", "excess_ns", row => row.excess_ns != null && (row.uncertain_ns ? "≥ " : "") + time(row.excess_ns)],
 ];
 const isText = key => ["index", "type", "name"].includes(key);
-const SORT_KEYS = { self: "self_ns", total: "total_ns", mean: "mean_ns", p99: "p99_ns", count: "count" };
+const SORT_KEYS = { self: "self_ns", total: "total_ns", mean: "mean_ns", p50: "p50_ns", p99: "p99_ns", count: "count" };
 
 function compare(a, b, key) {
   if (key == "index") return place(a).localeCompare(place(b), "en", { numeric: true });
@@ -53,86 +54,108 @@ function compare(a, b, key) {
   return isText(key) ? a[key].localeCompare(b[key], "en", { numeric: true }) : a[key] - b[key];
 }
 
-function detail(row) {
-  const times = (...names) =>
-    names.map(name => `${name} ${name == "stddev" ? time(row.stddev_ns) : timeOf(name + "_ns")(row)}`).join(" · ");
-  return el("div", {}, distribution(row, 420, 150, true), facts([
-    ["name", row.name], ["type", `${row.type} (${row.kind})`], ["layer", row.layer], ["category", row.category],
-    ["source", row.source],
-    ["partition", row.parent?.toString()], ["rows", row.members > 1 && count(row.members)], ["shapes", shapes(row)],
-    ["latency", times("min", "p50", "p90", "p99", "max")], ["spread", times("mean", "stddev", "first", "last")],
-    ["at most", row.uncertain_ns && time(row.total_ns + row.uncertain_ns) + " in all: the clock or the trace only bounds it"],
-    ["workers", row.worker_ns != null && joined(" · ", time(row.worker_ns), poolText(row))],
-    ["helping", row.helping_ns && time(row.helping_ns) + " of its self time is another row's worker time, and in no share"],
-    ["one call", joined(" · ", amount(row.flops, "FLOP"), amount(row.bytes, "B"),
-      row.flops_per_byte != null && digits(row.flops_per_byte) + " FLOP/B")],
-    ["lower bound", row.lower_bound],
-    ["optimum", joined(" · ", time(row.optimal_ns), row.bound && row.bound + "-bound")],
-    ["failures", failures(row)],
-  ]), row.details.length && el("div", { class: "breakdown" }, plainTable(["Detail", "Calls", "Total", "Self"], 1,
-    row.details.map(one => {
-      const figures = [count(one.count), time(one.total_ns), time(one.self_ns)];
-      return [one.detail, ...figures.map(text => (one.is_partial || row.uncertain_ns ? "≥ " : "") + text)];
-    }))));
-}
+// For each row of the tables on show, what opens it.
+const openers = new Map();
+const reveal = (row, isStaying) => openers.get(identity(row))?.(isStaying);
 
-function table(title, rows, omitted, detailsOmitted) {
-  if (!rows.length) return null;
-  const columns = COLUMNS.filter(([, , cell]) => rows.some(cell));
-  const body = el("tbody", {}), status = el("span", { class: "soft" });
-  const filter = el("input", { type: "search", placeholder: "Filter", "aria-label": "Filter", input: draw });
-  let sortKey = SORT_KEYS[data.sort], direction = -1, limit = ROWS_AT_ONCE;
+function table(view, name) {
+  const title = titled(sentence(name), view), rows = view[name], omitted = view.sums[name].line_count - rows.length;
+  const cut = omitted && `${count(omitted)} more rows are not in this file.`;
+  if (!rows.length) return cut && section(title, [], note(cut));
+  const [filterKey, sortKey] = [".filter", ".sort"].map(ending => idOf(title) + ending);
+  const hasTotals = rows.some(row => row.total_ns != row.self_ns) || data.sort == "total" || state.get(sortKey)?.endsWith("total_ns");
+  const columns = COLUMNS.filter(([, key, cell]) => (key != "total_ns" || hasTotals) && rows.some(cell));
+  const body = el("tbody", {}), status = el("span", { class: "soft", role: "status" });
+  const setFilter = text => { remember(filterKey, text); draw(); };
+  const filter = el("input", {
+    type: "search", placeholder: "Filter", "aria-label": "Filter " + title, autocomplete: "off",
+    value: state.get(filterKey), input: () => setFilter(filter.value),
+  });
+  let limit = ROWS_AT_ONCE, kept;
   const more = button("Show all", () => { limit = Infinity; draw(); });
-  const headers = columns.map(([name, key]) => el("th", {
-    class: isText(key) ? "text" : null,
+  // A key and a direction. A column that this view lacks leaves it in the file's order.
+  function order() {
+    const asked = state.get(sortKey) ?? "", key = asked.replace(/^-/, "");
+    return columns.some(column => column[1] == key) ? [key, asked == key ? 1 : -1] : [SORT_KEYS[data.sort], -1];
+  }
+  const classOf = key => (isText(key) ? "text " + key : null);
+  const headers = columns.map(([header, key]) => el("th", {
+    class: classOf(key),
     click() {
-      direction = key == sortKey ? -direction : isText(key) ? 1 : -1;
-      sortKey = key;
+      const [old, direction] = order();
+      remember(sortKey, ((key == old ? direction > 0 : !isText(key)) ? "-" : "") + key);
       draw();
     },
-  }, el("button", {}, name)));
+  }, el("button", {}, key == "type" && name == "ops" ? sentence(groupedBy) : header)));
 
+  const lines = new Map(), opened = new Map();
+  function setOpen(row, isOpen) {
+    opened.get(row)?.remove();
+    opened.delete(row);
+    if (isOpen) opened.set(row, el("tr", { class: "detail" }, el("td", { colspan: columns.length }, detail(row))));
+    if (isOpen) lines.get(row).after(opened.get(row));
+    lines.get(row).setAttribute("aria-expanded", isOpen);
+  }
   function line(row) {
+    const toggle = () => setOpen(row, !opened.has(row));
+    const step = by => () => lines.get(kept[kept.indexOf(row) + by])?.focus();
+    const keydown = keys({
+      Enter: toggle, " ": toggle, ArrowUp: step(-1), ArrowDown: step(1),
+      Home: () => lines.get(kept[0]).focus(), End: () => [...lines.values()].at(-1).focus(),
+    });
     const cells = columns.map(([, key, cell]) => el("td", {
-      class: isText(key) ? "text" : null,
-      title: key == "name" || key == "type" ? row[key] : null,
+      class: classOf(key), title: key == "name" || key == "type" ? row[key] : null,
+      // A narrow window has no column of names, and shows each under its type.
+      "data-name": (key == "type" && shortName(row)) || null,
       style: key == "self_share" ? `background:linear-gradient(90deg,var(--wash) ${100 * row[key]}%,#0000 0)` : null,
     }, cell(row)));
-    let open;
-    function toggle() {
-      open?.remove();
-      open = open ? null : el("tr", { class: "detail" }, el("td", { colspan: columns.length }, detail(row)));
-      if (open) node.after(open);
-      node.setAttribute("aria-expanded", !!open);
-    }
-    const keydown = event => event.key == "Enter" && toggle();
-    const node = el("tr", { class: row.failure_count ? "row bad" : "row", tabindex: 0, click: toggle, keydown }, cells);
-    return node;
+    lines.set(row, el("tr", { class: row.failure_count ? "row bad" : "row", tabindex: -1, click: toggle, keydown }, cells));
+    return lines.get(row);
   }
 
   function draw() {
-    const part = filter.value.toLowerCase();
-    const kept = rows.filter(row => joined(" ", mention(row), row.layer, row.category, shapes(row),
+    const part = filter.value.toLowerCase(), [key, direction] = order(), wereOpen = [...opened.keys()];
+    kept = rows.filter(row => joined(" ", mention(row), row.layer, row.category, row.source, shapes(row),
       ...row.details.map(one => one.detail)).toLowerCase().includes(part));
-    const isAbsent = row => sortKey != "index" && row[sortKey] == null;
-    if (sortKey) kept.sort((a, b) => isAbsent(a) - isAbsent(b) || direction * compare(a, b, sortKey) || 0);
+    const isAbsent = row => key != "index" && row[key] == null;
+    // The file's own order knows more: it ranks a group by the medians of its members.
+    if (key && (key != SORT_KEYS[data.sort] || direction > 0)) kept.sort((a, b) => isAbsent(a) - isAbsent(b) || direction * compare(a, b, key) || 0);
     headers.forEach((header, i) => {
-      header.ariaSort = columns[i][1] != sortKey ? null : direction > 0 ? "ascending" : "descending";
+      header.ariaSort = columns[i][1] != key ? null : direction > 0 ? "ascending" : "descending";
     });
+    lines.clear();
+    opened.clear();
     body.replaceChildren();
     fill(body, {}, kept.slice(0, limit).map(line));
+    oneTabStop(body);
+    for (const row of wereOpen) if (lines.has(row)) setOpen(row, true);
     more.hidden = kept.length <= limit;
-    status.textContent = `${count(kept.length)} of ${count(rows.length)} · ` +
-      bounded(sum(kept, row => row.self_ns), sum(kept, row => row.uncertain_ns));
+    const sign = boundSign({ under_ns: sum(kept, row => row.uncertain_ns), over_ns: sum(kept, row => row.overstated_ns) });
+    status.textContent = joined(" · ", `${count(kept.length)} of ${count(rows.length)}`,
+      sign + time(sum(kept, row => row.self_ns)), signedPercent(sign, sum(kept, row => row.self_share)));
   }
 
+  for (const row of rows) {
+    openers.set(identity(row), isStaying => {
+      if (!kept.includes(row)) setFilter((filter.value = ""));
+      limit = Math.max(limit, kept.indexOf(row) + ROWS_AT_ONCE / 10);
+      opened.clear();
+      draw();
+      setOpen(row, true);
+      const node = lines.get(row), box = body.closest(".scroll");
+      box.scrollTop = node.offsetTop - headers[0].offsetHeight;
+      if (isStaying) return;
+      node.focus({ preventScroll: true });
+      opened.get(row).scrollIntoView({ block: "center" });
+    });
+  }
+  onResize.push(() => [...opened.keys()].forEach(row => setOpen(row, true)));
   draw();
   return section(title, [status, more, filter],
-    el("div", { class: "scroll" }, el("table", {}, el("thead", {}, el("tr", {}, headers)), body)),
-    note(joined(" ", "Click a row for its distribution and details.",
+    el("div", { class: "scroll rows" }, el("table", {}, el("thead", {}, el("tr", {}, headers)), body)),
+    note(joined(" ", "Click a row, or use the arrows and Enter, for its distribution and details.",
       rows.some(row => row.uncertain_ns || row.lower_bound) && "≥, ≤ and < mark figures that are only bounded.",
       rows.some(row => row.beats_roofline) && "* Beats the roofline: its data may have been in cache.",
       rows.some(row => row.worker_ns != null) && "Pool use is worker time over the total and the number of threads.",
-      detailsOmitted && `The ${count(detailsOmitted)} cheapest details are not in this file.`,
-      omitted && `${count(omitted)} more rows are not in this file.`)));
+      view.part.details_omitted && `The ${count(view.part.details_omitted)} cheapest details are not in this file.`, cut)));
 }
