@@ -257,6 +257,12 @@ fn a_marker_bounds_only_the_call_that_left_early() {
 }
 
 #[test]
+fn a_marker_that_comes_in_the_next_run_does_not_lengthen_its_own() {
+    let profile = load_events(&[op("a", 1, 0, 10, 1), op("b", 1, 20, 10, 2), span("end: a", 2, 25, 0)]);
+    assert_eq!(profile.runs.values().next().unwrap().time.sum_ns(), 20_000);
+}
+
+#[test]
 fn more_runs_than_are_kept_in_memory_add_up() {
     let events: Vec<String> = (0..9000)
         .flat_map(|run| [op("a", run % 3, run * 10, 2, run), op("b", 3, run * 10 + 4, 3, run)])

@@ -313,7 +313,9 @@ impl Fold {
         let Some(call) = self.markers.take(marker, process, track, time_ns) else { return };
         let (_, row) = &mut self.tables.rows[call.row as usize];
         row.uncertain_ns = row.uncertain_ns.saturating_add(time_ns.saturating_sub(call.end_ns));
-        if let Some(run) = self.runs.get(call.run) {
+        // A marker can come long after its run's result was used, and so after the next run has begun.
+        let is_newest = call.run == self.runs.newest;
+        if let Some(run) = self.runs.get(call.run).filter(|_| is_newest) {
             run.end_ns = run.end_ns.max(time_ns);
         }
     }

@@ -87,6 +87,8 @@ pub struct RunTable {
     /// The first is that of whatever is in no run.
     pub settings: Distinct<Setting>,
     recent: HashMap<RunId, Run, RandomState>,
+    /// The one that began last.
+    pub newest: Option<RunId>,
     /// How many were left by the last sweep.
     kept: usize,
     workers: HashSet<(RunKey, u32), RandomState>,
@@ -106,7 +108,7 @@ impl RunTable {
     pub fn cover(&mut self, id: RunId, key: &RowKey, start: Start, end_ns: u64) -> (&mut Run, bool) {
         let mut is_new = false;
         let run = self.recent.entry(id).or_insert_with(|| {
-            is_new = true;
+            (is_new, self.newest) = (true, Some(id));
             let mut key = key.run_key();
             let begun = self.begun.entry(key.clone()).or_default();
             *begun += 1;
