@@ -28,7 +28,9 @@ typedef struct opmeter_diff opmeter_diff;
  * Each side needs at least one profile. Noise is measured between the profiles of a side, so do not
  * merge them first, and give three or more, each from its own process.
  *
- * Too many different rows, or too little free memory, gives OPMETER_ERROR_LIMIT.
+ * A side that recorded nothing in the phase, or has nothing in common with the other, gives
+ * OPMETER_ERROR_INVALID_ARGUMENT. Too many different rows, or too little free memory, gives
+ * OPMETER_ERROR_LIMIT.
  */
 opmeter_status opmeter_diff_new(const struct opmeter_profile *const *base_profiles,
                                 size_t base_count,
@@ -65,7 +67,7 @@ opmeter_status opmeter_diff_get_summary(const struct opmeter_diff *diff,
                                         struct opmeter_diff_summary *out);
 
 /**
- * Gives one row. The largest `change_ns` comes first, whatever its sign, but changes that noise
+ * Gives one row. The largest change beyond drift comes first, whatever its sign, but changes that noise
  * explains come after all others. An index past the end gives OPMETER_ERROR_NOT_FOUND.
  */
 opmeter_status opmeter_diff_get_change(const struct opmeter_diff *diff,
@@ -81,7 +83,7 @@ opmeter_status opmeter_diff_get_total(const struct opmeter_diff *diff,
                                       size_t index,
                                       struct opmeter_change *out);
 
-/** The change is within the threshold. */
+/** The change is within the threshold, as measured or with drift taken out. */
 #define OPMETER_VERDICT_UNCHANGED 1
 
 /** Slower, by more than the threshold and more than noise. For a whole diff, also a new failure. */
@@ -124,13 +126,16 @@ typedef struct opmeter_diff_summary {
 typedef struct opmeter_change {
   /** `sizeof(opmeter_change)`. */
   size_t struct_size;
-  /** Which row it is. Of a total's, only the phase and the model have a meaning. */
+  /**
+   * Which row it is in the new profiles, if they have it. Of a total's,
+   * only the phase and the model have a meaning.
+   */
   struct opmeter_identity id;
   /** An OPMETER_VERDICT_ value. */
   uint32_t verdict;
   /** Not 0 if the times are per run. Otherwise they are for a profile as long as the base's. */
   uint32_t is_per_run;
-  /** Not 0 if the times rest on the faster half of the calls, because their mean was too noisy. */
+  /** Not 0 if the times leave out stalls, and 0 if they are means. It is the same throughout a diff. */
   uint32_t is_typical;
   /** Not 0 if `noise` is known, which takes three profiles in all. */
   uint32_t has_noise;
@@ -138,11 +143,11 @@ typedef struct opmeter_change {
   double base_ns;
   /** The median over the new profiles, or 0 if they lack the row. */
   double new_ns;
-  /** The time lost, or gained if negative. For a row, drift has been taken out. */
+  /** The time lost, or gained if negative: `new_ns` less `base_ns`. */
   double change_ns;
-  /** The same as a fraction of `base_ns`. Means nothing for a row that one side lacks. */
+  /** The same as a fraction of `base_ns`. Means nothing if `base_ns` is 0, or one side lacks the row. */
   double change;
-  /** The largest `change` that noise could explain. */
+  /** The size of the largest `change` in that direction that noise and drift could explain. */
   double noise;
   /** The variant of its runs. Empty for none. */
   struct opmeter_str variant;

@@ -190,7 +190,7 @@ def test_errors_exit_with_2_and_name_the_cause(record, opmeter, tmp_path):
         (["diff", "--base", good], "--new"),
         (["diff", "--base", good, "--new", empty], "holds no captures"),
         (["diff", "--base", good, "--new", good, "--threshold", "nan"], "percentage"),
-        (["diff", "--base", good, "--new", good, "-o", tmp_path / "d.html"], "text and json"),
+        (["diff", "--base", good, "--new", good, "-o", tmp_path / "d.csv"], "text, json, markdown"),
     ]:
         result = opmeter(*words, status=2, input="")
         assert cause in result.stderr

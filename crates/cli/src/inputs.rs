@@ -45,6 +45,10 @@ pub struct Reading {
 }
 
 impl Reading {
+    pub fn has_model_name(&self) -> bool {
+        self.model_name.is_some()
+    }
+
     pub fn name_models(&self, profile: &mut Profile) {
         if let Some(name) = &self.model_name {
             profile.name_models(&name.as_str().into());

@@ -17,7 +17,7 @@ use std::process::ExitCode;
 
 use clap::Parser;
 
-use opmeter_model::compare::Verdict;
+use diff::Gate;
 
 const EXIT_REGRESSION: u8 = 1;
 const EXIT_ERROR: u8 = 2;
@@ -58,7 +58,7 @@ pub fn main() -> ExitCode {
         },
         Command::Report(args) => report::run(&args),
         Command::Diff(args) => match diff::run(&args) {
-            Ok(Verdict::Regression) => return ExitCode::from(EXIT_REGRESSION),
+            Ok(Gate::Fails) => return ExitCode::from(EXIT_REGRESSION),
             outcome => outcome.map(drop),
         },
         Command::Top(args) => top::run(&args),

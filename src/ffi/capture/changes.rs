@@ -8,7 +8,7 @@ use crate::ffi::status::{guard, opmeter_status};
 use crate::ffi::string::opmeter_str;
 use opmeter_model::compare::{Change, Diff, Statistic, Verdict};
 
-/// The change is within the threshold.
+/// The change is within the threshold, as measured or with drift taken out.
 pub const OPMETER_VERDICT_UNCHANGED: u32 = 1;
 /// Slower, by more than the threshold and more than noise. For a whole diff, also a new failure.
 pub const OPMETER_VERDICT_REGRESSION: u32 = 2;
@@ -62,13 +62,14 @@ unsafe impl Growable for opmeter_diff_summary {}
 pub struct opmeter_change {
     /// `sizeof(opmeter_change)`.
     pub struct_size: usize,
-    /// Which row it is. Of a total's, only the phase and the model have a meaning.
+    /// Which row it is in the new profiles, if they have it. Of a total's,
+    /// only the phase and the model have a meaning.
     pub id: opmeter_identity,
     /// An OPMETER_VERDICT_ value.
     pub verdict: u32,
     /// Not 0 if the times are per run. Otherwise they are for a profile as long as the base's.
     pub is_per_run: u32,
-    /// Not 0 if the times rest on the faster half of the calls, because their mean was too noisy.
+    /// Not 0 if the times leave out stalls, and 0 if they are means. It is the same throughout a diff.
     pub is_typical: u32,
     /// Not 0 if `noise` is known, which takes three profiles in all.
     pub has_noise: u32,
@@ -76,11 +77,11 @@ pub struct opmeter_change {
     pub base_ns: f64,
     /// The median over the new profiles, or 0 if they lack the row.
     pub new_ns: f64,
-    /// The time lost, or gained if negative. For a row, drift has been taken out.
+    /// The time lost, or gained if negative: `new_ns` less `base_ns`.
     pub change_ns: f64,
-    /// The same as a fraction of `base_ns`. Means nothing for a row that one side lacks.
+    /// The same as a fraction of `base_ns`. Means nothing if `base_ns` is 0, or one side lacks the row.
     pub change: f64,
-    /// The largest `change` that noise could explain.
+    /// The size of the largest `change` in that direction that noise and drift could explain.
     pub noise: f64,
     /// The variant of its runs. Empty for none.
     pub variant: opmeter_str,
@@ -114,7 +115,7 @@ pub unsafe extern "C" fn opmeter_diff_get_summary(
     })
 }
 
-/// Gives one row. The largest `change_ns` comes first, whatever its sign, but changes that noise
+/// Gives one row. The largest change beyond drift comes first, whatever its sign, but changes that noise
 /// explains come after all others. An index past the end gives OPMETER_ERROR_NOT_FOUND.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn opmeter_diff_get_change(
@@ -147,20 +148,20 @@ unsafe fn get(
 ) -> opmeter_status {
     guard(|| {
         // SAFETY: the caller passes null or a diff that has not been freed.
-        let changes = table(unsafe { handle::required(diff, "diff") }?);
-        let change = args::entry(changes, index, "entry")?;
+        let diff = unsafe { handle::required(diff, "diff") }?;
+        let change = args::entry(table(diff), index, "entry")?;
         let noise = change.shift.and_then(|shift| shift.noise);
         let entry = opmeter_change {
             struct_size: 0,
             id: opmeter_identity::of(&change.key, &change.name),
             verdict: code_of(change.verdict),
             is_per_run: change.is_per_run.into(),
-            is_typical: (change.statistic == Statistic::Typical).into(),
+            is_typical: (diff.statistic == Statistic::Typical).into(),
             has_noise: noise.is_some().into(),
             base_ns: change.base_ns.unwrap_or(0.0),
             new_ns: change.new_ns.unwrap_or(0.0),
             change_ns: change.change_ns,
-            change: change.shift.map_or(0.0, |shift| shift.change),
+            change: change.shift.map(|shift| shift.change).filter(|it| it.is_finite()).unwrap_or(0.0),
             noise: noise.unwrap_or(0.0),
             variant: opmeter_str::borrowing(change.key.variant.as_bytes()),
             device: opmeter_str::borrowing(change.key.device.as_bytes()),

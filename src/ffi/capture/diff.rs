@@ -64,7 +64,9 @@ impl opmeter_diff_options {
 /// Each side needs at least one profile. Noise is measured between the profiles of a side, so do not
 /// merge them first, and give three or more, each from its own process.
 ///
-/// Too many different rows, or too little free memory, gives OPMETER_ERROR_LIMIT.
+/// A side that recorded nothing in the phase, or has nothing in common with the other, gives
+/// OPMETER_ERROR_INVALID_ARGUMENT. Too many different rows, or too little free memory, gives
+/// OPMETER_ERROR_LIMIT.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn opmeter_diff_new(
     base_profiles: *const *const opmeter_profile,
@@ -91,7 +93,7 @@ pub unsafe extern "C" fn opmeter_diff_new(
             }
         }
         headroom::check(comparison.bytes_to_finish())?;
-        out.write(handle::give(comparison.finish()));
+        out.write(handle::give(comparison.finish()?));
         Ok(())
     })
 }

@@ -6,7 +6,7 @@ mod merge;
 pub mod sample;
 
 pub use diff::{
-    Change, Comparison, Diff, DiffOptions, Drift, FailureKey, FailureOrigin, Note, Shift, Side, Statistic,
-    Verdict,
+    Change, Comparison, Diff, DiffOptions, Drift, FailureKey, FailureOrigin, Group, Match, Note, Shift, Side,
+    Statistic, Verdict,
 };
 pub use merge::Merger;

@@ -7,7 +7,7 @@ use crate::format::json::VERSION;
 use crate::layout::columns;
 use crate::layout::json_writer::Json;
 use crate::query::ViewOptions;
-use opmeter_model::compare::{Change, Diff, FailureKey, FailureOrigin, Shift};
+use opmeter_model::compare::{Change, Diff, FailureKey, FailureOrigin, Group, Match, Shift};
 use opmeter_model::{Result, RowKey};
 
 pub fn write(diff: &Diff, options: &ViewOptions, out: &mut dyn Write) -> Result<()> {
@@ -20,6 +20,7 @@ pub fn write(diff: &Diff, options: &ViewOptions, out: &mut dyn Write) -> Result<
         json.field("phase", diff.options.phase.label());
         json.field("threshold", diff.options.threshold);
         json.field("max_drift", diff.options.max_drift);
+        json.field("group", diff.options.group.map(Group::label));
         json.key("notes").objects(&diff.notes, |json, &note| {
             let (key, message) = wording::note(note);
             json.field("key", key);
@@ -37,14 +38,24 @@ pub fn write(diff: &Diff, options: &ViewOptions, out: &mut dyn Write) -> Result<
         }
         json.key("totals").objects(&diff.totals, |json, total| {
             json.field("model", &total.key.model);
-            figures(json, total);
+            figures(json, diff, total);
         });
         let changes = diff.changes.iter().take(options.limit.unwrap_or(usize::MAX));
         json.key("changes").objects(changes, |json, change| {
             columns::identity(&change.key, &change.name, &mut |column, value| json.field(column, value));
-            figures(json, change);
+            figures(json, diff, change);
             json.field("base_calls", change.base_calls);
             json.field("new_calls", change.new_calls);
+            json.field("layer", change.layer.as_ref());
+            json.field("matched_by", change.matched.map(Match::label));
+            json.field("base_members", change.members[0]);
+            json.field("new_members", change.members[1]);
+            match &change.former {
+                None => json.field("was", None::<f64>),
+                Some((key, name)) => json.key("was").object(|json| {
+                    columns::identity(key, name, &mut |column, value| json.field(column, value));
+                }),
+            }
         });
         json.key("new_failures").objects(&diff.new_failures, |json, (key, count)| failure(json, key, *count));
     });
@@ -52,16 +63,17 @@ pub fn write(diff: &Diff, options: &ViewOptions, out: &mut dyn Write) -> Result<
 }
 
 /// What a row and a total both have.
-fn figures(json: &mut Json, change: &Change) {
-    let RowKey { variant, device, .. } = &change.key;
+fn figures(json: &mut Json, diff: &Diff, change: &Change) {
+    let RowKey { variant, device, .. } = &*change.key;
     columns::variant_and_device(variant, device, &mut |column, value| json.field(column, value));
     json.field("verdict", change.verdict.label());
     json.field("per", if change.is_per_run { "run" } else { "capture" });
-    json.field("statistic", change.statistic.label());
+    json.field("statistic", diff.statistic.label());
     json.field("base_ns", change.base_ns);
     json.field("new_ns", change.new_ns);
     json.field("change_ns", change.change_ns);
     shift(json, change.shift);
+    json.field("net_change", change.shift.map(|shift| shift.net));
 }
 
 fn shift(json: &mut Json, shift: Option<Shift>) {

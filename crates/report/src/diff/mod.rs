@@ -1,6 +1,11 @@
-//! A comparison of two sets of captures, as text or JSON.
+//! A comparison of two sets of captures, as text, JSON, Markdown or a page.
+//!
+//! Only the command writes the last two. They are not in [`DiffFormat`], so the library does not hold them.
 
+pub mod html;
 mod json;
+pub mod markdown;
+mod sheet;
 mod text;
 mod wording;
 

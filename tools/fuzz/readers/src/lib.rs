@@ -8,7 +8,7 @@ use opmeter_cost::map::CostMap;
 use opmeter_cost::{Convention, analytic, annotate, heuristic, hlo, schedule};
 use opmeter_model::compare::{Comparison, DiffOptions, Merger, Side};
 use opmeter_model::{Peaks, Phase, Profile};
-use opmeter_report::diff::DiffFormat;
+use opmeter_report::diff::{DiffFormat, html, markdown};
 use opmeter_report::{Format, Options};
 
 /// Panics if the reader, or anything after it, mishandles the bytes.
@@ -123,9 +123,13 @@ pub fn use_in_every_way(profile: &Profile, other: &Profile) {
     for (side, profile) in [(Side::Base, profile), (Side::New, other), (Side::New, &merged)] {
         comparison.add(side, profile).unwrap();
     }
-    let diff = comparison.finish();
+    // The two may have nothing in common.
+    let Ok(diff) = comparison.finish() else { return };
     for format in [DiffFormat::Text, DiffFormat::Json] {
         format.write(&diff, &options.view, &mut sink()).unwrap();
+    }
+    for write in [markdown::write, html::write] {
+        write(&diff, &options.view, &mut sink()).unwrap();
     }
 }
 

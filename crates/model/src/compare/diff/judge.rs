@@ -1,4 +1,4 @@
-//! Gives each row, each total and the whole comparison a verdict.
+//! Gives each row and each total a verdict, all by one statistic.
 //!
 //! # Terms
 //!
@@ -8,19 +8,20 @@
 //! - *Drift* is the change of the median row. A machine that got slower shows up as drift.
 //! - *Noise* is the largest change that the variation between captures explains.
 //! - A *chance* is the probability of a false alarm that a test is allowed.
-//! - A *finding* is the result of one test of a track: by its mean or its typical time, and either as
-//!   measured or with drift taken out.
+//! - A *finding* is the result of one test of a track, either as measured or with drift taken out.
 //!
 //! # From a finding to a verdict
 //!
 //! ```text
-//! is the change within the threshold?    yes: unchanged
-//! is it beyond noise, or obvious?        no:  inconclusive
-//! otherwise, by its sign:                regression or improvement
+//! is the change within the threshold?          yes: unchanged
+//! is it beyond noise, and more than a tick?    no:  inconclusive
+//! does it also show as measured?               no:  inconclusive
+//! otherwise, by its sign:                      regression or improvement
 //! ```
 //!
-//! A change is *obvious* if it is so large that it needs no measure of noise. That is the only kind that
-//! can be judged with one capture a side. The `OBVIOUS_` constants say what it takes.
+//! Noise is never put above what makes a change *obvious*: one so large that it needs no measure of
+//! noise. That is the only kind that can be judged with one capture a side. The `OBVIOUS_` constants say
+//! what it takes.
 //!
 //! Rows are judged with drift taken out, and totals first as measured. The rows share one chance between
 //! them, so that a model with many ops raises no more false alarms than a small one. The host and each
@@ -31,11 +32,10 @@ use std::cmp::Reverse;
 use std::collections::BTreeMap;
 
 use super::drift::Background;
-use super::gather::Comparison;
 use super::noise::{Difference, Prior, mean, median};
 use super::track::{Point, Track, Tracks};
-use super::{Change, Diff, DiffOptions, Drift, FailureKey, Note, Shift, Side, Statistic, Verdict};
-use crate::{Kind, Name, RowKey};
+use super::{Change, DiffOptions, Drift, Shift, Side, Statistic, Verdict};
+use crate::Name;
 
 /// The chance that noise alone gets any row past its limit, by one statistic and in either
 /// direction. The totals share as much again.
@@ -43,8 +43,12 @@ const CHANCE: f64 = 0.01;
 /// The chance that goes with the noise that is shown for drift, which decides no exit status.
 const DRIFT_CHANCE: f64 = 0.05;
 
-/// For a change to be obvious, every capture of one side must be this many times as slow as every
-/// capture of the other.
+/// A change must be this many ticks of its clock. Over one, since a histogram's buckets blur a tick.
+const TICKS: f64 = 1.5;
+/// No clock is taken to be finer than this. The cycle counters of many phones tick at 19 to 24 MHz.
+const FINEST_TICK_NS: f64 = 50.0;
+
+/// For a change to be obvious, it must be this ratio beyond the spread of both sides' captures.
 const OBVIOUS_RATIO: f64 = 1.5;
 /// An obvious change is also at least this share of the time of all the rows of its variant.
 const OBVIOUS_SHARE: f64 = 0.005;
@@ -62,93 +66,81 @@ const UNINTERRUPTIBLE_NS: f64 = 1e9;
 /// the time to any row's mean, which is much for a tiny op.
 const NEIGHBOURS_SHARE: f64 = 0.002;
 
-pub fn diff(comparison: &Comparison, new_failures: Vec<(FailureKey, u64)>, more_notes: Vec<Note>) -> Diff {
-    let tracks = Tracks::of(comparison);
-    let judges = Judge::for_each_device(comparison, &tracks);
-    let judge = |track: &Track| &judges[judges.partition_point(|judge| judge.device < track.key.device)];
-    let totals: Vec<Change> = tracks.totals.iter().map(|total| judge(total).total(total)).collect();
-    let changes = largest_first(tracks.rows.iter().map(|row| judge(row).row(row)).collect());
+pub struct Judgement {
+    pub statistic: Statistic,
+    /// By device, for those that have enough rows. The host comes first.
+    pub drifts: Vec<(Name, Drift)>,
+    pub totals: Vec<Change>,
+    pub changes: Vec<Change>,
+}
 
-    let count = |side| comparison.sides.iter().filter(|&&other| other == side).count();
-    let (base_captures, new_captures) = (count(Side::Base), count(Side::New));
-    let all = || totals.iter().chain(&changes);
-    let shifts = || all().filter_map(|change| change.shift);
-    let is_noise_known = shifts().any(|shift| shift.noise.is_some());
-    let mut notes = Vec::new();
-    if shifts().next().is_none() {
-        notes.push(Note::NothingInCommon);
-    } else {
-        if base_captures.max(new_captures) == 1 {
-            notes.push(Note::OneCaptureEach);
-        } else if base_captures.min(new_captures) < 3 || !is_noise_known {
-            notes.push(Note::FewCaptures);
-        }
-        let lacks_drift = |track: &Track| track.is_on_both_sides() && judge(track).drift.is_none();
-        // Where sampling differs, rows are left out of the drift, and its own note says so.
-        let has_few_rows = !tracks.sampling_differs && tracks.totals.iter().any(lacks_drift);
-        notes.extend(has_few_rows.then_some(Note::FewRows));
+impl Judgement {
+    pub fn any(&self, verdict: Verdict) -> bool {
+        self.totals.iter().chain(&self.changes).any(|change| change.verdict == verdict)
     }
-    notes.extend(tracks.lengths_differ.then_some(Note::DifferentLengths));
-    notes.extend(tracks.variants_differ.then_some(Note::DifferentVariants));
-    notes.extend(tracks.sampling_differs.then_some(Note::DifferentSampling));
-    notes.extend(tracks.rows.iter().any(|row| row.may_be_missed).then_some(Note::MissedBySample));
-    notes.extend(more_notes);
+}
 
-    let any = |verdict| all().any(|change| change.verdict == verdict);
-    let is_any_total_in_doubt = totals.iter().any(|total| total.verdict == Verdict::Inconclusive);
-    let verdict = if any(Verdict::Regression) || !new_failures.is_empty() {
-        Verdict::Regression
-    } else if any(Verdict::Improvement) {
-        Verdict::Improvement
-    } else if !is_noise_known || is_any_total_in_doubt {
-        Verdict::Inconclusive
-    } else {
-        Verdict::Unchanged
+/// Judges the totals and the `shown` rows, which may be sums of those in `tracks`.
+pub fn all(
+    options: DiffOptions,
+    sides: &[Side],
+    tracks: &Tracks,
+    shown: &[&Track],
+    statistic: Statistic,
+) -> Judgement {
+    // In the order of the devices' names, which puts the host first.
+    let mut devices: Vec<(&Name, Vec<&Track>, usize)> = Vec::new();
+    for Track { key, .. } in &tracks.totals {
+        if let Err(at) = devices.binary_search_by(|(known, ..)| (*known).cmp(&key.device)) {
+            devices.insert(at, (&key.device, Vec::new(), 0));
+        }
+    }
+    let names: Vec<&Name> = devices.iter().map(|device| device.0).collect();
+    let position = |track: &Track| names.partition_point(|&name| *name < track.key.device);
+    tracks.rows.iter().for_each(|row| devices[position(row)].1.push(row));
+    shown.iter().for_each(|row| devices[position(row)].2 += 1);
+    let chances = [devices.len(), tracks.totals.len()].map(|count| CHANCE / count as f64);
+    let judge = |(_, rows, shown): &(_, Vec<&Track>, usize)| {
+        Judge::new(options, Background::of(rows, sides, statistic), rows, *shown, chances)
     };
-    let drifts = judges.into_iter().filter_map(|judge| Some((judge.device, judge.drift?)));
-    let mut drifts = drifts.peekable();
-    let drift = drifts.next_if(|(device, _)| device.is_empty()).map(|(_, drift)| drift);
-    let (options, device_drifts) = (comparison.options, drifts.collect());
-    Diff {
-        options,
-        base_captures,
-        new_captures,
-        verdict,
-        drift,
-        device_drifts,
-        totals,
-        changes,
-        new_failures,
-        notes,
+    let judges: Vec<Judge> = devices.iter().map(judge).collect();
+
+    let mut changes: Vec<(Change, Rank)> = shown.iter().map(|row| judges[position(row)].row(row)).collect();
+    // Ties keep the order of their keys.
+    changes.sort_by_cached_key(|(_, rank)| Reverse(*rank));
+    let drifts = names.iter().zip(&judges).filter_map(|(&name, judge)| Some((name.clone(), judge.drift?)));
+    Judgement {
+        statistic,
+        drifts: drifts.collect(),
+        totals: tracks.totals.iter().map(|total| judges[position(total)].total(total)).collect(),
+        changes: changes.into_iter().map(|(change, _)| change).collect(),
     }
 }
 
 /// A large row's noise can outweigh a small row's real change, so changes that noise explains come
-/// last, and count for less the more easily it does. Ties keep the order of their keys.
-fn largest_first(mut changes: Vec<(Change, f64)>) -> Vec<Change> {
-    changes.sort_by_cached_key(|(change, certainty)| {
-        // Floats without a sign compare as their bits do.
-        Reverse((*certainty >= 1.0, (change.change_ns * certainty.powi(2)).abs().to_bits()))
-    });
-    changes.into_iter().map(|(change, _)| change).collect()
+/// last, and count for less the more easily it does.
+type Rank = (bool, u64);
+
+fn rank(is_certain: bool, ns: f64) -> Rank {
+    // Floats without a sign compare as their bits do.
+    (is_certain, ns.abs().to_bits())
 }
 
 /// One way of looking at one track. Changes are logarithms of ratios.
 #[derive(Clone, Copy)]
 struct Finding {
-    statistic: Statistic,
     change: f64,
-    noise: Option<f64>,
-    /// How far another estimate may lie from this one without contradicting it.
-    tolerance: f64,
-    exceeds_noise: bool,
+    /// What the change must exceed. It is infinite if nothing would do.
+    limit: f64,
+    /// Whether the limit rests on a measure of noise.
+    is_measured: bool,
 }
 
 impl Finding {
     fn verdict(&self, threshold: f64) -> Verdict {
         if self.change.abs() <= threshold.ln_1p() {
             Verdict::Unchanged
-        } else if !self.exceeds_noise {
+        } else if self.change.abs() <= self.limit {
             Verdict::Inconclusive
         } else if self.change > 0.0 {
             Verdict::Regression
@@ -157,15 +149,9 @@ impl Finding {
         }
     }
 
-    /// A weight for ranking. If noise explains the change, it is the change over the noise, kept under 1.
-    /// Otherwise it is 1.
-    fn certainty(&self) -> f64 {
-        self.noise.filter(|_| !self.exceeds_noise).map_or(1.0, |noise| (self.change.abs() / noise).min(0.99))
-    }
-
-    fn shift(&self) -> Shift {
-        let noise = self.noise.map(f64::exp_m1).filter(|noise| noise.is_finite());
-        Shift { change: self.change.exp_m1(), noise }
+    /// The size, as a fraction, of a change of `limit` in the direction of `change`.
+    fn noise(&self) -> Option<f64> {
+        Some(self.limit.copysign(self.change).exp_m1().abs()).filter(|it| self.is_measured && it.is_finite())
     }
 }
 
@@ -181,15 +167,20 @@ enum View {
 
 /// Judges the rows and totals of the host, or of one device.
 struct Judge {
-    device: Name,
     options: DiffOptions,
-    by_mean: Background,
-    by_typical: Background,
+    background: Background,
     drift: Option<Drift>,
     /// The sum of the typical times of the base's rows, without what they spent helping each other.
     all_rows_ns: f64,
     /// The same for each variant. Beside a long one, no change of a short one would be large enough to count.
     variant_ns: BTreeMap<Name, f64>,
+    /// What the new side's rows take beyond their typical times.
+    slow_calls_ns: f64,
+    /// How much longer the means are than the typical times, on the side where that is more. A row that has
+    /// only a mean may have been stretched as much.
+    stretch: f64,
+    /// How many runs a capture has, or 1 if it has none.
+    runs: f64,
     row_count: usize,
     /// For its rows together, and for each total.
     rows_chance: f64,
@@ -197,216 +188,225 @@ struct Judge {
 }
 
 impl Judge {
-    /// In the order of the devices' names, which puts the host first.
-    fn for_each_device(comparison: &Comparison, tracks: &Tracks) -> Vec<Self> {
-        let mut devices: Vec<(&Name, Vec<&Track>)> = Vec::new();
-        for track in tracks.totals.iter().chain(&tracks.rows) {
-            let device = &track.key.device;
-            let at = devices.partition_point(|(known, _)| *known < device);
-            if devices.get(at).is_none_or(|(known, _)| *known != device) {
-                devices.insert(at, (device, Vec::new()));
-            }
-            devices[at].1.extend((track.key.kind != Kind::Run).then_some(track));
-        }
-        let chances = [devices.len(), tracks.totals.len()].map(|count| CHANCE / count as f64);
-        devices.iter().map(|(device, rows)| Self::new(comparison, device, rows, chances)).collect()
-    }
-
     fn new(
-        comparison: &Comparison,
-        device: &Name,
+        options: DiffOptions,
+        background: Background,
         rows: &[&Track],
+        row_count: usize,
         [rows_chance, total_chance]: [f64; 2],
     ) -> Self {
-        let options = comparison.options;
-        let background = |statistic| Background::of(rows, &comparison.sides, statistic);
-        let by_typical = background(Statistic::Typical);
-        let drift = by_typical.drift.map(|difference| {
-            let Difference { change, gap, .. } = difference;
+        let drift = background.drift.map(|difference| {
+            let Difference { change, spread, .. } = difference;
             let noise = difference.noise(Prior::default(), DRIFT_CHANCE);
-            let exceeds_noise = noise.is_some_and(|noise| change.abs() > noise) || gap >= OBVIOUS_RATIO.ln();
-            let finding =
-                Finding { statistic: Statistic::Typical, change, noise, tolerance: 0.0, exceeds_noise };
-            let is_past_machine = change.abs() > options.max_drift.ln_1p();
-            Drift { shift: finding.shift(), verdict: finding.verdict(options.threshold), is_past_machine }
+            let limit = noise.unwrap_or(f64::INFINITY).min(OBVIOUS_RATIO.ln() + spread);
+            let finding = Finding { change, limit, is_measured: noise.is_some() };
+            Drift {
+                shift: Shift { change: change.exp_m1(), net: 0.0, noise: finding.noise() },
+                verdict: finding.verdict(options.threshold),
+                is_past_machine: change.abs() > options.max_drift.ln_1p(),
+            }
         });
+        let runs =
+            rows.iter().filter(|row| row.is_per_run).map(|row| row.points[0].length).fold(1.0, f64::max);
         let mut variant_ns = BTreeMap::new();
-        rows.iter()
-            .for_each(|row| *variant_ns.entry(row.key.variant.clone()).or_default() += own_base_ns(row));
+        rows.iter().for_each(|row| {
+            *variant_ns.entry(row.key.variant.clone()).or_default() += per_run(row, runs, own_base_ns(row))
+        });
+        let all_rows_ns = variant_ns.values().sum();
+        let [base, new] = [Side::Base, Side::New].map(|side| {
+            let steady = || rows.iter().filter(|row| row.has_typical);
+            [Statistic::Mean, Statistic::Typical]
+                .map(|it| steady().filter_map(|row| row.time(side, it)).sum::<f64>())
+        });
+        let (slow_calls_ns, stretch) =
+            (new[0] - new[1], (base[0] / base[1]).max(new[0] / new[1]).max(1.0).ln());
         Self {
-            variant_ns,
-            device: device.clone(),
             options,
-            by_mean: background(Statistic::Mean),
-            by_typical,
+            background,
             drift,
-            all_rows_ns: rows.iter().map(|row| own_base_ns(row)).sum(),
-            row_count: rows.len(),
+            all_rows_ns,
+            variant_ns,
+            slow_calls_ns,
+            stretch,
+            runs,
+            row_count,
             rows_chance,
             total_chance,
         }
     }
 
-    /// The row's change, and how certain it is.
-    fn row(&self, row: &Track) -> (Change, f64) {
+    fn row(&self, row: &Track) -> (Change, Rank) {
         if !row.is_on_both_sides() {
-            return (unmatched(row), if row.may_be_missed { 0.0 } else { 1.0 });
+            let change = self.unmatched(row);
+            let ns = per_run(row, self.runs, change.change_ns);
+            let rank = if row.may_be_missed { rank(false, 0.0) } else { rank(true, ns) };
+            return (change, rank);
         }
         // Half of the chance is shared equally and half by time, so large rows need less evidence.
-        let share = own_base_ns(row) / self.all_rows_ns.max(1.0);
-        let chance = self.rows_chance * share.midpoint(1.0 / self.row_count as f64);
-        let mut finding = self.find(row, View::WithoutDrift, chance);
-        let mut verdict = finding.verdict(self.options.threshold);
-
+        let share = per_run(row, self.runs, own_base_ns(row)) / self.all_rows_ns.max(1.0);
+        let chance = self.rows_chance * share.min(1.0).midpoint(1.0 / self.row_count as f64);
+        let mut finding = self.test(row, View::WithoutDrift, chance);
         // If most rows really did get faster, taking the drift out makes an untouched row look slower.
-        // `agreed` is the part of the change that also shows as measured.
-        let measured = self.background(finding.statistic).raw(row).change;
-        let agreed = measured.clamp(finding.change.min(0.0), finding.change.max(0.0));
-        let drift = self.drift.filter(|drift| drift.verdict != Verdict::Unchanged);
-        if let Some(Drift { verdict: drift_verdict, is_past_machine, .. }) = drift {
-            if is_past_machine && is_decided(drift_verdict) {
-                finding.change = agreed;
-                verdict = finding.verdict(self.options.threshold);
-            } else if is_decided(verdict) && agreed.abs() <= self.options.threshold.ln_1p() {
-                verdict = Verdict::Inconclusive;
-            }
+        if self.drift.is_some_and(|drift| drift.is_past_machine && is_decided(drift.verdict)) {
+            let measured = self.background.raw(row).change;
+            finding.change = measured.clamp(finding.change.min(0.0), finding.change.max(0.0));
         }
-        (matched(row, &finding, verdict), finding.certainty())
+        let mut change = self.matched(row, finding, self.options.threshold);
+        // Without drift to speak of, the threshold applies to the change as measured.
+        let has_drift = self.drift.is_some_and(|drift| drift.verdict != Verdict::Unchanged);
+        if change.verdict == Verdict::Unchanged && !has_drift && !self.is_within(row) {
+            change.verdict = Verdict::Inconclusive;
+        }
+
+        let net_ns = self.level(row, Side::Base).exp() * finding.change.exp_m1();
+        let limit = if finding.is_measured { finding.limit } else { OBVIOUS_RATIO.ln() };
+        let by_noise = finding.change.abs() / limit;
+        let certainty = by_noise.min(net_ns.abs() / least_change_ns(row)).min(1.0);
+        let rank = rank(is_decided(change.verdict), per_run(row, self.runs, net_ns) * certainty.powi(2));
+        (change, rank)
     }
 
     /// A total has changed if it did so by more than its rows have in common, as when an op is added,
     /// or by more than is put down to the machine.
     fn total(&self, total: &Track) -> Change {
         if !total.is_on_both_sides() {
-            return unmatched(total);
+            return self.unmatched(total);
         }
         let DiffOptions { threshold, max_drift, .. } = self.options;
-        let chance = self.total_chance;
-        // A busier machine stretches the mean far more than it does the typical run.
-        let steadier = if total.has_typical { &self.by_typical } else { &self.by_mean };
-        let measured = self.test(total, steadier, View::AsMeasured, chance);
-        if is_decided(measured.verdict(max_drift)) {
-            return matched(total, &measured, measured.verdict(max_drift));
-        }
-        let net = if total.is_per_run {
-            self.test(total, steadier, View::WithoutDrift, chance)
-        } else {
-            self.find(total, View::WithoutDrift, chance)
-        };
-        let measured_alike = self.test(total, self.background(net.statistic), View::AsMeasured, chance);
-        let verdict = net.verdict(threshold);
-        let is_confirmed = Finding { exceeds_noise: true, ..measured_alike }.verdict(threshold) == verdict;
-        if is_decided(verdict) && is_confirmed {
-            let noise = net.noise;
-            return matched(total, &Finding { noise, ..measured_alike }, verdict);
-        }
-        matched(total, &measured, Finding { exceeds_noise: false, ..measured }.verdict(threshold))
+        let [measured, net] =
+            [View::AsMeasured, View::WithoutDrift].map(|view| self.test(total, view, self.total_chance));
+        let tries =
+            [(measured, max_drift), (net, threshold)].map(|(it, least)| self.matched(total, it, least));
+        let mut change = tries.into_iter().find(|change| is_decided(change.verdict)).unwrap_or_else(|| {
+            let change = self.matched(total, measured, threshold);
+            let is_within =
+                self.is_within(total) || (change.verdict == Verdict::Unchanged && total.is_sampled);
+            Change { verdict: if is_within { Verdict::Unchanged } else { Verdict::Inconclusive }, ..change }
+        });
+        change.shift.iter_mut().for_each(|shift| shift.net = net.change.exp_m1());
+        change
     }
 
-    fn background(&self, statistic: Statistic) -> &Background {
-        match statistic {
-            Statistic::Mean => &self.by_mean,
-            Statistic::Typical => &self.by_typical,
-        }
-    }
-
-    /// The mean is the time that was really spent, and is used wherever it is steady enough to decide
-    /// or to contradict the typical time.
-    fn find(&self, track: &Track, view: View, chance: f64) -> Finding {
-        let by_mean = self.test(track, &self.by_mean, view, chance);
-        if !track.has_typical || is_decided(by_mean.verdict(self.options.threshold)) {
-            return by_mean;
-        }
-        let by_typical = self.test(track, &self.by_typical, view, chance);
-        if (by_typical.change - by_mean.change).abs() > by_mean.tolerance { by_mean } else { by_typical }
-    }
-
-    /// Tests one track by the statistic of `background`.
-    fn test(&self, track: &Track, background: &Background, view: View, chance: f64) -> Finding {
-        let statistic = background.statistic;
+    fn test(&self, track: &Track, view: View, chance: f64) -> Finding {
+        let (background, statistic) = (&self.background, self.background.statistic);
         let (difference, prior) = match view {
             View::AsMeasured => (background.raw(track), Prior::default()),
-            View::WithoutDrift => (background.net(track), background.prior),
+            View::WithoutDrift => (background.net(track), background.prior(track)),
         };
-        let Difference { change, gap, .. } = difference;
-        let squared_error = |side| {
-            let squares = track.values(side, |point| point.error_ns.powi(2));
-            mean(&squares).unwrap_or(0.0) / squares.len() as f64
-        };
-        let sampling_ns = OBVIOUS_ERRORS * (squared_error(Side::Base) + squared_error(Side::New)).sqrt();
-        let base_ns = time(track, Side::Base, statistic).unwrap_or(0.0).max(1.0);
-        let size_ns = (base_ns * change.exp_m1()).abs();
-        let variant_ns = self.variant_ns.get(&track.key.variant).copied().unwrap_or(0.0);
-        let has_enough =
-            |point: &Point| point.observed_calls >= OBVIOUS_CALLS || point.observed_ns >= OBVIOUS_NS;
-        let is_obvious = gap >= OBVIOUS_RATIO.ln()
-            && size_ns >= OBVIOUS_SHARE * variant_ns
-            && track.points.iter().all(has_enough)
-            && (statistic == Statistic::Typical || size_ns > sampling_ns);
+        let Difference { change, spread, .. } = difference;
+        let squared_errors = track.by_side(&|point| point.error_ns.powi(2));
+        let squared_error = |squares: &Vec<f64>| mean(squares).unwrap_or(0.0) / squares.len() as f64;
+        let sampling_ns = OBVIOUS_ERRORS * squared_errors.iter().map(squared_error).sum::<f64>().sqrt();
+        let base_ns = track.time(Side::Base, statistic).unwrap_or(0.0).max(1.0);
         let sampling = (sampling_ns / (base_ns * change.min(0.0).exp())).ln_1p();
+        let variant_ns = self.variant_ns.get(&track.key.variant).copied().unwrap_or(0.0);
+        let is_mean = statistic == Statistic::Mean || !track.has_typical;
 
         let mut least_noise = if view == View::WithoutDrift { background.unevenness } else { 0.0 };
         // On a busy machine, interruptions can fall on the same op in every capture of one side.
         let is_long = |side| track.on(side).all(|point| point.observed_ns >= UNINTERRUPTIBLE_NS);
-        if statistic == Statistic::Mean && track.has_typical && !is_long(Side::Base) && !is_long(Side::New) {
+        if is_mean && track.has_typical && !is_long(Side::Base) && !is_long(Side::New) {
             let neighbours = (NEIGHBOURS_SHARE * variant_ns / base_ns).ln_1p();
             least_noise = least_noise.max(sampling).max(neighbours);
         }
-        if statistic == Statistic::Mean && track.is_sampled {
+        if is_mean && track.is_sampled {
             least_noise = least_noise.max(sampling);
         }
-        let noise = difference.noise(prior, chance).map(|noise| noise.max(least_noise));
-        Finding {
-            statistic,
-            change,
-            noise,
-            tolerance: noise.unwrap_or(sampling),
-            exceeds_noise: is_obvious || noise.is_some_and(|noise| change.abs() > noise),
+        let level = self.level(track, Side::Base);
+        let stall_ns = if is_mean { background.stall_ns / track.points[0].length } else { 0.0 };
+        let stall = (stall_ns / (level + change.min(0.0)).exp()).ln_1p();
+        let stall = if track.has_typical { stall } else { stall.max(self.stretch) };
+        let noise = difference.noise(prior, chance).map(|noise| noise.max(least_noise).max(stall));
+
+        let size_ns = (level.exp() * change.exp_m1()).abs();
+        let has_enough =
+            |point: &Point| point.observed_calls >= OBVIOUS_CALLS || point.observed_ns >= OBVIOUS_NS;
+        // A mean that is only looked at for its slowest calls must pass the test of noise. If there is none,
+        // most of all that slow calls cost must be in this row, since interruptions would fall on others too.
+        let may_be_stalls = track.has_typical && (noise.is_some() || size_ns < self.slow_calls_ns / 2.0);
+        let may_be_obvious = per_run(track, self.runs, size_ns) >= OBVIOUS_SHARE * variant_ns
+            && track.points.iter().all(has_enough)
+            && (!is_mean || (size_ns > sampling_ns && !may_be_stalls));
+        let obvious = if may_be_obvious { stall.max(OBVIOUS_RATIO.ln() + spread) } else { f64::INFINITY };
+        Finding { change, limit: noise.unwrap_or(f64::INFINITY).min(obvious), is_measured: noise.is_some() }
+    }
+
+    fn level(&self, track: &Track, side: Side) -> f64 {
+        median(&mut track.values(side, |point| point.level(self.background.statistic))).unwrap_or(0.0)
+    }
+
+    /// Whether the change as measured is within the threshold.
+    fn is_within(&self, track: &Track) -> bool {
+        (self.level(track, Side::New) - self.level(track, Side::Base)).abs() <= self.options.threshold.ln_1p()
+    }
+
+    /// Puts a finding in terms of the times as measured, so that the verdict can be read off the figures.
+    fn matched(&self, track: &Track, finding: Finding, threshold: f64) -> Change {
+        let change = self.describe(track, finding.verdict(threshold));
+        let (base_ns, change_ns) = (change.base_ns.unwrap_or(0.0), change.change_ns);
+        let base_level = self.level(track, Side::Base);
+        let measured = self.level(track, Side::New) - base_level;
+        let sign = if change_ns < 0.0 { -1.0 } else { 1.0 };
+        // Whatever was taken out of the finding is added to what the measured change must exceed.
+        let limit =
+            (finding.limit + sign * (measured - finding.change)).max(finding.limit.min(threshold.ln_1p()));
+        let noise_ns = (base_level.exp() * (sign * limit).exp_m1().abs()).max(least_change_ns(track));
+        let is_within = measured.abs() <= threshold.ln_1p();
+        let shows = !is_within && sign * finding.change > 0.0 && change_ns.abs() > noise_ns;
+        let verdict = match change.verdict {
+            Verdict::Inconclusive if is_within => Verdict::Unchanged,
+            verdict if is_decided(verdict) && !shows => Verdict::Inconclusive,
+            verdict => verdict,
+        };
+        let shift = Shift {
+            change: if change_ns == 0.0 { 0.0 } else { change_ns / base_ns },
+            net: finding.change.exp_m1(),
+            noise: Some(noise_ns / base_ns).filter(|noise| finding.noise().is_some() && noise.is_finite()),
+        };
+        Change { verdict, shift: Some(shift), ..change }
+    }
+
+    /// The change of a track that only one side has.
+    fn unmatched(&self, track: &Track) -> Change {
+        let verdict = if track.on(Side::New).next().is_some() { Verdict::Added } else { Verdict::Removed };
+        self.describe(track, if track.may_be_missed { Verdict::Inconclusive } else { verdict })
+    }
+
+    fn describe(&self, track: &Track, verdict: Verdict) -> Change {
+        let [base_calls, new_calls] = track.by_side(&|point| point.calls).map(|mut calls| median(&mut calls));
+        let [base_ns, new_ns] =
+            [Side::Base, Side::New].map(|side| track.time(side, self.background.statistic));
+        Change {
+            key: track.key.clone(),
+            name: track.name.clone(),
+            layer: track.layer.clone(),
+            matched: track.matched,
+            former: track.former.clone(),
+            members: track.members,
+            verdict,
+            is_per_run: track.is_per_run,
+            base_ns,
+            new_ns,
+            base_calls,
+            new_calls,
+            change_ns: new_ns.unwrap_or(0.0) - base_ns.unwrap_or(0.0),
+            shift: None,
         }
     }
 }
 
-/// The median over a side's captures. Between two middle values it is geometric, as changes are.
-fn time(track: &Track, side: Side, statistic: Statistic) -> Option<f64> {
-    let mut times = track.values(side, |point| point.ns(statistic));
-    let plain = median(&mut times)?;
-    let (lower, upper) = (times[(times.len() - 1) / 2], times[times.len() / 2]);
-    Some(if 0.0 < lower && lower < upper { (lower * upper).sqrt() } else { plain })
+/// What the clock's ticks alone can change a track by.
+fn least_change_ns(track: &Track) -> f64 {
+    TICKS * track.points.iter().map(|point| point.tick_ns).fold(FINEST_TICK_NS, f64::max)
+}
+
+/// For weighing rows against each other. What happens outside the runs, such as loading, is spread over them.
+fn per_run(track: &Track, runs: f64, ns: f64) -> f64 {
+    if track.is_per_run { ns } else { ns / runs }
 }
 
 /// What a row adds to the time of all rows.
 fn own_base_ns(row: &Track) -> f64 {
     let own_share = mean(&row.values(Side::Base, |point| point.own_share));
-    time(row, Side::Base, Statistic::Typical).zip(own_share).map_or(0.0, |(ns, share)| ns * share)
-}
-
-fn describe(track: &Track, statistic: Statistic, verdict: Verdict) -> Change {
-    let calls = |side| median(&mut track.values(side, |point| point.calls));
-    let (base_ns, new_ns) = (time(track, Side::Base, statistic), time(track, Side::New, statistic));
-    Change {
-        key: RowKey::clone(&track.key),
-        name: track.name.clone(),
-        verdict,
-        statistic,
-        is_per_run: track.is_per_run,
-        base_ns,
-        new_ns,
-        base_calls: calls(Side::Base),
-        new_calls: calls(Side::New),
-        change_ns: new_ns.unwrap_or(0.0) - base_ns.unwrap_or(0.0),
-        shift: None,
-    }
-}
-
-/// The change of a track that only one side has.
-fn unmatched(track: &Track) -> Change {
-    let verdict = if track.on(Side::New).next().is_some() { Verdict::Added } else { Verdict::Removed };
-    describe(track, Statistic::Mean, if track.may_be_missed { Verdict::Inconclusive } else { verdict })
-}
-
-fn matched(track: &Track, finding: &Finding, verdict: Verdict) -> Change {
-    let change = describe(track, finding.statistic, verdict);
-    // A call counts as at least a nanosecond, as it does in `Point::level`.
-    let base_ns = change.base_ns.unwrap_or(0.0).max(change.base_calls.unwrap_or(0.0));
-    Change { change_ns: base_ns * finding.change.exp_m1(), shift: Some(finding.shift()), ..change }
+    row.time(Side::Base, Statistic::Typical).zip(own_share).map_or(0.0, |(ns, share)| ns * share)
 }

@@ -4,26 +4,38 @@
 //! its core and its moment, so a capture counts as one observation however many calls it holds.
 //!
 //! ```text
-//! gather    reduces each capture to a few figures for each row
+//! gather    reduces each capture to a few figures for each row, with those of `typical`
+//! builds    sums the compiles of a build into one capture
+//! matching  finds each row's counterpart on the other side, with `align`
 //! track     scales those to one run, or to one length of capture
+//! group     sums rows by type or layer
 //! sampling  says how much of a change an overhead budget can explain
 //! drift     finds the change that all rows share, which may be the machine's
 //! judge     gives the verdicts, with the statistics of `noise`
+//! outcome   refuses what cannot be compared, and gives the whole its verdict and its notes
 //! ```
 //!
 //! A variant is compared as a model of its own. A device is judged apart from the host, with its own
 //! totals and its own drift, since its time is never added to the host's and its speed is its own.
 //!
-//! `docs/command.md` states the rules for users.
+//! `docs/diff.md` states the rules for users.
 
+mod align;
+mod builds;
 mod drift;
 mod gather;
+mod group;
 mod judge;
+mod matching;
 mod noise;
+mod outcome;
 mod sampling;
 #[cfg(test)]
 mod tests;
 mod track;
+mod typical;
+
+use std::sync::Arc;
 
 use crate::{Error, Result};
 use crate::{Name, Phase, RowKey};
@@ -43,6 +55,53 @@ pub struct DiffOptions {
     /// The largest change, common to all rows, that is put down to the machine.
     pub max_drift: f64,
     pub phase: Phase,
+    pub group: Option<Group>,
+    /// The user says that both sides hold one model, so its runs are compared even if no rows match.
+    pub is_one_model: bool,
+}
+
+/// What rows are summed by.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Group {
+    Type,
+    Layer,
+}
+
+impl Group {
+    pub const ALL: [Self; 2] = [Self::Type, Self::Layer];
+
+    pub fn label(self) -> &'static str {
+        match self {
+            Self::Type => "type",
+            Self::Layer => "layer",
+        }
+    }
+}
+
+/// How a row's counterpart on the other side was found.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Match {
+    Identity,
+    Name,
+    Layer,
+    /// By its type and its place among the ops that nothing else matched.
+    Order,
+    /// Only for a group.
+    Type,
+}
+
+impl Match {
+    pub const ALL: [Self; 5] = [Self::Identity, Self::Name, Self::Layer, Self::Order, Self::Type];
+
+    pub fn label(self) -> &'static str {
+        match self {
+            Self::Identity => "identity",
+            Self::Name => "name",
+            Self::Layer => "layer",
+            Self::Order => "order",
+            Self::Type => "type",
+        }
+    }
 }
 
 impl DiffOptions {
@@ -56,13 +115,14 @@ impl DiffOptions {
             }
         }
         let threshold = threshold.unwrap_or(Self::THRESHOLD);
-        Ok(Self { threshold, max_drift: max_drift.unwrap_or(Self::MAX_DRIFT).max(threshold), phase })
+        let max_drift = max_drift.unwrap_or(Self::MAX_DRIFT).max(threshold);
+        Ok(Self { threshold, max_drift, phase, group: None, is_one_model: false })
     }
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Verdict {
-    /// Within the threshold.
+    /// Within the threshold, as measured or with drift taken out.
     Unchanged,
     Regression,
     Improvement,
@@ -90,7 +150,7 @@ impl Verdict {
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Statistic {
     Mean,
-    /// The mean of the faster half, which interruptions do not reach.
+    /// The mean without the slowest calls, which interruptions lengthen. See [`typical`].
     Typical,
 }
 
@@ -107,18 +167,24 @@ impl Statistic {
 /// for a capture as long as those of the base.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Change {
-    /// A total has the kind `Run`.
-    pub key: RowKey,
+    /// The new side's, if it has the row. A total has the kind `Run`.
+    pub key: Arc<RowKey>,
     pub name: Name,
+    pub layer: Option<Name>,
+    /// `None` for a row that only one side has.
+    pub matched: Option<Match>,
+    /// The key and the name in the base, unless they are the same.
+    pub former: Option<(Arc<RowKey>, Name)>,
+    /// How many rows of each side it sums.
+    pub members: [usize; 2],
     pub verdict: Verdict,
-    pub statistic: Statistic,
     pub is_per_run: bool,
     /// `None` on the side that lacks the row.
     pub base_ns: Option<f64>,
     pub new_ns: Option<f64>,
     pub base_calls: Option<f64>,
     pub new_calls: Option<f64>,
-    /// The time lost, or gained if negative. For a row, drift has been taken out.
+    /// `new_ns` less `base_ns`.
     pub change_ns: f64,
     /// `None` for a row that only one side has.
     pub shift: Option<Shift>,
@@ -127,9 +193,12 @@ pub struct Change {
 /// Fractions: 0.2 is 20% slower.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Shift {
+    /// As measured. It is infinite if the base took no time.
     pub change: f64,
-    /// The largest slowdown that noise could explain. `None` with one capture a side, and where
-    /// captures differ so much that there is no bound.
+    /// What is left of it without drift, and without what sampling explains.
+    pub net: f64,
+    /// The size of the largest change in that direction that noise, drift, sampling and the clock's
+    /// ticks could explain. `None` with one capture a side, and where there is no bound.
     pub noise: Option<f64>,
 }
 
@@ -159,13 +228,18 @@ pub enum FailureOrigin {
 /// Something that limits what a comparison can say.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Note {
-    NothingInCommon,
+    Unfinished,
+    FewMatches,
+    Builds,
+    SlowCalls,
+    StalledRuns,
     OneCaptureEach,
     FewCaptures,
     FewRows,
     DifferentMachines,
     DifferentLengths,
     DifferentVariants,
+    PairedVariants,
     DifferentSampling,
     MissedBySample,
     IncompleteCaptures,
@@ -176,14 +250,18 @@ pub struct Diff {
     pub options: DiffOptions,
     pub base_captures: usize,
     pub new_captures: usize,
+    /// How many files each side has, if they are compiles that were summed into builds.
+    pub compiles: Option<[usize; 2]>,
     pub verdict: Verdict,
+    /// That of every figure.
+    pub statistic: Statistic,
     /// The host's. `None` with too few rows to tell it from their own changes.
     pub drift: Option<Drift>,
     /// By device, for those that have enough rows.
     pub device_drifts: Vec<(Name, Drift)>,
     /// By model, variant and device.
     pub totals: Vec<Change>,
-    /// Every row, the largest `change_ns` first whatever its sign; but what noise explains comes last.
+    /// Every row, the largest net change first whatever its sign; but what noise explains comes last.
     pub changes: Vec<Change>,
     /// What failed in the new captures and in none of the base's, and how often.
     pub new_failures: Vec<(FailureKey, u64)>,

@@ -3,7 +3,8 @@
 //! Each sample has one value for each capture of a side, and the values are logarithms of times. The
 //! test is Student's t, with two changes for samples of only three or so values:
 //!
-//! - Medians are compared, not means, so that one disturbed capture does not decide the result.
+//! - A disturbed capture slows some rows more than others. [`Difference::allowing_for`] estimates how much
+//!   more, so that this is not taken for noise.
 //! - So few values say little about their own variance. A [`Prior`] adds what the other rows showed.
 //!
 //! *Freedom* is short for degrees of freedom: the number of values, less one for each side. With one
@@ -14,6 +15,9 @@ use std::f64::consts::FRAC_2_PI;
 /// Captures that happen to agree exactly do not prove that the next would. A histogram's buckets
 /// alone move a figure by about this much.
 const LEAST_DEVIATION: f64 = 0.01;
+/// The variance of a row over that of its slope. Offsets must differ by about its root, 9%, before half
+/// of the slope that they show is believed.
+const STIFFNESS: f64 = 0.008;
 /// Beyond this, Student's distribution hardly changes.
 const MOST_FREEDOM: usize = 40;
 
@@ -28,6 +32,11 @@ pub fn median(values: &mut [f64]) -> Option<f64> {
     Some(values[(values.len() - 1) / 2].midpoint(upper))
 }
 
+/// The value that this share of the others are under, or 0 if there is none.
+pub fn quantile(values: &mut [f64], share: f64) -> f64 {
+    median(values).map_or(0.0, |_| values[((values.len() - 1) as f64 * share).round() as usize])
+}
+
 /// What other rows say about the variance of this one, and how many observations that is worth.
 #[derive(Clone, Copy, Default)]
 pub struct Prior {
@@ -39,8 +48,8 @@ pub struct Prior {
 pub struct Difference {
     /// New minus base.
     pub change: f64,
-    /// The distance between the two sides' nearest values, or 0 if they overlap.
-    pub gap: f64,
+    /// The ranges of the two sides' values, added up.
+    pub spread: f64,
     /// The variance of a value about its own side's mean. It is 0 if `freedom` is 0.
     pub variance: f64,
     pub freedom: usize,
@@ -48,23 +57,45 @@ pub struct Difference {
     weight: f64,
 }
 
+/// The sum, over both sides, of the products of two figures' distances from their side's mean.
+fn products(first: &[Vec<f64>; 2], second: &[Vec<f64>; 2]) -> f64 {
+    let of_side = |(first, second): (&Vec<f64>, &Vec<f64>)| {
+        let centre = mean(first).unwrap_or(0.0);
+        first.iter().zip(second).map(|(one, other)| (one - centre) * (other - second[0])).sum::<f64>()
+    };
+    first.iter().zip(second).map(of_side).sum()
+}
+
 impl Difference {
-    /// Neither side may be empty.
-    pub fn between(mut base: Vec<f64>, mut new: Vec<f64>) -> Self {
-        let squares = |values: &[f64]| {
-            let centre = mean(values).unwrap_or(0.0);
-            values.iter().map(|value| (value - centre).powi(2)).sum::<f64>()
-        };
-        let change = median(&mut new).unwrap_or(0.0) - median(&mut base).unwrap_or(0.0);
-        let freedom = base.len() + new.len() - 2;
+    /// Between the medians, so that one disturbed capture does not decide it. Neither side may be empty.
+    pub fn between(mut values: [Vec<f64>; 2]) -> Self {
+        let [base, new] = values.each_mut().map(|values| median(values).unwrap_or(0.0));
+        let freedom = values[0].len() + values[1].len() - 2;
         // A median is noisier than a mean: by a third for three values, and by half for many.
         let weight = |count: usize| [1.0, 1.0, 1.35, 1.2].get(count - 1).unwrap_or(&1.5) / count as f64;
         Self {
-            change,
-            gap: (new[0] - base[base.len() - 1]).max(base[0] - new[new.len() - 1]).max(0.0),
-            variance: (squares(&base) + squares(&new)) / freedom.max(1) as f64,
+            change: new - base,
+            spread: values.iter().map(|sorted| sorted[sorted.len() - 1] - sorted[0]).sum(),
+            variance: products(&values, &values).max(0.0) / freedom.max(1) as f64,
             freedom,
-            weight: weight(base.len()) + weight(new.len()),
+            weight: weight(values[0].len()) + weight(values[1].len()),
+        }
+    }
+
+    /// Between the means, as if every capture had had the same offset. This is an analysis of covariance,
+    /// with the slope drawn towards 0. The offsets have already been subtracted from the values once.
+    pub fn allowing_for(offsets: &[Vec<f64>; 2], values: [Vec<f64>; 2]) -> Self {
+        let step = |[base, new]: &[Vec<f64>; 2]| mean(new).unwrap_or(0.0) - mean(base).unwrap_or(0.0);
+        let (leverage, joint) = (products(offsets, offsets) + STIFFNESS, products(offsets, &values));
+        let slope = joint / leverage;
+        let change = step(&values) - slope * step(offsets);
+        let counts: f64 = values.iter().map(|side| 1.0 / side.len() as f64).sum();
+        let plain = Self::between(values);
+        Self {
+            change,
+            variance: (plain.variance - slope * joint / plain.freedom.max(1) as f64).max(0.0),
+            weight: counts + step(offsets).powi(2) / leverage,
+            ..plain
         }
     }
 

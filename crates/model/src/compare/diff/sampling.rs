@@ -30,7 +30,7 @@ pub struct Leeway {
 }
 
 impl Leeway {
-    fn widen(&mut self, change: f64) {
+    pub fn widen(&mut self, change: f64) {
         if change.is_finite() {
             (self.down, self.up) = (self.down + change.min(0.0), self.up + change.max(0.0));
         }
@@ -181,6 +181,7 @@ impl Samples<'_> {
         let calls: f64 = rows.iter().filter_map(|row| calls(row, other(sparser))).sum();
         let run_ns = mean(&total.values(sparser, |point| point.call_ns())).unwrap_or(0.0);
         let slowdown = seen.unwrap_or(1.0).max(1.0 + calls * self.event_ns() / run_ns.max(1.0)).ln();
+        total.is_sampled = true;
         total.leeway.widen(if sparser == Side::New { -slowdown } else { slowdown });
     }
 }

@@ -50,13 +50,17 @@ fn each_variant_is_scaled_by_its_own_runs() {
 }
 
 #[test]
-fn a_model_with_no_variant_in_common_gets_a_note() {
+fn no_variant_is_taken_for_the_only_one_but_two_named_ones_are_never_one() {
     let setup = Setup::default();
     let base = captures(1, &[(&setup, "", "")]);
-    let diff = compare(&base, &captures(2, &[(&setup, "decode", "")]));
-    assert_eq!(diff.notes, [Note::NothingInCommon, Note::DifferentVariants]);
-    assert_eq!(places(&diff.totals, Verdict::Added), ["decode//-1"]);
-    assert_eq!(places(&diff.totals, Verdict::Removed), ["//-1"]);
+    let decode = captures(2, &[(&setup, "decode", "")]);
+    for diff in [compare(&base, &decode), compare(&decode, &base)] {
+        assert_eq!(diff.notes, [Note::PairedVariants]);
+        assert_eq!(places(&diff.totals, Verdict::Unchanged), ["decode//-1"]);
+    }
+    let error =
+        attempt(&captures(1, &[(&setup, "prefill", "")]), &decode, options()).unwrap_err().to_string();
+    assert!(error.contains("nothing in common") && error.contains("\"prefill\""), "{error}");
     assert_eq!(compare(&base, &captures(2, &[(&setup, "", ""), (&setup, "decode", "")])).notes, []);
 }
 
@@ -124,7 +128,7 @@ fn time_spent_helping_another_row_is_in_no_total() {
 fn coarse_histograms_give_no_typical_time() {
     let setup = Setup::default();
     let (base, mut new) = record(&setup, &setup);
-    let has_typical = |diff: Diff| diff.changes.iter().any(|change| change.statistic == Statistic::Typical);
+    let has_typical = |diff: Diff| diff.statistic == Statistic::Typical;
     assert!(has_typical(compare(&base, &new)));
     new[1].count_loss(crate::Loss::CoarseHistogram, 1);
     assert!(!has_typical(compare(&base, &new)));

@@ -1,5 +1,8 @@
+mod builds;
 mod identities;
+mod matching;
 mod sampling;
+mod trust;
 
 use super::*;
 use crate::compare::sample::Dice;
@@ -67,11 +70,37 @@ impl Setup {
     }
 }
 
-fn compare_with(base: &[Profile], new: &[Profile], threshold: Option<f64>, max_drift: Option<f64>) -> Diff {
-    let mut comparison = Comparison::new(DiffOptions::new(threshold, max_drift, Phase::Steady).unwrap());
+fn options() -> DiffOptions {
+    DiffOptions::new(None, None, Phase::Steady).unwrap()
+}
+
+fn attempt(base: &[Profile], new: &[Profile], options: DiffOptions) -> Result<Diff> {
+    let mut comparison = Comparison::new(options);
     base.iter().for_each(|profile| comparison.add(Side::Base, profile).unwrap());
     new.iter().for_each(|profile| comparison.add(Side::New, profile).unwrap());
-    comparison.finish()
+    let diff = comparison.finish()?;
+    assert_figures_agree(&diff);
+    Ok(diff)
+}
+
+/// Every comparison of these tests passes through here.
+fn assert_figures_agree(diff: &Diff) {
+    for change in diff.totals.iter().chain(&diff.changes) {
+        let (base_ns, new_ns) = (change.base_ns.unwrap_or(0.0), change.new_ns.unwrap_or(0.0));
+        assert_eq!(change.change_ns, new_ns - base_ns);
+        let Some(shift) = change.shift.filter(|_| base_ns > 0.0) else { continue };
+        assert_near(shift.change * base_ns, change.change_ns, 1e-9 * base_ns.max(new_ns));
+        let bound = shift.noise.unwrap_or(0.0);
+        match change.verdict {
+            Verdict::Regression => assert!(shift.change > bound.max(diff.options.threshold), "{change:?}"),
+            Verdict::Improvement => assert!(shift.change < -bound, "{change:?}"),
+            _ => {}
+        }
+    }
+}
+
+fn compare_with(base: &[Profile], new: &[Profile], threshold: Option<f64>, max_drift: Option<f64>) -> Diff {
+    attempt(base, new, DiffOptions::new(threshold, max_drift, Phase::Steady).unwrap()).unwrap()
 }
 
 fn compare(base: &[Profile], new: &[Profile]) -> Diff {
@@ -105,7 +134,7 @@ fn a_slower_op_ranks_first_by_the_time_it_lost_with_or_without_runs() {
         let diff = simulate(&base, &base.scaled(2..3, 1.2).scaled(6..7, 2.0).scaled(4..5, 0.5));
         assert_eq!(diff.verdict, Verdict::Regression);
         assert_eq!(
-            diff.changes[..3].iter().map(|change| change.key.clone()).collect::<Vec<_>>(),
+            diff.changes[..3].iter().map(|change| RowKey::clone(&change.key)).collect::<Vec<_>>(),
             [2, 4, 6].map(op)
         );
         assert_eq!(with_verdict(&diff, Verdict::Regression), [2, 6]);
@@ -134,8 +163,8 @@ fn drift_is_shown_apart_from_the_op_that_changed() {
     for (drift, total) in [(1.15, Verdict::Inconclusive), (1.4, Verdict::Regression)] {
         let diff = simulate(&base, &base.scaled(0..8, drift).scaled(4..5, 1.5));
         assert_near(diff.drift.unwrap().shift.change, drift - 1.0, 0.04);
-        assert_eq!((&diff.changes[0].key, with_verdict(&diff, Verdict::Regression)), (&op(4), vec![4]));
-        assert_near(diff.changes[0].shift.unwrap().change, 0.5, 0.05);
+        assert_eq!((&*diff.changes[0].key, with_verdict(&diff, Verdict::Regression)), (&op(4), vec![4]));
+        assert_near(diff.changes[0].shift.unwrap().net, 0.5, 0.05);
         assert_eq!(diff.totals[0].verdict, total);
     }
 }
@@ -208,13 +237,12 @@ fn an_interrupted_call_is_no_regression_but_a_lasting_tail_is() {
         assert_eq!(with_verdict(&compare(&base, &new), Verdict::Regression), [0_i64; 0]);
     }
     let setup = Setup { runs: 50, ..Setup::default() };
-    let (base, mut new) = record(&setup, &setup);
-    new.iter_mut().for_each(|profile| (0..8).for_each(|_| call(profile, op(3), 3_000_000)));
+    let (mut base, mut new) = record(&setup, &setup);
+    for (side, ns) in [(&mut base, 100_000), (&mut new, 3_000_000)] {
+        side.iter_mut().for_each(|profile| (0..8).for_each(|_| call(profile, op(3), ns)));
+    }
     let diff = compare(&base, &new);
-    assert_eq!(
-        (with_verdict(&diff, Verdict::Regression), diff.changes[0].statistic),
-        (vec![3], Statistic::Mean)
-    );
+    assert_eq!((with_verdict(&diff, Verdict::Regression), diff.statistic), (vec![3], Statistic::Mean));
 }
 
 #[test]
@@ -283,10 +311,11 @@ fn only_failures_that_the_base_lacks_are_new() {
         graph: None,
         op: None,
     };
-    let base = Profile { telemetry: [(status(1), 1)].into(), ..Profile::default() };
-    let mut new = Profile { telemetry: [(status(0), 9), (status(1), 2)].into(), ..Profile::default() };
+    let runs = Setup::default().capture(&mut Dice::new(1));
+    let base = Profile { telemetry: [(status(1), 1)].into(), ..runs.clone() };
+    let mut new = Profile { telemetry: [(status(0), 9), (status(1), 2)].into(), ..runs };
     let diff = compare(std::slice::from_ref(&base), &[new.clone()]);
-    assert_eq!((diff.verdict, diff.notes), (Verdict::Inconclusive, vec![Note::NothingInCommon]));
+    assert_eq!((diff.verdict, diff.notes), (Verdict::Inconclusive, vec![Note::OneCaptureEach]));
 
     new.telemetry.insert(status(2), 3);
     new.rows.entry(RowKey::new(Kind::Pass, "cse").into()).or_default().failures.insert("boom".into(), 4);
@@ -314,7 +343,7 @@ fn a_real_change_outranks_a_larger_one_that_noise_explains() {
     let mut record =
         |setup: &Setup, factors: [f64; 3]| factors.map(|by| setup.scaled(0..1, by).capture(&mut dice));
     let diff = compare(&record(&setup, [0.6, 1.0, 1.4]), &record(&setup.scaled(4..5, 1.3), [0.7, 1.3, 1.5]));
-    assert_eq!((&diff.changes[0].key, &diff.changes[1].key), (&op(4), &op(0)));
+    assert_eq!((&*diff.changes[0].key, &*diff.changes[1].key), (&op(4), &op(0)));
     assert!(
         diff.changes[1].verdict == Verdict::Inconclusive
             && diff.changes[1].change_ns > diff.changes[0].change_ns

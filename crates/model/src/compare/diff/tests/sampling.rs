@@ -108,7 +108,7 @@ fn what_is_rare_is_not_judged_by_the_luck_of_a_sample() {
         assert_no_claim(&full, &side(seed, work, 2, 0));
     }
     let diff = compare(&full, &side(2, work, 2, 0)[..1]);
-    let missed = diff.changes.iter().find(|change| change.key == op(8)).unwrap();
+    let missed = diff.changes.iter().find(|change| *change.key == op(8)).unwrap();
     assert_eq!((missed.verdict, missed.new_ns), (Verdict::Inconclusive, None));
     assert!(diff.notes.contains(&Note::MissedBySample));
 }
@@ -145,11 +145,12 @@ fn what_ran_outside_the_runs_was_not_sampled() {
 
 #[test]
 fn the_error_of_a_pass_that_no_sample_had_is_not_new() {
-    let (mut base, mut new) = (Profile::default(), Profile::default());
+    let runs = Setup::default().capture(&mut Dice::new(1));
+    let (mut base, mut new) = (runs.clone(), runs.clone());
     base.rows.entry(RowKey::new(Kind::Pass, "fold").into()).or_default().failures.insert("broken".into(), 1);
     let (model, name) = (Name::default(), "fold: broken".into());
     new.telemetry.insert(TelemetryKey { model, name, source: 0, code: 1, graph: None, op: None }, 1);
     let (base, new) = ([base], [new]);
     assert!(compare(&base, &new).new_failures.is_empty() && compare(&new, &base).new_failures.is_empty());
-    assert_eq!(compare(&[Profile::default()], &new).new_failures.len(), 1);
+    assert_eq!(compare(&[runs], &new).new_failures.len(), 1);
 }
