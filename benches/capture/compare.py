@@ -86,7 +86,9 @@ def measure_diff(bench: Bench) -> None:
         "at least 19",
         ranked_first >= 19,
     )
-    print_row("diff: and is judged a regression", f"{flagged} {total}")
+    print_row(
+        "diff: and is judged a regression", f"{flagged} {total}", "at least 18", flagged >= 18
+    )
 
 
 def measure_merge(bench: Bench) -> None:
