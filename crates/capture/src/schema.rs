@@ -120,7 +120,7 @@ messages! {
 
     GraphKey(counted::GRAPH_KEY) { 1 model, 2 index; 3 variant }
     Graph { 1 name, 2 is_entry, 3 ops }
-    OpInfo {
+    OpInfo(counted::OP_INFO) {
         1 op_type, 2 name, 3 long_name, 4 short_name, 5 description, 6 category, 7 layer,
         8 output_names, 9 operands, 10 results, 11 attributes, 12 calls, 13 replaces, 14 cost;; 15 source
     }

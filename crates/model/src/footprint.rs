@@ -50,6 +50,7 @@ pub mod counted {
     pub const RUN_KEY: usize = 24;
     pub const RUNS: usize = 528;
     pub const GRAPH_KEY: usize = 32;
+    pub const OP_INFO: usize = 344;
     pub const THREAD: usize = 56;
     pub const PROCESS: usize = 56;
 }

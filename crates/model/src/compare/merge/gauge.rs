@@ -177,7 +177,7 @@ impl Gauge {
     }
 
     fn graphs(&mut self, profile: &Profile) {
-        const OP_ENTRY: usize = size_of::<(OpId, OpInfo)>();
+        const OP_ENTRY: usize = size_of::<OpId>() + counted::OP_INFO;
         for (key, graph) in &profile.graphs {
             if self.is_new(Table::Graphs, key) {
                 let spare_room = of_tree(graph.ops.len(), OP_ENTRY, 0) - graph.ops.len() * of_entry(OP_ENTRY);
