@@ -107,10 +107,14 @@ pub fn from_bytes(bytes: &[u8]) -> Result<Profile> {
     } else {
         codec::decode(payload, header.version)
     };
-    profile.map_err(|error| match error {
+    let mut profile = profile.map_err(|error| match error {
         Error::InvalidData(_) => error.within("the capture is invalid"),
         other => other,
-    })
+    })?;
+    for graph in profile.graphs.values_mut() {
+        opmeter_model::correct_fused_layers(&mut Vec::from_iter(graph.ops.values_mut()));
+    }
+    Ok(profile)
 }
 
 /// Loads a capture from a stream, reading no more than its header announces. Errors name `source`.

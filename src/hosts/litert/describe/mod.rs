@@ -6,7 +6,7 @@ mod inner;
 pub mod shapes;
 
 use crate::hosts::litert::runtime::op::{Op, Tensor};
-use opmeter_model::{GraphKey, Loss, Name, OpId, OpInfo, Profile};
+use opmeter_model::{GraphKey, Loss, Name, OpId, OpInfo, Profile, correct_fused_layers};
 use opmeter_record::Recorder;
 
 /// The nodes that a delegate took over, and the operators that it reported running.
@@ -23,7 +23,8 @@ const OPAQUE: &str = "opaque";
 
 pub fn node(op: &Op) -> OpInfo {
     // TFLite has no names for nodes. The converter names a node's output after the layers that
-    // were fused into it, as in `model/relu/Relu;model/conv/Conv2D`.
+    // were fused into it, as in `model/relu/Relu;model/conv/Conv2D`. Which of those is its own takes
+    // the whole graph to tell, so `publish` corrects the layer.
     let name = op.outputs.first().map(|output| &output.name).filter(|name| !name.is_empty());
     let outermost = name.and_then(|name| name.as_bytes().split(|&byte| byte == b';').next());
     let layer = outermost.and_then(|path| Some(&path[..path.iter().rposition(|&byte| byte == b'/')?]));
@@ -71,7 +72,8 @@ pub fn partition(index: i64, op: &Op, mut contents: Contents, out: &mut Vec<(OpI
 
 /// Replaces what the profile says about these ops, and marks those that were different before. If the
 /// graph's calls `are_mixed`, it marks them all.
-pub fn publish(recorder: &Recorder, graph: &GraphKey, ops: Vec<(OpId, OpInfo)>, are_mixed: bool) {
+pub fn publish(recorder: &Recorder, graph: &GraphKey, mut ops: Vec<(OpId, OpInfo)>, are_mixed: bool) {
+    correct_fused_layers(&mut Vec::from_iter(ops.iter_mut().map(|(_, info)| info)));
     // An operator that was tied to a node before a resize may not be after it. A partition that has
     // yet to report in this interpreter says nothing of its operators either way.
     let is_untied = |id: &&OpId| {
