@@ -129,6 +129,12 @@ void opmeter_profile_free(struct opmeter_profile *profile);
 /** Sort by time above the roofline's optimum, largest first. */
 #define OPMETER_SORT_EXCESS 11
 
+/**
+ * Sort by the median time of a call, largest first, which stalls hardly move. Groups are sorted by the
+ * time that their rows' medians add up to.
+ */
+#define OPMETER_SORT_P50 12
+
 /** One row for each op. The default. */
 #define OPMETER_GROUP_OP 0
 

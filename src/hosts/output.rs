@@ -50,8 +50,10 @@ impl Output {
     }
 
     fn write(&self, snapshot: Result<Profile>) -> Result<()> {
-        let bytes = self.format.to_bytes(&snapshot?, &Options::default())?;
-        match (self.path.as_ref().map(PathPattern::resolve), self.writer) {
+        let path = self.path.as_ref().map(PathPattern::resolve);
+        let terminal = output::terminal_at(path.as_deref());
+        let bytes = self.format.to_bytes_for(terminal, &snapshot?, &Options::default())?;
+        match (path, self.writer) {
             (Some(path), Some(writer)) => writer.write(&path, &bytes),
             (Some(path), None) => output::write(&path, &bytes),
             (None, _) => output::write_to_stderr(&bytes),

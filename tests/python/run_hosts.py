@@ -2,6 +2,7 @@
 
 import functools
 import json
+import re
 import textwrap
 from pathlib import Path
 from types import SimpleNamespace
@@ -96,6 +97,29 @@ def with_package(run, stage, script, tmp_path):
         return json.loads(result.stdout.splitlines()[-1])
 
     return evaluate
+
+
+@pytest.fixture
+def check_minilm_layers(opmeter):
+    """Checks the roll-ups and the findings of three runs of MiniLM."""
+
+    def check(capture, model):
+        def flops(layers):
+            words = "report", capture, "--model", model, "--layers", layers, "-f", "json"
+            return total(json.loads(opmeter(*words).stdout)["ops"], "total_flops", "name")
+
+        # Some hosts also count the elementwise ops.
+        parts = flops("attention,ffn=intermediate|output")
+        assert parts["attention"] == pytest.approx(18 * (4 * PROJECTION + 2 * SCORES), rel=0.02)
+        assert parts["ffn"] == pytest.approx(18 * 2 * FEED_FORWARD, rel=0.02)
+        for layers, prefix in ("layer.#", "layer"), ("3", "encoder.layer"):
+            blocks = flops(layers)
+            for block in range(6):
+                assert blocks[f"{prefix}.{block}"] == pytest.approx(MINILM_FLOPS / 2, rel=0.02)
+        text = " ".join(opmeter("report", capture).stdout.split())
+        assert "6 blocks (encoder.layer.#) hold" in text and not re.search(r":\d{9}", text)
+
+    return check
 
 
 def warnings_of(report):

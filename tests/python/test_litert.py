@@ -5,6 +5,7 @@ import re
 from collections import Counter
 
 import pytest
+from run_hosts import total
 
 NEWEST, FAULTY, OLDEST = "litert-2.4.1", "litert-1.4.0", "tflite-runtime-2.14.0"
 RUNTIMES = [NEWEST, "litert-2.1.0", FAULTY, OLDEST]
@@ -167,6 +168,9 @@ def test_every_mediapipe_model_that_the_runtime_accepts(scenario, report, venv):
         calls = node_calls(xnnpack)
         assert calls == {(0, node): 1 for node in range(len(calls))}
         assert all(flops is not None for *_, flops in descriptions(xnnpack).values()), name
+        # Constants that convolutions share put other layers in their names.
+        layers = [row["layer"] for row in operators(xnnpack) if row["type"].startswith("Conv")]
+        assert all(count == 1 for layer, count in Counter(layers).items() if layer), name
         if f"{name}-stock" not in refused:
             check_xnnpack_against_stock(xnnpack, report(f"{name}-stock"))
     assert refused == [
@@ -203,7 +207,18 @@ def test_costs_and_their_coverage(scenario, report, models):
     tied = {row["name"]: row["type"] for row in operators(report("zoo-xnnpack"))}
     kinds = {"conv": "Convolution", "dense": "Fully", "scores": "Batch", "softmax": "Softmax"}
     assert all(tied[name].startswith(kind) for name, kind in kinds.items()), tied
-    assert "prelu" not in tied
+    assert tied["scale"].startswith("Multiply") and tied["tanh"].startswith("TanH")
+
+
+def test_a_transformers_layers_have_all_their_work(scenario, report, models):
+    scenario("compare", [models["transformer"]], 3, {})
+    xnnpack, stock = report("transformer-xnnpack"), report("transformer-stock")
+    replaced = {row["name"]: row["replaces"][0]["type"] for row in operators(xnnpack)}
+    assert replaced == {row["name"]: row["type"] for row in stock["ops"]}
+    assert total(operators(xnnpack), "flops", "layer") == total(stock["ops"], "flops", "layer")
+    by_layer = total(stock["ops"], "flops", "layer")
+    assert by_layer["net/block_1/attention/q"] == 2 * 16 * 32 * 32
+    assert by_layer["net/block_1/norm"] == 16 * 32
 
 
 @pytest.mark.parametrize("runtime", RUNTIMES)

@@ -227,7 +227,7 @@ def test_xnnpacks_microseconds_are_bounds(scenario, report, models, opmeter, tmp
     assert {row["uncertain_ns"] for row in nodes(found)} == {0}
     assert any(row["p50_ns"] == 0 for row in operators(found))
     text = opmeter("report", tmp_path / "run.opm").stdout
-    assert "<1 us" in text and not re.search(r"\b0 ns", text), text
+    assert "<1 us" in text and not re.search(r"(?<![\d.])0 ns", text), text
 
 
 @pytest.mark.parametrize("runtime", RUNTIMES)

@@ -23,10 +23,17 @@ def model(real_model):
     return "-m", real_model("smollm2.gguf")
 
 
-def test_llama_bench_agrees_on_tokens_and_rates(attached, programs, model):
+def test_llama_bench_agrees_on_tokens_and_rates(attached, programs, model, opmeter):
     options = "-p", "16", "-n", "8", "-r", "3", "-t", "1", "-fa", "1", "-o", "json"
     result = attached(programs / "llama-bench", *model, *options)
     assert runs_of(result.report) == {(MODEL, "prefill"): 3, (MODEL, "decode"): 24}
+    words = "report", result.capture, "--layers", "blk.#.ffn,attn", "-f", "json"
+    layers = [
+        row for row in json.loads(opmeter(*words).stdout)["ops"] if row["variant"] == "decode"
+    ]
+    flops = total(layers, "total_flops", "name")
+    assert set(flops) == {"attn", "(other)", *(f"blk.{block}.ffn" for block in range(BLOCKS))}
+    assert flops["blk.7.ffn"] == pytest.approx(24 * 3 * 2 * WIDTH * HIDDEN, rel=0.01)
     runs = {runs["variant"]: runs for runs in result.report["runs"]}
     for variant, own in zip(["prefill", "decode"], json.loads(result.stdout), strict=True):
         assert runs[variant]["tokens"] == 3 * (own["n_prompt"] + own["n_gen"])

@@ -40,7 +40,7 @@ def scenario(unchanged, python, script, onnx_models, tmp_path):
 
 @pytest.mark.parametrize("has_own_profiler", [False, True])
 def test_minilm_is_unchanged_and_agrees_with_its_own_profiler(
-    run, unchanged, python, real_model, tmp_path, has_own_profiler
+    run, unchanged, python, real_model, tmp_path, has_own_profiler, check_minilm_layers
 ):
     command = python, FIXTURES / "minilm.py", "onnxruntime", real_model("minilm.onnx"), "4"
     result = unchanged(*command, *["counts.json"] * has_own_profiler)
@@ -56,6 +56,7 @@ def test_minilm_is_unchanged_and_agrees_with_its_own_profiler(
     (key,) = [op for op in products if op["layer"] == "encoder.layer.5.attention.self.key"]
     assert (key["flops"], key["bytes"]) == (PROJECTION, 4 * (2 * 32 * 384 + 384 * 384))
     assert key["results"] == ["f32[1,32,384]"]
+    check_minilm_layers(result.capture, "model (onnxruntime)")
 
 
 def test_shapes_are_variants_however_a_session_is_run(scenario):

@@ -27,11 +27,13 @@ def aten(ops):
 
 
 def test_minilm_is_unchanged_and_agrees_with_pytorchs_profiler(
-    unchanged, python, real_model, venv, tmp_path
+    unchanged, python, real_model, venv, tmp_path, check_minilm_layers
 ):
     (packages,) = venv("models").glob("lib/*/site-packages")
     command = python, FIXTURES / "minilm.py", "pytorch", real_model("minilm"), "4", "counts.json"
-    report = unchanged(*command, env={"PYTHONPATH": packages}).report
+    result = unchanged(*command, env={"PYTHONPATH": packages})
+    report = result.report
+    check_minilm_layers(result.capture, "BertModel (pytorch)")
     assert runs_of(report) == {("BertModel (pytorch)", ""): 3}
     ops = [op for op in report["ops"] if op["model"]]
     own = json.loads((tmp_path / "counts.json").read_text())

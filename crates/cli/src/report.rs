@@ -11,13 +11,14 @@ use super::terminal::{self, Destination};
 use opmeter_model::compare::Merger;
 use opmeter_model::{Error, Result};
 use opmeter_model::{Kind, Name, Phase};
-use opmeter_report::query::{Grouping, SortKey, ViewOptions};
+use opmeter_report::query::{Grouping, Rollup, SortKey, ViewOptions};
 use opmeter_report::{Format, Options};
 
 pub const EXAMPLES: &str = "\
 Examples:
   opmeter report run.opm                         the slowest ops, and where the time went
   opmeter report run.opm --group type --top 5    the five slowest types of op
+  opmeter report run.opm --layers attn,ffn       all attention against all feed-forward
   opmeter report captures/ -o all.opm            merge a folder into one capture
   opmeter report run.opm -o run.html             a page to explore in a browser
   opmeter report host.live -o host.opm           keep a running or dead host's live file
@@ -65,12 +66,18 @@ struct ViewArgs {
     /// Sum rows by this
     #[arg(long, value_name = "BY", default_value = "op", value_parser = one_of(&Grouping::ALL, Grouping::label))]
     group: Grouping,
+    /// Sum layers to a depth, or by the first pattern that each contains: 3, 'attn,ffn=mlp|dense', 'blk.#'
+    #[arg(long, value_name = "DEPTH|PATTERNS")]
+    layers: Option<Rollup>,
     /// Order rows by this; figures go from the largest down
     #[arg(long, value_name = "BY", default_value = "self", value_parser = one_of(&SortKey::ALL, SortKey::label))]
     sort: SortKey,
     /// The most rows in a table, or `all` [default: up to the format]
     #[arg(long, value_name = "N", value_parser = row_limit)]
     top: Option<usize>,
+    /// The columns that text may fill, or `all` for whole names [default: the terminal's, or else 120]
+    #[arg(long, value_name = "N", value_parser = row_limit)]
+    width: Option<usize>,
 }
 
 const ROW_KINDS: [Kind; 6] =
@@ -80,7 +87,9 @@ impl ViewArgs {
     fn to_options(&self, color: bool) -> ViewOptions {
         ViewOptions {
             sort: self.sort,
-            group: self.group,
+            group: if self.layers.is_some() { Grouping::Layer } else { self.group },
+            layers: self.layers.clone(),
+            width: self.width,
             limit: self.top,
             phase: self.phase,
             text: self.filter.clone(),
@@ -107,6 +116,11 @@ pub fn run(args: &Args) -> Result<()> {
             format.name
         )));
     }
+    if args.view.layers.is_some() && matches!(args.view.group, Grouping::Type | Grouping::Graph) {
+        return Err(Error::InvalidArgument(
+            "--layers sums by layer, so it goes with no other --group".into(),
+        ));
+    }
     let options =
         Options { view: args.view.to_options(args.destination.wants_colour()), ..Options::default() };
     if format.name == "capture" && (options.view.is_filtered() || options.view.limit.is_some()) {
@@ -131,5 +145,8 @@ pub fn run(args: &Args) -> Result<()> {
     if !format.has_room_for_warnings() {
         terminal::sound_alarms(&profile);
     }
-    args.destination.write(&|out| (format.write)(&profile, &options, out))
+    args.destination.write(&|out| match opmeter_sys::output::terminal_at(Some(args.destination.path())) {
+        None => (format.write)(&profile, &options, out),
+        terminal => Ok(out.write_all(&format.to_bytes_for(terminal, &profile, &options)?)?),
+    })
 }

@@ -105,9 +105,8 @@ fn is_empty(profile: &Profile) -> bool {
     profile.rows.is_empty() && profile.runs.is_empty() && profile.open_spans.is_empty()
 }
 
-/// Adapters say what they had to leave out in labels such as `pytorch_warning_1`.
 fn warnings(profile: &Profile) -> impl Iterator<Item = &Name> {
-    profile.labels.iter().filter(|(key, _)| key.to_text().contains("_warning")).map(|(_, text)| text)
+    profile.labels.iter().filter(|(key, _)| Profile::is_warning_label(key)).map(|(_, text)| text)
 }
 
 fn explain_emptiness(profile: &mut Profile) {
@@ -129,10 +128,11 @@ fn explain_emptiness(profile: &mut Profile) {
 fn write(profile: &Profile, format: &Format, path: Option<&Path>) -> Result<()> {
     let mut options = Options::default();
     options.view.color = path.is_none() && io::stderr().is_terminal() && terminal::allows_colour();
+    let bytes = || format.to_bytes_for(output::terminal_at(path), profile, &options);
     let written = match path {
-        Some(path) => output::write(path, &format.to_bytes(profile, &options)?),
+        Some(path) => output::write(path, &bytes()?),
         None if is_empty(profile) => Ok(()),
-        None => output::write_to_stderr(&[b"\n", &format.to_bytes(profile, &options)?[..]].concat()),
+        None => output::write_to_stderr(&[b"\n", &bytes()?[..]].concat()),
     };
     if path.is_some_and(|path| !is_standard_stream(path)) {
         terminal::sound_alarms(profile);

@@ -8,6 +8,7 @@ use clap::ColorChoice;
 
 use super::inputs::is_standard_stream;
 use opmeter_model::{Error, Result};
+use opmeter_report::layout::controls;
 use opmeter_sys::output;
 
 #[derive(Debug, clap::Args)]
@@ -43,9 +44,12 @@ impl Destination {
         output::check_writable(&self.output)
     }
 
-    /// A reader that goes away early, as `head` does, is no error.
+    /// A reader that goes away early, as `head` does, is no error. A terminal gets no control bytes but colours.
     pub fn write(&self, produce: &dyn Fn(&mut dyn Write) -> Result<()>) -> Result<()> {
-        let written = if is_standard_stream(&self.output) {
+        let written = if output::terminal_at(Some(&self.output)).is_some() {
+            let mut bytes = Vec::new();
+            produce(&mut bytes).and_then(|()| output::write(&self.output, &controls::escaped(&bytes, true)))
+        } else if is_standard_stream(&self.output) {
             let mut out = BufWriter::with_capacity(1 << 16, io::stdout().lock());
             produce(&mut out).and_then(|()| Ok(out.flush()?))
         } else {

@@ -135,6 +135,11 @@ pub struct Profile {
 }
 
 impl Profile {
+    /// Adapters say what they had to leave out in labels such as `litert_warning_1`.
+    pub fn is_warning_label(key: &Name) -> bool {
+        key.to_text().contains("_warning")
+    }
+
     /// What the host said about the op behind a row: for the row's variant, or else for the whole model.
     pub fn op_info(&self, key: &RowKey) -> Option<&OpInfo> {
         let id = key.op_id()?;

@@ -33,6 +33,11 @@ impl Name {
         self.0.is_empty()
     }
 
+    /// False for the characters that control a terminal or the direction of text.
+    pub fn is_printable(c: char) -> bool {
+        !c.is_control() && !matches!(c, '\u{2028}'..='\u{202e}' | '\u{2066}'..='\u{2069}')
+    }
+
     /// UTF-8, with each invalid byte spelled `\xNN` so that distinct names stay distinct.
     pub fn to_text(&self) -> Cow<'_, str> {
         if let Ok(text) = str::from_utf8(&self.0) {
@@ -76,7 +81,7 @@ impl fmt::Display for Name {
     fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
         let mut printable = String::with_capacity(self.0.len());
         for c in self.to_text().chars() {
-            if c.is_control() || matches!(c, '\u{2028}'..='\u{202e}' | '\u{2066}'..='\u{2069}') {
+            if !Self::is_printable(c) {
                 printable.extend(c.escape_default());
             } else {
                 printable.push(c);

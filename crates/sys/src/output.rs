@@ -6,10 +6,12 @@ use std::fs::{self, File, OpenOptions};
 use std::io::{self, Write};
 use std::os::fd::AsFd;
 use std::os::unix::ffi::{OsStrExt, OsStringExt};
+use std::os::unix::fs::{FileTypeExt, OpenOptionsExt};
 use std::path::{Path, PathBuf};
 use std::process;
 use std::sync::atomic::{AtomicU64, Ordering};
 
+use crate::terminal::Terminal;
 use opmeter_model::{Error, Result};
 
 /// Writes all of `bytes` or leaves the file as it was. `-` is standard output.
@@ -26,6 +28,20 @@ pub fn write(path: &Path, bytes: &[u8]) -> Result<()> {
 pub fn write_to_stderr(bytes: &[u8]) -> Result<()> {
     crate::without_write_signals(|| write_stream(io::stderr(), bytes))
         .map_err(|cause| Error::io("cannot write to standard error", cause))
+}
+
+/// The terminal that [`write`] would reach at `path`, or with no path [`write_to_stderr`], if it is one.
+pub fn terminal_at(path: Option<&Path>) -> Option<Terminal> {
+    let Some(path) = path else { return Terminal::behind(io::stderr().as_fd()) };
+    match Target::of(path).ok()? {
+        Target::StandardOutput => Terminal::behind(io::stdout().as_fd()),
+        // Opening a named pipe would wait for its reader, and closing it would end that reader's input.
+        Target::Special if fs::metadata(path).ok()?.file_type().is_char_device() => {
+            let device = File::options().append(true).custom_flags(libc::O_NOCTTY).open(path).ok()?;
+            Terminal::behind(device.as_fd())
+        }
+        Target::Special | Target::File(_) => None,
+    }
 }
 
 /// Fails now if [`write`] would fail later for want of a folder or a permission.

@@ -121,7 +121,10 @@ pub unsafe extern "C" fn opmeter_diff_write(
         let path = unsafe { args::path(path, "path") }?;
         // SAFETY: each pointer is null or valid for the length of this call.
         let bytes = unsafe { render(diff, format, options, Some(path)) }?;
-        output::write(path, &bytes)
+        match output::terminal_at(Some(path)) {
+            Some(_) => output::write(path, &opmeter_report::layout::controls::escaped(&bytes, true)),
+            None => output::write(path, &bytes),
+        }
     })
 }
 

@@ -31,6 +31,9 @@ pub const OPMETER_SORT_BYTES: u32 = 9;
 pub const OPMETER_SORT_MEMORY: u32 = 10;
 /// Sort by time above the roofline's optimum, largest first.
 pub const OPMETER_SORT_EXCESS: u32 = 11;
+/// Sort by the median time of a call, largest first, which stalls hardly move. Groups are sorted by the
+/// time that their rows' medians add up to.
+pub const OPMETER_SORT_P50: u32 = 12;
 
 /// One row for each op. The default.
 pub const OPMETER_GROUP_OP: u32 = 0;
@@ -110,6 +113,7 @@ impl opmeter_format_options {
                 OPMETER_SORT_BYTES => SortKey::Bytes,
                 OPMETER_SORT_MEMORY => SortKey::Memory,
                 OPMETER_SORT_EXCESS => SortKey::Excess,
+                OPMETER_SORT_P50 => SortKey::P50,
                 other => return Err(invalid("sort", other)),
             },
             group: match self.group {
@@ -126,6 +130,7 @@ impl opmeter_format_options {
             kinds: args::kinds(self.kinds, "options")?,
             graph: (self.has_graph != 0).then_some(self.graph),
             color: self.color != 0,
+            ..ViewOptions::default()
         };
         // SAFETY: the caller vouches that each is null or has the size that it declares.
         let summary = unsafe { read_summary_options(self.summary, self.formatter) }?;

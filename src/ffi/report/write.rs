@@ -32,7 +32,7 @@ pub unsafe extern "C" fn opmeter_profile_write(
         let path = unsafe { args::path(path, "path") }?;
         // SAFETY: each pointer is null or valid for the length of this call.
         let (profile, format, options) = unsafe { read_arguments(profile, format, options, Some(path)) }?;
-        output::write(path, &format.to_bytes(profile, &options)?)
+        output::write(path, &format.to_bytes_for(output::terminal_at(Some(path)), profile, &options)?)
     })
 }
 

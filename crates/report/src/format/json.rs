@@ -94,6 +94,9 @@ impl Document<'_> {
             json.key(section.label()).objects(0..shown, |json, at| {
                 Entry::prefetch_after(&rows[at..]);
                 self.row(json, rows[at], has_roofline);
+                if rows[at].has_parent() {
+                    replaced(json, views, rows[at]);
+                }
             });
             json.field(&format!("{}_omitted", section.label()), rows.len() - shown);
         }
@@ -295,6 +298,18 @@ fn slow_run(json: &mut Json, query::Slow { run, stands_out, causes }: query::Slo
         json.field("typical_ns", cause.typical_ns);
         json.field("excess_ns", cause.excess_ns());
         json.field("uncertain_ns", cause.uncertain_ns);
+    });
+}
+
+/// `views` are those of the operator's phase, in order.
+fn replaced<'a>(json: &mut Json, views: &[&View<'a>], operator: &Entry<'a>) {
+    let key = operator.key();
+    let at = views.partition_point(|view| {
+        (view.model, view.variant, &view.device) < (&key.model, &key.variant, &key.device)
+    });
+    json.key("replaces").objects(views[at].replaced_by(operator), |json, (index, op_type)| {
+        json.field("index", index);
+        json.field("type", op_type);
     });
 }
 

@@ -40,10 +40,12 @@ use std::io::Write;
 use std::path::Path;
 
 use self::working_memory::WorkingMemory;
+use crate::layout::controls;
 use crate::query::ViewOptions;
 use opmeter_model::Profile;
 use opmeter_model::{Error, Result};
 use opmeter_sys::headroom::{self, Buffer};
+use opmeter_sys::terminal::Terminal;
 
 #[derive(Clone, Debug, Default)]
 pub struct Options {
@@ -77,7 +79,7 @@ const REPORTS: &[Format] = &[
         name: "short",
         extensions: &[],
         is_binary: false,
-        working_memory: WorkingMemory::STREAMS_ROWS,
+        working_memory: WorkingMemory { shortens_names: true, ..WorkingMemory::STREAMS_ROWS },
         write: text::write_short,
     },
     Format {
@@ -160,5 +162,21 @@ impl Format {
         let mut buffer = Buffer::leaving(self.working_memory.bytes_for(profile))?;
         (self.write)(profile, options, &mut buffer)?;
         Ok(buffer.bytes)
+    }
+
+    /// As [`Self::to_bytes`], for a destination that may be a terminal. One that is gets no control bytes.
+    pub fn to_bytes_for(
+        &self,
+        terminal: Option<Terminal>,
+        profile: &Profile,
+        options: &Options,
+    ) -> Result<Vec<u8>> {
+        let Some(terminal) = terminal else { return self.to_bytes(profile, options) };
+        let mut options = options.clone();
+        options.view.width = options.view.width.or(terminal.width);
+        let bytes = self.to_bytes(profile, &options)?;
+        // At worst each byte becomes six, in a vector that doubles.
+        headroom::check(bytes.len().saturating_mul(12))?;
+        Ok(controls::escaped(&bytes, matches!(self.name, "text" | "short")))
     }
 }

@@ -4,6 +4,7 @@
 //! checks that this much memory is free before it starts a format. The figures were measured, and
 //! have some to spare. `c_tests/survive/no_memory_for_reports.c` aborts if one is too low.
 
+use crate::layout::names;
 use opmeter_model::{Name, Profile};
 
 /// What any format may need for each call path and each described op.
@@ -26,17 +27,20 @@ pub struct WorkingMemory {
     pub bytes_per_event: usize,
     /// How many copies of all the names it may hold at once.
     pub copies_of_names: usize,
+    /// Whether it fits names into columns.
+    pub shortens_names: bool,
 }
 
 impl WorkingMemory {
     /// For a format that writes each row as it comes to it.
-    pub const STREAMS_ROWS: Self = Self { bytes_per_row: 400, bytes_per_event: 0, copies_of_names: 0 };
+    pub const STREAMS_ROWS: Self =
+        Self { bytes_per_row: 400, bytes_per_event: 0, copies_of_names: 0, shortens_names: false };
     /// For a format that spells out the name of every frame before it writes.
     pub const HOLDS_NAMES: Self = Self { copies_of_names: 5, ..Self::STREAMS_ROWS };
     /// For a format that sorts or encodes the timeline before it writes.
     pub const HOLDS_EVENTS: Self = Self { bytes_per_event: 200, copies_of_names: 3, ..Self::STREAMS_ROWS };
     /// For a format that lays out whole tables before it writes.
-    pub const HOLDS_TABLES: Self = Self { bytes_per_row: 2500, ..Self::HOLDS_NAMES };
+    pub const HOLDS_TABLES: Self = Self { bytes_per_row: 2500, shortens_names: true, ..Self::HOLDS_NAMES };
 
     pub fn bytes_for(self, profile: &Profile) -> usize {
         let size = |name: &Option<Name>| name.as_ref().map_or(0, |name| name.as_bytes().len());
@@ -63,5 +67,6 @@ impl WorkingMemory {
             + BYTES_PER_KEPT_EVENT * profile.slow_runs().map(|run| 1 + run.events.len()).sum::<usize>()
             + self.bytes_per_event * profile.timeline.len()
             + self.copies_of_names * name_bytes
+            + names::MEMORY_PER_BYTE * name_bytes.min(names::BATCH_BYTES) * usize::from(self.shortens_names)
     }
 }

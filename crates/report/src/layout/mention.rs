@@ -9,7 +9,7 @@ pub const NAME_IN_PROSE: usize = 48;
 
 /// For a host that does not number its ops, an adapter draws an index of nine digits from the op's name.
 /// It tells a reader nothing.
-fn is_drawn(index: i64) -> bool {
+pub fn is_drawn(index: i64) -> bool {
     (100_000_000..1_000_000_000).contains(&index)
 }
 

@@ -2,6 +2,7 @@
 
 pub mod bounds;
 pub mod columns;
+pub mod controls;
 pub mod json_writer;
 pub mod mention;
 pub mod names;

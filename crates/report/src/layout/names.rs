@@ -14,11 +14,31 @@ const ROUNDS: usize = 6;
 /// half of another op's name only misleads.
 const FUSED: char = ';';
 
+/// So many bytes of names are compared at a time, and each takes up to so many bytes of memory meanwhile.
+pub const BATCH_BYTES: usize = 1 << 18;
+pub const MEMORY_PER_BYTE: usize = 50;
+
 /// Each name in at most `room` columns. Names that differ stay different, if the room allows it.
-pub fn shorten_apart(names: &[&str], room: usize) -> Vec<String> {
-    if names.iter().all(|name| width(name) <= room) {
-        return names.iter().map(|&name| name.to_owned()).collect();
+pub fn shorten_apart(mut names: &[&str], room: usize) -> Vec<String> {
+    let mut short = Vec::new();
+    while !names.is_empty() {
+        let mut bytes = 0;
+        let fits = |name: &&&str| {
+            bytes += name.len();
+            bytes <= BATCH_BYTES
+        };
+        let (batch, rest) = names.split_at(names.iter().take_while(fits).count().max(1));
+        if batch[0].len() > BATCH_BYTES || batch.iter().all(|name| width(name) <= room) {
+            short.extend(batch.iter().map(|name| shorten(name, room)));
+        } else {
+            short.extend(shorten_batch(batch, room));
+        }
+        names = rest;
     }
+    short
+}
+
+fn shorten_batch(names: &[&str], room: usize) -> Vec<String> {
     let mut distinct = Distinct::default();
     let positions: Vec<usize> = names.iter().map(|&name| distinct.insert_full(name).0).collect();
     let mut cuts = weigh(&distinct, room);
@@ -102,23 +122,38 @@ fn is_letter(c: char) -> bool {
     !c.is_ascii() || c.is_ascii_alphanumeric() || matches!(c, '_' | '\\' | '{' | '}')
 }
 
-/// A number stays with the word before it, as in `layer.3`. The flag marks a piece of a longer word.
+/// A word that cannot be shown whole is split at its underscores, and failing that into pieces, which the
+/// flag marks.
 fn words(name: &str, room: usize) -> Vec<(&str, bool)> {
-    let (mut words, mut start, mut is_between) = (Vec::new(), 0, false);
-    for (at, c) in name.char_indices().chain([(name.len(), ' ')]) {
-        if at == name.len() || (is_between && is_letter(c) && !c.is_ascii_digit()) {
-            let mut rest = &name[start..at];
-            let is_long = width(rest) + 2 * ELLIPSIS.len() > room;
+    let is_long = |word: &str| width(word) + 2 * ELLIPSIS.len() > room;
+    let mut words = Vec::new();
+    split(name, &|c| !is_letter(c), &mut |word| {
+        let has_parts = is_long(word);
+        split(word, &|c| has_parts && c == '_', &mut |mut rest| {
+            let has_pieces = is_long(rest);
             while !rest.is_empty() {
-                let end = rest.char_indices().nth(PIECE).filter(|_| is_long).map_or(rest.len(), |end| end.0);
-                words.push((&rest[..end], is_long));
+                let end =
+                    rest.char_indices().nth(PIECE).filter(|_| has_pieces).map_or(rest.len(), |end| end.0);
+                words.push((&rest[..end], has_pieces));
                 rest = &rest[end..];
             }
+        });
+    });
+    words
+}
+
+/// A part ends with its separators. A number stays with the part before it, as in `layer.3`.
+fn split<'t>(text: &'t str, is_separator: &dyn Fn(char) -> bool, take: &mut dyn FnMut(&'t str)) {
+    let (mut start, mut is_between) = (0, false);
+    for (at, c) in text.char_indices() {
+        if is_between && !is_separator(c) && !c.is_ascii_digit() && !text[start..at].chars().all(is_separator)
+        {
+            take(&text[start..at]);
             start = at;
         }
-        is_between = !is_letter(c);
+        is_between = is_separator(c);
     }
-    words
+    take(&text[start..]);
 }
 
 impl Cut<'_> {
@@ -162,8 +197,11 @@ impl Cut<'_> {
         for (at, word) in self.words.iter().enumerate() {
             if is_kept[at] {
                 let is_last = is_kept.get(at + 1) == Some(&false);
-                self.text +=
-                    if is_last { word.text.trim_end_matches(['.', '/', ';', ' ']) } else { word.text };
+                self.text += if is_last {
+                    word.text.trim_end_matches(['.', '/', ';', ' ', ',', '(', '_'])
+                } else {
+                    word.text
+                };
             } else if at == 0 || is_kept[at - 1] {
                 self.text += ELLIPSIS;
             }

@@ -3,12 +3,17 @@
 use super::names::shorten_apart;
 use unicode_width::{UnicodeWidthChar, UnicodeWidthStr};
 
-/// No line is wider than this.
+/// No line is wider than this, unless a page is given a width. Sentences never are.
 pub const WIDTH: usize = 120;
+const NARROWEST_PAGE: usize = 60;
+/// A longer name pushes the rest of its own line along, and does not widen every other.
+const WIDEST_COLUMN: usize = 400;
 const GAP: usize = 2;
 pub(super) const ELLIPSIS: &str = "..";
 /// Text is not squeezed below this while a column can be dropped instead.
 const NARROWEST_TEXT: usize = 16;
+/// Nor below this while there is a spare column.
+const READABLE_TEXT: usize = 28;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Style {
@@ -22,11 +27,21 @@ pub enum Style {
 pub struct Page {
     text: String,
     color: bool,
+    width: usize,
 }
 
 impl Page {
     pub fn new(color: bool) -> Self {
-        Self { text: String::new(), color }
+        Self { text: String::new(), color, width: WIDTH }
+    }
+
+    /// For a screen of so many columns. With `usize::MAX`, no name is cut.
+    pub fn with_width(self, width: Option<usize>) -> Self {
+        Self { width: width.map_or(WIDTH, |width| width.max(NARROWEST_PAGE)), ..self }
+    }
+
+    pub fn width(&self) -> usize {
+        self.width
     }
 
     pub fn as_bytes(&self) -> &[u8] {
@@ -46,7 +61,7 @@ impl Page {
         let (mut lead, mut rest) = (lead.to_owned(), text);
         let indent = width(&lead);
         loop {
-            let mut end = prefix(rest, WIDTH.saturating_sub(indent).max(2)).len();
+            let mut end = prefix(rest, self.width.min(WIDTH).saturating_sub(indent).max(2)).len();
             if end < rest.len() && !rest[end..].starts_with(' ') {
                 end = rest[..end].rfind(' ').filter(|&space| space > 0).unwrap_or(end);
             }
@@ -74,6 +89,8 @@ impl Page {
 #[derive(Clone, Copy)]
 pub enum Column {
     Number(&'static str),
+    /// A number that gives way to names. Those on the left go first.
+    Spare(&'static str),
     /// Names, which keep what tells them from the others in the column.
     Text(&'static str),
     /// Text that says most at its ends, such as shapes. It loses its middle.
@@ -108,14 +125,14 @@ impl Table {
     }
 
     pub fn print(&self, page: &mut Page) {
-        let widths = self.widths(WIDTH);
-        let mut rows = self.laid_out(&widths).into_iter();
+        let widths = self.widths(page.width, NARROWEST_TEXT);
+        let mut rows = self.laid_out(&widths, page.width == usize::MAX).into_iter();
         page.line(Style::Dim, &rows.next().unwrap_or_default());
         for line in &self.lines {
             match line {
                 Line::Cells(style, _) => page.line(*style, &rows.next().unwrap_or_default()),
                 Line::Note(style, column, text) => {
-                    let indent = (GAP + total(&widths[..*column])).min(WIDTH / 2);
+                    let indent = (GAP + total(&widths[..*column])).min(page.width.min(WIDTH) / 2);
                     page.wrapped(*style, &" ".repeat(indent), text);
                 }
             }
@@ -125,7 +142,17 @@ impl Table {
     /// For a screen that is `room` columns wide: the headers, and then a line for each row. Notes are left out.
     pub fn fitted(&self, room: usize) -> Vec<(Style, String)> {
         let styles = [Style::Dim].into_iter().chain(self.rows().map(|(style, _)| style));
-        styles.zip(self.laid_out(&self.widths(room))).collect()
+        styles
+            .zip(self.laid_out(&self.widths(room, NARROWEST_TEXT.min(room / 7).max(ELLIPSIS.len())), false))
+            .collect()
+    }
+
+    /// Whether the column with this header has something in it, and room on the page.
+    pub fn shows(&self, header: &str, page: &Page) -> bool {
+        self.columns
+            .iter()
+            .zip(self.widths(page.width, NARROWEST_TEXT))
+            .any(|(column, width)| column.header() == header && width > 0)
     }
 
     fn rows(&self) -> impl Iterator<Item = (Style, &[String])> {
@@ -136,24 +163,35 @@ impl Table {
     }
 
     /// 0 for a column that is left out.
-    fn widths(&self, room: usize) -> Vec<usize> {
+    fn widths(&self, room: usize, narrowest: usize) -> Vec<usize> {
         let mut widths = vec![0; self.columns.len()];
         for line in &self.lines {
             let Line::Cells(_, cells) = line else { continue };
             for (at, cell) in cells.iter().enumerate().filter(|(_, cell)| !matches!(cell.as_str(), "" | "-"))
             {
-                widths[at] = widths[at].max(width(cell).min(WIDTH)).max(self.columns[at].header().len());
+                widths[at] = widths[at]
+                    .max(width(cell).min(room).min(WIDEST_COLUMN))
+                    .max(self.columns[at].header().len());
             }
         }
-        let is_text = |at: &usize| !matches!(self.columns[*at], Column::Number(_));
+        let is_text = |at: &usize| self.columns[*at].is_text();
+        let whole = widths.clone();
         while total(&widths) > room {
             let widest = (0..widths.len()).filter(is_text).max_by_key(|&at| widths[at]);
+            let is_spare = |&at: &usize| matches!(self.columns[at], Column::Spare(_)) && widths[at] > 0;
+            if let Some(spare) = (0..widths.len())
+                .find(is_spare)
+                .filter(|_| widest.is_none_or(|at| widths[at] <= READABLE_TEXT))
+            {
+                widths[spare] = 0;
+                // The text gets the room that this leaves.
+                (0..widths.len()).filter(is_text).for_each(|at| widths[at] = whole[at]);
+                continue;
+            }
             let last_number = (0..widths.len()).rfind(|at| !is_text(at) && widths[*at] > 0);
             match (widest, last_number) {
                 (Some(at), None) => widths[at] -= 1,
-                (Some(at), _) if widths[at] > NARROWEST_TEXT.min(room / 7).max(ELLIPSIS.len()) => {
-                    widths[at] -= 1
-                }
+                (Some(at), _) if widths[at] > narrowest => widths[at] -= 1,
                 (_, Some(at)) => widths[at] = 0,
                 (None, None) => break,
             }
@@ -162,17 +200,18 @@ impl Table {
     }
 
     /// The headers, and then a line for each row.
-    fn laid_out(&self, widths: &[usize]) -> Vec<String> {
+    fn laid_out(&self, widths: &[usize], is_whole: bool) -> Vec<String> {
         let mut lines = vec![String::new(); 1 + self.rows().count()];
         for (at, (column, &room)) in self.columns.iter().zip(widths).enumerate().filter(|one| *one.1.1 > 0) {
             let cells: Vec<&str> = self.rows().map(|(_, cells)| cells[at].as_str()).collect();
             let cells = match column {
+                _ if is_whole => cells.iter().map(|&cell| cell.to_owned()).collect(),
                 Column::Text(_) => shorten_apart(&cells, room),
                 _ => cells.iter().map(|cell| shorten(cell, room)).collect(),
             };
             for (line, cell) in lines.iter_mut().zip([shorten(column.header(), room)].iter().chain(&cells)) {
                 let padding = room.saturating_sub(width(cell));
-                let before = if matches!(column, Column::Number(_)) { padding } else { 0 };
+                let before = if column.is_text() { 0 } else { padding };
                 line.extend(
                     [&" ".repeat(GAP + before), cell, &" ".repeat(padding - before)].map(String::as_str),
                 );
@@ -183,8 +222,12 @@ impl Table {
 }
 
 impl Column {
+    fn is_text(self) -> bool {
+        matches!(self, Self::Text(_) | Self::Ends(_))
+    }
+
     fn header(self) -> &'static str {
-        let (Self::Number(header) | Self::Text(header) | Self::Ends(header)) = self;
+        let (Self::Number(header) | Self::Spare(header) | Self::Text(header) | Self::Ends(header)) = self;
         header
     }
 }

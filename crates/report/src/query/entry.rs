@@ -182,6 +182,9 @@ impl<'a> Entry<'a> {
 
     /// Its own time if every call had taken as long as the median one, which a few stalls do not move.
     pub fn median_own_ns(&self) -> f64 {
+        if let Source::Group(group) = &self.source {
+            return group.median_own_ns;
+        }
         let time = &self.row().time;
         match time.percentile_ns(50).filter(|_| time.sum_ns() > 0 && !self.has_unlike_calls()) {
             Some(ns) => ns as f64 * time.series.count as f64 * self.own_ns as f64 / time.sum_ns() as f64,

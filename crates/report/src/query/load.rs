@@ -231,6 +231,19 @@ impl Load {
         }
     }
 
+    /// Takes away a part of the work, and the time of that part.
+    pub(super) fn remove(&mut self, part: &Self) {
+        let wholes = [&mut self.flops, &mut self.transcendentals, &mut self.bytes];
+        for pair in wholes.into_iter().zip([part.flops, part.transcendentals, part.bytes]) {
+            if let (Some(whole), Some(part)) = pair {
+                whole.total = whole.total.saturating_sub(part.total);
+                whole.ns = (whole.ns - part.ns).max(0.0);
+            }
+        }
+        // What is left may be bound by another peak than the whole was.
+        self.optimum = self.optimum.filter(|_| !part.is_known());
+    }
+
     /// What is unknown stays out of the sum.
     pub fn add(&mut self, other: &Self) {
         self.flops = sum(self.flops, other.flops, Amount::plus);

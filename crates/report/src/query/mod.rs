@@ -60,6 +60,7 @@ pub use entry::{Entry, Section};
 pub use fate::{LastEvent, has_died, is_elapsed_a_bound, last_events, still_running};
 pub use findings::{Finding, findings};
 pub use interval::Interval;
+pub use layers::Rollup;
 pub use listing::{companions, listed, places};
 pub use load::{Amount, Bound, Load, Optimum};
 pub use open::{OpenGroup, innermost_open, open_groups, open_spans};

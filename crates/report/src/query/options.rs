@@ -2,6 +2,7 @@
 
 use strum::EnumCount;
 
+use super::Rollup;
 use opmeter_model::{Name, Phase};
 
 /// Largest first, but for `Name` and `RunOrder`.
@@ -11,6 +12,8 @@ pub enum SortKey {
     SelfTime,
     TotalTime,
     Mean,
+    /// A row's median call. A group goes by the sum of its rows' medians.
+    P50,
     P99,
     Max,
     Count,
@@ -28,6 +31,7 @@ impl SortKey {
         Self::SelfTime,
         Self::TotalTime,
         Self::Mean,
+        Self::P50,
         Self::P99,
         Self::Max,
         Self::Count,
@@ -45,6 +49,7 @@ impl SortKey {
             Self::SelfTime => "self",
             Self::TotalTime => "total",
             Self::Mean => "mean",
+            Self::P50 => "p50",
             Self::P99 => "p99",
             Self::Max => "max",
             Self::Count => "count",
@@ -87,6 +92,8 @@ impl Grouping {
 pub struct ViewOptions {
     pub sort: SortKey,
     pub group: Grouping,
+    /// How `Grouping::Layer` rolls layers up. Without it, each is a group.
+    pub layers: Option<Rollup>,
     /// The most rows in a table. `None` leaves it to the format.
     pub limit: Option<usize>,
     /// For the formats that list one phase.
@@ -99,6 +106,8 @@ pub struct ViewOptions {
     pub graph: Option<i64>,
     /// Whether `text` and `short` may use terminal escapes.
     pub color: bool,
+    /// The columns that `text` and `short` may fill. `None` is the usual number.
+    pub width: Option<usize>,
 }
 
 impl ViewOptions {

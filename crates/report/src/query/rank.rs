@@ -43,6 +43,8 @@ fn place(entry: &Entry, key: SortKey) -> u128 {
         SortKey::SelfTime => Some(in_all_runs(entry.self_ns().into())),
         SortKey::TotalTime => Some(in_all_runs(row.total_ns().into())),
         SortKey::Mean => row.time.series.mean().map(in_order),
+        SortKey::P50 if entry.members().is_some() => Some(in_order(entry.median_own_ns() * weight)),
+        SortKey::P50 => row.time.percentile_ns(50).map(u128::from),
         SortKey::P99 => row.time.percentile_ns(99).map(u128::from),
         SortKey::Max => Some(row.time.series.max.unsigned_abs().into()),
         SortKey::Count => Some(in_all_runs(row.count().into())),

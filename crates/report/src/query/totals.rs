@@ -68,17 +68,23 @@ impl Totals {
     }
 
     pub fn add(&mut self, entry: &Entry) {
-        self.self_ns = self.self_ns.saturating_add(entry.self_ns());
-        if !entry.is_counted {
-            return;
+        if entry.is_counted {
+            self.add_load(&entry.load, entry.self_ns());
+        } else {
+            self.self_ns = self.self_ns.saturating_add(entry.self_ns());
         }
+    }
+
+    /// Counts one more op.
+    pub(super) fn add_load(&mut self, load: &Load, self_ns: u64) {
+        self.self_ns = self.self_ns.saturating_add(self_ns);
         self.ops += 1;
-        self.load.add(&entry.load);
-        self.lacks_bytes |= entry.load.bytes.is_none();
-        if entry.load.flops.is_some() {
+        self.load.add(load);
+        self.lacks_bytes |= load.bytes.is_none();
+        if load.flops.is_some() {
             self.known_ops += 1;
         } else {
-            self.unknown_ns = self.unknown_ns.saturating_add(entry.self_ns());
+            self.unknown_ns = self.unknown_ns.saturating_add(self_ns);
         }
     }
 

@@ -1,6 +1,6 @@
 //! The rows that share a denominator.
 
-use super::{Delegated, Entry, Grouping, Interval, Pool, Section, Totals, ViewOptions};
+use super::{Delegated, Entry, Grouping, Interval, Pool, Rollup, Section, Totals, ViewOptions};
 use super::{doer, group, partition, ratio};
 use opmeter_model::{Name, Phase, Profile, RowKey, Runs, Weights};
 
@@ -100,14 +100,26 @@ impl<'a> View<'a> {
         self.totals = Totals::count_once(&mut self.entries, &self.partitions);
         let wholes = Section::ALL.map(|section| self.whole_ns(section));
         complete(&mut self.entries, wholes, self.served);
-        self.groups = self.grouped(profile, options.group);
+        self.groups = self.grouped(profile, options.group, options.layers.as_ref());
     }
 
     /// The groups of the entries that pass the filters, in no useful order.
-    pub fn grouped(&self, profile: &Profile, grouping: Grouping) -> Vec<Entry<'a>> {
-        let mut groups = group::merge(profile, &self.entries, grouping);
+    pub fn grouped(&self, profile: &Profile, grouping: Grouping, rollup: Option<&Rollup>) -> Vec<Entry<'a>> {
+        let mut groups = group::merge(profile, self, grouping, rollup);
         complete(&mut groups, Section::ALL.map(|section| self.whole_ns(section)), self.served);
         groups
+    }
+
+    /// For an operator inside a delegate, the index and the type of each op that it is known to stand for.
+    pub fn replaced_by(&self, entry: &Entry<'a>) -> impl Iterator<Item = (i64, Option<&'a Name>)> {
+        let indices = entry.info.filter(|_| entry.has_parent()).map_or(&[][..], |info| &info.replaces);
+        let replaced = entry.partition.map_or(&[][..], |at| &self.partitions[at].replaced);
+        indices.iter().map(move |&index| {
+            // They are usually in order.
+            let at = replaced.binary_search_by_key(&index, |op| op.0).ok();
+            let at = at.or_else(|| replaced.iter().position(|op| op.0 == index));
+            (index, at.and_then(|at| replaced[at].1?.op_type.as_ref()))
+        })
     }
 
     pub fn is_host(&self) -> bool {

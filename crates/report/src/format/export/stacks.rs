@@ -3,6 +3,7 @@
 use std::fmt::Write;
 
 use super::is_kept;
+use crate::layout::mention::is_drawn;
 use crate::query::ViewOptions;
 use opmeter_model::{CallPath, Kind, Name, Profile, RowKey, RunKey, Unsampled};
 
@@ -70,7 +71,7 @@ pub fn frame_names(profile: &Profile) -> Vec<String> {
             head if head.is_empty() => write!(text, "(unnamed)"),
             head => write!(text, "{head}"),
         };
-        let _ = match (key.graph, key.index) {
+        let _ = match (key.graph, key.index.filter(|&index| !is_drawn(index))) {
             (None | Some(0), Some(index)) => write!(text, " #{index}"),
             (Some(graph), Some(index)) => write!(text, " #{graph}:{index}"),
             (_, None) => Ok(()),

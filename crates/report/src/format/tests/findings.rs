@@ -184,6 +184,15 @@ fn a_stall_is_told_first_and_fools_no_other_finding() {
 }
 
 #[test]
+fn medians_that_hold_stalls_are_doubted() {
+    let mut profile = calm();
+    add_run(&mut profile, &[80, 19, 8_001]);
+    assert!(found(&profile, "stalls").unwrap().ends_with("Rank by medians (--sort p50)."));
+    add_run(&mut profile, &[5, 19, 1]);
+    assert_in_order(&found(&profile, "stalls").unwrap(), &["Even the medians are 4.0", "measure again"]);
+}
+
+#[test]
 fn slow_calls_that_have_another_cause_or_move_nothing_are_no_stalls() {
     let after = |times_us: &[u64], change: fn(&mut Profile)| {
         let mut profile = calm();

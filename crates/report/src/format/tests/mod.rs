@@ -4,6 +4,8 @@ mod bounded_roofline;
 mod details_and_open_spans;
 mod fate;
 mod findings;
+mod groups;
+mod names;
 mod nothing_lost;
 mod overview;
 mod sampling;

@@ -62,6 +62,7 @@ pub fn sort_name(key: SortKey) -> &'static str {
         SortKey::SelfTime => "self time",
         SortKey::TotalTime => "total time",
         SortKey::Mean => "mean time",
+        SortKey::P50 => "median time",
         SortKey::P99 => "99th percentile",
         SortKey::Max => "slowest call",
         SortKey::Count => "calls",

@@ -1,15 +1,13 @@
 //! Tables of what ops had to do, and how near the machine's peaks they came.
 
 use super::cells::{self, or_absent, plain};
+use super::row_names::RowNames;
 use super::{MAIN_ROWS, Report, SIDE_ROWS, bounds};
-use crate::layout::table::Column::{Ends, Number, Text};
-use crate::layout::table::{self, Style, Table};
+use crate::layout::table::Column::{Ends, Number, Spare, Text};
+use crate::layout::table::{Style, Table};
 use crate::layout::units;
 use crate::query::SortKey;
 use crate::query::{self, Amount, Bound, Entry, Interval, View};
-
-/// Beside shapes there is room for a name of this width; an op with a longer one shows its type.
-const BRIEF_NAME: usize = 26;
 
 impl Report<'_, '_> {
     pub(super) fn costs(&mut self, view: &View, ops: &[&Entry]) {
@@ -17,16 +15,17 @@ impl Report<'_, '_> {
             op.info
                 .is_some_and(|info| info.operands.len() + info.results.len() > 0 || info.category.is_some())
         };
-        let ops: Vec<&Entry> =
+        let mut ops: Vec<&Entry> =
             ops.iter().copied().filter(|op| op.load.is_known() || is_described(op)).collect();
-        if ops.is_empty() {
-            return;
-        }
-        let figures = ["FLOPs", "bytes", "FLOP/s", "bytes/s", "FLOP/B"].map(Number);
+        let Some(are_groups) = ops.first().map(|op| op.members().is_some()) else { return };
+        // A group's work is a sum and a row's is of one call, so they share no table.
+        ops.retain(|op| op.members().is_some() == are_groups);
+        let figures =
+            [Number("FLOPs"), Number("bytes"), Number("FLOP/s"), Number("bytes/s"), Spare("FLOP/B")];
         let mut table = Table::new(
             &[&figures[..], &[Text("op"), Text("name"), Text("category"), Ends("shapes")]].concat(),
         );
-        let limit = self.limit(MAIN_ROWS);
+        let (limit, names) = (self.limit(MAIN_ROWS), RowNames::new(view, self.page.width()));
         let has_costs = ops.iter().any(|op| op.load.is_known());
         let (mut reasons, mut has_bounded_rows) = (Vec::new(), false);
         for op in ops.iter().take(limit) {
@@ -39,19 +38,20 @@ impl Report<'_, '_> {
                 Some(figure) => format!("{mark}{}", spell(figure)),
                 None => units::ABSENT.to_owned(),
             };
-            let per_call = |amount: Amount| amount.per_call() as f64;
-            let name = op.name().to_string();
-            let name = if table::width(&name) <= BRIEF_NAME { name } else { op.key().op_type.to_string() };
+            let each = |amount: Amount| match op.members() {
+                Some(_) => amount.total as f64 / view.sampled_count().max(1) as f64,
+                None => amount.per_call() as f64,
+            };
             // Beside costs there is only room for the shapes.
             let category = op.info.and_then(|info| info.category.as_ref()).filter(|_| !has_costs);
             let cells = vec![
-                marked(at_least, load.flops.map(per_call), plain),
-                marked(at_least, load.bytes.map(per_call), units::bytes),
+                marked(at_least, load.flops.map(each), plain),
+                marked(at_least, load.bytes.map(each), units::bytes),
                 rate(load.flops, plain),
                 rate(load.bytes, units::bytes),
                 or_absent(load.intensity(), units::number),
                 cells::place_of(op.key()),
-                table::shorten(&name, BRIEF_NAME),
+                names.with_type(op),
                 category.map(ToString::to_string).unwrap_or_default(),
                 cells::shapes(op.info),
             ];
@@ -71,7 +71,12 @@ impl Report<'_, '_> {
                 "<= and > A bound: the clock or the trace only bounds the op's time.".into(),
             );
         }
-        let title = if has_costs { "Work of one call" } else { "Op descriptions" };
+        let title = match (has_costs, are_groups, view.sampled_count()) {
+            (false, ..) => "Op descriptions",
+            (true, false, _) => "Work of one call",
+            (true, true, 0) => "Work of all calls",
+            (true, true, _) => "Work of one run",
+        };
         self.title(view, title, &format!("by {}", cells::sort_name(self.options.sort)));
         table.print(&mut self.page);
     }
@@ -85,7 +90,7 @@ impl Report<'_, '_> {
         }
         let figures = ["above", "mean", "optimum", "roofline"].map(Number);
         let mut table = Table::new(&[&figures[..], &["bound", "op", "type", "name"].map(Text)].concat());
-        let limit = self.limit(MAIN_ROWS);
+        let (limit, names) = (self.limit(MAIN_ROWS), RowNames::new(view, self.page.width()));
         let mut has_bounded_rows = false;
         for op in ops.iter().take(limit) {
             let Some(optimum) = op.load.optimum else { continue };
@@ -113,7 +118,7 @@ impl Report<'_, '_> {
                 optimum.bound.map_or("", Bound::label).to_owned(),
                 cells::place_of(op.key()),
                 op.key().op_type.to_string(),
-                cells::own_name(op),
+                names.beside_type(op),
             ];
             table.row(Style::Plain, cells);
             has_bounded_rows |= is_bounded || is_partly_costed;

@@ -8,10 +8,9 @@ use crate::layout::units;
 use crate::query::{self, Build, DetailOfRow, Subject, View};
 use opmeter_model::{Breakdown, Name};
 
-/// What a table has left for the rows that spent a detail's time, beside a long detail. A wider cell
-/// would lose its middle, which joins one row's name to another's time.
+/// What a table has left for the rows that spent a detail's time, beside a long detail. The first row is
+/// named whatever its width.
 const ROWS_WIDTH: usize = 48;
-const ROW_NAME_WIDTH: usize = 30;
 
 impl Report<'_, '_> {
     pub(super) fn details(&mut self, view: &View) {
@@ -79,7 +78,7 @@ fn name(detail: Option<&Name>) -> String {
 
 /// Like `inline 1.20 ms, gvn 300 us, 7 more`.
 fn spent_in(parts: &[DetailOfRow]) -> String {
-    let row = |part: &DetailOfRow| table::shorten(&cells::mention(part.entry), ROW_NAME_WIDTH);
+    let row = |part: &DetailOfRow| cells::mention(part.entry);
     if let [only] = parts {
         return row(only);
     }

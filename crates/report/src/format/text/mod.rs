@@ -11,6 +11,7 @@ mod overview;
 mod partitions;
 mod pools;
 mod process;
+mod row_names;
 mod slow;
 mod summary;
 mod times;
@@ -42,8 +43,14 @@ fn write(profile: &Profile, options: &ViewOptions, is_short: bool, out: &mut dyn
     let views = View::all(profile, options);
     let listed = query::listed(&views, options.phase);
     let hosts = listed.iter().copied().filter(|view| view.is_host()).collect();
-    let mut report =
-        Report { profile, options, views: &views, hosts, is_short, page: Page::new(options.color) };
+    let mut report = Report {
+        profile,
+        options,
+        views: &views,
+        hosts,
+        is_short,
+        page: Page::new(options.color).with_width(options.width),
+    };
     report.alarms(is_short);
     // With one model, what holds for the whole process joins that model's summary.
     let is_alone = report.hosts.len() == 1;
@@ -144,11 +151,11 @@ impl Report<'_, '_> {
 
     fn more_about_ops(&mut self, view: &View, [ops, spans, passes]: &[Vec<&Entry>; Section::ALL.len()]) {
         if self.options.group == Grouping::Op {
-            let groups = view.grouped(self.profile, Grouping::Type);
+            let groups = view.grouped(self.profile, Grouping::Type, None);
             let types: Vec<&Entry> = groups.iter().filter(|group| group.section() == Section::Ops).collect();
             if types.len() < ops.len() {
-                let types = query::sort(types, SortKey::SelfTime);
-                self.times(view, "Op types", &types, SortKey::SelfTime, self.limit(SIDE_ROWS));
+                let sort = if self.options.sort == SortKey::P50 { SortKey::P50 } else { SortKey::SelfTime };
+                self.times(view, "Op types", &query::sort(types, sort), sort, self.limit(SIDE_ROWS));
             }
         }
         // Any call can come with a cost, though only those of ops are in totals.

@@ -1,7 +1,8 @@
 //! What a delegate took, and what it left.
 
 use super::cells::{self, or_absent, time};
-use super::times::Times;
+use super::row_names::RowNames;
+use super::times::{Rows, Times};
 use super::{MAIN_ROWS, Report, SIDE_ROWS, bounds};
 use crate::layout::table::Column::{Ends, Number, Text};
 use crate::layout::table::{Style, Table};
@@ -25,7 +26,7 @@ impl Report<'_, '_> {
         if outside_leads {
             self.partitions(view, &partitions);
         }
-        self.replaced(&partitions);
+        self.replaced(view, &partitions);
     }
 
     fn outside(&mut self, view: &View, ops: &[&Entry]) {
@@ -50,15 +51,15 @@ impl Report<'_, '_> {
             return;
         }
         let (sort, limit) = (self.options.sort, self.limit(SIDE_ROWS));
-        let mut times = Times::new(view, Section::Ops);
+        let mut times = Times::new(view, Rows::Operators, sort, self.page.width());
         for partition in partitions.iter().take(limit) {
             let own = partition.entry.map(|at| &view.entries[at]);
             times.note(Style::Bold, headline(view, partition, own));
             let inner = partition.inner.iter().map(|&at| &view.entries[at]).filter(|op| op.is_kept);
             let inner = query::sort(inner.collect(), sort);
             match own {
-                Some(own) if partition.inner.is_empty() => times.entry(own, "", sort),
-                _ => times.entries(&inner, "", sort, self.limit(MAIN_ROWS)),
+                Some(own) if partition.inner.is_empty() => times.entry(own),
+                _ => times.entries(&inner, self.limit(MAIN_ROWS)),
             }
             if let Some(own) = own.filter(|_| !partition.inner.is_empty()) {
                 times.remainder(own.self_time(), own.own_ns(), "(unattributed)".into());
@@ -78,7 +79,7 @@ impl Report<'_, '_> {
         times.print(self);
     }
 
-    fn replaced(&mut self, partitions: &[&Delegated]) {
+    fn replaced(&mut self, view: &View, partitions: &[&Delegated]) {
         let ops: Vec<_> =
             partitions.iter().flat_map(|&one| one.replaced.iter().map(move |op| (one, op))).collect();
         if ops.is_empty() {
@@ -86,7 +87,7 @@ impl Report<'_, '_> {
         }
         let labels = [Text("op"), Text("by"), Text("type"), Text("name"), Ends("shapes")];
         let mut table = Table::new(&[&[Number("FLOPs"), Number("bytes")], &labels[..]].concat());
-        let limit = self.limit(MAIN_ROWS);
+        let (limit, names) = (self.limit(MAIN_ROWS), RowNames::new(view, self.page.width()));
         // An unknown cost comes after one of 0.
         let flops = |info: Option<&OpInfo>| info?.cost.flops;
         let ops = query::largest_first(ops, |(_, (_, info))| {
@@ -100,7 +101,7 @@ impl Report<'_, '_> {
                 cells::place(partition.graph, None, Some(index)),
                 if partitions.len() > 1 { label(partition) } else { String::new() },
                 text(info.and_then(|info| info.op_type.as_ref())),
-                text(info.and_then(|info| info.name.as_ref())),
+                info.and_then(|info| info.name.as_ref()).map(|name| names.of(name, info)).unwrap_or_default(),
                 cells::shapes(info),
             ];
             table.row(Style::Plain, cells);

@@ -1,16 +1,33 @@
 //! Tables of where the time went.
 
 use super::cells::{self, or_absent, time};
+use super::row_names::RowNames;
 use super::{Report, SIDE_ROWS, bounds};
-use crate::layout::table::Column::{Number, Text};
+use crate::layout::table::Column::{Ends, Number, Spare, Text};
 use crate::layout::table::{Style, Table};
 use crate::layout::units;
-use crate::query::SortKey;
 use crate::query::{self, Entry, Interval, Section, View};
+use crate::query::{Grouping, SortKey};
+use opmeter_model::Name;
+
+/// What the rows of a table are.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Rows {
+    Of(Section),
+    /// Those inside delegates' partitions.
+    Operators,
+    /// Their calls are of all kinds of op, so figures of one call say little.
+    Layers,
+}
 
 /// A table of times, which is the same for ops, groups, spans and passes.
-pub struct Times {
+pub struct Times<'v, 'a> {
     table: Table,
+    view: &'v View<'a>,
+    rows: Rows,
+    /// The column that the order depends on is always there.
+    sort: SortKey,
+    names: RowNames<'a>,
     /// What the shares are of.
     whole_ns: u64,
     has_bounded_rows: bool,
@@ -18,32 +35,42 @@ pub struct Times {
 }
 
 /// The position of the first column that says what a row is.
-const LABELS: usize = 14;
+const LABELS: usize = 17;
+const AT_MOST: &str = "at most";
+const BY_MEDIANS: &str = "by medians";
 
-impl Times {
-    pub fn new(view: &View, section: Section) -> Self {
-        let (place, what) = match section {
-            Section::Ops => ("op", "type"),
-            Section::Spans => ("at", "span"),
-            Section::Passes => ("at", "pass"),
+impl<'v, 'a> Times<'v, 'a> {
+    pub fn new(view: &'v View<'a>, rows: Rows, sort: SortKey, page_width: usize) -> Self {
+        let (section, place, what) = match rows {
+            Rows::Of(Section::Ops) => (Section::Ops, "op", Text("type")),
+            Rows::Of(Section::Spans) => (Section::Spans, "at", Text("span")),
+            Rows::Of(Section::Passes) => (Section::Passes, "at", Text("pass")),
+            // An operator's type starts with what it does, and ends with its kernel.
+            Rows::Operators => (Section::Ops, "op", Ends("type")),
+            Rows::Layers => (Section::Ops, "op", Text("layer")),
         };
-        let figures = [
-            "self%", "self", "total", "at most", "workers", "helping", "calls", "mean", "p99", "max",
-            "memory",
-        ];
-        let mut columns = figures.map(Number).to_vec();
-        columns.extend([Number("size in"), Number("size out"), Number("rows")]);
-        columns.extend([Text(place), Text(what), Text("name"), Text("source")]);
+        let spare_unless = |is_needed: bool, header| if is_needed { Number(header) } else { Spare(header) };
+        let mut columns = ["self%", "self", "per run", BY_MEDIANS, "total"].map(Number).to_vec();
+        columns.extend([Spare(AT_MOST), Number("workers"), Number("helping")]);
+        // A partition's headline has the number of calls.
+        columns.push(spare_unless(rows != Rows::Operators || sort == SortKey::Count, "calls"));
+        columns.push(spare_unless(sort == SortKey::Mean, "mean"));
+        columns.extend(["p50", "p99", "max", "memory", "size in", "size out", "rows"].map(Number));
+        columns.extend([Text(place), what, Text("replaces"), Text("name"), Text("source")]);
         Self {
             table: Table::new(&columns),
+            view,
+            rows,
+            sort,
+            names: RowNames::new(view, page_width),
             whole_ns: view.whole_ns(section),
             has_bounded_rows: false,
             has_helpers: false,
         }
     }
 
-    /// `sort` adds the column that the order depends on, if that is not always there.
-    pub fn entry(&mut self, entry: &Entry, indent: &str, sort: SortKey) {
+    pub fn entry(&mut self, entry: &Entry<'a>) {
+        let (sort, is_layer) = (self.sort, self.rows == Rows::Layers);
         let (key, row) = (entry.key(), entry.row());
         let (self_time, is_bounded) = (entry.self_time(), row.uncertain_ns > 0);
         let of_call = |ns: Option<f64>, spell: fn(Interval) -> String| {
@@ -53,6 +80,14 @@ impl Times {
         let size =
             |sum: u64| query::ratio(sum as f64, row.sizes.calls as f64).map(|mean| mean.round() as u64);
         let shown_if = |is_shown: bool, ns: u64| if is_shown { time(ns) } else { String::new() };
+        let is_usual = |key: SortKey| !is_layer || sort == key;
+        let percentile = |percent| row.time.percentile_ns(percent).map(|ns| ns as f64);
+        let (is_group, runs) = (entry.members().is_some(), self.view.sampled_count());
+        let per_run = |is_shown: bool, time: Interval| match is_group && is_shown {
+            true => bounds::time(time.divided_by(runs.max(1) as f64)),
+            false => String::new(),
+        };
+        let by_medians = Interval { ns: entry.median_own_ns(), ..self_time };
         let cells = vec![
             self.share(self_time, entry.own_ns()),
             // The mark explains the "at most" column, so it is there however near the bounds are.
@@ -61,21 +96,37 @@ impl Times {
             } else {
                 bounds::time(self_time)
             },
-            if row.total_ns() == row.self_ns { String::new() } else { bounds::time(total) },
-            shown_if(is_bounded, row.total_ns().saturating_add(row.uncertain_ns)),
+            per_run(runs > 0, self_time),
+            per_run(sort == SortKey::P50 || (is_layer && runs > 1), by_medians),
+            if row.total_ns() == row.self_ns || !is_usual(SortKey::TotalTime) {
+                String::new()
+            } else {
+                bounds::time(total)
+            },
+            shown_if(
+                is_bounded,
+                if is_usual(SortKey::TotalTime) { total } else { self_time }.most_ns() as u64,
+            ),
             entry.pool().map(|pool| time(pool.worker_ns)).unwrap_or_default(),
             shown_if(row.helping_ns > 0, row.helping_ns),
             units::count(row.count()),
-            of_call(row.time.series.mean(), bounds::mean),
-            of_call(row.time.percentile_ns(99).map(|ns| ns as f64), bounds::time),
+            of_call(row.time.series.mean().filter(|_| is_usual(SortKey::Mean)), bounds::mean),
+            of_call(percentile(50).filter(|_| !is_layer), bounds::time),
+            of_call(percentile(99).filter(|_| is_usual(SortKey::P99)), bounds::time),
             of_call((sort == SortKey::Max).then_some(row.time.series.max as f64), bounds::time),
             or_absent(row.memory.mean(), units::bytes),
             size(row.sizes.before).map(units::count).unwrap_or_default(),
             size(row.sizes.after).map(units::count).unwrap_or_default(),
             entry.members().map(|members| units::count(members as u64)).unwrap_or_default(),
             cells::place_of(key),
-            format!("{indent}{}", key.op_type),
-            cells::own_name(entry),
+            key.op_type.to_string(),
+            self.view
+                .replaced_by(entry)
+                .filter_map(|(_, op_type)| op_type)
+                .map(Name::to_string)
+                .collect::<Vec<_>>()
+                .join(", "),
+            self.names.beside_type(entry),
             entry.info.and_then(|info| info.source.as_ref()).map(units::source).unwrap_or_default(),
         ];
         self.has_bounded_rows |= is_bounded;
@@ -89,15 +140,15 @@ impl Times {
     }
 
     /// The first `limit` entries, then one line that sums the rest.
-    pub fn entries(&mut self, entries: &[&Entry], indent: &str, sort: SortKey, limit: usize) {
+    pub fn entries(&mut self, entries: &[&Entry<'a>], limit: usize) {
         let (shown, rest) = entries.split_at(limit.min(entries.len()));
-        shown.iter().for_each(|entry| self.entry(entry, indent, sort));
+        shown.iter().for_each(|entry| self.entry(entry));
         if !rest.is_empty() {
             let own_ns = rest.iter().map(|entry| entry.own_ns()).fold(0, u64::saturating_add);
             self.remainder(
                 Interval::of_self_times(rest.iter().copied()),
                 own_ns,
-                format!("{indent}({} more)", units::count(rest.len() as u64)),
+                format!("({} more)", units::count(rest.len() as u64)),
             );
         }
     }
@@ -123,12 +174,14 @@ impl Times {
     }
 
     pub fn print(mut self, report: &mut Report) {
+        if self.table.shows(BY_MEDIANS, &report.page) {
+            let text = "By medians, each call counts as its op's median one, which stalls hardly move.";
+            self.note(Style::Dim, text.into());
+        }
         if self.has_bounded_rows {
-            self.note(
-                Style::Dim,
-                ">= and < The clock or the trace only bounds this time; it may reach the \"at most\" figure."
-                    .into(),
-            );
+            let has_column = self.table.shows(AT_MOST, &report.page);
+            let reach = if has_column { "; it may reach the \"at most\" figure" } else { "" };
+            self.note(Style::Dim, format!(">= and < The clock or the trace only bounds this time{reach}."));
         }
         if self.has_helpers {
             let text = "Helping is self time as another row's worker. That row's wall time covers it, so it has no share.";
@@ -149,8 +202,10 @@ impl Report<'_, '_> {
     ) {
         let Some(first) = entries.first() else { return };
         self.title(view, title, &format!("by {}", cells::sort_name(sort)));
-        let mut times = Times::new(view, first.section());
-        times.entries(entries, "", sort, limit);
+        let are_layers = self.options.group == Grouping::Layer && first.members().is_some();
+        let rows = if are_layers { Rows::Layers } else { Rows::Of(first.section()) };
+        let mut times = Times::new(view, rows, sort, self.page.width());
+        times.entries(entries, limit);
         if entries.iter().take(limit).any(|entry| entry.row().sizes.calls > 0) {
             times.note(Style::Dim, "Sizes are the mean size of the IR before and after a call.".into());
         }

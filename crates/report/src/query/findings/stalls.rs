@@ -12,6 +12,8 @@ const SLOWER: u64 = 4;
 const SHORTEST_NS: u64 = 50_000;
 /// Stalls must hold this share of the time, and move as much from some rows to others.
 const DISTORTS: f64 = 0.1;
+/// Medians that come to this many times the fastest calls hold stalls themselves.
+const STALLED_MEDIANS: f64 = 3.0;
 
 #[derive(Clone, Copy, Default)]
 struct Stalled {
@@ -73,18 +75,34 @@ pub(super) fn find(view: &View, section: Section, rows: &[&Entry]) -> Option<Str
         return None;
     }
     let cause = if sum(|one| one.first_ns) > stalled_ns / 2.0 { "Slow first calls" } else { "Stalls" };
+    // A long op can be interrupted in most of its calls, and then no statistic is left to trust.
+    let medians_ns: f64 = rows.iter().map(|row| row.median_own_ns()).sum();
+    let advice = match medians_ns / rows.iter().map(|row| fastest_own_ns(row)).sum::<f64>().max(1.0) {
+        times @ STALLED_MEDIANS.. => format!(
+            "Even the medians are {} times the fastest calls, so doubt all that follows, and measure again on a quiet machine.",
+            units::number(times)
+        ),
+        _ => "Rank by medians (--sort p50).".into(),
+    };
     Some(format!(
         "{cause} distort the shares: {} of the time is in {} that took {SLOWER} times the usual or more. \
-         {}Rank by medians (--sort p50).",
+         {}{advice}",
         units::percent(stalled_ns / whole_ns),
         units::counted(calls, "call"),
-        most_inflated(rows, whole_ns).unwrap_or_default(),
+        most_inflated(rows, whole_ns, medians_ns.max(1.0)).unwrap_or_default(),
     ))
 }
 
+/// Its own time if every call had been its quickest one, with a coarse clock's tick added.
+fn fastest_own_ns(row: &Entry) -> f64 {
+    let time = &row.row().time;
+    let ratio =
+        row.call_time(time.series.min as f64).most_ns() / time.percentile_ns(50).unwrap_or(0).max(1) as f64;
+    row.median_own_ns() * if row.has_unlike_calls() { 1.0 } else { ratio.min(1.0) }
+}
+
 /// Of the rows whose share has at least doubled, the one that gained most.
-fn most_inflated(rows: &[&Entry], whole_ns: f64) -> Option<String> {
-    let medians_ns = rows.iter().map(|row| row.median_own_ns()).sum::<f64>().max(1.0);
+fn most_inflated(rows: &[&Entry], whole_ns: f64, medians_ns: f64) -> Option<String> {
     // A median of 0 is only below the clock's tick.
     let shares = rows
         .iter()

@@ -5,10 +5,11 @@ use crate::layout::mention::{in_prose, mention};
 use crate::layout::{bounds, units};
 use crate::query::{Entry, Interval, Pool, Section, View};
 
-/// An op is far from its optimum, and a pool idles, below this share of what it could do.
-const POOR: f64 = 0.5;
+/// An op is far from its optimum, and a pool idles, below these shares of what they could do.
+const FAR: f64 = 0.75;
+const IDLE: f64 = 0.5;
 /// Less than this share of the time is not worth a sentence.
-const WORTH_SAYING: f64 = 0.02;
+const WORTH_SAYING: f64 = 0.01;
 
 pub(super) fn outside_delegate(scale: &Scale) -> Option<String> {
     let partitions = scale.view.partitions.len() as u64;
@@ -45,7 +46,7 @@ pub(super) fn above_optimum(scale: &Scale) -> Option<String> {
             row.row().time.percentile_ns(50).filter(|_| scale.is_by_medians && !row.has_unlike_calls());
         let call_ns = median_ns.map_or(optimum.actual_ns / calls, |ns| ns as f64);
         let excess_ns = (call_ns - optimum.per_call_ns()) * calls;
-        if optimum.per_call_ns() < POOR * call_ns && worst.is_none_or(|worst| excess_ns > worst.0) {
+        if optimum.per_call_ns() < FAR * call_ns && worst.is_none_or(|worst| excess_ns > worst.0) {
             worst = Some((excess_ns, row, row.call_time(call_ns), optimum.per_call_ns()));
         }
     }
@@ -72,7 +73,7 @@ pub(super) fn idle_pool(view: &View) -> Option<String> {
             if pool.threads % calls.max(1) == 0 { pool.threads / calls.max(1) } else { pool.threads };
         pool.threads > 1
             && pool.wall_ns as f64 >= WORTH_SAYING * whole_ns
-            && pool.busy_threads().is_some_and(|busy| busy < POOR * at_once as f64)
+            && pool.busy_threads().is_some_and(|busy| busy < IDLE * at_once as f64)
     };
     let idle_ns = |pool: Pool| pool.wall_ns.saturating_sub(pool.worker_ns / pool.threads);
     let (pool, _, row) = of_rows.chain(of_runs).filter(idles).max_by_key(|one| idle_ns(one.0))?;

@@ -20,7 +20,10 @@ impl Labels {
             labels = labels.plain("pid", &process.id);
         }
         let mut names: Vec<String> = Vec::new();
-        for (key, value) in profile.labels.iter().take(PROFILE_LABELS) {
+        // A warning is a sentence, and each new one would start every series afresh.
+        for (key, value) in
+            profile.labels.iter().filter(|(key, _)| !Profile::is_warning_label(key)).take(PROFILE_LABELS)
+        {
             let letter = |&byte: &u8| {
                 if byte.is_ascii_alphanumeric() { char::from(byte.to_ascii_lowercase()) } else { '_' }
             };
