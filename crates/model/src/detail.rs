@@ -10,6 +10,7 @@ use std::collections::BTreeMap;
 use borsh::{BorshDeserialize, BorshSerialize};
 
 use super::{Blank, Name};
+use crate::SharedSort;
 
 /// The calls of one row that had one detail.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, BorshSerialize, BorshDeserialize)]
@@ -77,7 +78,7 @@ impl Breakdown {
     pub fn keep_costliest(&mut self, most: usize) {
         if self.named.len() > most {
             let mut details: Vec<_> = std::mem::take(&mut self.named).into_iter().collect();
-            details.sort_by_key(|(_, detail)| Reverse(detail.total_ns));
+            details.shared_sort_by_key(|(_, detail)| Reverse(detail.total_ns));
             details.drain(most..).for_each(|(_, detail)| self.other.add(&detail));
             self.named.extend(details);
         }

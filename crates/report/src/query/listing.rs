@@ -1,7 +1,7 @@
 //! Choosing the views for a format that lists one phase.
 
 use super::{Section, View, largest_first};
-use opmeter_model::{Name, Phase};
+use opmeter_model::{Name, Phase, SharedSort};
 
 /// The view of each variant of each model in `phase`, busiest first, and each followed by those of its
 /// devices. A variant that never got to its steady state, such as one invoked once, shows how far it did get.
@@ -24,7 +24,7 @@ pub fn listed<'v, 'a>(views: &'v [View<'a>], phase: Phase) -> Vec<&'v View<'a>> 
         _ => places[0].phase == phase,
     };
     let mut chosen: Vec<&[View]> = views.chunk_by(|_, next| !next.is_host()).filter(is_chosen).collect();
-    chosen.sort_by_key(|places| (places[0].model, places[0].variant));
+    chosen.shared_sort_by_key(|places| (places[0].model, places[0].variant));
     let work_ns = |view: &View| match view.sampled_count() {
         0 if view.is_sampled() => view.run_ns(),
         _ => view.estimate(view.self_ns(Section::Ops).saturating_add(view.self_ns(Section::Passes))),

@@ -83,7 +83,9 @@ pub fn has_roofline(views: &[View]) -> bool {
 
 /// Every graph that was described, or that ran in a run.
 pub fn graphs(profile: &Profile) -> BTreeSet<GraphKey> {
-    let mut graphs: BTreeSet<GraphKey> = profile.graphs.keys().cloned().collect();
+    // Collecting would bring in one more copy of the standard sort.
+    let mut graphs = BTreeSet::new();
+    graphs.extend(profile.graphs.keys().cloned());
     for (key, runs) in &profile.runs {
         let of_run = |&index| GraphKey { model: key.model.clone(), variant: key.variant.clone(), index };
         graphs.extend(runs.graphs.keys().map(of_run));

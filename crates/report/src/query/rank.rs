@@ -2,6 +2,7 @@
 
 use super::{Entry, Section, View};
 use crate::query::SortKey;
+use opmeter_model::SharedSort;
 
 /// One section of several views as one table, in order.
 pub fn ranked<'v, 'a>(views: &[&'v View<'a>], section: Section, key: SortKey) -> Vec<&'v Entry<'a>> {
@@ -11,7 +12,7 @@ pub fn ranked<'v, 'a>(views: &[&'v View<'a>], section: Section, key: SortKey) ->
 /// Ties keep their order, and rows that lack the figure come last.
 pub fn sort<'v, 'a>(mut entries: Vec<&'v Entry<'a>>, key: SortKey) -> Vec<&'v Entry<'a>> {
     match key {
-        SortKey::Name => entries.sort_by_key(|entry| entry.name()),
+        SortKey::Name => entries.shared_sort_by_key(|entry| entry.name()),
         _ => entries.sort_by_cached_key(|entry| place(entry, key)),
     }
     entries

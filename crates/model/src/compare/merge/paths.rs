@@ -1,5 +1,6 @@
 //! Merges call trees.
 
+use crate::SharedSort;
 use crate::{CallPath, PathIndex};
 
 #[derive(Default)]
@@ -27,7 +28,7 @@ impl CallTree {
     pub fn finish(self) -> Vec<CallPath> {
         let paths = &self.paths;
         let mut sorted: Vec<u32> = (0..paths.len() as u32).collect();
-        sorted.sort_unstable_by_key(|&at| (paths[at as usize].parent, &paths[at as usize].key));
+        sorted.shared_sort_by_key(|&at| (paths[at as usize].parent, &paths[at as usize].key));
         let children = |parent: Option<u32>| {
             let start = sorted.partition_point(|&at| paths[at as usize].parent < parent);
             let end = sorted.partition_point(|&at| paths[at as usize].parent <= parent);

@@ -6,7 +6,7 @@
 use std::cmp::Reverse;
 use std::ops::Range;
 
-use opmeter_model::{Event, Extent};
+use opmeter_model::{Event, Extent, SharedSort};
 
 /// Perfetto counts depth in a byte.
 const LANE_DEPTH: usize = 250;
@@ -26,7 +26,7 @@ pub struct Placed<'a> {
 pub fn place<'a>(events: &[&'a Event]) -> Vec<Placed<'a>> {
     let mut placed: Vec<Placed> = events.iter().map(|event| measured(event)).collect();
     estimate_starts(&mut placed);
-    placed.sort_by_key(|span| (span.start_ns, Reverse(span.end_ns)));
+    placed.shared_sort_by_key(|span| (span.start_ns, Reverse(span.end_ns)));
 
     let mut lanes = Lanes::new(1);
     // The end and the lane of each measured span that a later one may be inside, innermost last.
@@ -141,7 +141,7 @@ fn estimate_starts(placed: &mut [Placed]) {
     for span in placed.iter().filter(|span| matches!(span.event.extent, Extent::Span { .. } | Extent::Open)) {
         edges.extend([span.start_ns, span.end_ns]);
     }
-    edges.sort_unstable();
+    edges.shared_sort_by(Ord::cmp);
     let mut next_start_ns = NEVER;
     for span in placed.iter_mut().rev() {
         match span.event.extent {

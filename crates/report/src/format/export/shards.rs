@@ -4,7 +4,7 @@
 //! while a call of that row is open on another thread, and outside any run of its own thread. Two callers
 //! can look like that too, so a row's spans are only taken for shards if its count of calls agrees.
 
-use opmeter_model::{Distinct, Event, Extent, Kind, Lookup, Loss, Profile, RowKey};
+use opmeter_model::{Distinct, Event, Extent, Kind, Lookup, Loss, Profile, RowKey, SharedSort};
 
 /// The addresses of the events that are shards.
 pub fn find(profile: &Profile) -> Distinct<*const Event> {
@@ -34,8 +34,9 @@ pub fn find(profile: &Profile) -> Distinct<*const Event> {
 
     for (count, mut candidates) in rows.into_values() {
         // Of spans that begin together, the parent is the one in a run, or else the longest.
-        candidates
-            .sort_by_key(|span| (span.process, span.event.time_ns, !span.is_in_run, !end_ns(span.event)));
+        candidates.shared_sort_by_key(|span| {
+            (span.process, span.event.time_ns, !span.is_in_run, !end_ns(span.event))
+        });
         let (mut shards, mut calls) = (Vec::new(), 0);
         let mut last_to_end: Option<&Candidate> = None;
         for span in &candidates {

@@ -5,7 +5,7 @@
 
 use std::collections::BTreeMap;
 
-use opmeter_model::{Name, Series};
+use opmeter_model::{Name, Series, SharedSort};
 
 pub const NS_PER_US: u32 = 1000;
 
@@ -46,7 +46,7 @@ pub struct TypeTotal {
 impl Calculator {
     /// Nodes of one name become one, which has the type and run order of the earliest.
     pub fn new(mut parts: Vec<Node>) -> Self {
-        parts.sort_by(|a, b| {
+        parts.shared_sort_by(|a, b| {
             (&a.name, a.time.first.at, a.run_order).cmp(&(&b.name, b.time.first.at, b.run_order))
         });
         parts.dedup_by(|later, earlier| {
@@ -57,7 +57,7 @@ impl Calculator {
             }
             same
         });
-        parts.sort_by_key(|node| (node.run_order, node.time.first.at));
+        parts.shared_sort_by_key(|node| (node.run_order, node.time.first.at));
         let whole_ns = parts.iter().fold(0, |sum: i128, node| sum.saturating_add(node.time.sum));
         Self { nodes: parts, whole_ns, ..Self::default() }
     }
@@ -80,7 +80,7 @@ impl Calculator {
     pub fn ranked_by(&self, series: fn(&Node) -> &Series) -> Vec<Node> {
         let mean = |node: &Node| series(node).mean().unwrap_or_default();
         let mut nodes = self.nodes.clone();
-        nodes.sort_by(|a, b| mean(b).total_cmp(&mean(a)));
+        nodes.shared_sort_by(|a, b| mean(b).total_cmp(&mean(a)));
         nodes
     }
 
@@ -101,7 +101,7 @@ impl Calculator {
             total.calls = total.calls.saturating_add(self.calls_per_run(node));
         }
         let mut totals: Vec<TypeTotal> = types.into_values().collect();
-        totals.sort_by(|a, b| (b.time_ns, &b.op_type).cmp(&(a.time_ns, &a.op_type)));
+        totals.shared_sort_by(|a, b| (b.time_ns, &b.op_type).cmp(&(a.time_ns, &a.op_type)));
         totals
     }
 }

@@ -3,7 +3,7 @@
 use super::calculator::{Calculator, Node, saturate};
 use super::subject::Subject;
 use crate::query::{ViewOptions, ratio};
-use opmeter_model::{Kind, Name, Partition, Phase, Profile, Row, RowKey, Runs, Series, Stamp};
+use opmeter_model::{Kind, Name, Partition, Phase, Profile, Row, RowKey, Runs, Series, SharedSort, Stamp};
 
 /// Upstream's index for events that name no graph.
 const NO_GRAPH: i64 = -1;
@@ -73,7 +73,7 @@ struct Model<'a> {
 impl Model<'_> {
     fn add_sections(&self, sections: &mut Vec<Section>) {
         let mut graphs: Vec<i64> = self.rows.iter().filter_map(|(key, _)| key.graph).collect();
-        graphs.sort_unstable();
+        graphs.shared_sort_by(Ord::cmp);
         graphs.dedup();
         // Events with no graph stand for the primary one, unless it has samples of its own: the two
         // sets of run totals could not be added up run by run.

@@ -4,6 +4,7 @@ use std::io::{Result, Write};
 
 use super::numbers;
 use opmeter_model::Lookup;
+use opmeter_model::SharedSort;
 
 const MOST_ROWS: usize = 100;
 const MOST_ENTRIES_UNDER_A_CATEGORY: usize = 5;
@@ -36,7 +37,7 @@ struct Line<'a> {
 /// Largest first. Ties, which XLA leaves to chance, keep the order given.
 pub fn descending<T>(items: &[T], key: impl Fn(&T) -> f64) -> impl Iterator<Item = &T> {
     let mut sorted: Vec<&T> = items.iter().collect();
-    sorted.sort_by(|a, b| key(b).total_cmp(&key(a)));
+    sorted.shared_sort_by(|a, b| key(b).total_cmp(&key(a)));
     sorted.into_iter()
 }
 

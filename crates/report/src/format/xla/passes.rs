@@ -10,7 +10,9 @@ use crate::format::export::stacks;
 use crate::format::tflite::{Subject, microseconds};
 use crate::layout::printf;
 use opmeter_model::Result;
-use opmeter_model::{CallPath, Distinct, Extent, Kind, Name, Profile, Row, RowKey, Series, Weights};
+use opmeter_model::{
+    CallPath, Distinct, Extent, Kind, Name, Profile, Row, RowKey, Series, SharedSort, Weights,
+};
 
 /// The passes of one name and variant, over every model and phase.
 struct Group<'a> {
@@ -73,7 +75,7 @@ fn report(profile: &Profile, is_listed: IsListed, out: &mut dyn Write) -> Result
         add(group, group.pending_ns);
     }
 
-    groups.sort_by(|a, b| b.milliseconds.total_cmp(&a.milliseconds).then(a.name.cmp(b.name)));
+    groups.shared_sort_by(|a, b| b.milliseconds.total_cmp(&a.milliseconds).then(a.name.cmp(b.name)));
     writeln!(out, "Total runtime (ms) of HLO passes: {}", printf::g(total))?;
     writeln!(out, "Pass name, num runs, time (ms)")?;
     for group in groups {

@@ -4,7 +4,7 @@ use std::fmt::Display;
 use std::io::{self, Write};
 
 use super::labels::Labels;
-use opmeter_model::{Histogram, Lookup, Stamp, Timing};
+use opmeter_model::{Histogram, Lookup, SharedSort, Stamp, Timing};
 
 /// Bucket `n` holds what is below 2^(8 + n) ns: from 256 ns to 69 s. These are edges of the
 /// recorded histogram, so the counts are exact. Fleets add up by them: they must never change.
@@ -92,7 +92,7 @@ impl Family {
     fn bound(&mut self) -> Vec<usize> {
         let sets = &self.sets;
         let mut shown: Vec<usize> = (0..sets.len()).collect();
-        shown.sort_by_key(|&at| sets[at].0);
+        shown.shared_sort_by_key(|&at| sets[at].0);
         let mut overflows = [None, None];
         for (labels, (_, totals)) in shown.iter().skip(self.most_sets).filter_map(|&at| sets.get_index(at)) {
             overflows[usize::from(labels.has("device"))].get_or_insert_with(Totals::default).merge(totals);
@@ -105,7 +105,7 @@ impl Family {
                 *self.entry(labels, Stamp::default()) = overflow;
             }
         }
-        shown.sort_unstable();
+        shown.shared_sort_by(Ord::cmp);
         shown
     }
 
