@@ -50,9 +50,11 @@ impl Output {
     }
 
     fn write(&self, snapshot: Result<Profile>) -> Result<()> {
+        // With no memory for a snapshot, there is none for a path either.
+        let snapshot = snapshot?;
         let path = self.path.as_ref().map(PathPattern::resolve);
         let terminal = output::terminal_at(path.as_deref());
-        let bytes = self.format.to_bytes_for(terminal, &snapshot?, &Options::default())?;
+        let bytes = self.format.to_bytes_for(terminal, &snapshot, &Options::default())?;
         match (path, self.writer) {
             (Some(path), Some(writer)) => writer.write(&path, &bytes),
             (Some(path), None) => output::write(&path, &bytes),

@@ -2,7 +2,7 @@
 
 use super::{MOST_NAMED, Part, Scale, summed, total};
 use crate::layout::mention::{NAME_IN_PROSE, in_prose, mention};
-use crate::layout::{names, units};
+use crate::layout::{names, table, units};
 use crate::query::layers::ancestor;
 use crate::query::{Section, largest_first};
 use opmeter_model::Name;
@@ -13,6 +13,8 @@ const MOST: f64 = 0.5;
 const LEAD: f64 = 1.5;
 /// How far down a layer's path its block's number is looked for.
 const DEEPEST_BLOCK: usize = 8;
+/// The most of a name that is copied, since a format that streams its rows has little memory for that.
+const LONGEST_NAME: usize = 200;
 
 pub(super) fn layers(scale: &Scale) -> Vec<Part> {
     scale.parts(&|row| row.info?.layer.clone())
@@ -48,7 +50,11 @@ pub(super) fn top_layers(scale: &Scale, layers: Vec<Part>, has_blocks: bool) -> 
 
 /// The names of the first few, and of enough others to tell them from.
 fn apart(parts: &[Part]) -> Vec<String> {
-    let whole: Vec<String> = parts.iter().take(10 * MOST_NAMED).map(|part| part.name.to_string()).collect();
+    let whole: Vec<String> = parts
+        .iter()
+        .take(10 * MOST_NAMED)
+        .map(|part| table::shorten(&part.name.to_string(), LONGEST_NAME))
+        .collect();
     names::shorten_apart(&Vec::from_iter(whole.iter().map(String::as_str)), NAME_IN_PROSE)
 }
 
@@ -83,7 +89,7 @@ pub(super) fn blocks(scale: &Scale, layers: &[Part]) -> Option<String> {
         let stem = |layer: &[u8]| {
             let block = ancestor(layer, depth);
             let stem = without_number(block);
-            (stem.len() < block.len()).then(|| Name::from(stem))
+            (stem.len() < block.len() && block.len() <= LONGEST_NAME).then(|| Name::from(stem))
         };
         let family =
             renamed(layers, &stem).into_iter().next().filter(|top| scale.fraction(top.time) > MOST)?;
@@ -92,7 +98,7 @@ pub(super) fn blocks(scale: &Scale, layers: &[Part]) -> Option<String> {
             let part = ancestor(layer, depth + 1).get(block(layer)?.as_bytes().len() + 1..)?;
             // Keras numbers the layers of one kind through the whole model: `dense_7`.
             let kind = without_number(part).strip_suffix(b"_");
-            Some(kind.unwrap_or(part).into())
+            (part.len() <= LONGEST_NAME).then(|| kind.unwrap_or(part).into())
         });
         let count = renamed(layers, &block).len();
         (count > 1 && parts.len() > 1 && scale.fraction(total(&parts)) > MOST).then(|| {
