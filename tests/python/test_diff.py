@@ -105,6 +105,7 @@ def test_a_larger_kernel_is_the_one_regression_and_its_name_tells_it_apart(data,
     rows = [re.split(r" 0:31/\d+ +", line)[1] for line in text.splitlines() if " 0:31/" in line]
     # Only the two reshapes are alike.
     assert (len(rows), len(set(rows))) == (32, 31)
+    assert slower["name"] in diff("base", "dw5x5", "--width", "all", status=1).stdout
 
 
 def test_one_more_op_is_one_added_row(data, diff):

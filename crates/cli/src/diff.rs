@@ -11,6 +11,7 @@ use opmeter_model::{Error, Phase, Result};
 use opmeter_report::Format;
 use opmeter_report::diff::{DiffFormat, html, markdown};
 use opmeter_report::query::ViewOptions;
+use opmeter_sys::output::terminal_at;
 
 pub const EXAMPLES: &str = "\
 Each file counts as one observation, and noise is measured between them: give three or more a
@@ -64,6 +65,9 @@ pub struct Args {
     /// The most rows in a table, or `all`; the verdict covers every row [default: 15 in text and Markdown]
     #[arg(long, value_name = "N", value_parser = row_limit)]
     top: Option<usize>,
+    /// The columns that text may fill, or `all` for whole names [default: the terminal's, or else 120]
+    #[arg(long, value_name = "N", value_parser = row_limit)]
+    width: Option<usize>,
     #[command(flatten)]
     destination: Destination,
     #[command(flatten)]
@@ -117,8 +121,13 @@ pub fn run(args: &Args) -> Result<Gate> {
         })?;
     }
     let diff = comparison.finish()?;
-    let view =
-        ViewOptions { limit: args.top, color: args.destination.wants_colour(), ..ViewOptions::default() };
+    let width = args.width.or_else(|| terminal_at(Some(args.destination.path()))?.width);
+    let view = ViewOptions {
+        limit: args.top,
+        width,
+        color: args.destination.wants_colour(),
+        ..ViewOptions::default()
+    };
     args.destination.write(&|out| write(&diff, &view, out))?;
     Ok(match diff.verdict {
         Verdict::Regression => Gate::Fails,

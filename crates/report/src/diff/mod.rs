@@ -29,7 +29,7 @@ impl DiffFormat {
         Ok(if Format::is_json("a diff", name, path)? { Self::Json } else { Self::Text })
     }
 
-    /// Of the options, `limit` and `color` apply.
+    /// Of the options, `limit`, `color` and `width` apply.
     pub fn write(self, diff: &Diff, options: &ViewOptions, out: &mut dyn Write) -> Result<()> {
         match self {
             Self::Text => text::write(diff, options, out),

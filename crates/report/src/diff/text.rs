@@ -10,7 +10,7 @@ use opmeter_model::compare::{Diff, Verdict};
 
 pub fn write(diff: &Diff, options: &ViewOptions, out: &mut dyn Write) -> Result<()> {
     let sheet = Sheet::of(diff, options.limit, false);
-    let mut page = Page::new(options.color);
+    let mut page = Page::new(options.color).with_width(options.width);
     let headline_style = if diff.verdict == Verdict::Regression { Style::Red } else { Style::Bold };
     page.wrapped(headline_style, "", &sheet.headline);
     page.wrapped(Style::Dim, "", &sheet.basis);
