@@ -3,7 +3,7 @@
 use super::gather::{Comparison, History};
 use super::judge::{self, Judgement};
 use super::track::{Track, Tracks};
-use super::{Diff, DiffOptions, FailureKey, Note, Side, Statistic, Verdict, builds, group, matching};
+use super::{Change, Diff, DiffOptions, FailureKey, Note, Side, Statistic, Verdict, builds, group, matching};
 use crate::{Error, Kind, Name, Result};
 
 const SIDES: [Side; 2] = [Side::Base, Side::New];
@@ -57,6 +57,8 @@ pub fn diff(
         let count = |side| runs.observations.iter().filter(|it| sides[it.capture] == side).count();
         count(Side::Base) == base_captures && count(Side::New) < new_captures
     });
+    let runs = histories.iter().filter(|row| row.key.kind == Kind::Run).flat_map(|runs| &runs.observations);
+    let runs_ns = runs.filter(|it| sides[it.capture] == Side::New).map(|it| it.self_ns).sum::<f64>();
     let tracks = Tracks::of(&histories, &sides, is_whole);
     drop(histories);
     let (groups, mut shown) = group::split(&sides, &tracks.rows, options.group);
@@ -100,7 +102,11 @@ pub fn diff(
     let notes = notes.into_iter().filter_map(|(note, holds)| holds.then_some(note));
     let notes = notes.chain(more.into_iter().filter(|&note| note != Note::Unfinished)).collect();
 
-    let in_doubt = || judgement.totals.iter().filter(|total| total.verdict == Verdict::Inconclusive);
+    // Loading a model happens once and is erratic, so it would leave nearly every comparison in doubt.
+    let least_ns = options.threshold * runs_ns / new_captures as f64;
+    let matters = |total: &&Change| total.is_per_run || total.change_ns.abs() >= least_ns;
+    let in_doubt =
+        || judgement.totals.iter().filter(|total| total.verdict == Verdict::Inconclusive).filter(matters);
     let verdict = if judgement.any(Verdict::Regression) || !new_failures.is_empty() {
         Verdict::Regression
     } else if is_unfinished || in_doubt().any(|total| total.change_ns > 0.0) {

@@ -166,3 +166,18 @@ fn any_profiles_give_figures_that_agree_or_an_error() {
     }
     assert!(compared > 100, "{compared}");
 }
+
+#[test]
+fn doubt_about_loading_only_counts_if_it_is_much_beside_the_runs() {
+    let verdict = |loading_us: u64| {
+        let (mut base, mut new) = record(&Setup::default(), &Setup::default());
+        for (profile, tenths) in base.iter_mut().chain(&mut new).zip([5, 10, 20, 6, 13, 21]) {
+            profile.name_models(&"net".into());
+            call(profile, RowKey::new(Kind::Op, "read weights"), loading_us * tenths * 100);
+        }
+        let diff = compare(&base, &new);
+        assert_eq!(diff.totals[0].verdict, Verdict::Inconclusive);
+        diff.verdict
+    };
+    assert_eq!([verdict(500), verdict(50_000)], [Verdict::Unchanged, Verdict::Inconclusive]);
+}
