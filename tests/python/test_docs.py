@@ -20,6 +20,8 @@ RUN_PAGES = [
 # The examples that need a host at hand, by page, language and a part of their code.
 TESTED_ELSEWHERE = {
     ("ggml.md", "c", ""): "test_ggml.py",
+    ("guide.md", "python", ""): "test_run_manual.py",
+    ("guide.md", "sh", ""): "test_run_manual.py",
     ("install.md", "cmake", "FetchContent"): "test_shipping.py",
     ("jax.md", "python", ""): "test_jax_profile.py",
     ("jax.md", "sh", ""): "test_jax_profile.py",

@@ -1,6 +1,7 @@
 """The manual's examples of `opmeter run` and of the Python package, each on a real host."""
 
 import os
+import re
 
 import pytest
 from manual import example
@@ -61,3 +62,24 @@ def test_the_package(run, stage, venv, host_env, tmp_path):
     python = host_env("pytorch-2.13.0") / "bin/python"
     result = run(python, "-c", example("python.md", "python"), cwd=tmp_path, env=env)
     assert f"aten::addmm {2 * 64 * 256 * 256}\n" in result.stdout and result.stderr == ""
+
+
+def test_the_guide(run, stage, venv, host_env, real_model, tmp_path):
+    app = example("guide.md", "python")
+    name = "sentence-transformers/all-MiniLM-L6-v2"
+    (tmp_path / "app.py").write_text(app.replace(name, str(real_model("minilm"))))
+    folders = [stage / "bin", host_env("pytorch-2.13.0") / "bin", os.environ["PATH"]]
+    (packages,) = venv("models").glob("lib/*/site-packages")
+    env = QUIET_HOSTS | {"PATH": ":".join(map(str, folders)), "PYTHONPATH": packages}
+
+    def follow(part, status=0):
+        step = example("guide.md", "sh", part)
+        return run("sh", "-ec", step, cwd=tmp_path, env=env, status=status).stdout
+
+    cause = follow("opmeter report")
+    assert "finding" in cause and "f32[512,384]" in cause.split("Details")[1]
+    # A machine too busy for a verdict on each row still shows the total.
+    fix = follow("fixed.py", status=None)
+    assert re.search(r"improvement +-.*BertModel", fix.split("Largest changes")[0])
+    follow("--strict", status=1)
+    assert "Regression" in (tmp_path / "comment.md").read_text()

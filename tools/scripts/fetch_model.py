@@ -81,9 +81,8 @@ def smollm2() -> Path:
 
 def path_of(model: str) -> Path:
     if model == "minilm":
-        return fetch(
-            "sentence-transformers/all-MiniLM-L6-v2", "config.json", "model.safetensors"
-        ).parent
+        files = "config.json", "model.safetensors", "tokenizer.json", "tokenizer_config.json"
+        return fetch("sentence-transformers/all-MiniLM-L6-v2", *files).parent
     if model == "minilm.onnx":
         return fetch("Xenova/all-MiniLM-L6-v2", "onnx/model.onnx")
     if model == "smollm2.gguf":
