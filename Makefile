@@ -59,7 +59,7 @@ endef
 all: configure
 	@$(CMAKE) --build "$(BUILD)/opmeter"
 
-include tools/check.mk tools/bench.mk tools/ship.mk
+include tools/check.mk tools/platforms.mk tools/bench.mk tools/ship.mk
 
 cmake:
 	@tools/scripts/venv cmake >/dev/null

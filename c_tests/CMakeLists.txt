@@ -14,6 +14,9 @@ set(CMAKE_CXX_STANDARD 17)
 # Warnings in opmeter's headers have to show.
 set(CMAKE_NO_SYSTEM_FROM_IMPORTED ON)
 add_compile_options(-Wall -Wextra -Wpedantic -Werror)
+if(MINGW)
+  add_compile_definitions(__USE_MINGW_ANSI_STDIO=1)
+endif()
 
 include(support/Testing.cmake)
 

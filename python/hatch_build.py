@@ -1,7 +1,6 @@
 """Puts the libraries and the command from an installed opmeter into the wheel."""
 
 import os
-import platform
 import re
 from pathlib import Path
 from typing import Any
@@ -11,6 +10,11 @@ from hatchling.builders.hooks.plugin.interface import BuildHookInterface
 
 def glibc_minor_needed(binary: Path) -> int:
     return max(int(minor) for minor in re.findall(rb"\0GLIBC_2\.(\d+)", binary.read_bytes()))
+
+
+def processor(binary: Path) -> str:
+    """From the ELF header, since the wheel may be for another machine."""
+    return {62: "x86_64", 183: "aarch64"}[binary.read_bytes()[18]]
 
 
 class NativeFiles(BuildHookInterface):  # type: ignore[type-arg]
@@ -23,7 +27,7 @@ class NativeFiles(BuildHookInterface):  # type: ignore[type-arg]
         glibc_minor = max(map(glibc_minor_needed, (library, attach, command)))
 
         build_data["pure_python"] = False
-        build_data["tag"] = f"py3-none-manylinux_2_{glibc_minor}_{platform.machine()}"
+        build_data["tag"] = f"py3-none-manylinux_2_{glibc_minor}_{processor(library)}"
         build_data["force_include"][str(library)] = "opmeter/libopmeter.so"
         build_data["force_include"][str(attach)] = "opmeter/libopmeter_attach.so"
         build_data["shared_scripts"][str(command)] = "opmeter"

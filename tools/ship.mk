@@ -15,19 +15,35 @@ demo: configure
 	@$(call build-project,examples/tflite,$(BUILD)/demo,$(TFLITE_OPTION))
 	@"$(BUILD)/demo/profile_model" "$$DEMO_MODEL"
 
-.PHONY: package wheel test-shipping
-CI_TARGETS += test-shipping
+.PHONY: shipped package wheel test-shipping
 
 DIST ?= $(CURDIR)/build/dist
 
-package: all
-	"$(dir $(CMAKE))cpack" --config "$(BUILD)/opmeter/CPackConfig.cmake" -B "$(BUILD)/cpack"
+# x86_64 or aarch64.
+PROCESSOR ?= $(shell uname -m)
+
+# What is handed out links against glibc 2.17, with a compiler from conda-forge.
+ifneq ($(shell command -v micromamba),)
+SHIPPED_BUILD = $(PLATFORMS)/glibc-$(PROCESSOR)/opmeter
+SHIPPED_STAGE = $(PLATFORMS)/glibc-$(PROCESSOR)/stage
+shipped: cmake
+	PROFILE=$(PROFILE) $(ON) glibc-$(PROCESSOR)
+else
+SHIPPED_BUILD = $(BUILD)/opmeter
+SHIPPED_STAGE = $(STAGE)
+shipped: stage
+	@[[ $(PROCESSOR) == $$(uname -m) ]] || { echo "Building for $(PROCESSOR) needs micromamba." >&2; exit 1; }
+	@echo "There is no micromamba, so the result needs this machine's glibc, and not 2.17." >&2
+endif
+
+package: shipped
+	"$(dir $(CMAKE))cpack" --config "$(SHIPPED_BUILD)/CPackConfig.cmake" -B "$(BUILD)/cpack"
 	@mkdir -p "$(DIST)"
 	mv "$(BUILD)"/cpack/*.tar.gz "$(DIST)"
 
-wheel: stage
+wheel: shipped
 	venv=$$(tools/scripts/venv wheel); cd python; \
-	OPMETER_PREFIX="$(STAGE)" "$$venv/bin/hatchling" build --target wheel --directory "$(DIST)"
+	OPMETER_PREFIX="$(SHIPPED_STAGE)" "$$venv/bin/hatchling" build --target wheel --directory "$(DIST)"
 
 # The tests that rebuild or repackage the project.
 test-shipping: stage

@@ -1,10 +1,5 @@
 /* Checkpoints are written at boundaries, at most once an interval, and survive a kill. */
 #define _POSIX_C_SOURCE 200809L
-#include <glob.h>
-#include <signal.h>
-#include <sys/wait.h>
-#include <time.h>
-
 #include "check.h"
 
 #define PATH "checkpoint.opm"
@@ -73,6 +68,12 @@ static void only_the_outermost_pass_is_a_boundary(void) {
     opmeter_context_free(context);
 }
 
+#ifndef _WIN32
+#include <glob.h>
+#include <signal.h>
+#include <sys/wait.h>
+#include <time.h>
+
 /* Checkpoints after every run, so it spends nearly all its time writing. Reports each run. */
 static void write_until_killed(int finished_runs) {
     opmeter_context *context;
@@ -116,10 +117,13 @@ static void a_killed_writer_leaves_the_last_one_whole(void) {
     for (size_t i = 0; i < unfinished.gl_pathc; i++) unlink(unfinished.gl_pathv[i]);
     globfree(&unfinished);
 }
+#endif
 
 int main(void) {
     at_most_one_is_written_in_an_interval();
     only_the_outermost_pass_is_a_boundary();
+#ifndef _WIN32
     a_killed_writer_leaves_the_last_one_whole();
+#endif
     return 0;
 }

@@ -1,6 +1,4 @@
 /* Tracks on the host: coroutines, fibers and requests. */
-#include <sys/wait.h>
-
 #include "workload.h"
 
 WORKLOAD(each_track_has_its_own_stack, 2 * MIB) {
@@ -222,6 +220,9 @@ WORKLOAD(a_track_goes_on_through_a_stop_and_a_reset, 2 * MIB) {
     CHECK_EQ(entries("threads", "name=early"), 1);
 }
 
+#ifndef _WIN32
+#include <sys/wait.h>
+
 WORKLOAD(tracks_cross_a_fork, 2 * MIB) {
     opmeter_track idle = opmeter_track_begin(context, "idle", "GPU:0"), current = opmeter_track_begin(context, "current", NULL);
     opmeter_track_switch(context, current);
@@ -242,3 +243,4 @@ WORKLOAD(tracks_cross_a_fork, 2 * MIB) {
     int status;
     CHECK(waitpid(child, &status, 0) == child && status == 0);
 }
+#endif

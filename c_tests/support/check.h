@@ -12,6 +12,12 @@
 
 #define SKIP_STATUS 77
 
+#ifdef _WIN32
+/* An empty value removes the variable. */
+#define setenv(name, value, replace) _putenv_s(name, value)
+#define unsetenv(name) _putenv_s(name, "")
+#endif
+
 #define FAIL(...) check_fail(__FILE__, __LINE__, __VA_ARGS__)
 #define CHECK(condition) ((condition) ? (void)0 : FAIL("%s is false", #condition))
 /* Integers. */
@@ -22,7 +28,11 @@
 /* A call that returns an opmeter_status. */
 #define CHECK_OK(call) ((call) == 0 ? (void)0 : FAIL("%s: %s", #call, opmeter_last_error()))
 
-__attribute__((noreturn, format(printf, 3, 4))) static inline void
+#ifndef __MINGW_PRINTF_FORMAT
+#define __MINGW_PRINTF_FORMAT printf
+#endif
+
+__attribute__((noreturn, format(__MINGW_PRINTF_FORMAT, 3, 4))) static inline void
 check_fail(const char *file, int line, const char *format, ...) {
     va_list arguments;
     va_start(arguments, format);

@@ -91,7 +91,9 @@ static void make_fixture(void) {
     opmeter_analysis_options both = {sizeof both, .cost_models = OPMETER_ANALYSIS_HEURISTIC | OPMETER_ANALYSIS_ANALYTIC};
     CHECK_OK(opmeter_analysis_new(&both, &f.analysis));
     CHECK_OK(opmeter_analysis_run(f.analysis, f.module, NULL));
+#ifndef _WIN32
     CHECK_OK(opmeter_tflite_delegate_new(f.receiver, NULL, &f.tflite_delegate));
+#endif
 }
 
 static void end_case(void) {
@@ -123,6 +125,9 @@ static void begin_case(const char *function, const char *fault) {
 typedef enum { SUCCEEDS, IS_ALLOWED, IS_REFUSED } outcome;
 
 static void expect(outcome wanted, opmeter_status status) {
+#ifdef _WIN32
+    if (wanted != IS_REFUSED && strstr(current, "tflite_delegate_new") && status == OPMETER_ERROR_UNSUPPORTED) return;
+#endif
     if (wanted == IS_REFUSED ? status == OPMETER_ERROR_INVALID_ARGUMENT && *opmeter_last_error()
                              : status == OPMETER_OK || (wanted == IS_ALLOWED && status == OPMETER_ERROR_NOT_FOUND))
         return;

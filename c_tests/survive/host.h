@@ -5,7 +5,6 @@
 #include <malloc.h>
 #include <sched.h>
 #include <stdatomic.h>
-#include <sys/wait.h>
 
 #include "probe.h"
 
@@ -26,6 +25,9 @@ static inline void op(opmeter_context *context, const char *type, int64_t index)
     opmeter_event_end(context, opmeter_event_begin(context, type, OPMETER_EVENT_OP, index, 0));
 }
 
+#ifndef _WIN32
+#include <sys/wait.h>
+
 /* As fork, but a child that hangs is killed. */
 static inline pid_t start_child(void) {
     fflush(NULL);
@@ -40,12 +42,29 @@ static inline void expect_success(pid_t child) {
     CHECK_EQ(waitpid(child, &status, 0), child);
     if (status) FAIL("the child ended with wait status %#x", status);
 }
+#endif
 
+#if defined(_WIN32)
+#include "library.h"
+
+static inline long long heap_bytes(void) {
+    long long bytes = 0;
+    HeapLock(GetProcessHeap());
+    for (PROCESS_HEAP_ENTRY entry = {0}; HeapWalk(GetProcessHeap(), &entry);)
+        if (entry.wFlags & PROCESS_HEAP_ENTRY_BUSY) bytes += entry.cbData;
+    HeapUnlock(GetProcessHeap());
+    return bytes;
+}
+#elif defined(__GLIBC__)
 /* A tool that replaces malloc makes this constant, and checks for leaks itself. */
 static inline long long heap_bytes(void) {
     struct mallinfo2 heap = mallinfo2();
     return (long long)(heap.uordblks + heap.hblkhd);
 }
+#else
+/* In musl_heap.c. */
+long long heap_bytes(void);
+#endif
 
 #define CHECK_GROWTH(before, most) \
     (heap_bytes() - (before) <= (most) ? (void)0 : FAIL("the heap grew by %lld bytes", heap_bytes() - (before)))

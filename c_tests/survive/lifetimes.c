@@ -1,7 +1,6 @@
 /* Calls at the edges of a thread's, a context's and the process's life. */
-#include <dlfcn.h>
-
 #include "host.h"
+#include "library.h"
 
 static opmeter_context *global;
 
@@ -11,7 +10,10 @@ static void check_last_of_all(void) {
     CHECK_EQ(row_of("constructor").time.count, 1);
     CHECK_EQ(row_of("before ours").time.count, 1);
     CHECK_EQ(row_of("after ours").time.count, 1);
+    /* A DLL's exit handlers run after all of the program's. */
+#ifndef _WIN32
     CHECK_CONTAINS(text_of("at_exit.csv"), "before ours");
+#endif
     release(global);
 }
 
@@ -28,7 +30,7 @@ __attribute__((constructor)) static void before_main(void) {
 }
 
 static pthread_key_t key;
-static _Thread_local int destructor_rounds;
+static int destructor_rounds;
 
 /* Setting the key again gets another round, which comes after the library's own destructor. */
 static void record_in_destructor(void *context) {
@@ -39,6 +41,7 @@ static void record_in_destructor(void *context) {
 }
 
 static void *only_set_key(void *context) {
+    destructor_rounds = 0;
     pthread_setspecific(key, context);
     return NULL;
 }
@@ -105,10 +108,9 @@ static void *record_through_other(void *context) {
 }
 
 static void two_copies_of_the_library(const char *copy) {
-    void *library = dlopen(copy, RTLD_NOW);
-    if (!library) FAIL("%s", dlerror());
+    void *library = load_library(copy);
     const opmeter_api *(*get_api)(uint32_t);
-    *(void **)&get_api = dlsym(library, "opmeter_get_api");
+    *(void **)&get_api = symbol_in(library, "opmeter_get_api");
     other = get_api(OPMETER_API_VERSION);
     CHECK(other != opmeter_get_api(OPMETER_API_VERSION));
 

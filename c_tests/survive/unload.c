@@ -1,8 +1,8 @@
 /* Loads and unloads the library under threads that have used it. This program does not link it. */
-#include <dlfcn.h>
 #include <semaphore.h>
 
 #include "host.h"
+#include "library.h"
 
 static const opmeter_api *api;
 static opmeter_context *context;
@@ -32,7 +32,7 @@ static void *outlive_every_round(void *unused) {
 
 static uint64_t calls_of_first_row(void *library) {
     opmeter_status (*get_row)(const opmeter_profile *, size_t, opmeter_row *);
-    *(void **)&get_row = dlsym(library, "opmeter_profile_get_row");
+    *(void **)&get_row = symbol_in(library, "opmeter_profile_get_row");
     opmeter_profile *profile;
     opmeter_row row = {.struct_size = sizeof row};
     CHECK_EQ(api->context_snapshot(context, &profile), OPMETER_OK);
@@ -46,10 +46,9 @@ int main(void) {
     pthread_t veteran = start(outlive_every_round, NULL);
     long long before = 0;
     for (int i = 0; i < scaled(1000); i++) {
-        void *library = dlopen(OPMETER_SHARED_LIBRARY, RTLD_NOW);
-        if (!library) FAIL("%s", dlerror());
+        void *library = load_library(OPMETER_SHARED_LIBRARY);
         const opmeter_api *(*get_api)(uint32_t);
-        *(void **)&get_api = dlsym(library, "opmeter_get_api");
+        *(void **)&get_api = symbol_in(library, "opmeter_get_api");
         api = get_api(OPMETER_API_VERSION);
         CHECK_EQ(api->context_new(NULL, &context), OPMETER_OK);
 
@@ -59,7 +58,7 @@ int main(void) {
         sem_wait(&recorded);
         CHECK_EQ(calls_of_first_row(library), 2);
         api->context_free(context);
-        CHECK_EQ(dlclose(library), 0);
+        unload_library(library);
         sem_post(&unloaded);
         join(thread);
         if (i == 3) before = heap_bytes();
@@ -67,8 +66,10 @@ int main(void) {
     sem_post(&next_round);
     join(veteran);
     CHECK_GROWTH(before, 32 << 10);
+#ifndef _WIN32
     /* The fork handlers are still there to run. */
     pid_t child = start_child();
     if (!child) _exit(0);
     expect_success(child);
+#endif
 }

@@ -11,8 +11,12 @@ int main(void) {
     opmeter_context *context;
     struct TfLiteDelegate *delegate;
     CHECK_OK(opmeter_context_new(NULL, &context));
+#ifdef _WIN32
+    CHECK_EQ(opmeter_tflite_delegate_new(context, NULL, &delegate), OPMETER_ERROR_UNSUPPORTED);
+#else
     CHECK_OK(opmeter_tflite_delegate_new(context, NULL, &delegate));
     opmeter_tflite_delegate_free(delegate);
+#endif
     opmeter_context_free(context);
     CHECK(!destroyed);
     tflite_plugin_destroy_delegate(tflite_plugin_create_delegate());

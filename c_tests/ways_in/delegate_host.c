@@ -1,23 +1,21 @@
 /* A host whose delegates report into its context, and are unloaded before the report is made. */
-#include <dlfcn.h>
-
+#include "library.h"
 #include "rows.h"
 
 enum { PARTITION = 5, INVOKES = 3 };
 
 static void use_and_unload(const char *path, opmeter_context *context) {
-    void *delegate = dlopen(path, RTLD_NOW | RTLD_LOCAL);
-    if (!delegate) FAIL("%s", dlerror());
+    void *delegate = load_library(path);
     void (*invoke)(opmeter_context *);
-    *(void **)&invoke = dlsym(delegate, "delegate_invoke");
+    *(void **)&invoke = symbol_in(delegate, "delegate_invoke");
     invoke(NULL);
     for (int i = 0; i < INVOKES; i++) {
         opmeter_span span = opmeter_event_begin(context, "DELEGATE", OPMETER_EVENT_OP, PARTITION, 0);
         invoke(context);
         opmeter_event_end(context, span);
     }
-    CHECK_EQ(dlclose(delegate), 0);
-    CHECK(!dlopen(path, RTLD_NOW | RTLD_NOLOAD));
+    unload_library(delegate);
+    CHECK_EQ(is_loaded(path), !CAN_UNLOAD);
 }
 
 static void check_report(const opmeter_profile *profile) {

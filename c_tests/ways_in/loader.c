@@ -1,7 +1,7 @@
 /* <opmeter/loader.h> in a host that does not link opmeter, with the library and without. */
 #include <opmeter/loader.h>
 
-#include "check.h"
+#include "library.h"
 
 static opmeter_status append(void *report, const char *bytes, size_t size) {
     CHECK(strlen(report) + size < 8192);
@@ -47,9 +47,9 @@ static void check_absent(const char *path) {
 }
 
 int main(void) {
-    CHECK(!dlopen("libopmeter.so.1", RTLD_NOW | RTLD_NOLOAD));
+    CHECK(!is_loaded(OPMETER_LIBRARY_NAME_));
     check_absent("./no-such-library.so");
-    check_absent("libm.so.6");
+    check_absent(SYSTEM_LIBRARY);
 
     const opmeter_api *api = opmeter_load(NULL);
     char report[8192] = "";

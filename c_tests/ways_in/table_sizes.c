@@ -5,9 +5,11 @@
 #include <opmeter/loader.h>
 
 #include <pthread.h>
+#ifndef _WIN32
 #include <sys/mman.h>
+#endif
 
-#include "check.h"
+#include "library.h"
 
 enum { SPAN = 77, THREADS = 8 };
 
@@ -26,9 +28,15 @@ static void count_free(opmeter_context *context) { frees += context != NULL; }
 
 /* A table of `size` bytes that ends at an unreadable page, so that reading past it is a crash. */
 static const opmeter_api *table_of_size(size_t size) {
+#ifdef _WIN32
+    size_t page = 4096;
+    char *pages = VirtualAlloc(NULL, 2 * page, MEM_RESERVE, PAGE_NOACCESS);
+    CHECK(pages && VirtualAlloc(pages, page, MEM_COMMIT, PAGE_READWRITE));
+#else
     size_t page = (size_t)sysconf(_SC_PAGESIZE);
     char *pages = mmap(NULL, 2 * page, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
     CHECK(pages != MAP_FAILED && mprotect(pages + page, page, PROT_NONE) == 0);
+#endif
     opmeter_api whole = *opmeter_get_api(OPMETER_API_VERSION);
     whole.struct_size = size;
     whole.event_begin = count_begin;

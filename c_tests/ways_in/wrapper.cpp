@@ -261,7 +261,7 @@ void reports_are_strings_or_files() {
   CHECK_CONTAINS(profile.format().c_str(), "stem/conv");
   CHECK_CONTAINS(profile.format("json").c_str(), "abc123");
   CHECK(profile.write("report.csv").ok());
-  std::ifstream file("report.csv");
+  std::ifstream file("report.csv", std::ios::binary);
   CHECK(std::string(std::istreambuf_iterator<char>(file), {}) == profile.format("csv"));
 
   opmeter::Status status;

@@ -44,8 +44,13 @@ static inline int opmeter_is_present_(const opmeter_context *context) {
 
 /** Whether `context` is recording. 0 for NULL, and under OPMETER_DISABLE. */
 static inline int opmeter_is_enabled(const opmeter_context *context) {
+#ifdef _MSC_VER
+    const volatile uint32_t *enabled = opmeter_is_present_(context) ? &opmeter_prefix_(context)->enabled : OPMETER_NULL_;
+    return enabled && *enabled;
+#else
     return opmeter_is_present_(context) &&
            __atomic_load_n(&opmeter_prefix_(context)->enabled, __ATOMIC_RELAXED);
+#endif
 }
 
 /** A C string as an opmeter_str, which borrows it. NULL gives "not given". */

@@ -19,24 +19,19 @@
 
 #include <opmeter/detail/absent.h>
 #include <opmeter/detail/completed.h>
+#include <opmeter/detail/library.h>
 #include <opmeter/inline.h>
 
-#include <dlfcn.h>
-
 /**
- * Loads the library at `path`, or for NULL finds libopmeter.so.1 as dlopen does, and gives its table.
+ * Loads the library at `path`, or for NULL finds it by its name as the system does, and gives its table.
+ * The name is libopmeter.so.1, libopmeter.1.dylib, opmeter.dll or, on Android, libopmeter.so.
  * Never NULL. The library stays loaded, and calling this again gives the same table.
  */
 static inline const opmeter_api *opmeter_load(const char *path) {
-    const opmeter_api *(*get_api)(uint32_t);
-    const opmeter_api *api;
-    void *symbol, *library = dlopen(path ? path : "libopmeter.so.1", RTLD_NOW | RTLD_LOCAL);
-    if (!library) return opmeter_absent_api_();
-    symbol = dlsym(library, "opmeter_get_api");
-    memcpy(&get_api, &symbol, sizeof get_api); /* ISO C has no cast from data to code. */
-    api = symbol ? get_api(OPMETER_FIRST_API_VERSION_) : OPMETER_NULL_;
+    void *library = opmeter_open_library_(path ? path : OPMETER_LIBRARY_NAME_);
+    const opmeter_api *api = library ? opmeter_table_in_(library, OPMETER_FIRST_API_VERSION_) : OPMETER_NULL_;
     if (api) return opmeter_complete_(api);
-    dlclose(library);
+    if (library) opmeter_close_library_(library);
     return opmeter_absent_api_();
 }
 

@@ -107,14 +107,14 @@ pub(crate) unsafe fn format_name<'a>(string: *const c_char) -> Option<Cow<'a, st
     unsafe { optional_bytes(string) }.map(String::from_utf8_lossy)
 }
 
-pub(crate) unsafe fn optional_path<'a>(string: *const c_char) -> Option<&'a Path> {
+pub(crate) unsafe fn optional_path<'a>(string: *const c_char) -> Result<Option<&'a Path>> {
     // SAFETY: the pointer is null or valid, by this module's contract.
-    unsafe { optional_bytes(string) }.map(opmeter_sys::path::from_bytes)
+    unsafe { optional_bytes(string) }.map(opmeter_sys::path::from_bytes).transpose()
 }
 
 pub(crate) unsafe fn path<'a>(string: *const c_char, what: &str) -> Result<&'a Path> {
     // SAFETY: the pointer is null or valid, by this module's contract.
-    unsafe { optional_path(string) }.ok_or_else(|| null(what))
+    unsafe { optional_path(string) }?.ok_or_else(|| null(what))
 }
 
 /// A C struct that can grow.

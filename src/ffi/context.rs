@@ -200,7 +200,7 @@ pub unsafe extern "C" fn opmeter_context_new(
         // SAFETY: the host vouches for the clock in its options until the context is freed, and the path
         // is null or a C string.
         let recorder =
-            unsafe { new_recorder(options.to_options()?, args::optional_path(options.live_path)) }?;
+            unsafe { new_recorder(options.to_options()?, args::optional_path(options.live_path)?) }?;
         // SAFETY: the recorder stays in its box until `opmeter_context_free` drops it there.
         let recorder = unsafe { Pin::into_inner_unchecked(recorder) };
         out.write(handle::from_pointer(Box::into_raw(recorder)));
@@ -263,7 +263,7 @@ pub unsafe extern "C" fn opmeter_context_snapshot(
 
 unsafe fn output(format: *const c_char, path: *const c_char) -> Result<Output> {
     // SAFETY: the caller passes null or a C string for each.
-    let (path, format) = unsafe { (args::optional_path(path), args::format_name(format)) };
+    let (path, format) = unsafe { (args::optional_path(path)?, args::format_name(format)) };
     Output::new(path, format.as_deref())
 }
 

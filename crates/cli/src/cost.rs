@@ -4,10 +4,10 @@ mod json;
 mod tally;
 mod text;
 
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
 use super::choices::{one_of, row_limit};
-use super::inputs::{self, is_standard_stream};
+use super::inputs;
 use super::roofline::PeakArgs;
 use super::terminal::Destination;
 use opmeter_cost::{Convention, analytic, hlo};
@@ -46,8 +46,7 @@ pub fn run(args: &Args) -> Result<()> {
     args.destination.check()?;
     inputs::check_standard_input([&args.file].into_iter())?;
     let peaks = args.peaks.read()?;
-    let module =
-        hlo::read(if is_standard_stream(&args.file) { Path::new("/dev/stdin") } else { &args.file })?;
+    let module = hlo::read_open(inputs::open(&args.file), &inputs::printable(&args.file))?;
     let convention = args.convention;
     let options = analytic::Options { convention, peaks, custom: None, is_lenient: true };
     let costs = analytic::analyze(&module, &options)?;

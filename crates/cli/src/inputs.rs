@@ -13,8 +13,8 @@ use opmeter_capture::cannot_read;
 use opmeter_import::{Imported, Options};
 use opmeter_model::{Error, Result};
 use opmeter_model::{Loss, Name, Profile};
+use opmeter_sys::FileId;
 use opmeter_sys::allocator;
-use opmeter_sys::file_id::FileId;
 use opmeter_sys::process::standard_input;
 
 /// The files that are taken from a folder, beside live files, which have any name.
@@ -136,8 +136,11 @@ pub fn check_standard_input<'a>(paths: impl Iterator<Item = &'a PathBuf>) -> Res
 
 /// Only a regular file has one: a pipe or a device can be named twice and give different data.
 fn identity(path: &Path) -> Option<FileId> {
-    let found = fs::metadata(path).ok().filter(|found| found.is_file() && !is_standard_stream(path))?;
-    Some(FileId::of(&found))
+    (path.is_file() && !is_standard_stream(path)).then(|| FileId::at(path).ok()).flatten()
+}
+
+pub fn open(path: &Path) -> io::Result<File> {
+    if is_standard_stream(path) { standard_input() } else { File::open(path) }
 }
 
 pub fn printable(path: &Path) -> String {
@@ -219,8 +222,7 @@ fn walk(folder: &Path, inputs: &mut Vec<Input>) -> Result<()> {
 fn load(input: &Input, options: Options, progress: &mut Progress) -> Result<Option<Profile>> {
     let source = printable(&input.path);
     let failed = |cause| cannot_read(&source, cause);
-    let file = if is_standard_stream(&input.path) { standard_input() } else { File::open(&input.path) };
-    let file = file.map_err(failed)?;
+    let file = open(&input.path).map_err(failed)?;
     let mut start = Vec::new();
     (&file).take(opmeter_capture::MAGIC.len() as u64).read_to_end(&mut start).map_err(failed)?;
     let mut stream = progress.watch(start.as_slice().chain(&file));

@@ -26,7 +26,7 @@ Examples:
 
 #[derive(Debug, clap::Args)]
 pub struct Args {
-    /// Captures, live files, Chrome traces (plain or gzipped), folders of them, or - for standard input
+    /// Captures, live files, traces (JSON or .xplane.pb, plain or gzipped), folders of them, or - for standard input
     #[arg(value_name = "FILE", default_value = "-")]
     files: Vec<PathBuf>,
     /// What to write [default: by the extension of --output, or else text]

@@ -16,7 +16,7 @@ use super::terminal::{self, say};
 use opmeter_model::{Error, Name, Profile, Result};
 use opmeter_report::{Format, Options};
 use opmeter_sys::child::{Child, Ending};
-use opmeter_sys::output;
+use opmeter_sys::{Feature, output};
 
 pub const EXAMPLES: &str = "\
 Examples:
@@ -60,6 +60,7 @@ fn parse_percent(text: &str) -> Result<f64, &'static str> {
 
 /// Gives the status to exit with.
 pub fn run(args: &Args) -> Result<u8> {
+    Feature::Run.require()?;
     let format = Format::choose(None, args.output.as_deref())?;
     args.output.as_deref().map_or(Ok(()), output::check_writable)?;
     let mut collector = Collector::new()?;

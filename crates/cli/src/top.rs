@@ -61,6 +61,7 @@ fn interval(text: &str) -> Result<Duration, &'static str> {
 }
 
 pub fn run(args: &Args) -> Result<()> {
+    opmeter_sys::Feature::Top.require()?;
     let mut source = Source::find(args.host.as_deref())?;
     let mut window = Window::new(source.read()?);
     let choices =

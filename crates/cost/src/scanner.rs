@@ -1,7 +1,7 @@
 //! The tokens of HLO text and of protobuf's text format, and errors with a line and a column.
 
 use std::fs::File;
-use std::io::Read;
+use std::io::{self, Read};
 use std::path::Path;
 
 use winnow::Parser;
@@ -13,15 +13,24 @@ use opmeter_model::{Error, Name, Result};
 
 /// Parses a file of at most `limit` bytes, and puts its path before any complaint.
 pub fn parse_file<T>(path: &Path, limit: usize, parse: impl FnOnce(&[u8]) -> Result<T>) -> Result<T> {
-    let bytes = read_file(path, limit)?;
-    parse(&bytes).map_err(|error| error.within(&path.display().to_string()))
+    let name = path.display().to_string();
+    parse_open_file(File::open(path), &name, limit, parse)
 }
 
-fn read_file(path: &Path, limit: usize) -> Result<Vec<u8>> {
-    let cannot_read = |cause| Error::io(format!("cannot read {}", path.display()), cause);
-    let file = File::open(path).map_err(cannot_read)?;
-    let size = file.metadata().map_err(cannot_read)?.len();
-    check_size(size, limit).map_err(|error| error.within(&path.display().to_string()))?;
+pub fn parse_open_file<T>(
+    file: io::Result<File>,
+    name: &str,
+    limit: usize,
+    parse: impl FnOnce(&[u8]) -> Result<T>,
+) -> Result<T> {
+    parse(&read_file(file, name, limit)?).map_err(|error| error.within(name))
+}
+
+fn read_file(file: io::Result<File>, name: &str, limit: usize) -> Result<Vec<u8>> {
+    let cannot_read = |cause| Error::io(format!("cannot read {name}"), cause);
+    let file = file.map_err(cannot_read)?;
+    let size = file.metadata().map_or(0, |metadata| metadata.len());
+    check_size(size, limit).map_err(|error| error.within(name))?;
     let mut bytes = Vec::new();
     // A pipe has no size. Left to itself, `read_to_end` would double the buffer far past the limit.
     let mut step = size as usize + 1;

@@ -1,4 +1,7 @@
 //! Every interleaving of the lock-free structures of the event path, checked by Loom.
+//!
+//! They are the same on every system, and Loom's own stacks cannot be unwound under Wine.
+#![cfg(not(windows))]
 #![allow(dead_code, missing_docs)]
 
 mod memory {

@@ -24,11 +24,7 @@ pub struct Exiting;
 #[inline]
 fn or_exit(block: *mut u8) -> *mut u8 {
     if let Some(LastWords { message, status }) = block.is_null().then(|| LAST_WORDS.get()).flatten() {
-        // SAFETY: the message is valid for its length, and neither call allocates or unwinds.
-        unsafe {
-            libc::write(libc::STDERR_FILENO, message.as_ptr().cast(), message.len());
-            libc::_exit((*status).into());
-        }
+        crate::system::exit_at_once(message, *status);
     }
     block
 }

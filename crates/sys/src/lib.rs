@@ -1,32 +1,25 @@
 //! Everything that depends on the operating system or the processor.
 
 pub mod allocator;
-pub mod binary;
+mod block;
 pub mod checksum;
-pub mod child;
 pub mod clock;
-pub mod file_id;
 pub mod headroom;
-pub mod loader;
 pub mod lock;
-pub mod mapped_files;
 pub mod output;
 pub mod panics;
 pub mod path;
 pub mod peaks;
 pub mod process;
-pub mod shared_file;
-mod signals;
-pub mod terminal;
+mod support;
+mod system;
+mod tap;
 pub mod thread;
-mod thread_message;
-pub mod variadic;
 
-pub use signals::{flush_c_streams, without_write_signals};
-pub use thread_message::ThreadMessage;
-
-#[cfg(not(all(target_os = "linux", any(target_arch = "x86_64", target_arch = "aarch64"))))]
-compile_error!("opmeter supports Linux on x86-64 and aarch64; crates/sys is the code to port");
+pub use support::Feature;
+#[cfg(any(target_os = "linux", target_os = "android"))]
+pub use system::loader;
+pub use system::{FileId, ThreadMessage, binary, child, mapped_files, shared_file, terminal, variadic};
 
 /// Compares without measuring either string first, which saves a call.
 ///

@@ -6,9 +6,11 @@
 
 use std::cell::UnsafeCell;
 use std::ops::{Deref, DerefMut};
-use std::sync::{Mutex, MutexGuard, PoisonError, TryLockError};
+use std::sync::{PoisonError, TryLockError};
 
-/// A bare futex: it never allocates, and has no table of waiters for a child to inherit.
+use crate::system::{Mutex, MutexGuard};
+
+/// It never allocates, and has no table of waiters for a child to inherit.
 /// Poisoning is ignored, since figures that are a little off beat a host that stops.
 #[derive(Default)]
 pub struct Lock<T> {

@@ -3,44 +3,46 @@
 
 use std::ffi::OsString;
 use std::fs::{self, File, OpenOptions};
-use std::io::{self, Write};
-use std::os::fd::AsFd;
-use std::os::unix::ffi::{OsStrExt, OsStringExt};
-use std::os::unix::fs::{FileTypeExt, OpenOptionsExt};
+use std::io;
 use std::path::{Path, PathBuf};
 use std::process;
 use std::sync::atomic::{AtomicU64, Ordering};
 
-use crate::terminal::Terminal;
 use opmeter_model::{Error, Result};
+
+use crate::system::{
+    names_a_stream, open_device, path_from_bytes, terminal_behind, write_file, write_stream,
+};
 
 /// Writes all of `bytes` or leaves the file as it was. `-` is standard output.
 pub fn write(path: &Path, bytes: &[u8]) -> Result<()> {
-    let written = crate::without_write_signals(|| match Target::of(path)? {
+    let write = || match Target::of(path)? {
         Target::StandardOutput => write_stream(io::stdout(), bytes),
-        Target::Special => File::options().append(true).open(path)?.write_all(bytes),
+        Target::Special => write_file(&File::options().append(true).open(path)?, bytes),
         Target::File(file) => replace(&file, bytes),
-    });
-    written.map_err(|cause| cannot_write(path, cause))
+    };
+    write().map_err(|cause| cannot_write(path, cause))
 }
 
 /// Writes to standard error, for a host that asked for a report or a message there.
 pub fn write_to_stderr(bytes: &[u8]) -> Result<()> {
-    crate::without_write_signals(|| write_stream(io::stderr(), bytes))
-        .map_err(|cause| Error::io("cannot write to standard error", cause))
+    write_stream(io::stderr(), bytes).map_err(|cause| Error::io("cannot write to standard error", cause))
+}
+
+/// A terminal that output is about to go to.
+#[derive(Clone, Copy, Debug)]
+pub struct Terminal {
+    /// Its columns, unless it does not say.
+    pub width: Option<usize>,
 }
 
 /// The terminal that [`write`] would reach at `path`, or with no path [`write_to_stderr`], if it is one.
 pub fn terminal_at(path: Option<&Path>) -> Option<Terminal> {
-    let Some(path) = path else { return Terminal::behind(io::stderr().as_fd()) };
+    let Some(path) = path else { return terminal_behind(io::stderr()) };
     match Target::of(path).ok()? {
-        Target::StandardOutput => Terminal::behind(io::stdout().as_fd()),
-        // Opening a named pipe would wait for its reader, and closing it would end that reader's input.
-        Target::Special if fs::metadata(path).ok()?.file_type().is_char_device() => {
-            let device = File::options().append(true).custom_flags(libc::O_NOCTTY).open(path).ok()?;
-            Terminal::behind(device.as_fd())
-        }
-        Target::Special | Target::File(_) => None,
+        Target::StandardOutput => terminal_behind(io::stdout()),
+        Target::Special => terminal_behind(open_device(path)?),
+        Target::File(_) => None,
     }
 }
 
@@ -75,7 +77,7 @@ impl PathPattern {
             return self.pattern.clone();
         }
         let id = process::id();
-        let mut rest = self.pattern.as_os_str().as_bytes();
+        let mut rest = self.pattern.as_os_str().as_encoded_bytes();
         let mut expanded = Vec::new();
         while let Some(at) = rest.windows(2).position(|pair| pair == b"%p") {
             expanded.extend_from_slice(&rest[..at]);
@@ -84,7 +86,7 @@ impl PathPattern {
         }
         let has_id = !expanded.is_empty();
         expanded.extend_from_slice(rest);
-        let path = self.folder.join(OsString::from_vec(expanded));
+        let path = self.folder.join(path_from_bytes(&expanded).unwrap_or(&self.pattern));
         if has_id || id == self.owner || matches!(Target::of(&path), Ok(Target::Special)) {
             return path;
         }
@@ -121,13 +123,13 @@ impl Target {
         if path == Path::new("-") {
             return Ok(Self::StandardOutput);
         }
-        let is_descriptor = ["/dev/stdout", "/dev/stderr", "/dev/fd", "/proc/self/fd"]
-            .iter()
-            .any(|name| path.starts_with(name));
+        if names_a_stream(path) {
+            return Ok(Self::Special);
+        }
         match fs::metadata(path) {
             Ok(found) if found.is_dir() => Err(io::ErrorKind::IsADirectory.into()),
             // Through a symbolic link, replace the file and keep the link.
-            Ok(found) if found.is_file() && !is_descriptor => fs::canonicalize(path).map(Self::File),
+            Ok(found) if found.is_file() => fs::canonicalize(path).map(Self::File),
             Ok(_) => Ok(Self::Special),
             Err(cause) if cause.kind() == io::ErrorKind::NotFound => match fs::read_link(path) {
                 // A link to a file that is yet to be made. A loop of links gives another error.
@@ -141,12 +143,6 @@ impl Target {
 
 fn cannot_write(path: &Path, cause: io::Error) -> Error {
     Error::io(format!("cannot write {}", path.display()), cause)
-}
-
-/// Bypasses the standard library's lock on the stream, which a forked child could find held.
-fn write_stream(stream: impl AsFd, bytes: &[u8]) -> io::Result<()> {
-    crate::flush_c_streams();
-    File::from(stream.as_fd().try_clone_to_owned()?).write_all(bytes)
 }
 
 /// The name is hidden and ends in `.tmp`, so that readers of the folder pass over it.
@@ -163,12 +159,12 @@ pub(crate) fn create_beside(path: &Path, options: &mut OpenOptions) -> io::Resul
 }
 
 fn replace(path: &Path, bytes: &[u8]) -> io::Result<()> {
-    let (temporary, mut file) = create_beside(path, &mut File::options())?;
-    let mut fill_and_rename = || {
+    let (temporary, file) = create_beside(path, &mut File::options())?;
+    let fill_and_rename = || {
         if let Ok(old) = fs::metadata(path) {
             file.set_permissions(old.permissions())?;
         }
-        file.write_all(bytes)?;
+        write_file(&file, bytes)?;
         // Some file systems only report a full disk here.
         file.sync_data()?;
         fs::rename(&temporary, path)
@@ -180,6 +176,7 @@ fn replace(path: &Path, bytes: &[u8]) -> io::Result<()> {
 mod tests {
     use super::*;
 
+    #[cfg(unix)]
     #[test]
     fn a_write_replaces_the_file_behind_a_link_and_leaves_nothing_else() {
         let folder = tempfile::tempdir().unwrap();
@@ -193,6 +190,7 @@ mod tests {
         assert_eq!(fs::read_dir(folder.path()).unwrap().count(), 2);
     }
 
+    #[cfg(unix)]
     #[test]
     fn a_link_to_a_file_that_is_not_there_yet_is_kept_too() {
         let folder = tempfile::tempdir().unwrap();
@@ -206,6 +204,20 @@ mod tests {
     }
 
     #[test]
+    fn a_write_replaces_a_file_and_leaves_a_device_alone() {
+        let folder = tempfile::tempdir().unwrap();
+        let file = folder.path().join("é 😀");
+        write(&file, b"old").unwrap();
+        write(&file, b"new\n").unwrap();
+        assert_eq!(fs::read(&file).unwrap(), b"new\n");
+        assert_eq!(fs::read_dir(folder.path()).unwrap().count(), 1);
+        let nowhere = Path::new(if cfg!(windows) { "NUL" } else { "/dev/null" });
+        write(nowhere, b"x").unwrap();
+        assert_eq!(file_behind(nowhere), None);
+    }
+
+    #[cfg(target_os = "linux")]
+    #[test]
     fn failures_name_the_path_and_the_cause() {
         let message = write(Path::new("/dev/full"), b"x").unwrap_err().to_string();
         assert!(message.contains("/dev/full") && message.contains("No space"), "{message}");
@@ -217,8 +229,9 @@ mod tests {
         let id = process::id();
         let inherited =
             |pattern: &str| PathPattern { owner: 0, ..PathPattern::new(Path::new(pattern)) }.resolve();
-        assert_eq!(PathPattern::new(Path::new("/a/run.opm")).resolve(), Path::new("/a/run.opm"));
-        assert_eq!(inherited("/a/run.opm"), Path::new(&format!("/a/run.{id}.opm")));
-        assert_eq!(inherited("/a/%p.opm"), Path::new(&format!("/a/{id}.opm")));
+        let whole = |path: &str| std::path::absolute(path).unwrap();
+        assert_eq!(PathPattern::new(Path::new("/a/run.opm")).resolve(), whole("/a/run.opm"));
+        assert_eq!(inherited("/a/run.opm"), whole(&format!("/a/run.{id}.opm")));
+        assert_eq!(inherited("/a/%p.opm"), whole(&format!("/a/{id}.opm")));
     }
 }

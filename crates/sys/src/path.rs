@@ -1,20 +1,16 @@
 //! File paths from C.
 
-use std::ffi::OsStr;
-use std::os::unix::ffi::OsStrExt;
 use std::path::Path;
 
-/// The path that a C string's bytes, without their NUL, stand for. They need not be UTF-8.
-pub fn from_bytes(bytes: &[u8]) -> &Path {
-    Path::new(OsStr::from_bytes(bytes))
-}
+use opmeter_model::{Error, Result};
 
-/// Makes `link` lead to `target`.
-pub fn link(target: &Path, link: &Path) -> std::io::Result<()> {
-    std::os::unix::fs::symlink(target, link)
-}
-
+/// Makes its second path lead to its first.
+pub use crate::system::link;
 /// For a folder that only its owner may enter.
-pub fn private_permissions() -> std::fs::Permissions {
-    std::os::unix::fs::PermissionsExt::from_mode(0o700)
+pub use crate::system::private_permissions;
+
+/// The path that a C string's bytes, without their NUL, stand for. Only on Windows must they be UTF-8.
+pub fn from_bytes(bytes: &[u8]) -> Result<&Path> {
+    let invalid = || Error::InvalidArgument(format!("the path {} is not UTF-8", bytes.escape_ascii()));
+    crate::system::path_from_bytes(bytes).ok_or_else(invalid)
 }

@@ -2,8 +2,6 @@
 //!
 //! They are assembly, so that no compiler or build profile can change what they measure.
 
-use std::fs;
-
 /// The loops' unit of memory: aligned for the widest vector, and long enough for one iteration.
 #[derive(Clone, Copy)]
 #[repr(C, align(64))]
@@ -178,22 +176,7 @@ pub struct Cache {
 }
 
 /// The first processor's data caches, nearest first. Empty where the system does not list them.
-pub fn data_caches() -> Vec<Cache> {
-    let cache = |index: u32| {
-        let read =
-            |name| fs::read_to_string(format!("/sys/devices/system/cpu/cpu0/cache/index{index}/{name}")).ok();
-        read("type").filter(|kind| kind.trim() != "Instruction")?;
-        let kib: usize = read("size")?.trim().strip_suffix('K')?.parse().ok()?;
-        let sharers: u32 =
-            read("shared_cpu_map")?.chars().filter_map(|c| c.to_digit(16)).map(u32::count_ones).sum();
-        Some(Cache {
-            level: read("level")?.trim().parse().ok()?,
-            bytes: kib << 10,
-            sharers: sharers.max(1) as usize,
-        })
-    };
-    (0..8).filter_map(cache).collect()
-}
+pub use crate::system::data_caches;
 
 #[cfg(test)]
 mod tests {

@@ -27,14 +27,54 @@ typedef struct opmeter_copy_ {
     opmeter_api completed;
 } opmeter_copy_;
 
+#ifdef _MSC_VER
+#ifdef __cplusplus
+extern "C" {
+#endif
+long _InterlockedIncrement(long volatile *);
+void *_InterlockedCompareExchangePointer(void *volatile *, void *, void *);
+#ifdef __cplusplus
+}
+#endif
+#pragma intrinsic(_InterlockedIncrement, _InterlockedCompareExchangePointer)
+#endif
+
+/* Gives the number as it was. */
+static inline unsigned long opmeter_count_up_(long *number) {
+#ifdef _MSC_VER
+    return (_InterlockedIncrement(number) - 1) & 0x7fffffffUL;
+#else
+    return __atomic_fetch_add(number, 1, __ATOMIC_RELAXED) & 0x7fffffffL;
+#endif
+}
+
+/* Gives what the list started with, and replaces that only if it was `expected`. */
+static inline opmeter_copy_ *opmeter_swap_if_(opmeter_copy_ **list, opmeter_copy_ *expected, opmeter_copy_ *first) {
+#ifdef _MSC_VER
+    return OPMETER_CAST_(opmeter_copy_ *,
+                         _InterlockedCompareExchangePointer(OPMETER_CAST_(void **, list), first, expected));
+#else
+    __atomic_compare_exchange_n(list, &expected, first, 0, __ATOMIC_ACQ_REL, __ATOMIC_ACQUIRE);
+    return expected;
+#endif
+}
+
+static inline opmeter_copy_ *opmeter_first_in_(opmeter_copy_ **list) {
+#ifdef _MSC_VER
+    return opmeter_swap_if_(list, OPMETER_NULL_, OPMETER_NULL_);
+#else
+    return __atomic_load_n(list, __ATOMIC_ACQUIRE);
+#endif
+}
+
 /*
  * Makes a copy that is not in the list yet, or gives NULL if there is no memory. The first few are
  * static, so that a delegate that is unloaded leaves nothing behind.
  */
 static inline opmeter_copy_ *opmeter_make_copy_(const opmeter_api *original) {
     static opmeter_copy_ pool[8];
-    static size_t taken;
-    size_t slot = __atomic_fetch_add(&taken, 1, __ATOMIC_RELAXED);
+    static long taken;
+    size_t slot = opmeter_count_up_(&taken);
     int is_on_heap = slot >= sizeof pool / sizeof *pool;
     opmeter_copy_ *copy = is_on_heap ? OPMETER_CAST_(opmeter_copy_ *, malloc(sizeof *copy)) : &pool[slot];
     if (!copy) return copy;
@@ -48,7 +88,7 @@ static inline opmeter_copy_ *opmeter_make_copy_(const opmeter_api *original) {
 /* The completed copy of a table that is shorter than ours. Every call gives the same one. */
 static inline const opmeter_api *opmeter_completed_copy_(const opmeter_api *original) {
     static opmeter_copy_ *list;
-    opmeter_copy_ *first = __atomic_load_n(&list, __ATOMIC_ACQUIRE);
+    opmeter_copy_ *first = opmeter_first_in_(&list);
     opmeter_copy_ *known, *mine = OPMETER_NULL_;
     /* If another thread adds to the list first, look again: it may have added this very table. */
     do {
@@ -60,7 +100,9 @@ static inline const opmeter_api *opmeter_completed_copy_(const opmeter_api *orig
         if (!mine) mine = opmeter_make_copy_(original);
         if (!mine) return opmeter_absent_api_();
         mine->next = first;
-    } while (!__atomic_compare_exchange_n(&list, &first, mine, 0, __ATOMIC_ACQ_REL, __ATOMIC_ACQUIRE));
+        known = first;
+        first = opmeter_swap_if_(&list, known, mine);
+    } while (first != known);
     return &mine->completed;
 }
 

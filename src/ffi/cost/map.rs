@@ -79,7 +79,7 @@ pub unsafe extern "C" fn opmeter_cost_map_read(
 ) -> opmeter_status {
     guard(|| {
         // SAFETY: `out` is null or writable, and the path is null or a C string.
-        let (out, path) = unsafe { (args::output(out, "out")?, args::optional_path(path)) };
+        let (out, path) = unsafe { (args::output(out, "out")?, args::optional_path(path)?) };
         let map = CostMap::new(unit_ns)?.read(&map::path_or_default(path)?)?;
         out.write(handle::give(SharedCostMap::new(map)));
         Ok(())
@@ -206,7 +206,7 @@ pub unsafe extern "C" fn opmeter_cost_map_write(
 ) -> opmeter_status {
     guard(|| {
         // SAFETY: the map is null or alive, and the path is null or a C string.
-        let (map, path) = unsafe { (handle::required(map, "map")?, args::optional_path(path)) };
+        let (map, path) = unsafe { (handle::required(map, "map")?, args::optional_path(path)?) };
         let bytes = encode(map, encoding)?;
         output::write(&map::path_or_default(path)?, &bytes)
     })

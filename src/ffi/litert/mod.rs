@@ -75,6 +75,7 @@ pub unsafe extern "C" fn opmeter_tflite_delegate_new(
             },
             inner_events: options.no_inner_events == 0,
         };
+        opmeter_sys::Feature::LiteRtDelegate.require()?;
         // SAFETY: the host keeps the context for as long as it uses the delegate's interpreters.
         let delegate = unsafe { Delegate::borrowing(recorder, settings) };
         out.write(handle::from_pointer(delegate));

@@ -1,5 +1,8 @@
 //! The two functions that TFLite looks up in an external delegate. They stay out of the header,
 //! because TFLite's own declares them.
+//!
+//! Where symbols cannot be made weak, the static library leaves them to a vendor's own delegate.
+#![cfg_attr(without_plugin, allow(dead_code))]
 
 use std::ffi::{CStr, CString, c_char};
 use std::ptr;
@@ -12,7 +15,7 @@ use crate::hosts::litert::{Delegate, PluginOptions};
 use opmeter_sys::panics::contained;
 
 /// cbindgen:ignore
-#[unsafe(no_mangle)]
+#[cfg_attr(not(without_plugin), unsafe(no_mangle))]
 unsafe extern "C" fn tflite_plugin_create_delegate(
     keys: *const *const c_char,
     values: *const *const c_char,
@@ -23,6 +26,7 @@ unsafe extern "C" fn tflite_plugin_create_delegate(
     let count = count as u32 as usize;
     let mut delegate = ptr::null();
     let status = guard(|| {
+        opmeter_sys::Feature::LiteRtDelegate.require()?;
         // SAFETY: TFLite passes `count` keys and as many values.
         let (keys, values) =
             unsafe { (args::slice(keys, count, "keys")?, args::slice(values, count, "values")?) };
@@ -48,7 +52,7 @@ unsafe extern "C" fn tflite_plugin_create_delegate(
 }
 
 /// cbindgen:ignore
-#[unsafe(no_mangle)]
+#[cfg_attr(not(without_plugin), unsafe(no_mangle))]
 unsafe extern "C" fn tflite_plugin_destroy_delegate(delegate: *mut TfLiteDelegate) {
     // SAFETY: TFLite passes null or a delegate from the function above, and gives it up.
     unsafe { opmeter_tflite_delegate_free(delegate) };

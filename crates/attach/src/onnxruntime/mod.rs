@@ -65,7 +65,7 @@ fn check_version(version: &[u8]) -> bool {
 impl Session {
     /// For the session that this thread makes next, of the file at `path` or else of a model with this checksum.
     fn about_to_be_made(path: &[u8], checksum: u32) -> Arc<Self> {
-        let file = opmeter_sys::path::from_bytes(path);
+        let file = opmeter_sys::path::from_bytes(path).unwrap_or(std::path::Path::new(""));
         let model = match file.file_stem() {
             Some(stem) => {
                 model_name(stem.as_encoded_bytes(), fingerprint(std::path::absolute(file).ok()), HOST)

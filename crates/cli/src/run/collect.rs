@@ -25,7 +25,7 @@ impl Collector {
         let within = |parent: &Path| {
             tempfile::Builder::new()
                 .prefix("opmeter-run-")
-                .permissions(private_permissions())
+                .permissions(private_permissions()?)
                 .tempdir_in(parent)
         };
         // On a disk, write-back can stall the host.

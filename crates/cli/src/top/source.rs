@@ -12,7 +12,7 @@ use opmeter_capture::cannot_read;
 use opmeter_model::compare::Merger;
 use opmeter_model::{Error, Name, Result};
 use opmeter_record::live::read_with_era;
-use opmeter_sys::file_id::FileId;
+use opmeter_sys::FileId;
 use opmeter_sys::mapped_files::{self, MappedFile};
 use opmeter_sys::process::Which;
 use opmeter_sys::shared_file::has_writer;
@@ -56,7 +56,7 @@ impl Source {
         for MappedFile { file, path } in &self.files {
             let name = printable(path);
             let (profile, era) = read_with_era(file).map_err(|error| error.within(&name))?;
-            let id = FileId::of(&file.metadata().map_err(|cause| cannot_read(&name, cause))?);
+            let id = FileId::of(&file).map_err(|cause| cannot_read(&name, cause))?;
             eras.push(era.map(|era| (id, era)));
             merger.add(profile)?;
         }

@@ -5,7 +5,7 @@ use std::time::{Duration, Instant};
 
 use opmeter_model::{Fate, Histogram, Loss, Process, Profile, Row, RunTime, Runs, Series, Timing};
 use opmeter_model::{Unsampled, Workers};
-use opmeter_sys::file_id::FileId;
+use opmeter_sys::FileId;
 
 /// How many intervals the figures cover.
 const INTERVALS: usize = 5;

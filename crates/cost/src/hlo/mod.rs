@@ -27,6 +27,8 @@ mod tests;
 mod text;
 pub mod values;
 
+use std::fs::File;
+use std::io;
 use std::path::Path;
 
 use foldhash::fast::FixedState;
@@ -50,6 +52,10 @@ type Table<'a, T> = hashbrown::HashMap<&'a [u8], T, FixedState>;
 
 pub fn read(path: &Path) -> Result<Module> {
     scanner::parse_file(path, LARGEST_TEXT, parse)
+}
+
+pub fn read_open(file: io::Result<File>, name: &str) -> Result<Module> {
+    scanner::parse_open_file(file, name, LARGEST_TEXT, parse)
 }
 
 pub fn parse(text: &[u8]) -> Result<Module> {

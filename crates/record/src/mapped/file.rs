@@ -66,6 +66,7 @@ pub struct LiveFile {
 impl LiveFile {
     /// It has no file yet: see [`Self::attach`].
     pub fn new(pattern: &Path, limit: u64) -> Result<Arc<Self>> {
+        opmeter_sys::Feature::LiveFile.require()?;
         if pattern == Path::new("-") {
             return Err(cannot_make(pattern, io::Error::other("it cannot be standard output")));
         }

@@ -78,8 +78,9 @@ impl Current<'_> {
                 && lane.size == Size::Full
                 && lane.track.load(Relaxed) == 0
                 && context.options.clock.is_real()
+                && let Some(used_ns) = thread_processor_ns()
             {
-                pace.processor_time_at = (run, thread_processor_ns());
+                pace.processor_time_at = (run, used_ns);
             }
             is_sampled
         });
@@ -112,8 +113,12 @@ impl Current<'_> {
             };
             let ended = EndedRun { ns, is_sampled, events, hosts_ns: hosts_ns.unwrap_or(0) };
             let is_slow = pace.learn(&ended, context.allowance);
-            if is_slow && is_now && pace.processor_time_at.0 == token {
-                let used_ns = thread_processor_ns().saturating_sub(pace.processor_time_at.1);
+            if is_slow
+                && is_now
+                && pace.processor_time_at.0 == token
+                && let Some(used_ns) = thread_processor_ns()
+            {
+                let used_ns = used_ns.saturating_sub(pace.processor_time_at.1);
                 self.append(Record {
                     end: used_ns,
                     ..Record::of(RecordType::ProcessorTime, sequence_of(token), 0)

@@ -52,12 +52,14 @@ proptest! {
     #![proptest_config(Config { cases: 16, rng_seed: RngSeed::Fixed(7), failure_persistence: None, ..Config::default() })]
 
     #[test]
+    #[cfg_attr(not(target_os = "linux"), ignore = "live files need Linux")]
     fn a_live_file_gives_what_a_snapshot_gives(steps in prop_oneof![steps(), nested_steps(), laps(), repeated_runs()]) {
         let steps = [&steps[..], &steps, &steps].join(&Step::Snapshot);
         with_live_file(|recorder, now, path| play(recorder, Some(&File::open(path).unwrap()), now, &steps, |_, _| {}));
     }
 
     #[test]
+    #[cfg_attr(not(target_os = "linux"), ignore = "live files need Linux")]
     fn damage_is_an_error_or_harmless(steps in prop_oneof![steps(), repeated_runs()], damage in prop::collection::vec((any::<prop::sample::Index>(), 0..8_usize, any::<u8>()), 24)) {
         let mut bytes = remains(&steps);
         prop_assert_eq!(crate::live::read_bytes(&bytes).unwrap().processes[0].fate, Some(Fate::Died));
@@ -74,6 +76,7 @@ proptest! {
 }
 
 #[test]
+#[cfg_attr(not(target_os = "linux"), ignore = "live files need Linux")]
 fn a_changed_record_in_the_journal_fails_its_checksum() {
     let mut bytes = remains(&[RUN, Step::Wait { ns: 0x1234_5678 }, END, Step::Snapshot]);
     let ticks = (2 * 0x1234_5678_u64).to_le_bytes();
@@ -83,6 +86,7 @@ fn a_changed_record_in_the_journal_fails_its_checksum() {
 }
 
 #[test]
+#[cfg_attr(not(target_os = "linux"), ignore = "live files need Linux")]
 fn what_a_host_gives_with_its_runs_reaches_the_file() {
     with_live_file(|recorder, now, path| {
         // So many runs are partly in an image of the statistics, and partly in the journal and the buffer.
@@ -103,6 +107,7 @@ fn what_a_host_gives_with_its_runs_reaches_the_file() {
 }
 
 #[test]
+#[cfg_attr(not(target_os = "linux"), ignore = "live files need Linux")]
 fn a_reset_and_new_descriptions_reach_the_file() {
     with_live_file(|recorder, now, path| {
         for round in 0..300 {
@@ -127,6 +132,7 @@ fn a_reset_and_new_descriptions_reach_the_file() {
 }
 
 #[test]
+#[cfg_attr(not(target_os = "linux"), ignore = "live files need Linux")]
 fn a_reader_beside_a_busy_host_sees_whole_runs_and_counts_that_only_rise() {
     const OPS: u64 = 40;
     let folder = tempfile::tempdir().unwrap();

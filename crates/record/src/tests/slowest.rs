@@ -77,6 +77,7 @@ fn a_run_that_is_longer_than_its_thread_remembers_says_so() {
 }
 
 #[test]
+#[cfg_attr(windows, ignore = "Windows has no fine clock of a thread's processor time")]
 fn a_run_that_sleeps_was_not_running() {
     let recorder = Recorder::new(Options::default()).unwrap();
     for ms in [1, 1, 1, 1, 30, 1] {

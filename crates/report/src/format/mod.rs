@@ -45,7 +45,7 @@ use crate::query::ViewOptions;
 use opmeter_model::Profile;
 use opmeter_model::{Error, Result};
 use opmeter_sys::headroom::{self, Buffer};
-use opmeter_sys::terminal::Terminal;
+use opmeter_sys::output::Terminal;
 
 #[derive(Clone, Debug, Default)]
 pub struct Options {

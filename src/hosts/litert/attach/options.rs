@@ -49,8 +49,8 @@ impl PluginOptions {
         };
         match key {
             b"output" | b"model" | b"live" if value.is_empty() => return Err(wrong("a name")),
-            b"output" => self.output = Some(path::from_bytes(value).into()),
-            b"live" => self.live = Some(path::from_bytes(value).into()),
+            b"output" => self.output = Some(path::from_bytes(value)?.into()),
+            b"live" => self.live = Some(path::from_bytes(value)?.into()),
             b"overhead" => {
                 self.overhead_percent = Some(parse_percent(&text).ok_or_else(|| wrong(A_PERCENTAGE))?)
             }

@@ -5,6 +5,11 @@ use std::ops::Range;
 
 use opmeter_model::Name;
 
+// The flags of an ELF segment.
+const EXECUTABLE: u32 = 1;
+const WRITABLE: u32 = 2;
+const READABLE: u32 = 4;
+
 /// The segments of one loaded program or library that never change.
 #[derive(Default)]
 pub struct Binary {
@@ -26,10 +31,10 @@ impl Binary {
                 let start = info.dlpi_addr.wrapping_add(header.p_vaddr) as usize;
                 let segment = start..start.wrapping_add(header.p_filesz as usize);
                 let is_loaded = header.p_type == libc::PT_LOAD;
-                if is_loaded && header.p_flags & libc::PF_X != 0 {
+                if is_loaded && header.p_flags & EXECUTABLE != 0 {
                     found.code.push(segment.clone());
                 }
-                if is_loaded && header.p_flags & (libc::PF_R | libc::PF_W) == libc::PF_R {
+                if is_loaded && header.p_flags & (READABLE | WRITABLE) == READABLE {
                     found.read_only.push(segment);
                 }
             }

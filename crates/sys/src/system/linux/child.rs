@@ -15,7 +15,8 @@ use std::sync::atomic::Ordering::Relaxed;
 use std::time::Duration;
 use std::{mem, ptr};
 
-use crate::signals::set_of;
+use super::signals::set_of;
+pub use crate::process::Ending;
 
 const PASSED_ON: [c_int; 8] = [
     libc::SIGHUP,
@@ -41,12 +42,6 @@ pub extern "C" fn note_inherited_signals() {
         action
     };
     WAS_SIGPIPE_IGNORED.store(action.sa_sigaction == libc::SIG_IGN, Relaxed);
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Ending {
-    Exit(u8),
-    Signal(u8),
 }
 
 pub struct Child {

@@ -41,12 +41,3 @@ pub(crate) fn set_of(signals: &[libc::c_int]) -> libc::sigset_t {
         set
     }
 }
-
-/// Keeps what the host has already printed ahead of what we write to the same descriptor.
-pub fn flush_c_streams() {
-    unsafe extern "C" {
-        static stdout: *mut libc::FILE;
-    }
-    // SAFETY: the C library's `stdout` is always a valid stream, and `fflush` locks it.
-    unsafe { libc::fflush(stdout) };
-}

@@ -1,8 +1,6 @@
-//! Tells a terminal from a file. It also gives one back as it was when a signal ends the command, which the
-//! library never asks for.
+//! Gives a terminal back as it was when a signal ends the command. The library never calls this.
 
 use std::mem::MaybeUninit;
-use std::os::fd::{AsRawFd, BorrowedFd};
 use std::sync::OnceLock;
 use std::{io, ptr};
 
@@ -65,21 +63,4 @@ pub fn restore_on_signals(farewell: &'static str) -> io::Result<()> {
 pub fn suspend() {
     // SAFETY: it only sends a signal, to the process's own group.
     unsafe { libc::kill(0, libc::SIGTSTP) };
-}
-
-/// A terminal that output is about to go to.
-#[derive(Clone, Copy, Debug)]
-pub struct Terminal {
-    /// Its columns, unless it does not say.
-    pub width: Option<usize>,
-}
-
-impl Terminal {
-    /// `None` for anything else, such as a file or a pipe.
-    pub fn behind(stream: BorrowedFd) -> Option<Self> {
-        let mut size = libc::winsize { ws_row: 0, ws_col: 0, ws_xpixel: 0, ws_ypixel: 0 };
-        // SAFETY: the descriptor is open, and the request only fills in `size`.
-        let status = unsafe { libc::ioctl(stream.as_raw_fd(), libc::TIOCGWINSZ, &mut size) };
-        (status == 0).then_some(Self { width: (size.ws_col > 0).then_some(size.ws_col.into()) })
-    }
 }

@@ -1,22 +1,6 @@
 //! Standing in for a C function that takes arguments as `printf` does, which Rust cannot define.
 
-use std::ffi::c_void;
-
-/// Sees each call of [`tapped`] before the function that it was meant for.
-pub trait Tap {
-    /// Gets the first five arguments, of which any that the caller did not pass as integers or pointers
-    /// are meaningless. Returns the function to go on to.
-    ///
-    /// # Safety
-    /// The arguments must be those of a call of the function that is tapped.
-    unsafe extern "C" fn see(
-        first: *mut c_void,
-        second: *const c_void,
-        third: usize,
-        fourth: *const c_void,
-        fifth: *const c_void,
-    ) -> *const c_void;
-}
+pub use crate::tap::Tap;
 
 /// Calls [`Tap::see`], then jumps to the function that it returns, with every argument as it came.
 ///
@@ -68,7 +52,7 @@ pub unsafe extern "C" fn tapped<T: Tap>() {
 
 #[cfg(test)]
 mod tests {
-    use std::ffi::{CStr, c_char, c_int};
+    use std::ffi::{CStr, c_char, c_int, c_void};
     use std::sync::Mutex;
 
     use super::*;

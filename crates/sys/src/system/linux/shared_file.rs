@@ -15,7 +15,8 @@ use std::ptr::{self, NonNull};
 use std::slice;
 use std::sync::atomic::AtomicU64;
 
-use crate::file_id::FileId;
+use crate::FileId;
+pub use crate::block::Block;
 use crate::output::create_beside;
 
 /// Every block starts on a cache line.
@@ -26,20 +27,6 @@ const SEGMENT: usize = 256 << 10;
 /// the next. Valgrind 3.19 aborts on joined mappings of a file that was renamed between the two.
 const SEPARATOR: usize = 1;
 
-/// Some zeroed bytes of a [`SharedFile`], which stay where they are for as long as that lives.
-#[derive(Clone, Copy)]
-pub struct Block {
-    pub start: NonNull<u8>,
-    pub size: usize,
-    /// Within the file.
-    pub offset: u64,
-}
-
-// SAFETY: a block is only an address. Whoever follows it answers for that.
-unsafe impl Send for Block {}
-// SAFETY: as above.
-unsafe impl Sync for Block {}
-
 /// A descriptor that the host may close behind our back, as a daemon does, and then open again as
 /// something else.
 struct Descriptor {
@@ -49,7 +36,7 @@ struct Descriptor {
 
 impl Descriptor {
     fn file(&self) -> io::Result<&File> {
-        let is_ours = FileId::of(&self.file.metadata()?) == self.id;
+        let is_ours = FileId::in_metadata(&self.file.metadata()?) == self.id;
         is_ours.then_some(&*self.file).ok_or_else(|| io::Error::from_raw_os_error(libc::EBADF))
     }
 }
@@ -82,7 +69,7 @@ fn whole_file_lock() -> libc::flock {
 
 /// A page with no space behind it would be a SIGBUS when it is first written.
 fn reserve(file: &File, offset: u64, size: usize) -> io::Result<()> {
-    crate::without_write_signals(|| {
+    super::signals::without_write_signals(|| {
         loop {
             // SAFETY: it only acts on the open file.
             match unsafe { libc::posix_fallocate(file.as_raw_fd(), offset as _, size as _) } {
@@ -172,7 +159,7 @@ impl SharedFile {
                 // SAFETY: the segment is ours, and its contents stay the same.
                 unsafe { map(start.as_ptr(), size, Some((&file, offset)), READ_WRITE) }?;
             }
-            Ok(FileId::of(&file.metadata()?))
+            Ok(FileId::in_metadata(&file.metadata()?))
         };
         let id = move_in().inspect_err(|_| drop(fs::remove_file(&hidden)))?;
         self.descriptor = Some(Descriptor { file: ManuallyDrop::new(file), id });
@@ -246,12 +233,20 @@ pub fn claim(file: &File, path: &Path) -> bool {
     // SAFETY: it only acts on the open file.
     let is_taken = unsafe { libc::flock(file.as_raw_fd(), libc::LOCK_EX | libc::LOCK_NB) } != 0
         && io::Error::last_os_error().kind() == io::ErrorKind::WouldBlock;
-    let id = |found: io::Result<fs::Metadata>| found.ok().map(|found| FileId::of(&found));
+    let id = |found: io::Result<fs::Metadata>| found.ok().map(|found| FileId::in_metadata(&found));
     !is_taken && id(fs::symlink_metadata(path)) == id(file.metadata())
 }
 
 /// False if something has the new name. A file system that cannot tell replaces it.
 pub fn rename_if_free(old: &Path, new: &Path) -> io::Result<bool> {
+    // Before version 11, Android kills a process that makes the call below.
+    if cfg!(target_os = "android") {
+        return if fs::symlink_metadata(new).is_ok() {
+            Ok(false)
+        } else {
+            fs::rename(old, new).map(|()| true)
+        };
+    }
     let (from, to) = (CString::new(old.as_os_str().as_bytes())?, CString::new(new.as_os_str().as_bytes())?);
     let (here, flags) = (libc::AT_FDCWD, libc::RENAME_NOREPLACE);
     // SAFETY: both paths are C strings. Older C libraries have no function for this call.

@@ -11,7 +11,7 @@ use std::os::unix::ffi::OsStrExt;
 use std::os::unix::fs::{MetadataExt, OpenOptionsExt};
 use std::path::{Path, PathBuf};
 
-use crate::file_id::FileId;
+use crate::FileId;
 
 pub struct MappedFile {
     pub file: File,
@@ -80,8 +80,8 @@ pub fn of_process(id: u64) -> io::Result<Vec<MappedFile>> {
         let Ok(handle) = File::options().read(true).custom_flags(libc::O_PATH).open(&way) else { continue };
         let metadata = handle.metadata()?;
         let is_mapped = namesakes().any(|&(inode, _)| inode == metadata.ino());
-        if metadata.is_file() && is_mapped && !seen.contains(&FileId::of(&metadata)) {
-            seen.push(FileId::of(&metadata));
+        if metadata.is_file() && is_mapped && !seen.contains(&FileId::in_metadata(&metadata)) {
+            seen.push(FileId::in_metadata(&metadata));
             let reopened = open_without_waiting(Path::new(&format!("/proc/self/fd/{}", handle.as_raw_fd())));
             found.extend(reopened.map(|file| MappedFile { file, path }));
         }

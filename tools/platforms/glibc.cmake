@@ -1,0 +1,5 @@
+# conda-forge's GCC, which links against glibc 2.17.
+set(CMAKE_SYSTEM_NAME Linux)
+set(CMAKE_SYSTEM_PROCESSOR $ENV{OPMETER_PROCESSOR})
+set(CMAKE_C_COMPILER "$ENV{OPMETER_CC}")
+set(OPMETER_RUST_TARGET ${CMAKE_SYSTEM_PROCESSOR}-unknown-linux-gnu CACHE STRING "")
