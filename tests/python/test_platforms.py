@@ -130,12 +130,22 @@ def test_macos_links_the_library_and_the_command(
     for binary, kind in [(dylib, "DYLIB"), (prefix / "bin/opmeter", "EXECUTE")]:
         header = run(tool("llvm-objdump-19"), "--macho", "--private-header", binary).stdout
         assert kind in header and {"aarch64": "ARM64"}.get(processor, "X86_64") in header
-    assert "@rpath/libopmeter.1.dylib" in run("llvm-objdump-19", "--macho", "--dylib-id", dylib).stdout
+    assert (
+        "@rpath/libopmeter.1.dylib" in run("llvm-objdump-19", "--macho", "--dylib-id", dylib).stdout
+    )
     assert symbols(dylib, "--extern-only", "--defined-only") >= interface
     assert not symbols(prefix / "lib/libopmeter.a", "--defined-only") & PLUGIN
     host.write_text(HOST.replace("opmeter_load(NULL)", "opmeter_get_api(1)"))
-    link = f'"$OPMETER_CC" -Wall -Werror -I{prefix}/include {host} {dylib} -o {host.with_suffix("")}'
+    link = f'"$OPMETER_CC" -Wall -Werror -I{prefix}/include {host} {dylib} -o {host}.out'
     on(f"macos-{processor}", "sh", "-c", link)
+
+
+@pytest.mark.parametrize(
+    "target", ["aarch64-apple-darwin", "aarch64-linux-android", "x86_64-pc-windows-msvc"]
+)
+def test_clippy_accepts_each_systems_file(on, target):
+    clippy = "cargo", "clippy", "--locked", "--package", "opmeter-sys", "--target", target
+    on("android", *clippy, "--", "-D", "warnings")
 
 
 def test_android_has_a_static_library(run, staged, symbols, interface):
@@ -152,7 +162,7 @@ def test_msvc_has_a_static_library_and_the_headers_need_no_gcc(
 ):
     prefix = staged("msvc")
     assert symbols(prefix / "lib/opmeter.lib", "--defined-only") & interface == interface - PLUGIN
-    # MinGW's headers stand in for the SDK's, which makes clang a little more lenient than Microsoft's.
+    # MinGW's headers stand in for the SDK's.
     dialect = ["--target=x86_64-w64-mingw32", "-fms-extensions", "-D_MSC_VER=1930"]
     for language in ["c", "c++"]:
         compile_host = ["clang-19", "-x", language, *dialect, f"-I{prefix}/include", host]

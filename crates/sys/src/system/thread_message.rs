@@ -64,6 +64,7 @@ impl ThreadMessage {
 }
 
 /// A key's type differs between systems, and on Android it is negative.
+#[allow(clippy::unnecessary_cast)]
 fn widened(key: libc::pthread_key_t) -> u64 {
     u64::from(key as u32)
 }
