@@ -56,7 +56,7 @@ impl Source {
         for MappedFile { file, path } in &self.files {
             let name = printable(path);
             let (profile, era) = read_with_era(file).map_err(|error| error.within(&name))?;
-            let id = FileId::of(&file).map_err(|cause| cannot_read(&name, cause))?;
+            let id = FileId::of(file).map_err(|cause| cannot_read(&name, cause))?;
             eras.push(era.map(|era| (id, era)));
             merger.add(profile)?;
         }
