@@ -210,7 +210,7 @@ impl Nesting {
         let stack = self.nodes.entry(span.track).or_default();
         // Times are rounded down, so a node's successor can start in what looks like its last microsecond.
         stack.retain(|outer| {
-            outer.span.end_ns() > span.time_ns && outer.span.end_ns() >= span.end_ns() - 1000
+            outer.span.end_ns() > span.time_ns && outer.span.end_ns() >= span.end_ns().saturating_sub(1000)
         });
         if label.name.as_bytes() == EXECUTOR
             && stack.is_empty()
