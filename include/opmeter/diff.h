@@ -143,11 +143,11 @@ typedef struct opmeter_change {
   double base_ns;
   /** The median over the new profiles, or 0 if they lack the row. */
   double new_ns;
-  /** The time lost, or gained if negative: `new_ns` less `base_ns`. */
+  /** The time lost, or gained if negative. For a row, drift has been taken out. */
   double change_ns;
   /** The same as a fraction of `base_ns`. Means nothing if `base_ns` is 0, or one side lacks the row. */
   double change;
-  /** The size of the largest `change` in that direction that noise and drift could explain. */
+  /** The size of the largest `change` in that direction that noise could explain. */
   double noise;
   /** The variant of its runs. Empty for none. */
   struct opmeter_str variant;

@@ -272,6 +272,16 @@ def test_diff_in_text_has_drift_failures_and_added_ops(side, opmeter):
     assert max(map(len, text.splitlines())) <= 120
 
 
+def test_diff_in_json_takes_drift_out_of_rows_and_not_of_totals(side, diff):
+    result = diff(side("base"), side("new", [time * 1.1 for time in TIMES]), status=0)
+    assert result["totals"][0]["change"] == pytest.approx(0.1, abs=0.001)
+    assert len(result["changes"]) == len(TIMES)
+    for row in result["changes"]:
+        assert row["new_ns"] == pytest.approx(1.1 * row["base_ns"], rel=0.001)
+        assert row["change"] == pytest.approx(0, abs=0.001)
+        assert abs(row["change_ns"]) < 0.001 * row["base_ns"]
+
+
 def test_diff_says_when_there_is_too_little_data(record, diff, opmeter):
     base = [record("base.opm")]
     slightly, twice = (record(f"{time}.opm", [time, *TIMES[1:]]) for time in (48_000, 80_000))

@@ -77,11 +77,11 @@ pub struct opmeter_change {
     pub base_ns: f64,
     /// The median over the new profiles, or 0 if they lack the row.
     pub new_ns: f64,
-    /// The time lost, or gained if negative: `new_ns` less `base_ns`.
+    /// The time lost, or gained if negative. For a row, drift has been taken out.
     pub change_ns: f64,
     /// The same as a fraction of `base_ns`. Means nothing if `base_ns` is 0, or one side lacks the row.
     pub change: f64,
-    /// The size of the largest `change` in that direction that noise and drift could explain.
+    /// The size of the largest `change` in that direction that noise could explain.
     pub noise: f64,
     /// The variant of its runs. Empty for none.
     pub variant: opmeter_str,
@@ -150,7 +150,8 @@ unsafe fn get(
         // SAFETY: the caller passes null or a diff that has not been freed.
         let diff = unsafe { handle::required(diff, "diff") }?;
         let change = args::entry(table(diff), index, "entry")?;
-        let noise = change.shift.and_then(|shift| shift.noise);
+        let (change_ns, shift) = change.for_programs();
+        let noise = shift.and_then(|shift| shift.noise);
         let entry = opmeter_change {
             struct_size: 0,
             id: opmeter_identity::of(&change.key, &change.name),
@@ -160,8 +161,8 @@ unsafe fn get(
             has_noise: noise.is_some().into(),
             base_ns: change.base_ns.unwrap_or(0.0),
             new_ns: change.new_ns.unwrap_or(0.0),
-            change_ns: change.change_ns,
-            change: change.shift.map(|shift| shift.change).filter(|it| it.is_finite()).unwrap_or(0.0),
+            change_ns,
+            change: shift.map(|shift| shift.change).filter(|it| it.is_finite()).unwrap_or(0.0),
             noise: noise.unwrap_or(0.0),
             variant: opmeter_str::borrowing(change.key.variant.as_bytes()),
             device: opmeter_str::borrowing(change.key.device.as_bytes()),

@@ -71,9 +71,9 @@ fn figures(json: &mut Json, diff: &Diff, change: &Change) {
     json.field("statistic", diff.statistic.label());
     json.field("base_ns", change.base_ns);
     json.field("new_ns", change.new_ns);
-    json.field("change_ns", change.change_ns);
-    shift(json, change.shift);
-    json.field("net_change", change.shift.map(|shift| shift.net));
+    let (change_ns, change_shift) = change.for_programs();
+    json.field("change_ns", change_ns);
+    shift(json, change_shift);
 }
 
 fn shift(json: &mut Json, shift: Option<Shift>) {

@@ -201,7 +201,7 @@ impl Judge {
             let limit = noise.unwrap_or(f64::INFINITY).min(OBVIOUS_RATIO.ln() + spread);
             let finding = Finding { change, limit, is_measured: noise.is_some() };
             Drift {
-                shift: Shift { change: change.exp_m1(), net: 0.0, noise: finding.noise() },
+                shift: Shift { change: change.exp_m1(), net: 0.0, noise: finding.noise(), net_noise: None },
                 verdict: finding.verdict(options.threshold),
                 is_past_machine: change.abs() > options.max_drift.ln_1p(),
             }
@@ -362,6 +362,7 @@ impl Judge {
             change: if change_ns == 0.0 { 0.0 } else { change_ns / base_ns },
             net: finding.change.exp_m1(),
             noise: Some(noise_ns / base_ns).filter(|noise| finding.noise().is_some() && noise.is_finite()),
+            net_noise: finding.noise(),
         };
         Change { verdict, shift: Some(shift), ..change }
     }

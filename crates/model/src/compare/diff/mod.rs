@@ -38,7 +38,7 @@ mod typical;
 use std::sync::Arc;
 
 use crate::{Error, Result};
-use crate::{Name, Phase, RowKey};
+use crate::{Kind, Name, Phase, RowKey};
 
 pub use gather::Comparison;
 
@@ -200,6 +200,21 @@ pub struct Shift {
     /// The size of the largest change in that direction that noise, drift, sampling and the clock's
     /// ticks could explain. `None` with one capture a side, and where there is no bound.
     pub noise: Option<f64>,
+    /// The same for `net`.
+    pub net_noise: Option<f64>,
+}
+
+impl Change {
+    /// The change in time, and its shift, as JSON and the C ABI promise them: a row's have drift taken
+    /// out, and a total's are as measured.
+    pub fn for_programs(&self) -> (f64, Option<Shift>) {
+        match (self.shift, self.base_ns) {
+            (Some(shift), Some(base_ns)) if self.key.kind != Kind::Run && base_ns > 0.0 => {
+                (base_ns * shift.net, Some(Shift { change: shift.net, noise: shift.net_noise, ..shift }))
+            }
+            _ => (self.change_ns, self.shift),
+        }
+    }
 }
 
 /// The change that the rows have in common.
