@@ -137,8 +137,9 @@ def test_a_nearly_full_version_1_capture_merges_and_diffs_with_version_2(root, o
         "open_span",
         "stray_end",
     }
-    diff = json.loads(opmeter("diff", "--base", total, "--new", full, "-f", "json").stdout)
-    assert sum(change["verdict"] == "unchanged" for change in diff["changes"]) == 1000
+    diff = json.loads(opmeter("diff", "--base", total, "--new", full, newer, "-f", "json").stdout)
+    verdicts = [change["verdict"] for change in diff["changes"] if change["type"] == "ADD"]
+    assert verdicts == ["unchanged"] * 1000
 
 
 @pytest.fixture(scope="module")

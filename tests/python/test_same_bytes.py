@@ -2,7 +2,7 @@
 
 What has been added to a format since is taken out first, but only where it has the value that it
 must have for these captures. The rest must be the same, byte for byte, but for the layout of
-the tables in `text`, which is for people.
+the tables in `text`, which is for people. Of a diff, the keys, rows and verdicts count.
 
 Each line of tests/fixtures/capture/digests.txt has the digest of an output, then the arguments of
 the command that wrote it. To make the list again, build that commit and run:
@@ -12,6 +12,7 @@ the command that wrote it. To make the list again, build that commit and run:
 
 import gzip
 import hashlib
+import json
 import re
 import subprocess
 import sys
@@ -73,6 +74,12 @@ REWORDED = {
     b"<= and > A bound: the clock or the trace": b"<= An upper bound: the trace",
 }
 
+DIFF_SETTINGS = ["version", "base_captures", "new_captures", "phase", "threshold", "max_drift"]
+TOTAL_KEYS = ["model", "verdict", "per", "change"]
+ROW_KEYS = ["kind", "graph", "parent", "index", "type", "name", "base_calls", "new_calls"]
+# A diff now has one statistic throughout, so these only have to be there.
+CORRECTED_KEYS = {"statistic", "base_ns", "new_ns", "change_ns", "noise"}
+
 
 def cases(program: Path) -> Iterator[str]:
     """The arguments of each case, with every format that the program has."""
@@ -82,8 +89,9 @@ def cases(program: Path) -> Iterator[str]:
         yield from (f"report {inputs} -f {name}" for name in formats)
     for view in VIEWS:
         yield from (f"report {SMALL} {REAL} -f {name} {view}" for name in ["text", "csv", "json"])
-    for base, new in [(SMALL, REAL), (REAL, SMALL), (f"{REAL} {REAL}", f"{REAL} {SMALL} {REAL}")]:
-        yield from (f"diff --base {base} --new {new} -f {name}" for name in ["text", "json"])
+    sides = f"{REAL} {REAL}", f"{REAL} {SMALL} {REAL}"
+    for base, new in [sides, sides[::-1], (SMALL, SMALL)]:
+        yield f"diff --base {base} --new {new} -f json"
 
 
 def as_released(program: Path, name: str, output: bytes) -> bytes:
@@ -133,13 +141,25 @@ def without_layout(text: bytes, is_grouped: bool) -> bytes:
     return b"\n".join(lines)
 
 
+def released_diff(output: bytes) -> bytes:
+    diff = json.loads(output)
+    assert {"notes", "drift"} <= diff.keys()
+    kept = [diff[key] for key in [*DIFF_SETTINGS, "verdict", "new_failures"]]
+    for table, keys in [("totals", TOTAL_KEYS), ("changes", TOTAL_KEYS + ROW_KEYS)]:
+        assert all(entry.keys() >= CORRECTED_KEYS for entry in diff[table])
+        kept.append(sorted(json.dumps([entry[key] for key in keys]) for entry in diff[table]))
+    return json.dumps(kept).encode()
+
+
 def digest(program: Path, arguments: str) -> str:
     """Covers the exit status and the output."""
     words = arguments.split()
     result = subprocess.run([program, *words], cwd=FOLDER, capture_output=True)
     assert result.stdout, f"{arguments}: {result.stderr!r}"
     output = as_released(program, words[words.index("-f") + 1], result.stdout)
-    if re.match(r"report .* -f (text|short)\b", arguments):
+    if words[0] == "diff":
+        output = released_diff(result.stdout)
+    elif re.match(r"report .* -f (text|short)\b", arguments):
         output = without_layout(output, "--group" in words)
     return hashlib.sha256(bytes([result.returncode]) + output).hexdigest()[:16]
 
