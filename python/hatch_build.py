@@ -24,7 +24,8 @@ class NativeFiles(BuildHookInterface):  # type: ignore[type-arg]
         prefix = Path(os.environ["OPMETER_PREFIX"])
         library, command = prefix / "lib/libopmeter.so.1", prefix / "bin/opmeter"
         attach = prefix / "lib/libopmeter_attach.so"
-        glibc_minor = max(map(glibc_minor_needed, (library, attach, command)))
+        # Rust's standard library supports none before 2.17, whatever symbols it happens to need.
+        glibc_minor = max(17, *map(glibc_minor_needed, (library, attach, command)))
 
         build_data["pure_python"] = False
         build_data["tag"] = f"py3-none-manylinux_2_{glibc_minor}_{processor(library)}"
