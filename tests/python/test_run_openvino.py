@@ -8,8 +8,6 @@ from run_hosts import FEED_FORWARD, FIXTURES, MINILM_FLOPS, PROJECTION, runs_of,
 
 pytestmark = pytest.mark.heavy
 
-KERNELS = "convolution", "inner_product", "matmul", "reorder", "softmax"
-
 
 @pytest.fixture
 def python(venv):
@@ -38,7 +36,8 @@ def minilm(unchanged, real_model, tmp_path):
 
 
 def nodes_of(report):
-    return [op for op in report["ops"] if op["type"] not in KERNELS]
+    """Which kernels run depends on the processor, but oneDNN names them all in lower case."""
+    return [op for op in report["ops"] if not op["type"].islower()]
 
 
 def test_minilm_is_unchanged_and_agrees_with_its_own_counters(minilm, python):
