@@ -296,8 +296,12 @@ void a_budget_and_a_live_file_are_options() {
   options.overhead_percent = 0.001;
   options.live_path = "wrapper.live";
   std::remove(options.live_path);
+#if defined(_WIN32) || defined(__APPLE__)
+  CHECK_CONTAINS(Context(options).status().message().c_str(), "not supported here");
+  options.live_path = nullptr;
+#endif
   const Context context(options);
-  CHECK(context.status().ok() && std::ifstream(options.live_path).good());
+  CHECK(context.status().ok() && (!options.live_path || std::ifstream(options.live_path).good()));
   uint64_t sampled = 0;
   for (int i = 0; i < 300; i++) {
     const Run run(context);
@@ -307,7 +311,7 @@ void a_budget_and_a_live_file_are_options() {
   CHECK(sampled >= 5 && sampled < 100);
   CHECK_EQ(row_of_type(context.snapshot().get(), "ADD").time.count, sampled);
   CHECK(!Run(nullptr).is_sampled());
-  std::remove(options.live_path);
+  std::remove("wrapper.live");
 }
 
 void a_context_that_failed_does_nothing(const Context& context, const char* cause) {
