@@ -119,31 +119,10 @@ pub fn of_new_graph(model: &Name) -> usize {
 
 /// An op's description, as an entry of its graph.
 pub fn of_op_info(info: &OpInfo) -> usize {
-    // Every field is named, so that a new one cannot go uncounted by accident.
-    let OpInfo {
-        op_type,
-        name,
-        long_name,
-        short_name,
-        description,
-        category,
-        layer,
-        source,
-        output_names,
-        operands,
-        results,
-        attributes,
-        calls,
-        replaces: _,
-        cost: _,
-    } = info;
-    let optional =
-        [op_type, name, long_name, short_name, description, category, layer, source].into_iter().flatten();
-    let names = optional.chain(output_names).chain(attributes.keys()).chain(attributes.values());
     GROWING_TREE_SLACK * size_of::<OpInfo>()
-        + names.map(Some).map(of_name).sum::<usize>()
-        + operands.iter().chain(results).map(of_shape).sum::<usize>()
-        + size_of_val(calls.as_slice())
+        + info.texts().map(Some).map(of_name).sum::<usize>()
+        + info.operands.iter().chain(&info.results).map(of_shape).sum::<usize>()
+        + size_of_val(info.calls.as_slice())
 }
 
 /// A name in a description or a label, with the place that holds it.

@@ -82,6 +82,34 @@ pub struct OpInfo {
     pub cost: Cost,
 }
 
+impl OpInfo {
+    /// All of its text, but for what is in its shapes, its cost and the ids of other ops.
+    pub fn texts(&self) -> impl Iterator<Item = &Name> {
+        // Every field is named, so that a new one cannot go uncounted by accident.
+        let Self {
+            op_type,
+            name,
+            long_name,
+            short_name,
+            description,
+            category,
+            layer,
+            source,
+            output_names,
+            attributes,
+            operands: _,
+            results: _,
+            calls: _,
+            replaces: _,
+            cost: _,
+        } = self;
+        let optional = [op_type, name, long_name, short_name, description, category, layer, source]
+            .into_iter()
+            .flatten();
+        optional.chain(output_names).chain(attributes.keys()).chain(attributes.values())
+    }
+}
+
 /// What the machine can do per second. `None` is unknown.
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
 pub struct Peaks {

@@ -195,23 +195,10 @@ impl Gauge {
     }
 
     fn op(&mut self, id: &OpId, info: &OpInfo) {
-        let OpInfo { op_type, name, long_name, short_name, description, category, layer, cost, .. } = info;
-        let optional = [
-            op_type,
-            name,
-            long_name,
-            short_name,
-            description,
-            category,
-            layer,
-            &info.source,
-            &cost.lower_bound,
-        ];
-        optional.into_iter().flatten().chain(&info.output_names).for_each(|name| self.name(name));
+        info.texts().chain(&info.cost.lower_bound).for_each(|name| self.name(name));
         if let OpId::Name(name) = id {
             self.name(name);
         }
-        info.attributes.iter().for_each(|(key, value)| self.names(&[key, value]));
         self.structure_bytes += of_slice(&info.output_names)
             + of_slice(&info.calls)
             + of_slice(&info.replaces)
