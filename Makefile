@@ -29,6 +29,9 @@ TFLITE_OPTION = -DTFLITE_LIBRARY="$(TFLITE_FOLDER)/liblitert-lm.so"
 # $(call expand-home,PATH): some shells leave the ~ of NAME=~/x alone.
 expand-home = $(patsubst ~/%,$(HOME)/%,$(1))
 
+# $(call need,PROGRAMS) ends the recipe's shell, and says why, unless all are installed.
+need = for tool in $(1); do command -v $$tool >/dev/null || exec tools/scripts/skip "$@ needs $$tool"; done
+
 TEST_TARGETS := test-rust test-c test-python
 BENCH_TARGETS :=
 # Checks too slow for `make test`. .ci/run runs them.

@@ -140,7 +140,7 @@ TSAN_OPTIONS_FOR_CMAKE = -Dopmeter_DIR="$(TSAN)/stage/lib/cmake/opmeter" \
 	-DCMAKE_EXE_LINKER_FLAGS="-fno-sanitize=all -rdynamic -Wl,--whole-archive,$(TSAN_RUNTIME),--no-whole-archive"
 
 test-tsan: stage
-	@command -v micromamba >/dev/null || exec tools/scripts/skip "$@ needs micromamba"; \
+	@$(call need,micromamba); \
 	[[ "$(TSAN_RUNTIME)" ]] || exec tools/scripts/skip "$@ needs a Rust toolchain with the TSan runtime"; \
 	$(MAKE) --assume-old=stage run-tsan
 
@@ -153,7 +153,7 @@ run-tsan: stage
 	@$(call run-ctest,$(TSAN)/c_tests,$(CTEST_ARGS))
 
 test-valgrind: stage
-	@command -v valgrind >/dev/null || exec tools/scripts/skip "$@ needs valgrind"; \
+	@$(call need,valgrind); \
 	$(MAKE) --assume-old=stage run-valgrind
 
 # Valgrind has to be the one that replaces malloc, which rules out the no_memory tests.

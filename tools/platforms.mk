@@ -8,9 +8,6 @@ PLATFORMS := $(CURDIR)/build/platforms
 # They need no runtime for their platform.
 PORTABLE_TOPICS := $(subst $() ,;,$(OWN_TOPICS))
 
-# $(call need,PROGRAMS) ends the recipe's shell, and says why, unless all are installed.
-need = for tool in $(1); do command -v $$tool >/dev/null || exec tools/scripts/skip "$@ needs $$tool"; done
-
 WINDOWS_CARGO_TEST := $(ON) windows cargo test --locked --quiet --target x86_64-pc-windows-gnu --workspace --exclude opmeter-attach
 
 test-platforms: stage
