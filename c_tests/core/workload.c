@@ -105,22 +105,38 @@ static void expect_the_same_from_a_capture(void) {
     opmeter_buffer_free(capture);
 }
 
+typedef enum { SCRIPTED, REAL, LIVE } way;
+static const char *const ways[] = {"on the scripted clock", "on the real clock", "with a live file"};
+#ifdef __linux__
+static const way last_way = LIVE;
+#else
+static const way last_way = REAL;
+#endif
+
+static void run_case(size_t index, way how) {
+    fprintf(stderr, "%s, %s\n", cases[index].name, ways[how]);
+    is_scripted = how == SCRIPTED;
+    now = seed = 1000;
+    char live_path[256];
+    snprintf(live_path, sizeof live_path, "%s.live", cases[index].name);
+    opmeter_context_options options = {
+        .struct_size = sizeof options, .memory_budget = cases[index].budget, .live_path = how == LIVE ? live_path : NULL};
+    opmeter_context *context;
+    if (is_scripted) context = scripted_context(options);
+    else CHECK_OK(opmeter_context_new(&options, &context));
+    cases[index].run(context);
+    CHECK(snapshot);
+    expect_the_same_from_a_capture();
+    look_at(NULL);
+    opmeter_context_free(context);
+    if (how == LIVE) CHECK_EQ(remove(live_path), 0);
+}
+
 int main(int argc, char **argv) {
     size_t chosen = 0;
-    for (size_t i = 0; i < 2 * case_count; i++) {
-        if (argc > 1 && !strstr(cases[i / 2].name, argv[1])) continue;
-        is_scripted = i % 2 == 0;
-        fprintf(stderr, "%s, on the %s clock\n", cases[i / 2].name, is_scripted ? "scripted" : "real");
-        now = seed = 1000;
-        opmeter_context_options options = {.struct_size = sizeof options, .memory_budget = cases[i / 2].budget};
-        opmeter_context *context;
-        if (is_scripted) context = scripted_context(options);
-        else CHECK_OK(opmeter_context_new(&options, &context));
-        cases[i / 2].run(context);
-        CHECK(snapshot);
-        expect_the_same_from_a_capture();
-        look_at(NULL);
-        opmeter_context_free(context);
+    for (size_t i = 0; i < case_count; i++) {
+        if (argc > 1 && !strstr(cases[i].name, argv[1])) continue;
+        for (way how = SCRIPTED; how <= last_way; how++) run_case(i, how);
         chosen++;
     }
     free(json);

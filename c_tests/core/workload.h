@@ -1,6 +1,6 @@
 /*
- * Cases that run twice: on the scripted clock, where times are exact, and on the real one, which is
- * the only one that has a fast path. After each, its profile has to survive a capture.
+ * Cases that run on the scripted clock, where times are exact, on the real one, which is the only one
+ * that has a fast path, and with a live file. After each, its profile has to survive a capture.
  */
 #ifndef OPMETER_TESTS_WORKLOAD_H
 #define OPMETER_TESTS_WORKLOAD_H

@@ -1,9 +1,11 @@
 /* Forks while other threads are inside the library. */
 #include "host.h"
 
-static opmeter_context *shared;
+/* The second one has a live file. */
+static opmeter_context *shared, *server;
 static atomic_int is_over;
 static uint64_t recorded;
+static unsigned served;
 
 /* Leaves the child a core, however few there are. */
 static void rest(void) { usleep(200); }
@@ -23,6 +25,43 @@ static void *register_names(void *unused) {
         if (i % 100 == 0) rest();
     }
     return unused;
+}
+
+/* A request on a track of its own, with a variant, a detail, tokens and a kernel on a device. */
+static void serve(opmeter_track stream, const char *model, unsigned number) {
+    char detail[32];
+    snprintf(detail, sizeof detail, "function %u", number % 1000);
+    opmeter_track track = opmeter_track_begin(server, "request", NULL);
+    opmeter_track_switch(server, track);
+    opmeter_span run = opmeter_run_begin_variant(server, model, number % 2 ? "decode" : "prefill", OPMETER_PHASE_STEADY);
+    opmeter_event_details pass = {.struct_size = sizeof pass, .detail = {detail, strlen(detail)}};
+    opmeter_event_end_with(server, opmeter_event_begin(server, "inline", OPMETER_EVENT_PASS, -1, -1), &pass);
+    opmeter_track_event kernel = {
+        .struct_size = sizeof kernel, .op_type = {"kernel", 6}, .kind = OPMETER_EVENT_OP, .start_ns = 10 * number, .duration_ns = 10};
+    opmeter_track_add(server, stream, &kernel);
+    opmeter_event_details tokens = {.struct_size = sizeof tokens, .given = OPMETER_GIVEN_TOKENS, .tokens = 1};
+    opmeter_event_end_with(server, run, &tokens);
+    opmeter_track_switch(server, 0);
+    opmeter_track_end(server, track);
+}
+
+static void *serve_requests(void *unused) {
+    opmeter_track stream = opmeter_track_begin(server, "stream", "GPU:0");
+    for (; !is_over; rest())
+        for (int i = 0; i < 10; i++) serve(stream, "parent", served++);
+    return unused;
+}
+
+/* Checks that the server has recorded so many requests of one model, and nothing else. */
+static void expect_requests(const char *model, uint64_t count) {
+    uint64_t runs = 0;
+    opmeter_run_entry entry = {.struct_size = sizeof entry};
+    for (size_t i = 0; opmeter_profile_get_run(snapshot, i, &entry) == OPMETER_OK; i++) {
+        CHECK(is(entry.model, model));
+        runs += entry.time.count;
+    }
+    CHECK_EQ(runs, count);
+    CHECK_EQ(all_rows().count, 2 * count);
 }
 
 static void *take_snapshots(void *unused) {
@@ -52,6 +91,14 @@ static void be_a_child(void) {
     CHECK_EQ(all_rows().count, 2);
     CHECK_CONTAINS(report("csv"), "child");
     release(shared);
+
+    serve(opmeter_track_begin(server, "stream", "GPU:0"), "child", 0);
+    look_at(server);
+    expect_requests("child", 1);
+    release(server);
+    char own_file[64];
+    snprintf(own_file, sizeof own_file, "server.%d.live", (int)getpid());
+    CHECK_EQ(unlink(own_file), 0);
     _exit(0);
 }
 
@@ -59,7 +106,10 @@ static void fork_under_load(void) {
     /* A short timeline keeps snapshots, which a fork waits for, short. */
     opmeter_context_options options = {.struct_size = sizeof options, .timeline_capacity = 64};
     CHECK_OK(opmeter_context_new(&options, &shared));
-    pthread_t threads[] = {start(record, NULL), start(register_names, NULL), start(take_snapshots, NULL)};
+    options.live_path = "server.live";
+    CHECK_OK(opmeter_context_new(&options, &server));
+    pthread_t threads[] = {start(record, NULL), start(register_names, NULL), start(take_snapshots, NULL),
+                           start(serve_requests, NULL)};
     int rounds = scaled(1000);
     for (int i = 0; i < rounds; i++) {
         op(shared, "forker", 3);
@@ -68,11 +118,15 @@ static void fork_under_load(void) {
         expect_success(child);
     }
     is_over = 1;
-    for (int i = 0; i < 3; i++) join(threads[i]);
+    for (int i = 0; i < 4; i++) join(threads[i]);
     look_at(shared);
     CHECK_EQ(row_of("forker").time.count, rounds);
     CHECK_EQ(all_rows().count, recorded + rounds);
     release(shared);
+    look_at(server);
+    expect_requests("parent", served);
+    release(server);
+    CHECK_EQ(unlink("server.live"), 0);
 }
 
 static void run_of(opmeter_context *context, const char *type) {
