@@ -3,6 +3,7 @@
 //! The functions that PyTorch exports for this allocate, and throw on nested and symbolic tensors. So the
 //! fields are read in place. Where they are is found, and checked, on calls whose arguments are known.
 
+use std::mem::offset_of;
 use std::slice;
 
 use opmeter_cost::formulas::product;
@@ -161,47 +162,81 @@ pub struct Probe {
     pub order: &'static [usize],
 }
 
-/// As many as `most` words from `address`, as far as they can be read.
-fn words_at(address: usize, most: usize) -> Vec<usize> {
-    let Some(mapping) = readable_around(address).filter(|_| address.is_multiple_of(8)) else {
-        return Vec::new();
-    };
-    // SAFETY: the words are mapped and aligned. Some are padding, so they are not read as a slice.
-    (0..most.min((mapping.end - address) / 8))
-        .map(|at| unsafe { (address as *const usize).add(at).read_volatile() })
-        .collect()
+/// The words from an address on. Each is only read when it is asked for, so a search that finds its field
+/// never goes past the end of the object.
+#[derive(Clone, Copy)]
+struct Words {
+    address: usize,
+    /// The end of the mapping.
+    end: usize,
+}
+
+impl Words {
+    fn at(address: usize) -> Self {
+        let mapping = readable_around(address).filter(|_| address.is_multiple_of(8));
+        Self { address, end: mapping.map_or(0, |mapping| mapping.end) }
+    }
+
+    fn get(self, position: usize) -> Option<usize> {
+        let address = self.address.checked_add(8 * position).filter(|&address| address < self.end)?;
+        // SAFETY: the word is mapped and aligned. It may be padding, so it is not read through a reference.
+        Some(unsafe { (address as *const usize).read_volatile() })
+    }
+
+    fn skip(self, count: usize) -> Self {
+        Self { address: self.address.saturating_add(8 * count), ..self }
+    }
+
+    /// The first of `most` positions from which the words are as wanted.
+    fn find(self, most: usize, is_wanted: impl Fn(Self) -> Option<bool>) -> Option<usize> {
+        (0..most).find(|&position| is_wanted(self.skip(position)) == Some(true))
+    }
 }
 
 impl Probe {
+    fn are_the_arguments(&self, words: Words) -> Option<bool> {
+        if words.get(1)? != self.argument_count {
+            return Some(false);
+        }
+        let values = Words::at(words.get(0)?);
+        Some(values.get(0)? == self.tensor && values.get(1)? as u32 == TENSOR_TAG)
+    }
+
+    fn is_the_order(&self, words: Words) -> Option<bool> {
+        let (start, end) = (words.get(0)?, words.get(1)?);
+        if end.wrapping_sub(start) != self.order.len() * size_of::<Value>() {
+            return Some(false);
+        }
+        let values = Words::at(start);
+        Some(self.order.iter().enumerate().all(|(at, &item)| values.get(2 * at) == Some(item)))
+    }
+
+    fn are_the_fields(&self, words: Words) -> Option<bool> {
+        let field = |offset: usize| words.get(offset / 8).map(|word| word as u64);
+        let rank = self.dims.len();
+        if field(offset_of!(Fields, rank))? != rank as u64
+            || field(offset_of!(Fields, elements))? != product(self.dims).ok()?
+            || field(offset_of!(Fields, dispatch_keys))? != self.keys.of_tensor
+        {
+            return Some(false);
+        }
+        let inline = words.skip(offset_of!(Fields, dims) / 8);
+        let dims = if rank > INLINE_RANK { Words::at(inline.get(0)?) } else { inline };
+        Some(self.dims.iter().enumerate().all(|(at, &size)| dims.get(at) == Some(size as usize)))
+    }
+
     /// Every address is checked before it is followed, since nothing is known yet.
     ///
     /// # Safety
     /// `record` must be that of this call, in its start callback.
     pub unsafe fn find_layout(&self, record: *const usize) -> Option<Layout> {
-        let words = words_at(record.expose_provenance(), 64);
-        let holds_the_call = |pair: &[usize]| {
-            pair[1] == self.argument_count
-                && matches!(words_at(pair[0], 2)[..], [tensor, tag] if tensor == self.tensor && tag as u32 == TENSOR_TAG)
-        };
-        let arguments = words.windows(2).position(holds_the_call)?;
-        let [_, _, list, list_tag] = words_at(words[arguments], 4)[..] else { return None };
-        let is_the_order = |pair: &[usize]| {
-            let size = self.order.len();
-            pair[1].wrapping_sub(pair[0]) == size * size_of::<Value>()
-                && words_at(pair[0], 2 * size).iter().step_by(2).eq(self.order)
-        };
-        let items = words_at(list, 8).windows(2).position(is_the_order)?;
-
-        let tensor = words_at(self.tensor, 32);
-        let (rank, elements) = (self.dims.len(), product(self.dims).ok()? as usize);
-        let are_the_fields = |fields: &[usize]| {
-            let dims = if rank > INLINE_RANK { words_at(fields[1], rank) } else { fields[1..=rank].to_vec() };
-            dims.iter().map(|&size| size as u64).eq(self.dims.iter().copied())
-        };
-        let mut candidates = tensor.windows(size_of::<Fields>() / 8);
-        let fields = candidates.position(|it| {
-            it[0] == rank && it[12] == elements && it[14] as u64 == self.keys.of_tensor && are_the_fields(it)
-        })?;
+        let words = Words::at(record.expose_provenance());
+        let arguments = words.find(63, |words| self.are_the_arguments(words))?;
+        let values = Words::at(words.get(arguments)?);
+        let (list, list_tag) = (values.get(2)?, values.get(3)?);
+        let items = Words::at(list).find(7, |words| self.is_the_order(words))?;
+        let tensor = Words::at(self.tensor);
+        let fields = tensor.find(18, |words| self.are_the_fields(words))?;
 
         let layout = Layout {
             arguments,
@@ -209,7 +244,7 @@ impl Probe {
             items,
             list_tag: list_tag as u32,
             python_key: self.keys.python,
-            plain_tensor: tensor[0],
+            plain_tensor: tensor.get(0)?,
         };
         // SAFETY: all that this follows has just been checked.
         let read = unsafe { Arguments::of(record, layout) };
