@@ -71,6 +71,7 @@ const fn blocks_of<T, F: Field>(_field: fn(&T) -> &F) -> usize {
     F::BLOCKS
 }
 
+#[allow(dead_code, reason = "Rust 1.88 overlooks its use in an unnamed constant")]
 const fn are_in_order(numbers: &[usize]) -> bool {
     match numbers {
         [] => true,
