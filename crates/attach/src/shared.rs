@@ -75,3 +75,50 @@ impl<T> Cache<T> {
         self.0.entry(key).or_insert_with(make)
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use std::sync::atomic::AtomicBool;
+    use std::sync::atomic::Ordering::Relaxed;
+    use std::thread;
+    use std::time::Duration;
+
+    use super::*;
+
+    #[test]
+    fn a_child_never_finds_a_value_locked_or_half_changed() {
+        static PAIR: Shared<[u64; 2]> = Shared::new([0; 2]);
+        static IS_OVER: AtomicBool = AtomicBool::new(false);
+        let pause = || thread::sleep(Duration::from_micros(100));
+        let change = move || {
+            PAIR.with(|pair| {
+                pair[0] += 1;
+                pause();
+                pair[1] += 1;
+            });
+            pause();
+        };
+        change();
+        let changer = thread::spawn(move || {
+            while !IS_OVER.load(Relaxed) {
+                change();
+            }
+        });
+        for _ in 0..100 {
+            let mut status = -1;
+            // SAFETY: the child only takes the lock and exits, and the alarm ends one that hangs.
+            unsafe {
+                match libc::fork() {
+                    0 => {
+                        libc::alarm(20);
+                        libc::_exit(PAIR.with(|pair| pair[0] != pair[1]).into());
+                    }
+                    child => libc::waitpid(child, &mut status, 0),
+                };
+            }
+            assert_eq!(status, 0);
+        }
+        IS_OVER.store(true, Relaxed);
+        changer.join().unwrap();
+    }
+}
