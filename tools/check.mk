@@ -88,9 +88,9 @@ run-versions: stage
 		-Dopmeter_DIR="$(VERSIONS)/stage/lib/cmake/opmeter" -DOPMETER_TEST_TOPICS="$(TOPIC)")
 	@$(call run-ctest,$(VERSIONS)/first/build,$(CTEST_ARGS))
 
-# The C and C++ tests under sanitizers and Valgrind, linked with the shared library.
-.PHONY: test-asan test-tsan test-valgrind
-CI_TARGETS += test-asan test-tsan test-valgrind
+# The tests under sanitizers and Valgrind, with the shared library.
+.PHONY: stage-asan test-asan test-asan-hosts test-tsan test-valgrind
+CI_TARGETS += test-asan test-asan-hosts test-tsan test-valgrind
 
 # TFLite's own runtime, which `tflite` and `litert` load, is not instrumented, so TSan cannot judge
 # it, and it takes minutes under Valgrind. ASan runs those two as well.
@@ -98,7 +98,6 @@ OWN_TOPICS := $(filter-out tflite litert conformance versions,$(patsubst c_tests
 ASAN := $(CURDIR)/build/asan
 TSAN := $(CURDIR)/build/tsan
 RUST_HOST = $(shell rustc --print host-tuple)
-RUST_VERSION = $(word 2,$(shell rustc --version))
 
 test-asan test-tsan test-valgrind: export OPMETER_TEST_DIVISOR := 20
 
@@ -121,14 +120,27 @@ env -u MAKEFLAGS RUSTC_BOOTSTRAP=1 RUSTFLAGS=-Zsanitizer=$(2) $(3) \
 @cp -p "$(1)/cargo/$(RUST_HOST)/debug/libopmeter.so" "$(1)/stage/lib/libopmeter.so.1"
 endef
 
+stage-asan: stage
+	@$(call stage-instrumented,$(ASAN),address)
+	@env -u MAKEFLAGS RUSTC_BOOTSTRAP=1 RUSTFLAGS=-Zsanitizer=address CFLAGS=-fsanitize=address \
+		cargo build --locked -p opmeter-attach --target $(RUST_HOST) --target-dir "$(ASAN)/cargo"
+	@cp -a "$(STAGE)/bin" "$(ASAN)/stage"
+	@mkdir -p "$(ASAN)/stage/lib/opmeter" && cp -a "$(STAGE)/lib/opmeter/python" "$(ASAN)/stage/lib/opmeter"
+	@cp -p "$(ASAN)/cargo/$(RUST_HOST)/debug/libopmeter_attach.so" "$(ASAN)/stage/lib"
+	@for library in "$(ASAN)"/stage/lib/libopmeter{,_attach}.so; do \
+		nm -D "$$library" | grep __asan_report_load >/dev/null || { echo "$$library is not instrumented" >&2; exit 1; }; \
+	done
+
+# The adapters read their hosts' objects in place, so they run in the real hosts, on ASan's heap.
+test-asan-hosts: stage-asan
+	OPMETER_STAGE="$(ASAN)/stage" OPMETER_TEST_ASAN="$$($(CC) -print-file-name=libasan.so)" \
+		"$$(tools/scripts/venv pytest)/bin/python" -m pytest $(PYTHON_TESTS) -m sanitized $(PYTEST_ARGS)
+
 # Both sides use the C compiler's runtime, which has UBSan's too. GCC's does not take its allocator's
 # locks around a fork, so a child forked among threads can hang in malloc. That rules out
 # survive.fork_under_load.
 ASAN_FLAGS := -fsanitize=address,undefined -fno-sanitize-recover=all
-test-asan: stage
-	@$(call stage-instrumented,$(ASAN),address)
-	@nm -D "$(ASAN)/stage/lib/libopmeter.so" | grep __asan_report_load >/dev/null || \
-		{ echo "the library is not instrumented" >&2; exit 1; }
+test-asan: stage-asan
 	@$(call build-checked-tests,$(ASAN)/c_tests,,$(ASAN_FLAGS),-Dopmeter_DIR="$(ASAN)/stage/lib/cmake/opmeter")
 	@$(call run-ctest,$(ASAN)/c_tests,--exclude-regex fork_under_load $(CTEST_ARGS))
 
@@ -146,8 +158,7 @@ test-tsan: stage
 
 .PHONY: run-tsan run-valgrind
 run-tsan: stage
-	@source=$$(tools/scripts/conda-env rust-src-$(RUST_VERSION) --no-deps rust-src=$(RUST_VERSION)); \
-	export __CARGO_TESTS_ONLY_SRC_ROOT="$$source/lib/rustlib/src/rust/library"; \
+	@__CARGO_TESTS_ONLY_SRC_ROOT=$$(tools/scripts/rust-source); export __CARGO_TESTS_ONLY_SRC_ROOT; \
 	$(call stage-instrumented,$(TSAN),thread,CARGO_PROFILE_DEV_OPT_LEVEL=1,-Zbuild-std -- -Copt-level=0)
 	@$(call build-checked-tests,$(TSAN)/c_tests,$(OWN_TOPICS),-fsanitize=thread,$(TSAN_OPTIONS_FOR_CMAKE))
 	@$(call run-ctest,$(TSAN)/c_tests,$(CTEST_ARGS))

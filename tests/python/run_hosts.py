@@ -2,6 +2,7 @@
 
 import functools
 import json
+import os
 import re
 import textwrap
 from pathlib import Path
@@ -11,10 +12,27 @@ import pytest
 
 FIXTURES = Path(__file__).resolve().parents[1] / "fixtures/run"
 QUIET_HOSTS = {"ORT_DISABLE_TELEMETRY": "1", "HF_HUB_DISABLE_TELEMETRY": "1"}
+# `make test-asan-hosts` sets it, since its libraries are instrumented and the hosts are not.
+ASAN_RUNTIME = os.getenv("OPMETER_TEST_ASAN")
 
 # MiniLM on the 32 tokens of fixtures/run/minilm.py: 6 blocks, 384 wide and 1536 in between.
 PROJECTION, FEED_FORWARD, SCORES = 2 * 32 * 384 * 384, 2 * 32 * 384 * 1536, 2 * 32 * 32 * 384
 MINILM_FLOPS = 6 * (4 * PROJECTION + 2 * FEED_FORWARD + 2 * SCORES)
+
+
+def environment_of(program):
+    """The variables that a host is run with."""
+    if not ASAN_RUNTIME:
+        return QUIET_HOSTS
+    # ASan can only pass exceptions on to a C++ library that is there from the start.
+    own = Path(program).parent / "../lib/libstdc++.so.6"
+    preload = f"{ASAN_RUNTIME}:{own if own.exists() else own.name}"
+    return QUIET_HOSTS | {
+        "LD_PRELOAD": preload,
+        "ASAN_OPTIONS": "detect_leaks=0",
+        # Or OpenVINO's TBB loads a library in a way that ASan refuses.
+        "TBB_ENABLE_SANITIZERS": "1",
+    }
 
 
 @pytest.fixture(scope="session")
@@ -50,7 +68,8 @@ def attached(opmeter, tmp_path):
     numbers = iter(range(1000))
 
     def profile(*command, options=(), env=None, **more):
-        capture, env = tmp_path / f"run-{next(numbers)}.opm", QUIET_HOSTS | (env or {})
+        capture = tmp_path / f"run-{next(numbers)}.opm"
+        env = environment_of(command[0]) | (env or {})
         result = opmeter(
             "run", "-o", capture, *options, "--", *command, env=env, cwd=tmp_path, **more
         )
@@ -92,7 +111,7 @@ def with_package(run, stage, script, tmp_path):
 
     def evaluate(python, *parts, path=(), arguments=()):
         folders = ":".join(map(str, [stage / "lib/opmeter/python", *path]))
-        env = QUIET_HOSTS | {"PYTHONPATH": folders}
+        env = environment_of(python) | {"PYTHONPATH": folders}
         result = run(python, script(*parts), *arguments, env=env, cwd=tmp_path)
         return json.loads(result.stdout.splitlines()[-1])
 

@@ -13,6 +13,7 @@ from types import SimpleNamespace
 
 import pytest
 from manual import example
+from run_hosts import ASAN_RUNTIME, environment_of
 
 COUNTING = "(instruction counting)"
 
@@ -28,6 +29,9 @@ def toolchain(root, stage, run, tool, venv):
         if not plugin.exists():
             cmake, folder = venv("cmake") / "bin/cmake", root / f"build/llvm-{major}"
             options = f"-Dopmeter_DIR={stage}/lib/cmake/opmeter", f"-DLLVM_CONFIG={config}"
+            if ASAN_RUNTIME:
+                folder = root / f"build/asan/llvm-{major}"
+                options += ("-DCMAKE_CXX_FLAGS=-fsanitize=address", "-DCMAKE_BUILD_TYPE=Debug")
             notices = run(cmake, "-S", root / "plugins/llvm", "-B", folder, *options).stderr
             if "No LLVM plugin" in notices:
                 pytest.skip(notices.strip())
@@ -61,7 +65,7 @@ def profiled(llvm, run, tmp_path):
 
     def profile(program, *args, **env):
         option = "-load-pass-plugin" if program == llvm.opt else "-fpass-plugin"
-        env["OPMETER_OUTPUT"] = tmp_path / "report.json"
+        env |= environment_of(program) | {"OPMETER_OUTPUT": tmp_path / "report.json"}
         result = run(program, f"{option}={llvm.plugin}", *args, env=env, cwd=tmp_path)
         return json.loads(env["OPMETER_OUTPUT"].read_text()), result.stderr
 
@@ -141,6 +145,7 @@ def test_opt_lists_exactly_the_same_passes(llvm, profiled, run, tmp_path):
 
 
 @pytest.mark.usefixtures("sample_ir")
+@pytest.mark.sanitized
 def test_sizes_are_those_of_the_ir(llvm, profiled, tmp_path):
     options = (
         "-passes=function(sroa,instcombine,loop(loop-deletion),simplifycfg,simplifycfg)",
@@ -182,6 +187,7 @@ def details_of(report, name):
     return {row["detail"]: row for row in report["details"] if row["name"] == name}
 
 
+@pytest.mark.sanitized
 def test_functions_and_the_file_are_details_and_add_no_time(llvm, profiled, tmp_path):
     source = "namespace n { int f(int x) { return x * 3; } int g(char c) { return c; } }"
     (tmp_path / "two.cpp").write_text(source)

@@ -50,6 +50,7 @@ def test_a_profile_has_what_ran_inside_it_and_no_more(evaluate):
     assert not data["losses"]
 
 
+@pytest.mark.sanitized
 def test_it_can_be_read_reset_and_nested_while_it_records(evaluate):
     assert evaluate("""
         seen = []
@@ -96,6 +97,7 @@ def test_under_the_command_both_have_their_own(attached, script, venv, model):
     assert (result.report["open_spans"], result.report["losses"]) == ([], {"cut_by_reset": 1})
 
 
+@pytest.mark.sanitized
 def test_spans_mark_the_programs_own_code_on_any_thread(evaluate):
     spans = evaluate("""
         import threading
@@ -123,6 +125,7 @@ def test_spans_mark_the_programs_own_code_on_any_thread(evaluate):
     assert total(spans, "count") == {"request": 1, "étape": 3, "fails": 1}
 
 
+@pytest.mark.sanitized
 def test_it_is_saved_loaded_merged_and_compared(evaluate, opmeter, tmp_path):
     counts, is_same, verdict, text = evaluate("""
         with opmeter.profile() as p:

@@ -48,6 +48,7 @@ def check_full_report(report):
 
 
 @pytest.mark.parametrize("runtime", ["litert-2.4.1", "litert-2.1.0", "tflite-runtime-2.14.0"])
+@pytest.mark.sanitized
 def test_an_interpreter_in_python(unchanged, venv, model, runtime):
     python = venv(runtime) / "bin/python"
     check_full_report(unchanged(python, FIXTURES / "litert.py", model, "Interpreter").report)
@@ -77,12 +78,14 @@ def test_an_older_compiled_model_runs_and_is_explained(unchanged, venv, model):
 
 
 @pytest.mark.parametrize("xnnpack", [[], ["xnnpack"]])
+@pytest.mark.sanitized
 def test_an_interpreter_in_c(unchanged, build, tflite_runtime, model, xnnpack):
     report = unchanged(build(tflite_runtime, FIXTURES / "interpreter.c"), model, *xnnpack).report
     check_full_report(report)
     assert not xnnpack or any(partition["inner_op_count"] for partition in report["partitions"])
 
 
+@pytest.mark.sanitized
 def test_a_compiled_model_in_c(unchanged, build, root, venv, model):
     (runtime,) = venv("litert-2.4.1").glob("lib/*/site-packages/ai_edge_litert/libLiteRt.so")
     program = build(runtime, FIXTURES / "compiled.c", root / "benches/litert/compiled_model.c")
@@ -107,6 +110,7 @@ def test_rows_are_those_of_a_programs_own_delegate_which_counts_once(
 
 
 @pytest.mark.parametrize("method", ["fork", "spawn"])
+@pytest.mark.sanitized
 def test_the_workers_of_a_pool_are_merged_without_alarm(attached, script, venv, model, method):
     pool = script("""
         import multiprocessing, sys

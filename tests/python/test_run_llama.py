@@ -65,6 +65,7 @@ def test_the_text_is_unchanged(unchanged, programs, model, budget):
     assert (decode["sampled_count"] < 22) == bool(budget)
 
 
+@pytest.mark.sanitized
 def test_a_programs_own_callback_sees_the_same_values(run, attached, programs, model):
     def nodes(result):
         return [

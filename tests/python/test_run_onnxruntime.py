@@ -59,6 +59,7 @@ def test_minilm_is_unchanged_and_agrees_with_its_own_profiler(
     check_minilm_layers(result.capture, "model (onnxruntime)")
 
 
+@pytest.mark.sanitized
 def test_shapes_are_variants_however_a_session_is_run(scenario):
     result = scenario("""
         session = open_session("dense", providers=ort.get_available_providers()[-1:])
@@ -101,6 +102,7 @@ def test_ever_new_shapes_stay_bounded_and_costed(scenario):
 
 
 @pytest.mark.parametrize("mode", ["ORT_SEQUENTIAL", "ORT_PARALLEL"])
+@pytest.mark.sanitized
 def test_a_loop_holds_its_body(scenario, mode):
     report = scenario(f"""
         options = ort.SessionOptions()
@@ -126,6 +128,7 @@ def test_each_branch_has_its_own_calls(scenario):
 
 
 @pytest.mark.parametrize("options", ["None", "ort.RunOptions()"])
+@pytest.mark.sanitized
 def test_threads_share_a_session(scenario, options, tmp_path):
     report = scenario(f"""
         session, options = open_session("dense"), {options}
@@ -153,6 +156,7 @@ def test_a_budget_pays_for_the_hosts_profiler(scenario):
     assert total(report["ops"], "count")["Sin"] == 200 * runs["sampled_count"]
 
 
+@pytest.mark.sanitized
 def test_a_profile_takes_in_a_session_from_before_it(with_package, python, onnx_models):
     assert with_package(
         python,
@@ -187,6 +191,7 @@ def build(host_env, run, tmp_path):
     return program
 
 
+@pytest.mark.sanitized
 def test_a_program_in_cpp(unchanged, build, python, onnx_models):
     (library,) = python.parents[1].glob(
         "lib/*/site-packages/onnxruntime/capi/libonnxruntime.so.1.*"
@@ -199,6 +204,7 @@ def test_a_program_in_cpp(unchanged, build, python, onnx_models):
     assert result.stderr == ""
 
 
+@pytest.mark.sanitized
 def test_an_older_version_has_its_runs_timed_and_says_why(unchanged, build, host_env, onnx_models):
     library = (host_env("onnxruntime-cpp-1.24.2") / "lib/libonnxruntime.so").resolve()
     report = unchanged(build(library), onnx_models / "dense.onnx").report

@@ -40,6 +40,7 @@ def nodes_of(report):
     return [op for op in report["ops"] if not op["type"].islower()]
 
 
+@pytest.mark.sanitized
 def test_minilm_is_unchanged_and_agrees_with_its_own_counters(minilm, python):
     report, own = minilm(python)
     calls = total(nodes_of(report), "count", "name")
@@ -67,6 +68,7 @@ CONVOLVE = """
 CONVOLUTION_FLOPS = 2 * (16 * 15 * 15) * 27
 
 
+@pytest.mark.sanitized
 def test_a_kernel_counts_once_whatever_its_threads_and_requests(
     unchanged, python, script, onnx_models
 ):

@@ -47,6 +47,7 @@ def test_minilm_is_unchanged_and_agrees_with_pytorchs_profiler(
     assert warnings_of(report) == "" and set(report["losses"]) <= {"timeline_dropped"}
 
 
+@pytest.mark.sanitized
 def test_flops_equal_hand_formulas_at_one_level(with_package, python):
     found = with_package(
         python,
@@ -168,6 +169,7 @@ def test_kernels_alone_are_not_passed_off_as_all_of_pytorch(attached, host_env):
     assert "only its oneDNN kernels are shown" in result.stderr
 
 
+@pytest.mark.sanitized
 def test_training_threads_ranges_and_failures(unchanged, python, script):
     report = unchanged(
         python,
@@ -203,6 +205,7 @@ def test_training_threads_ranges_and_failures(unchanged, python, script):
     assert not report["losses"]
 
 
+@pytest.mark.sanitized
 def test_unusual_tensors_are_left_in_peace(unchanged, python, script):
     result = unchanged(
         python,
