@@ -225,6 +225,8 @@ WORKLOAD(a_track_goes_on_through_a_stop_and_a_reset, 2 * MIB) {
 
 WORKLOAD(tracks_cross_a_fork, 2 * MIB) {
     opmeter_track idle = opmeter_track_begin(context, "idle", "GPU:0"), current = opmeter_track_begin(context, "current", NULL);
+    opmeter_track_switch(context, idle);
+    opmeter_span waiting = begin_span(context, "waiting");
     opmeter_track_switch(context, current);
     op_for(context, "before", 0, 10);
     opmeter_span across = begin_span(context, "across");
@@ -233,12 +235,14 @@ WORKLOAD(tracks_cross_a_fork, 2 * MIB) {
     opmeter_event_end(context, across);
     CHECK_EQ(opmeter_track_switch(context, idle), current);
     op_for(context, "after", 1, 10);
+    opmeter_event_end(context, waiting);
     opmeter_track_end(context, idle);
     opmeter_track_end(context, current);
     examine(context);
     CHECK_LOSSES(child ? "" : "cut_by_reset");
     CHECK_EQ(entries("ops", "type=after device=GPU:0"), 1);
-    CHECK_EQ(count_of(OPMETER_TABLE_ROWS), child ? 3 : 1);
+    CHECK_EQ(count_of(OPMETER_TABLE_ROWS), child ? 4 : 1);
+    CHECK_EQ(lost("cut_by_reset"), child ? 0 : 2);
     if (!child) _exit(0);
     int status;
     CHECK(waitpid(child, &status, 0) == child && status == 0);

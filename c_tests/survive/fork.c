@@ -5,7 +5,8 @@
 static opmeter_context *shared, *server;
 static atomic_int is_over;
 static uint64_t recorded;
-static unsigned served;
+static unsigned served, turns;
+static opmeter_track fiber;
 
 /* Leaves the child a core, however few there are. */
 static void rest(void) { usleep(200); }
@@ -52,8 +53,20 @@ static void *serve_requests(void *unused) {
     return unused;
 }
 
-/* Checks that the server has recorded so many requests of one model, and nothing else. */
-static void expect_requests(const char *model, uint64_t count) {
+/* A fiber is idle between its turns, and every other turn leaves a span open. */
+static void *schedule_fiber(void *unused) {
+    for (opmeter_span open = 0; !is_over || open; turns++) {
+        opmeter_track_switch(server, fiber);
+        if (open) opmeter_event_end(server, open);
+        open = open ? 0 : opmeter_event_begin(server, "wait", OPMETER_EVENT_DEFAULT, -1, -1);
+        opmeter_track_switch(server, 0);
+        if (turns % 50 == 0) rest();
+    }
+    return unused;
+}
+
+/* Checks that the server has recorded so many requests of one model, and so many other spans. */
+static void expect_requests(const char *model, uint64_t count, uint64_t others) {
     uint64_t runs = 0;
     opmeter_run_entry entry = {.struct_size = sizeof entry};
     for (size_t i = 0; opmeter_profile_get_run(snapshot, i, &entry) == OPMETER_OK; i++) {
@@ -61,7 +74,8 @@ static void expect_requests(const char *model, uint64_t count) {
         runs += entry.time.count;
     }
     CHECK_EQ(runs, count);
-    CHECK_EQ(all_rows().count, 2 * count);
+    CHECK_EQ(all_rows().count, 2 * count + others);
+    CHECK_EQ(lost("unusable_track"), 0);
 }
 
 static void *take_snapshots(void *unused) {
@@ -93,8 +107,11 @@ static void be_a_child(void) {
     release(shared);
 
     serve(opmeter_track_begin(server, "stream", "GPU:0"), "child", 0);
+    opmeter_track_switch(server, fiber);
+    op(server, "resumed", 4);
     look_at(server);
-    expect_requests("child", 1);
+    expect_requests("child", 1, 1);
+    CHECK(is(row_of("resumed").device, "NPU"));
     release(server);
     char own_file[64];
     snprintf(own_file, sizeof own_file, "server.%d.live", (int)getpid());
@@ -108,8 +125,9 @@ static void fork_under_load(void) {
     CHECK_OK(opmeter_context_new(&options, &shared));
     options.live_path = "server.live";
     CHECK_OK(opmeter_context_new(&options, &server));
+    fiber = opmeter_track_begin(server, "fiber", "NPU");
     pthread_t threads[] = {start(record, NULL), start(register_names, NULL), start(take_snapshots, NULL),
-                           start(serve_requests, NULL)};
+                           start(serve_requests, NULL), start(schedule_fiber, NULL)};
     int rounds = scaled(1000);
     for (int i = 0; i < rounds; i++) {
         op(shared, "forker", 3);
@@ -118,13 +136,13 @@ static void fork_under_load(void) {
         expect_success(child);
     }
     is_over = 1;
-    for (int i = 0; i < 4; i++) join(threads[i]);
+    for (int i = 0; i < 5; i++) join(threads[i]);
     look_at(shared);
     CHECK_EQ(row_of("forker").time.count, rounds);
     CHECK_EQ(all_rows().count, recorded + rounds);
     release(shared);
     look_at(server);
-    expect_requests("parent", served);
+    expect_requests("parent", served, turns / 2);
     release(server);
     CHECK_EQ(unlink("server.live"), 0);
 }

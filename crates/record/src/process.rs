@@ -23,7 +23,7 @@ use opmeter_sys::thread::{ExitHook, Label};
 use crate::clock;
 use crate::identity::Scope;
 use crate::shared::mode;
-use crate::thread::{Context, SealedContext, Unowned};
+use crate::thread::{Context, Lane, SealedContext, Unowned};
 
 /// A context is only used through this while the lock is held, and is removed before it is dropped.
 static CONTEXTS: Lock<Vec<Pin<&'static SealedContext>>> = Lock::new(Vec::new());
@@ -85,25 +85,36 @@ extern "C" fn at_exit() {
     for_each_context(|context| context.finish());
 }
 
+/// The calling thread's own lane, even while it is on a track.
+fn home_of_this_thread<'r>(context: &'r Context<'r>) -> Option<&'r Lane<'r>> {
+    let current = context.lanes.find()?.lane();
+    if current.track.load(Relaxed) == 0 { Some(current) } else { current.partner.get() }
+}
+
 /// Takes every lock, in the order that the crate's documentation gives.
 extern "C" fn before_fork() {
     let contexts = CONTEXTS.lock();
     for context in contexts.iter() {
         // SAFETY: the C library runs `after_fork` on this thread, and that resumes all of these. No
-        // context is dropped meanwhile, since that needs the list.
+        // context is dropped meanwhile, since that needs the list. No other thread can own a lane that is saved.
         context.enter(|context| unsafe {
             context.control.lock().suspend();
             context.lanes.admission.lock().suspend();
             context.listeners.changes().lock().suspend();
+            let home = home_of_this_thread(context);
             for lane in context.lanes.all() {
-                lane.totals.lock().suspend();
-                lane.mailbox.lock().suspend();
+                let (totals, mut mailbox) = (lane.totals.lock(), lane.mailbox.lock());
+                // The child keeps these stacks, so they must not change between the copy and the fork.
+                let is_own = lane.if_current().is_some() || home.is_some_and(|home| ptr::eq(home, lane));
+                if is_own || lane.hold_if_idle(&totals) {
+                    mailbox.frames.save(context);
+                }
+                totals.suspend();
+                mailbox.suspend();
             }
             context.catalog.lock().suspend();
             if let Some(live) = &context.live {
-                let mut space = live.space.lock();
-                space.prepare_to_fork();
-                space.suspend();
+                live.space.lock().suspend();
             }
         });
     }
@@ -133,6 +144,9 @@ unsafe fn after_fork(is_child: bool) {
             drop(context.live.as_ref().map(|live| live.space.resume()));
             drop(context.catalog.resume());
             for lane in context.lanes.all() {
+                if !is_child {
+                    lane.release_if_held();
+                }
                 drop((lane.mailbox.resume(), lane.totals.resume()));
             }
             drop((
@@ -153,18 +167,17 @@ unsafe fn after_fork(is_child: bool) {
 unsafe fn start_afresh<'r>(context: &'r Context<'r>) {
     let mut control = context.control.lock();
     if let Some(live) = &context.live {
-        // SAFETY: `before_fork` prepared it. All but the stacks is atomics and bytes.
+        // SAFETY: the stacks have been saved, and all else is atomics and bytes.
         let is_detached = unsafe { live.detach() }.is_ok();
         context.set_mode(if is_detached { mode::NEEDS_LIVE_FILE } else { mode::STOPPED }, true, &control);
         if !is_detached {
             // Whatever it wrote would go to the parent's file.
+            context.lanes.all().for_each(|lane| _ = lane.release_if_held());
             return;
         }
     }
     let mut admission = context.lanes.admission.lock();
-    let current = context.lanes.find().map(|current| current.lane());
-    let home =
-        current.and_then(|lane| if lane.track.load(Relaxed) == 0 { current } else { lane.partner.get() });
+    let home = home_of_this_thread(context);
     for lane in context.lanes.all() {
         let mut totals = lane.totals.lock();
         lane.reset(&mut totals);
@@ -180,7 +193,7 @@ unsafe fn start_afresh<'r>(context: &'r Context<'r>) {
             // SAFETY: the lane is not this thread's, and there is no other.
             unsafe { lane.reclaim(&mut totals, Unowned::Vacant) };
             lane.set_device(0, Scope::ROOT);
-        } else if lane.if_current().is_none() && !lane.is(Unowned::IdleTrack) {
+        } else if lane.if_current().is_none() && !lane.release_if_held() {
             // SAFETY: as above.
             unsafe { lane.reclaim(&mut totals, Unowned::IdleTrack) };
         }

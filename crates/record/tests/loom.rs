@@ -135,7 +135,7 @@ fn a_request_is_taken_once_even_as_the_lane_changes_hands() {
     loom::model(|| {
         let lane = Arc::new((Owner::default(), Plain::default(), Plain::default()));
         let (owner, state, request) = &*lane;
-        owner.take(8, Unowned::Vacant);
+        owner.take(8, Unowned::Vacant).unwrap();
         let leaver = thread::spawn({
             let lane = lane.clone();
             move || {
@@ -156,13 +156,39 @@ fn a_request_is_taken_once_even_as_the_lane_changes_hands() {
         while owner.thread() != 0 {
             thread::yield_now();
         }
-        owner.take(16, Unowned::Vacant);
+        owner.take(16, Unowned::Vacant).unwrap();
         state.change();
         asker.join().unwrap();
         let taken_before = leaver.join().unwrap();
         assert_eq!(owner.is_undisturbed(16), taken_before != 0);
         assert_eq!(taken_before + attend(owner, request), attention::RESET);
         assert!(owner.is_undisturbed(16));
+    });
+}
+
+#[test]
+fn a_fork_never_copies_a_track_that_a_thread_is_on() {
+    loom::model(|| {
+        let track = Arc::new((Owner::default(), Plain::default()));
+        let (owner, stack) = &*track;
+        owner.take(Unowned::IdleTrack as usize, Unowned::Vacant).unwrap();
+        let scheduler = thread::spawn({
+            let track = track.clone();
+            move || {
+                let (owner, stack) = &*track;
+                while let Err(state) = owner.take(64, Unowned::IdleTrack) {
+                    assert_eq!(state, Unowned::HeldTrack as usize);
+                    thread::yield_now();
+                }
+                stack.change();
+                owner.give_up(Unowned::IdleTrack);
+            }
+        });
+        if owner.take(Unowned::HeldTrack as usize, Unowned::IdleTrack).is_ok() {
+            stack.read();
+            owner.take(Unowned::IdleTrack as usize, Unowned::HeldTrack).unwrap();
+        }
+        scheduler.join().unwrap();
     });
 }
 

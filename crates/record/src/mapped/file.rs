@@ -3,6 +3,7 @@
 
 use std::mem::MaybeUninit;
 use std::path::Path;
+use std::ptr::NonNull;
 use std::sync::Arc;
 use std::sync::atomic::Ordering::{Relaxed, SeqCst};
 use std::sync::atomic::{AtomicBool, AtomicU64};
@@ -71,7 +72,7 @@ impl LiveFile {
             return Err(cannot_make(pattern, io::Error::other("it cannot be standard output")));
         }
         let mut space = SharedFile::default();
-        let header = space.allocate(8 * header::WORDS, false).map_err(|cause| cannot_make(pattern, cause))?;
+        let header = space.allocate(8 * header::WORDS).map_err(|cause| cannot_make(pattern, cause))?;
         let (is_full, is_detached) = (AtomicBool::new(false), AtomicBool::new(true));
         Ok(Arc::new(Self {
             pattern: PathPattern::new(pattern),
@@ -115,13 +116,12 @@ impl LiveFile {
         self.is_full.store(true, SeqCst);
     }
 
-    /// The file is given up if there is no room. `is_inherited` says whether a forked child needs the
-    /// block's contents, or can do with zeros.
-    pub fn allocate(&self, size: usize, is_inherited: bool) -> Option<Block> {
+    /// The file is given up if there is no room.
+    pub fn allocate(&self, size: usize) -> Option<Block> {
         let space = &mut *self.space.lock();
         self.is_roomy.store(space.size() < ROOMY_BYTES.min(self.limit / 4), Relaxed);
         let may_grow = !self.is_full.load(Relaxed) && space.size() + size as u64 <= self.limit;
-        let block = may_grow.then(|| space.allocate(size, is_inherited).ok()).flatten();
+        let block = may_grow.then(|| space.allocate(size).ok()).flatten();
         if block.is_none() {
             self.give_up();
         }
@@ -130,17 +130,23 @@ impl LiveFile {
 
     /// Room for `count` items, all zeros, and its offset. The budget is charged as if they were on the heap.
     #[allow(clippy::mut_from_ref, reason = "each call lends a new block")]
-    pub fn room_for<T>(
-        &self,
-        count: usize,
-        is_inherited: bool,
-        budget: &Budget,
-    ) -> Option<(&mut [MaybeUninit<T>], u64)> {
+    pub fn room_for<T>(&self, count: usize, budget: &Budget) -> Option<(&mut [MaybeUninit<T>], u64)> {
         const { assert!(align_of::<T>() <= 64 && !std::mem::needs_drop::<T>()) };
         let size = count.checked_mul(size_of::<T>())?;
-        let block = budget.spend(size, || self.allocate(size, is_inherited))?;
+        let block = budget.spend(size, || self.allocate(size))?;
         // SAFETY: the block is aligned, has room for the items, lasts as long as the file, and is lent once.
         Some((unsafe { slice::from_raw_parts_mut(block.start.as_ptr().cast(), count) }, block.offset))
+    }
+
+    /// Has a forked child find these items as they are now, and not zeros. If that fails, the file is given up.
+    ///
+    /// # Safety
+    /// They must be all of one [`Self::room_for`], with its offset, and no other thread may be writing to them.
+    pub unsafe fn save<T>(&self, items: &[T], offset: u64) -> Option<()> {
+        let block = Block { start: NonNull::from(items).cast(), size: size_of_val(items), offset };
+        // SAFETY: the caller's contract.
+        let saved = unsafe { self.space.lock().save(block) };
+        saved.inspect_err(|_| self.give_up()).ok()
     }
 
     /// Makes the file, has `fill` start every log afresh, and only then gives the file its name.

@@ -74,7 +74,7 @@ pub struct Log {
 
 impl Log {
     pub fn new(file: &Arc<LiveFile>) -> Option<Self> {
-        Some(Self::at(file, file.allocate(8 * HEAD_WORDS, false)?))
+        Some(Self::at(file, file.allocate(8 * HEAD_WORDS)?))
     }
 
     /// One of the logs that the header has room for. There must only be one of each.
@@ -212,7 +212,7 @@ impl Log {
         let (position, chain) = (self.end.chunks, &mut self.chains[(self.generation % 2) as usize]);
         if position == chain.len() {
             chain.try_reserve(1).ok()?;
-            chain.push(self.file.allocate(chunk_size(position), false)?);
+            chain.push(self.file.allocate(chunk_size(position))?);
         }
         let Block { offset, size, start } = chain[position];
         match position.checked_sub(1) {

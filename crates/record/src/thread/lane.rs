@@ -247,7 +247,7 @@ impl<'r> Lane<'r> {
     ) -> Option<(&'r [BufferSlot], LanePlace, Log)> {
         let live = shared.live.as_ref()?;
         let (journal, mailbox) = (Log::new(live)?, Log::new(live)?);
-        let (room, buffer) = live.room_for::<BufferSlot>(slots, false, &shared.budget)?;
+        let (room, buffer) = live.room_for::<BufferSlot>(slots, &shared.budget)?;
         let place = LanePlace {
             journal: journal.offset(),
             mailbox: mailbox.offset(),
@@ -279,7 +279,17 @@ impl<'r> Lane<'r> {
 
     /// Lets threads switch to a vacant lane.
     pub fn open_as_track(&self) {
-        self.owner.take(Unowned::IdleTrack as usize, Unowned::Vacant);
+        _ = self.owner.take(Unowned::IdleTrack as usize, Unowned::Vacant);
+    }
+
+    /// If it is an idle track, makes threads that want it wait for its totals, and says so.
+    pub fn hold_if_idle(&self, _locked: &Guard<Totals>) -> bool {
+        self.owner.take(Unowned::HeldTrack as usize, Unowned::IdleTrack).is_ok()
+    }
+
+    /// Undoes [`Self::hold_if_idle`], and says whether it was held.
+    pub fn release_if_held(&self) -> bool {
+        self.owner.take(Unowned::IdleTrack as usize, Unowned::HeldTrack).is_ok()
     }
 
     /// The token that the next event will get.
@@ -303,8 +313,16 @@ impl<'r> Lane<'r> {
     ///
     /// [`Lanes::find`]: super::table::Lanes::find
     pub fn take(&'r self, from: Unowned) -> Option<Current<'r>> {
-        let is_taken = self.context.lanes.find().is_none() && self.owner.take(thread::identity(), from);
-        is_taken.then_some(Current(self, PhantomData))
+        if self.context.lanes.find().is_some() {
+            return None;
+        }
+        loop {
+            match self.owner.take(thread::identity(), from) {
+                Ok(()) => return Some(Current(self, PhantomData)),
+                Err(state) if state == Unowned::HeldTrack as usize => drop(self.totals.lock()),
+                Err(_) => return None,
+            }
+        }
     }
 
     /// The lane, if it is the calling thread's.

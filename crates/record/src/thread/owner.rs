@@ -30,6 +30,8 @@ pub enum Unowned {
     IdleTrack = 8,
     /// Its thread is on a track.
     Away = 16,
+    /// An idle track that a fork keeps as it is. The forking thread has the lock of its totals.
+    HeldTrack = 24,
 }
 
 #[derive(Default)]
@@ -53,11 +55,11 @@ impl Owner {
         self.0.load(Relaxed) & !attention::MODE == thread
     }
 
-    /// Makes `thread` the owner if the lane is in that state, and says whether it was.
-    pub fn take(&self, thread: usize, from: Unowned) -> bool {
+    /// Makes `thread` the owner if the lane is in that state, and otherwise gives what [`Self::thread`] was.
+    pub fn take(&self, thread: usize, from: Unowned) -> Result<(), usize> {
         let replace =
             |word| (word & !attention::ALL == from as usize).then_some(word & attention::ALL | thread);
-        self.0.fetch_update(AcqRel, Relaxed, replace).is_ok()
+        self.0.fetch_update(AcqRel, Relaxed, replace).map(drop).map_err(|word| word & !attention::ALL)
     }
 
     /// Releases all that the owner wrote to whichever thread takes the lane next.

@@ -58,14 +58,20 @@ impl Deref for Slot<'_> {
 impl<'r> Slot<'r> {
     fn allocate(count: usize, entry: &'r Entry<'r>, shared: &'r Shared) -> Option<Frames<'r>> {
         let blank = || Self { frame: Frame::default(), entry: Cell::new(entry) };
-        let Some((room, offset)) =
-            shared.live.as_ref().and_then(|live| live.room_for(count, true, &shared.budget))
-        else {
-            return Some(Frames(shared.arena.filled(count, &shared.budget, blank)?, None));
-        };
-        room.fill_with(|| MaybeUninit::new(blank()));
-        // SAFETY: every slot has just been written.
-        Some(Frames(unsafe { slice::from_raw_parts(room.as_ptr().cast(), count) }, Some(offset)))
+        let in_file = shared.live.as_ref().and_then(|live| {
+            let (room, offset) = live.room_for(count, &shared.budget)?;
+            room.fill_with(|| MaybeUninit::new(blank()));
+            // SAFETY: every slot has just been written, and no other thread knows of them yet.
+            unsafe {
+                let slots = slice::from_raw_parts(room.as_ptr().cast::<Self>(), count);
+                // Zeros would not be valid slots in a forked child.
+                live.save(slots, offset)?;
+                Some((slots, Some(offset)))
+            }
+        });
+        let (slots, offset) =
+            in_file.or_else(|| Some((shared.arena.filled(count, &shared.budget, blank)?, None)))?;
+        Some(Frames { slots, offset, outermost: Scope::ROOT })
     }
 
     pub fn is_gap(&self) -> bool {
@@ -95,7 +101,7 @@ pub struct Stack<'r> {
 
 impl<'r> Stack<'r> {
     pub fn new(root: &'r Entry<'r>, shared: &'r Shared) -> Option<(Self, Frames<'r>)> {
-        let frames @ Frames(slots, _) = Slot::allocate(FIRST_CAPACITY, root, shared)?;
+        let frames @ Frames { slots, .. } = Slot::allocate(FIRST_CAPACITY, root, shared)?;
         slots[0].prepare(0, Scope::ROOT.0);
         let (top, first, last) = Default::default();
         let stack = Self { top, first, last, _slots: PhantomData };
@@ -236,8 +242,9 @@ impl<'r> Stack<'r> {
     }
 
     /// Forgets every span. A thread that vanished in a fork may have been anywhere in [`Self::push`]
-    /// or [`Self::pop`], so this does not go by the top.
-    pub fn clear(&self, _locked: &mut Frames) {
+    /// or [`Self::pop`], and its slots may be an old copy, so this goes by nothing that they hold.
+    pub fn clear(&self, frames: &mut Frames) {
+        self.slots()[0].prepare(0, frames.outermost.0);
         self.set_slots_in_gaps(0);
         self.slots()[1..].iter().for_each(|slot| slot.free());
         self.move_to(self.slots(), 0);
@@ -249,39 +256,58 @@ impl<'r> Stack<'r> {
         if capacity >= MAX_CAPACITY || !shared.budget.has_room_for_rows() {
             return None;
         }
-        let grown @ Frames(slots, _) = Slot::allocate(2 * capacity, open[0].entry.get(), shared)?;
+        let grown @ Frames { slots, .. } = Slot::allocate(2 * capacity, open[0].entry.get(), shared)?;
         slots.iter().zip(open).for_each(|(new, old)| new.take_from(old));
         self.move_to(slots, open.len() - 1);
         self.set_slots_in_gaps(in_gaps);
-        *frames = grown;
+        *frames = Frames { outermost: frames.outermost, ..grown };
         Some(())
     }
 }
 
-/// A stack as other threads see it, with its offset if it is in the live file.
-pub struct Frames<'r>(&'r [Slot<'r>], Option<u64>);
+/// A stack as other threads see it.
+pub struct Frames<'r> {
+    slots: &'r [Slot<'r>],
+    /// `None` unless it is in the live file.
+    offset: Option<u64>,
+    /// What the root's slot holds, for a forked child that has to make the stack again.
+    outermost: Scope,
+}
 
-// SAFETY: its methods only reach the frames, which are atomic, and never a slot's cell.
+// SAFETY: its safe methods only reach the frames, which are atomic, and never a slot's cell.
 unsafe impl Send for Frames<'_> where Frame: Sync {}
 
 impl Frames<'_> {
     /// The offset in the live file, and the number of slots.
     pub fn place(&self) -> Option<(u64, u64)> {
-        Some((self.1?, self.0.len() as u64))
+        Some((self.offset?, self.slots.len() as u64))
+    }
+
+    /// Has a forked child find the stack as it is now. One on the heap needs nothing.
+    ///
+    /// # Safety
+    /// No other thread may own the lane, or take it meanwhile.
+    pub unsafe fn save(&mut self, shared: &Shared) {
+        if let Some((live, offset)) = shared.live.as_ref().zip(self.offset) {
+            // SAFETY: only the owner and the holder of these frames write to the slots. They were saved when
+            // they were made, so this cannot fail.
+            unsafe { live.save(self.slots, offset) };
+        }
     }
 
     pub fn find(&self, token: Span) -> Option<&Frame> {
-        search(self.0, token).map(|position| &self.0[position].frame)
+        search(self.slots, token).map(|position| &self.slots[position].frame)
     }
 
     /// Sets the scope outside all spans.
-    pub fn set_outermost_scope(&self, scope: Scope) {
-        self.0[0].frame.set_scope(scope.0);
+    pub fn set_outermost_scope(&mut self, scope: Scope) {
+        self.outermost = scope;
+        self.slots[0].frame.set_scope(scope.0);
     }
 
     /// The open spans, as far as they stay open while they are read.
     pub fn spans(&self) -> impl Iterator<Item = OpenSpan> {
-        self.0[1..].iter().map_while(|slot| slot.frame.read()).filter(|span| span.flags & flag::GAP == 0)
+        self.slots[1..].iter().map_while(|slot| slot.frame.read()).filter(|span| span.flags & flag::GAP == 0)
     }
 }
 

@@ -95,13 +95,15 @@ pub mod shared_file {
         pub fn size(&self) -> u64 {
             0
         }
-        pub fn allocate(&mut self, _: usize, _: bool) -> io::Result<Block> {
+        pub fn allocate(&mut self, _: usize) -> io::Result<Block> {
             Err(refusal(Feature::LiveFile))
         }
         pub fn attach(&mut self, _: &Path) -> io::Result<PathBuf> {
             Err(refusal(Feature::LiveFile))
         }
-        pub fn prepare_to_fork(&mut self) {}
+        pub unsafe fn save(&mut self, _: Block) -> io::Result<()> {
+            Err(refusal(Feature::LiveFile))
+        }
         pub unsafe fn detach(&mut self) -> io::Result<()> {
             Err(refusal(Feature::LiveFile))
         }

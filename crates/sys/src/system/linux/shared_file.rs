@@ -6,7 +6,7 @@
 use std::ffi::CString;
 use std::fs::{self, File};
 use std::io;
-use std::mem::ManuallyDrop;
+use std::mem::{ManuallyDrop, MaybeUninit};
 use std::os::fd::AsRawFd;
 use std::os::unix::ffi::OsStrExt;
 use std::os::unix::fs::{FileExt, OpenOptionsExt};
@@ -57,9 +57,8 @@ pub struct SharedFile {
     segments: Vec<Block>,
     /// How much of the last segment has been given out.
     used: usize,
-    /// The blocks whose contents a forked child keeps, and room for those contents.
-    inherited: Vec<Block>,
-    saved: Vec<u64>,
+    /// The blocks that a forked child keeps, in order, each with what it held when it was last saved.
+    saved: Vec<(Block, Vec<MaybeUninit<u8>>)>,
 }
 
 fn whole_file_lock() -> libc::flock {
@@ -108,13 +107,8 @@ impl SharedFile {
         self.segments.last().map_or(0, |last| last.offset + last.size as u64)
     }
 
-    /// `is_inherited` says whether a forked child needs its contents.
-    pub fn allocate(&mut self, size: usize, is_inherited: bool) -> io::Result<Block> {
+    pub fn allocate(&mut self, size: usize) -> io::Result<Block> {
         let size = size.next_multiple_of(ALIGNMENT);
-        if is_inherited {
-            self.inherited.try_reserve(1)?;
-            self.saved.try_reserve_exact(self.saved.capacity() + size / 8)?;
-        }
         if self.segments.last().is_none_or(|last| last.size - self.used < size) {
             self.grow(size.next_multiple_of(SEGMENT))?;
         }
@@ -123,7 +117,6 @@ impl SharedFile {
         let start = unsafe { last.start.add(self.used) };
         let block = Block { start, size, offset: last.offset + self.used as u64 };
         self.used += size;
-        self.inherited.extend(is_inherited.then_some(block));
         Ok(block)
     }
 
@@ -166,36 +159,41 @@ impl SharedFile {
         Ok(hidden)
     }
 
-    /// Copies the inherited blocks, which the parent may change as soon as it has forked.
-    pub fn prepare_to_fork(&mut self) {
-        self.saved.clear();
-        for block in &self.inherited {
-            // SAFETY: the words are mapped and aligned. Another thread may be changing one, and then
-            // either value will do, since that thread is not in the child.
-            let read = |word| unsafe { block.start.cast::<u64>().add(word).read_volatile() };
-            self.saved.extend((0..block.size / 8).map(read));
-        }
-    }
-
-    /// For a forked child: lets go of the parent's file. All blocks but the inherited ones become zeros.
+    /// Copies a block for a forked child, since the parent may change it as soon as it has forked. Only the
+    /// first time for each block allocates, or can fail.
     ///
     /// # Safety
-    /// [`Self::prepare_to_fork`] must have been the last call, no other thread may exist, and zeros must
-    /// be valid for whatever is in those blocks.
+    /// The block must be this file's, and no other thread may be writing to it.
+    pub unsafe fn save(&mut self, block: Block) -> io::Result<()> {
+        let found = self.saved.binary_search_by_key(&block.offset, |(saved, _)| saved.offset);
+        if let Err(position) = found {
+            let mut copy = Vec::new();
+            copy.try_reserve_exact(block.size)?;
+            self.saved.try_reserve(1)?;
+            self.saved.insert(position, (block, copy));
+        }
+        let (Ok(position) | Err(position)) = found;
+        let (_, copy) = &mut self.saved[position];
+        copy.clear();
+        // SAFETY: the caller's contract.
+        copy.extend_from_slice(unsafe { slice::from_raw_parts(block.start.as_ptr().cast(), block.size) });
+        Ok(())
+    }
+
+    /// For a forked child: lets go of the parent's file. The saved blocks get their copies, and all others
+    /// become zeros.
+    ///
+    /// # Safety
+    /// No other thread may exist, and those contents must be valid for whatever is in the blocks.
     pub unsafe fn detach(&mut self) -> io::Result<()> {
         self.descriptor = None;
         for segment in &self.segments {
             // SAFETY: the caller's contract.
             unsafe { map(segment.start.as_ptr(), segment.size + SEPARATOR, None, READ_WRITE) }?;
         }
-        let mut saved = self.saved.as_slice();
-        for block in &self.inherited {
-            let words;
-            (words, saved) = saved.split_at(block.size / 8);
-            // SAFETY: the block has room for its own words, and nobody else is looking.
-            unsafe {
-                block.start.cast::<u64>().as_ptr().copy_from_nonoverlapping(words.as_ptr(), words.len())
-            };
+        for (block, copy) in &self.saved {
+            // SAFETY: the block has room for its own copy, and nobody else is looking.
+            unsafe { block.start.as_ptr().copy_from_nonoverlapping(copy.as_ptr().cast(), copy.len()) };
         }
         Ok(())
     }
