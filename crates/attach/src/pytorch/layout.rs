@@ -23,6 +23,11 @@ const TENSOR_TAG: u32 = 1;
 const INLINE_RANK: usize = 5;
 const CPU: u8 = 0;
 const META: u8 = 14;
+/// How many words of a record, a list and a tensor are tried as the start of the fields that are wanted. An
+/// object that lacks them can be read past its end, though never past its mapping.
+const RECORD_REACH: usize = 63;
+const LIST_REACH: usize = 7;
+const TENSOR_REACH: usize = 18;
 
 /// The fields of a `c10::TensorImpl` from its rank on.
 #[repr(C)]
@@ -231,12 +236,12 @@ impl Probe {
     /// `record` must be that of this call, in its start callback.
     pub unsafe fn find_layout(&self, record: *const usize) -> Option<Layout> {
         let words = Words::at(record.expose_provenance());
-        let arguments = words.find(63, |words| self.are_the_arguments(words))?;
+        let arguments = words.find(RECORD_REACH, |words| self.are_the_arguments(words))?;
         let values = Words::at(words.get(arguments)?);
         let (list, list_tag) = (values.get(2)?, values.get(3)?);
-        let items = Words::at(list).find(7, |words| self.is_the_order(words))?;
+        let items = Words::at(list).find(LIST_REACH, |words| self.is_the_order(words))?;
         let tensor = Words::at(self.tensor);
-        let fields = tensor.find(18, |words| self.are_the_fields(words))?;
+        let fields = tensor.find(TENSOR_REACH, |words| self.are_the_fields(words))?;
 
         let layout = Layout {
             arguments,
